@@ -1,0 +1,89 @@
+"""A table is something that can run a task on each block of its rows, wherever those rows are kept."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mlrlang.data.column import Column, Field
+from mlrlang.parallel import ordered_map
+
+Answer = TypeVar("Answer")
+
+BLOCK_ROWS = 32_768
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Block:
+    """Some rows of some columns. `rows` holds their positions as loaded, from 0."""
+
+    columns: Mapping[str, Column]
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Any) -> Block:
+        return Block({name: column.take(rows) for name, column in self.columns.items()}, self.rows[rows])
+
+
+class Table(ABC):
+    """Immutable rows as they were loaded."""
+
+    fields: Mapping[str, Field]
+    n_rows: int
+    in_memory: bool
+    reading: Mapping[str, Any]
+    """Plain JSON: the options and decisions with which to read another file in the same way."""
+
+    @abstractmethod
+    def map(
+        self,
+        task: Callable[..., Answer],
+        names: Sequence[str],
+        *aligned: np.ndarray | None,
+        block_rows: int = BLOCK_ROWS,
+    ) -> Iterator[Answer]:
+        """`task(block, *slices)` for each block of at most `block_rows` rows, in order; at least once.
+
+        Each `aligned` array has an entry for every row of the table, and the task gets the block's slice of
+        it. Tasks run on other threads or in other processes, so they return what they find and change nothing.
+        """
+
+
+class MemoryTable(Table):
+    in_memory = True
+
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        fields: Mapping[str, Field],
+        n_rows: int,
+        reading: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.columns = columns
+        self.fields = fields
+        self.n_rows = n_rows
+        self.reading = reading or {}
+
+    def map(
+        self,
+        task: Callable[..., Answer],
+        names: Sequence[str],
+        *aligned: np.ndarray | None,
+        block_rows: int = BLOCK_ROWS,
+    ) -> Iterator[Answer]:
+        columns = {name: self.columns[name] for name in names}
+        if self.n_rows <= block_rows:
+            return iter([task(Block(columns, np.arange(self.n_rows)), *aligned)])
+
+        def run(start: int) -> Answer:
+            rows = slice(start, min(start + block_rows, self.n_rows))
+            block = Block({name: column.take(rows) for name, column in columns.items()}, np.arange(start, rows.stop))
+            return task(block, *(array if array is None else array[rows] for array in aligned))
+
+        return ordered_map(run, range(0, self.n_rows, block_rows))

@@ -1,0 +1,1 @@
+"""From a formula and rows to a frozen recipe for the design matrix."""

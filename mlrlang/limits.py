@@ -1,0 +1,13 @@
+"""The sizes past which input is refused before any work is done."""
+
+SCRIPT_CHARACTERS = 2_000_000
+SOURCE_DEPTH = 32
+NESTING = 100
+TERMS = 20_000
+DEGREE = 100
+"""Of a polynomial, and the degrees of freedom of a spline."""
+DESIGN_COLUMNS = 2_000_000
+DENSE_COLUMNS = 10_000
+"""Design columns outside the largest factor term."""
+SUMMARY_CELLS = 200_000_000
+"""All design columns times those outside the largest factor term."""

@@ -1,0 +1,1 @@
+"""The fitted model and what can be asked of it."""

@@ -1,0 +1,65 @@
+"""One job an item on every core, with the answers in order so that sums repeat to the last digit."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+_lock = threading.Lock()
+_holders = 0
+_limit: Any = None
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS's own threads would fight ours. The setting is process-wide, so the last user restores it."""
+    global _holders, _limit
+    with _lock:
+        if not _holders:
+            _limit = _thread_pools().limit(limits=1, user_api="blas")
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.restore_original_limits()
+
+
+def ordered_map(job: Callable[[Item], Answer], items: Sequence[Item], threads: int = CORES) -> Iterator[Answer]:
+    """Like `map`. Only a few answers wait at any time, so memory stays flat."""
+    if len(items) < 2 or threads < 2:
+        yield from map(job, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pending: deque[Future[Answer]] = deque()
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for item in items:
+                pending.append(pool.submit(job, item))
+                if len(pending) > threads + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,26 @@
+"""Long jobs say how far they are here. Whoever owns the terminal may listen; by default nobody does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, float | None], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
+
+
+def report(activity: str, share: float | None = None) -> None:
+    """Say what is being done and, if known, the share of it that is finished. Call from the job's own thread."""
+    if listener := _listener.get():
+        listener(activity, share)
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,76 @@
+"""What a statement gives back, whatever it is later printed as."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+Cells = Mapping[str, Any]
+"""Equally long columns by name: lists or NumPy arrays. None and NaN are missing."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something the user should know. `hint` says what to type about it."""
+
+    code: str
+    message: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of a result. Its first column names the rows."""
+
+    columns: Cells
+    title: str | None = None
+    stream: Callable[[], Iterator[Cells]] | None = None
+    """For a table too long to hold: all its rows, a block at a time. `columns` then has the first few."""
+    total_rows: int | None = None
+    """How many rows `stream` gives."""
+
+    @classmethod
+    def of_rows(cls, fields: Sequence[str], rows: Iterable[Cells], title: str | None = None) -> Grid:
+        """From one mapping a row. A field that a row lacks is missing."""
+        listed = list(rows)
+        return cls({name: [row.get(name) for row in listed] for name in fields}, title)
+
+    def blocks(self) -> Iterator[Cells]:
+        return self.stream() if self.stream else iter([self.columns])
+
+    def __len__(self) -> int:
+        if self.total_rows is not None:
+            return self.total_rows
+        return len(next(iter(self.columns.values()), ()))
+
+
+@dataclass(frozen=True)
+class Result:
+    """Values, tables, sentences, plots and notes. The interpreter fills in the last three fields."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, Grid] = field(default_factory=dict)
+    notes: Sequence[Note] = ()
+    text: Sequence[str] = ()
+    """Paragraphs of plain words."""
+    plots: Sequence[Any] = ()
+    command: str = ""
+    statement: str = ""
+    line: int | None = None
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
+    """'a, b and c', or 'a, b and 7 more'. Give `total` when `items` are only the first few."""
+    rest = iter(items)
+    words = [str(item) for item in islice(rest, most)]
+    more = sum(1 for _ in rest) if total is None else total - len(words)
+    if more > 0:
+        words.append(f"{more:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

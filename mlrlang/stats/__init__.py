@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: least squares, covariances, tests and searches."""

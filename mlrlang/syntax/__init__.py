@@ -1,0 +1,1 @@
+"""Text to frozen nodes that keep their spans."""
