@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 Cells = Mapping[str, Any]
 """Equally long columns by name: lists or NumPy arrays. None and NaN are missing."""
@@ -20,9 +20,20 @@ class Note:
     hint: str | None = None
 
 
+class Estimate(NamedTuple):
+    """A cell of a table for a paper: the value with stars for `p`, over its standard error in brackets."""
+
+    value: float
+    se: float | None = None
+    p: float | None = None
+
+
 @dataclass(frozen=True)
 class Grid:
-    """A table of a result. Its first column names the rows."""
+    """A table of a result. Its first column names the rows.
+
+    The fields from `headings` on only steer how people see it. JSON and data files hold the columns as they are.
+    """
 
     columns: Cells
     title: str | None = None
@@ -30,12 +41,31 @@ class Grid:
     """For a table too long to hold: all its rows, a block at a time. `columns` then has the first few."""
     total_rows: int | None = None
     """How many rows `stream` gives."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """By field, where the usual heading will not do."""
+    styles: Mapping[str, str] = field(default_factory=dict)
+    """By field, where its name does not say how to print it: number, p, ratio, score, share, count or data."""
+    data: bool = False
+    """The fields are the user's own columns, so one called `p` is no p-value."""
+    hidden: Sequence[str] = ()
+    spare: Sequence[str] = ()
+    """The fields to give up, in this order, where the terminal is too narrow."""
+    most_rows: int | None = None
+    """How many rows to print, where the usual number will not do."""
+    rules: Sequence[int] = ()
+    """The positions of rows that get a line above them."""
+    footer: str | None = None
+    shown: bool = True
+    printed: Grid | None = None
+    """The same facts laid out for reading, such as a matrix for a list of pairs."""
 
     @classmethod
-    def of_rows(cls, fields: Sequence[str], rows: Iterable[Cells], title: str | None = None) -> Grid:
+    def of_rows(
+        cls, fields: Sequence[str], rows: Iterable[Cells], title: str | None = None, **look: Any
+    ) -> Grid:
         """From one mapping a row. A field that a row lacks is missing."""
         listed = list(rows)
-        return cls({name: [row.get(name) for row in listed] for name in fields}, title)
+        return cls({name: [row.get(name) for row in listed] for name in fields}, title, **look)
 
     def blocks(self) -> Iterator[Cells]:
         return self.stream() if self.stream else iter([self.columns])
@@ -48,17 +78,28 @@ class Grid:
 
 @dataclass(frozen=True)
 class Result:
-    """Values, tables, sentences, plots and notes. The interpreter fills in the last three fields."""
+    """Values, tables, sentences, plots and notes. The interpreter fills in `command`, `statement` and `line`.
+
+    It prints as title, text, tables, figures, closing, plots and notes. With an `equation` among its values it
+    is a model's summary: the equation and the `coefficients` then follow the other tables.
+    """
 
     values: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Grid] = field(default_factory=dict)
     notes: Sequence[Note] = ()
     text: Sequence[str] = ()
-    """Paragraphs of plain words."""
+    """Paragraphs of plain words. One that holds a line break or starts with a blank is kept as typed."""
     plots: Sequence[Any] = ()
     command: str = ""
     statement: str = ""
     line: int | None = None
+    title: str | None = None
+    figures: Sequence[Sequence[str]] | None = None
+    """The names of the values to print, line by line. None leaves the choice to the renderer."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """By value, where the usual label will not do."""
+    closing: Sequence[str] = ()
+    """Paragraphs to follow the tables and figures."""
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

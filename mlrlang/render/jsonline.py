@@ -1,0 +1,71 @@
+"""A result or an error as one line of JSON, with every row and every digit."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Any
+
+from mlrlang.errors import MlrError
+from mlrlang.render.digits import plain
+from mlrlang.result import Cells, Estimate, Grid, Result
+
+ROWS_A_PIECE = 32_768
+
+
+def _value(cell: Any) -> Any:
+    cell = plain(cell)
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else "Inf" if cell > 0 else "-Inf"
+    if isinstance(cell, Estimate):
+        return _value(cell._asdict())
+    if isinstance(cell, Mapping):
+        return {str(name): _value(item) for name, item in cell.items()}
+    if isinstance(cell, list | tuple):
+        return [_value(item) for item in cell]
+    if isinstance(cell, date):
+        return cell.isoformat()
+    return cell if cell is None or isinstance(cell, int | str) else str(cell)
+
+
+def _json(value: Any) -> str:
+    # All ASCII, so it survives any console's encoding and holds no control characters.
+    return json.dumps(_value(value))
+
+
+def result_json(result: Result) -> Iterator[str]:
+    yield (
+        _json({"command": result.command, "line": result.line, "values": result.values})[:-1]
+        + ', "tables": {'
+    )
+    for position, (name, grid) in enumerate(result.tables.items()):
+        yield f"{', ' if position else ''}{_json(name)}: ["
+        for number, rows in enumerate(_pieces(grid)):
+            if number:
+                yield ", "
+            yield rows
+        yield "]"
+    notes = [
+        {name: value for name, value in vars(note).items() if value is not None} for note in result.notes
+    ]
+    extras = {"text": [*result.text, *result.closing], "plots": [plot.title for plot in result.plots]}
+    yield "}, " + _json({"notes": notes, **{name: items for name, items in extras.items() if items}})[1:]
+
+
+def _pieces(grid: Grid) -> Iterator[str]:
+    for block in grid.blocks():
+        for start in range(0, len(next(iter(block.values()), ())), ROWS_A_PIECE):
+            yield _rows({name: column[start : start + ROWS_A_PIECE] for name, column in block.items()})
+
+
+def _rows(block: Cells) -> str:
+    return _json([dict(zip(block, row, strict=True)) for row in zip(*block.values(), strict=True)])[1:-1]
+
+
+def error_json(error: MlrError, command: str | None, line: int | None) -> str:
+    fields = {name: getattr(error, name) for name in ("code", "message", "hint", "line", "column")}
+    if error.span and error.span.source.name:
+        fields["file"] = error.span.source.name
+    return _json({"command": command, "line": line or error.line, "error": fields})

@@ -1,0 +1,109 @@
+"""The parts of a result in the order that people read them. Every format but JSON prints these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mlrlang.render import vocabulary
+from mlrlang.render.digits import is_number, plain, written
+from mlrlang.render.sheet import Sheet, sheet_of
+from mlrlang.render.terminal import visible
+from mlrlang.result import Note, Result
+
+EQUATION_CHARACTERS = 300
+"""Past this, the table of coefficients says it better."""
+FIGURES_A_LINE = 3
+
+
+@dataclass(frozen=True)
+class Words:
+    kind: Literal["title", "paragraph", "verbatim", "equation"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Figures:
+    lines: Sequence[Sequence[tuple[str, str]]]
+    """Labels, each with its value."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    plot: Any
+
+
+Part = Words | Sheet | Figures | Picture | Note
+
+
+def parts_of(result: Result) -> Iterator[Part]:
+    """Users' text in them holds no control characters, but is not yet escaped for any format."""
+    equation = result.values.get("equation")
+    level = result.values.get("level")
+    if result.title:
+        yield Words("title", _cut(visible(result.title)))
+    yield from map(_paragraph, result.text)
+    names = [name for name, grid in result.tables.items() if grid.shown and len(grid)]
+    for name in names:
+        if not (equation and name == "coefficients"):
+            yield sheet_of(name, result.tables[name], level)
+    if equation:
+        yield Words("equation", _cut(visible(equation)))
+        if "coefficients" in names:
+            yield sheet_of("coefficients", result.tables["coefficients"], level)
+    yield from _figures(result)
+    yield from map(_paragraph, result.closing)
+    yield from map(Picture, result.plots)
+    for note in result.notes:
+        yield Note(note.code, visible(note.message), note.hint and visible(note.hint))
+
+
+def _cut(terms: str) -> str:
+    if len(terms) <= EQUATION_CHARACTERS:
+        return terms
+    end = max(terms.rfind(sign, 0, EQUATION_CHARACTERS) for sign in (" + ", " - ", " − "))
+    return terms[:end] + " + …" if end > 0 else terms[:EQUATION_CHARACTERS] + "…"
+
+
+def _paragraph(text: str) -> Words:
+    if "\n" in text or text.startswith(" "):
+        return Words("verbatim", "\n".join(map(visible, text.strip("\n").split("\n"))))
+    return Words("paragraph", visible(text))
+
+
+def _figure_names(result: Result) -> Sequence[Sequence[str]]:
+    values = result.values
+    if result.figures is not None:
+        return result.figures
+    if "equation" in values:
+        return vocabulary.MODEL_FIGURES if plain(values.get("cv_r2")) is None else vocabulary.SEARCH_FIGURES
+    names = [
+        name
+        for name, value in values.items()
+        if name != "level" and (value is None or is_number(plain(value)))
+    ]
+    words = [[name] for name in values if name not in names and name != "level"]
+    return [names[start : start + FIGURES_A_LINE] for start in range(0, len(names), FIGURES_A_LINE)] + words
+
+
+def _figures(result: Result) -> Iterator[Part]:
+    """Numbers stand in one aligned block. Words, such as a formula, each get a paragraph after it."""
+    lines, sentences = [], []
+    for names in _figure_names(result):
+        line = []
+        for name in names:
+            if name not in result.values:
+                continue
+            value = plain(result.values[name])
+            label = result.labels.get(name) or ("Rows" if name == "n" else vocabulary.label(name) or "Name")
+            text = written(value, vocabulary.STYLES.get(name, "number"))
+            if value is None or is_number(value):
+                line.append((visible(label), text))
+            else:
+                sentences.append(Words("paragraph", f"{visible(label)}: {text}"))
+        if line:
+            lines.append(line)
+    if lines:
+        yield Figures(lines)
+    yield from sentences

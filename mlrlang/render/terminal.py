@@ -1,0 +1,83 @@
+"""Text as a terminal shows it: harmless, measured in cells, wrapped and coloured."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+# Control characters, line separators, the marks that reverse the order of text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "blue": "34", "cyan": "36"}
+
+
+def visible(text: str) -> str:
+    """With whatever would steer a terminal spelled out, as in `\\x1b`."""
+    return text if text.isprintable() else _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cells(text: str) -> int:
+    """How wide it is: an East Asian letter takes two cells, and an accent none."""
+    return len(text) if text.isascii() else sum(map(_letter_cells, text))
+
+
+def _letter_cells(letter: str) -> int:
+    if unicodedata.category(letter) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+
+
+def head(text: str, width: int) -> str:
+    """As much of its start as fits."""
+    if text.isascii():
+        return text[:width]
+    used = 0
+    for position, letter in enumerate(text):
+        used += _letter_cells(letter)
+        if used > width:
+            return text[:position]
+    return text
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since names that are alike often differ at the end."""
+    if cells(text) <= width:
+        return text
+    return head(text, width // 2) + "…" + head(text[::-1], (width - 1) // 2)[::-1]
+
+
+def padded(text: str, width: int, right: bool = False) -> str:
+    gap = " " * (width - cells(text))
+    return gap + text if right else text + gap
+
+
+def wrapped(text: str, width: int, breaks: str = " ") -> list[str]:
+    """Lines that fit, broken at the blanks that the pattern `breaks` matches, else wherever they must be."""
+    if cells(text) <= width:
+        return [text]
+    width = max(width, 2)
+    lines: list[str] = []
+    for word in re.split(breaks, text):
+        if lines and cells(lines[-1]) + 1 + cells(word) <= width:
+            lines[-1] += " " + word
+        elif breaks != " ":
+            lines += wrapped(word, width)
+        else:
+            while part := head(word, width):
+                lines.append(part)
+                word = word[len(part) :]
+    return lines or [""]
+
+
+def hanging(label: str, text: str, width: int) -> list[str]:
+    """Wrapped to stand after `label`, which the caller puts before the first line."""
+    indent = " " * cells(label)
+    parts = text.splitlines() or [""]
+    first, *rest = (line for part in parts for line in wrapped(visible(part), width - len(indent)))
+    return [first, *(indent + line for line in rest)]
+
+
+def painted(text: str, look: str | None, color: bool) -> str:
+    """`look` is some of bold, dim, red, green, yellow, blue and cyan."""
+    if not (color and look and text):
+        return text
+    return f"\x1b[{';'.join(_CODES[word] for word in look.split())}m{text}\x1b[0m"
