@@ -1,0 +1,76 @@
+"""A part of the search: the subsets that hold all the fixed terms and any of the free ones."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlrlang.stats.subsets import span
+from mlrlang.stats.subsets.problem import Problem
+from mlrlang.stats.subsets.span import Flags, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Branch:
+    problem: Problem
+    fixed: Flags
+    """For each term of the problem."""
+    rank: int
+    """Of the fixed terms."""
+    free: Integers
+    widths: Integers
+    """How many vectors each free term has. A term that the fixed ones span has none."""
+    vectors: Floats
+    """Those of each free term in turn, and then the response, all less what the fixed terms explain."""
+
+    @property
+    def owners(self) -> Integers:
+        """For each vector but the response, its term's place in `free`."""
+        return np.repeat(np.arange(len(self.free)), self.widths)
+
+    def fixing(self, terms: Collection[int]) -> Branch:
+        """The subsets that hold these terms, and so whatever they require."""
+        fixed = self.fixed | self.problem.requires[list(terms)].any(axis=0)
+        fixed[list(terms)] = True
+        joining = fixed[self.free]
+        basis = span.orthonormal_basis(self.vectors[:-1][joining[self.owners]], self.problem.rows)
+        rest = self._keeping(~joining)
+        vectors = span.residuals(rest.vectors, basis, self.problem.rows)
+        return replace(rest, fixed=fixed, rank=self.rank + len(basis), vectors=vectors)._reduced()
+
+    def dropping(self, term: int) -> Branch:
+        """The subsets that lack this term, and so whatever requires it."""
+        return self._keeping((self.free != term) & ~self.problem.requires[self.free, term])
+
+    def _keeping(self, stays: Flags) -> Branch:
+        vectors = self.vectors[np.append(stays[self.owners], True)]
+        return replace(self, free=self.free[stays], widths=self.widths[stays], vectors=vectors)
+
+    def _reduced(self) -> Branch:
+        """Give each term an orthonormal basis of what it adds to the terms that it requires.
+
+        No subset's span changes, while empty cells and the overlap of `a:b` with `a` drop out for good.
+        """
+        rows, owners = self.problem.rows, self.owners
+        requires = self.problem.requires[np.ix_(self.free, self.free)]
+        vectors = self.vectors.copy()
+        lengths = span.length(vectors[:-1], rows)
+        real = lengths > span.noise_in(vectors[:-1], rows)
+        vectors[:-1][real] /= lengths[real, None]
+        for place in np.flatnonzero((self.widths > 1) | requires.any(axis=1)):
+            own = np.flatnonzero(owners == place)
+            required = span.orthonormal_basis(self.vectors[:-1][requires[place, owners]], rows)
+            basis = span.orthonormal_basis(span.residuals(self.vectors[own], required, rows), rows)
+            vectors[own[: len(basis)]] = basis
+            real[own] = np.arange(len(own)) < len(basis)
+        widths = np.bincount(owners[real], minlength=len(self.free))
+        return replace(self, widths=widths, vectors=vectors[np.append(real, True)])
+
+
+def whole(problem: Problem, keep: Collection[int]) -> Branch:
+    count = len(problem.columns)
+    widths = np.array([len(columns) for columns in problem.columns], dtype=np.intp)
+    vectors = problem.vectors(range(count))
+    return Branch(problem, np.zeros(count, dtype=bool), 0, np.arange(count), widths, vectors).fixing(keep)

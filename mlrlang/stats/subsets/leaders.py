@@ -1,0 +1,138 @@
+"""The best subsets met so far, and the SSE that another must reach to join them."""
+
+from __future__ import annotations
+
+import math
+from bisect import insort
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.stats.subsets.problem import Problem, Subset
+from mlrlang.stats.subsets.span import Flags, Floats, Integers
+from mlrlang.stats.subsets.watch import Watch
+
+CLOSED = -1.0
+"""The limit of a size or rank of which no subset is wanted."""
+SLACK = 1e-8
+"""Limits are raised by this share, so that ties and rounding error are settled by a fit and not by a bound."""
+_TIE = 1e-11
+_TIE_FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The winner has the least scale[rank] * sse + offset[rank]. Neither may fall as the rank rises."""
+
+    scale: Floats
+    """Positive; infinity bars a rank."""
+    offset: Floats
+
+
+@dataclass(frozen=True)
+class Found:
+    subsets: tuple[Subset, ...]
+    """By size, and within a size by SSE."""
+    winner: Subset | None
+
+
+class Leaders:
+    """A subset is of interest only if its SSE is within `size_limit[size]` or `rank_limit[rank]`."""
+
+    def __init__(
+        self, problem: Problem, watch: Watch, largest: int, top: int, criterion: Criterion | None
+    ) -> None:
+        """With `top` 0, only the winner is sought."""
+        self.problem, self.largest, self.top = problem, largest, top
+        self._watch = watch
+        self._floor = _TIE_FLOOR * float(np.linalg.norm(problem.values[-1])) or 1.0
+        self._fitted: set[tuple[int, ...]] = set()
+        self._by_size: list[list[tuple[int, tuple[int, ...], Subset]]] = [[] for _ in range(largest + 1)]
+        self._winner: tuple[int, int, tuple[int, ...], Subset] | None = None
+
+        self.size_limit = np.full(len(problem.columns) + 1, CLOSED)
+        self.size_limit[: largest + 1] = np.inf if top else CLOSED
+        # Ranks past the criterion's arrays are barred. Dividing by the first scale puts scores in SSE's units.
+        self.scale = np.full(max(len(problem.values), sum(map(len, problem.columns)) + 1), np.inf)
+        self.offset = np.zeros_like(self.scale)
+        if criterion and np.isfinite(criterion.scale[0]):
+            ranks = int(np.isfinite(criterion.scale[: len(self.scale)]).sum())
+            self.scale[:ranks] = criterion.scale[:ranks] / criterion.scale[0]
+            self.offset[:ranks] = (criterion.offset[:ranks] - criterion.offset[0]) / criterion.scale[0]
+        self.rank_limit = np.where(np.isfinite(self.scale), np.inf, CLOSED)
+
+    def found(self) -> Found:
+        subsets = tuple(entry[-1] for entries in self._by_size for entry in entries)
+        return Found(subsets, self._winner[-1] if self._winner else None)
+
+    def offer(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
+        """Fit those that may lead. Going from the lowest SSE up, most are ruled out before their turn."""
+        sizes = members.sum(axis=1)
+        ranks = self._least_ranks(ranks)
+        hopeful = np.flatnonzero((least_sse <= self._limit(sizes, ranks)) & (sizes <= self.largest))
+        hopeful = hopeful[np.argsort(least_sse[hopeful], kind="stable")]
+        figures = (array[hopeful].tolist() for array in (least_sse, sizes, ranks))
+        for index, sse, size, rank in zip(hopeful.tolist(), *figures, strict=True):
+            if sse <= self.size_limit[size] or sse <= self.rank_limit[rank]:
+                self._enter(tuple(members[index].nonzero()[0].tolist()))
+
+    def worth_growing(self, members: Flags, bounds: Floats, ranks: Integers, free: Integers) -> Flags:
+        """Whether each subset may lead once some free terms join it, if that leaves an SSE of its bound."""
+        sizes = members.sum(axis=1)
+        reach = sizes[:, None] + np.arange(1, min(len(free), self.largest) + 1)
+        limits = np.where(reach <= self.largest, self.size_limit.take(reach, mode="clip"), CLOSED)
+        by_size = bounds[:, None] <= limits
+        if (limits == 0).any():
+            self._close_later_ties(by_size, limits == 0, members, reach, free)
+        most = self._winner[1] if self._winner and self.rank_limit[0] == 0 else self.largest
+        return by_size.any(axis=1) | ((bounds <= self.rank_limit[self._least_ranks(ranks)]) & (sizes < most))
+
+    def _close_later_ties(
+        self, by_size: Flags, exact: Flags, members: Flags, reach: Integers, free: Integers
+    ) -> None:
+        """Every superset of an exact fit ties with it, so such a size stays open only for earlier terms."""
+        count = members.shape[1]
+        # Of two subsets of one size, the one with earlier terms has the greater sum of these.
+        weights = np.array([1 << (count - term) for term in range(count)], dtype=object)
+        last = [weights[list(entries[-1][1])].sum() if entries else 0 for entries in self._by_size]
+        earliest = np.cumsum(weights[np.sort(free)])
+        own = members @ weights
+        which, extra = np.nonzero(by_size & exact)
+        by_size[which, extra] = (
+            own[which] + earliest[extra] > np.array(last, dtype=object)[reach[which, extra]]
+        )
+
+    def _limit(self, sizes: Integers, ranks: Integers) -> Floats:
+        return np.maximum(self.size_limit[sizes], self.rank_limit[ranks])
+
+    def _least_ranks(self, ranks: Integers) -> Integers:
+        """Recoding can take away any number of the columns that the search counted."""
+        return np.zeros_like(ranks) if self.problem.recode else ranks
+
+    def _enter(self, terms: tuple[int, ...]) -> None:
+        if terms in self._fitted:
+            return
+        self._watch.tick()
+        self._fitted.add(terms)
+        subset = self.problem.fit(terms)
+        if self.top:
+            entries = self._by_size[len(terms)]
+            insort(entries, (self._grade(subset.sse), terms, subset))
+            del entries[self.top :]
+            if len(entries) == self.top:
+                self.size_limit[len(terms)] = self._padded(entries[-1][-1].sse)
+        if subset.sse <= self.rank_limit[subset.rank]:
+            score = self.scale[subset.rank] * subset.sse + self.offset[subset.rank]
+            entry = (self._grade(score), len(terms), terms, subset)
+            if self._winner is None or entry < self._winner:
+                self._winner = entry
+                limits = (self._padded(score) - self.offset) / self.scale
+                self.rank_limit[:] = np.where(np.isfinite(self.scale), limits, CLOSED)
+
+    def _grade(self, sse: float) -> int:
+        """SSE on a grid as fine as rounding error allows. Unlike a tolerance, a grid makes ties transitive,
+        so the order in which subsets turn up cannot matter."""
+        return math.ceil(math.log1p(math.sqrt(sse) / self._floor) / _TIE)
+
+    def _padded(self, sse: float) -> float:
+        return (math.sqrt(sse) + 2 * _TIE * self._floor) ** 2 * (1 + SLACK) if sse else 0.0

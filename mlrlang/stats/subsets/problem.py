@@ -1,0 +1,101 @@
+"""The candidates of one search, and the one fit of a subset that every answer comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.stats.subsets import span
+from mlrlang.stats.subsets.span import Flags, Floats
+
+Recode = Callable[[tuple[int, ...]], Sequence[int]]
+
+_NOISE = 1e-13
+"""The least rounding error that a column is taken to carry, as a share of its length."""
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class Subset:
+    terms: tuple[int, ...]
+    sse: float
+    rank: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    values: Floats
+    """A row for each column of the factor, scaled to length 1, and last the response, not scaled."""
+    noise: Floats
+    columns: tuple[list[int], ...]
+    requires: Flags
+    """requires[a, b] says that term a is never in without term b, directly or through others."""
+    recode: Recode | None
+    independent: bool
+    """No column, nor the response, is anywhere near aliased in any subset, so noise need not be tracked."""
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[1]
+
+    def vectors(self, terms: Sequence[int]) -> Floats:
+        """The terms' columns and then the response, in the form that `span` works on."""
+        return self._vectors([column for term in terms for column in self.columns[term]])
+
+    def fit(self, terms: tuple[int, ...]) -> Subset:
+        """The answer depends on the subset alone, so it is the same whichever way the search came to it."""
+        vectors = self._vectors(self.recode(terms)) if self.recode else self.vectors(terms)
+        if self.independent and not self.recode:
+            rank = len(vectors) - 1
+            return Subset(terms, float(np.linalg.qr(vectors.T, mode="raw")[0][rank, rank]) ** 2, rank)
+        basis = span.orthonormal_basis(vectors[:-1], self.rows)
+        residual = span.residuals(vectors[-1], basis, self.rows)
+        norm = float(span.length(residual, self.rows))
+        return Subset(terms, norm**2 if norm > span.noise_in(residual, self.rows) else 0.0, len(basis))
+
+    def _vectors(self, columns: Sequence[int]) -> Floats:
+        chosen = [*columns, -1]
+        values = self.values.take(chosen, axis=0)
+        return values if self.independent else np.hstack([values, np.diag(self.noise[chosen])])
+
+
+def pose(
+    factor: Floats,
+    columns: Sequence[Sequence[int]],
+    requires: Sequence[Collection[int]] | None,
+    noise: Floats | None,
+    recode: Recode | None,
+) -> Problem:
+    values = np.array(factor, dtype=np.float64).T
+    lengths = span.length(values, values.shape[1])
+    noise = np.maximum(_NOISE * lengths, 0.0 if noise is None else noise)
+    scale = np.where(lengths > 0, lengths, 1.0)
+    values, noise = span.triangle(values / scale[:, None]), noise / scale
+
+    own_columns = tuple([int(column) for column in term] for term in columns)
+    used = [column for term in own_columns for column in term] + [-1]
+    independent = not recode and _far_from_aliased(values[used], noise[used])
+    values = np.ascontiguousarray(values)
+    values[-1] *= scale[-1]
+    noise[-1] *= scale[-1]
+    return Problem(values, noise, own_columns, _closure(requires or (), len(columns)), recode, independent)
+
+
+def _far_from_aliased(values: Floats, noise: Floats) -> bool:
+    """In any combination c of the vectors, |c[i]| is at most its length times the root of i's inflation."""
+    inverse = span.inverse_of(span.triangle(values))
+    return inverse is not None and bool(noise @ np.linalg.norm(inverse, axis=0) < _NEGLIGIBLE)
+
+
+def _closure(requires: Sequence[Collection[int]], count: int) -> Flags:
+    needs = np.zeros((count, count), dtype=bool)
+    for term, required in enumerate(requires):
+        if required:
+            needs[term, list(required)] = True
+    for middle in np.flatnonzero(needs.any(axis=0) & needs.any(axis=1)):
+        needs[needs[:, middle]] |= needs[middle]
+    if needs.diagonal().any():
+        raise ValueError("terms require each other in a circle")
+    return needs

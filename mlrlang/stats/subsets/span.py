@@ -1,0 +1,61 @@
+"""Gram-Schmidt on vectors that carry their own rounding error.
+
+A vector here is a row of an array. Its first `rows` entries are its values. The rest say how much of each
+original column it is made of, times that column's noise. Row operations keep that account for free, so the
+test for aliasing is always at hand: is the vector no longer than the noise that went into it?
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.intp]
+
+
+def length(vectors: Floats, rows: int) -> Floats:
+    values = vectors[..., :rows]
+    return np.sqrt(np.vecdot(values, values))
+
+
+def noise_in(vectors: Floats, rows: int) -> Floats:
+    return np.abs(vectors[..., rows:]).sum(axis=-1)
+
+
+def residuals(vectors: Floats, basis: Floats, rows: int) -> Floats:
+    """What an orthonormal basis leaves of the vectors. The second pass removes the first's rounding error."""
+    for _ in range(2):
+        vectors = vectors - (vectors[..., :rows] @ basis[:, :rows].T) @ basis
+    return vectors
+
+
+def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
+    """Takes the vectors in order and passes over the aliased ones."""
+    basis = np.empty_like(vectors)
+    rank = 0
+    for vector in vectors:
+        residual = residuals(vector, basis[:rank], rows) if rank else vector
+        norm = length(residual, rows)
+        if norm > noise_in(residual, rows):
+            basis[rank] = residual / norm
+            rank += 1
+    return basis[:rank]
+
+
+def triangle(values: Floats) -> Floats:
+    """The same vectors rotated so that the first k lie in the first k coordinates. Takes stacks too."""
+    return np.linalg.qr(values.mT, mode="r").mT
+
+
+def inverse_of(lower: Floats) -> Floats | None:
+    """None if the triangle is not square, or too near to singular for its inverse to mean anything."""
+    if (
+        lower.shape[0] != lower.shape[1]
+        or not (np.abs(lower.diagonal()) > 1e-15 * np.abs(lower).max(1)).all()
+    ):
+        return None
+    # Solving with the upper triangle involves no row exchanges, so it is plain back-substitution.
+    inverse = np.linalg.inv(lower.T).T
+    return inverse if np.abs(inverse).max() < 1e100 else None

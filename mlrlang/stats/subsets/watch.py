@@ -1,0 +1,30 @@
+"""The deadline and the progress reports of one search."""
+
+from __future__ import annotations
+
+import time
+
+from mlrlang import progress
+
+_REPORT_SECONDS = 0.2
+
+
+class OutOfTime(Exception):
+    """The deadline passed before the optimum was proven."""
+
+
+class Watch:
+    def __init__(self, deadline: float | None) -> None:
+        self._deadline = deadline
+        self._reported = time.monotonic()
+        self._branches = 0
+
+    def tick(self, branches: int = 0) -> None:
+        """Count branches as searched. Call often, from the thread that began the search."""
+        self._branches += branches
+        now = time.monotonic()
+        if self._deadline is not None and now >= self._deadline:
+            raise OutOfTime
+        if now - self._reported >= _REPORT_SECONDS:
+            self._reported = now
+            progress.report(f"best subsets: {self._branches:,} branches searched")
