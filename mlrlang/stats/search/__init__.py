@@ -1,0 +1,1 @@
+"""Searches over whole terms, on a triangular factor of the rows."""

@@ -1,0 +1,220 @@
+"""A regression that columns enter and leave in O(p²) each, by orthogonal transformations alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import copysign, sqrt
+
+import numpy as np
+
+_PANEL = 128
+_SHRUNK = 1e3
+"""A dual keeps the rounding error of its longest self. When its square has shrunk this much, we start anew."""
+_DROPS = 200
+"""And after this many departures in any case."""
+
+
+class Basis:
+    """Some columns of a factor M of [X y], where M'M holds the cross-products.
+
+    M's rows are rotated so that the first `rank` of them span the model, and the others hold each column's
+    residual. Beside M stand the duals: for each column that counts, the vector whose product with any other
+    column is that one's coefficient on it. Rounding error so grows with the condition number of X, where a
+    sweep of the cross-products would square it.
+
+    A column is aliased when |x - Xb| <= noise + sum |b_i| noise_i. It stays in the model, on the list
+    `aliased`, and counts as soon as a departure makes room for it.
+    """
+
+    def __init__(self, factor: np.ndarray, noise: np.ndarray) -> None:
+        self._factor, self._noise = factor, noise
+        self._squares = np.einsum("ij,ij->j", factor, factor)
+        self._nearly_exact = (1e5 * float(noise[-1])) ** 2
+        height, width = factor.shape
+        self._work = np.zeros((height, 2 * width - 1))
+        self._columns, self._duals = self._work[:, :width], self._work[:, width:]
+        self._y = self._work[:, width - 1]
+        self._start()
+
+    def _start(self) -> None:
+        self._columns[:], self._duals[:] = self._factor, 0
+        self._drops, self._longest = 0, np.zeros(self._duals.shape[1])
+        self.rank = 0
+        self.counted = np.zeros(self._duals.shape[1], bool)
+        self.aliased: list[int] = []
+        self._settle()
+
+    def _settle(self) -> None:
+        residuals, duals = self._y[self.rank :], self._duals[: self.rank]
+        self._dual_squares = np.einsum("ij,ij->j", duals, duals)
+        self.sse = float(residuals @ residuals)
+        if self.sse < self._nearly_exact and sqrt(self.sse) <= self._bounds([-1])[1][0]:
+            self.sse = 0.0
+
+    def slopes(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The coefficients of each of `columns` on the model, a column each. The response is column -1."""
+        return self._duals[: self.rank].T @ self._columns[: self.rank, columns]
+
+    def residuals(self) -> np.ndarray:
+        """A factor of [X y] with the model regressed out."""
+        return self._columns[self.rank :].copy()
+
+    def _bounds(self, columns: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's slopes, and the longest residual that rounding could leave it."""
+        slopes = self.slopes(columns)
+        return slopes, self._noise[columns] + self._noise[:-1] @ np.abs(slopes)
+
+    def enter(self, columns: Sequence[int]) -> None:
+        """Add columns, in order: of those that are aliased with each other, the earlier count."""
+        waiting, size = list(columns), _PANEL
+        while waiting:
+            panel, waiting = np.array(waiting[:size]), waiting[size:]
+            slopes, bounds = self._bounds(panel)
+            free = np.linalg.norm(self._columns[self.rank :, panel], axis=0) > bounds
+            if not free.all():
+                self.aliased += panel[~free].tolist()
+                panel, slopes = panel[free], slopes[:, free]
+            if len(panel):
+                taken = self._enter_leading(panel, slopes)
+                waiting = panel[taken:].tolist() + waiting
+                size = min(_PANEL, 2 * taken + 6)
+        self._settle()
+        np.maximum(self._longest, self._dual_squares, out=self._longest)
+
+    def _enter_leading(self, panel: np.ndarray, slopes: np.ndarray) -> int:
+        """Add the columns up to the first that is aliased with those before it, and say how many that is."""
+        rank = self.rank
+        packed, scales = np.linalg.qr(self._columns[rank:, panel], mode="raw")
+        count = _leading(np.abs(packed.diagonal()) > self._noise[panel[: len(scales)]])
+        duals = -slopes[:, :count].T
+        duals[np.arange(count), panel[:count]] = 1
+        # By substitution, which keeps each dual orthogonal to the other columns however ill-conditioned they
+        # are; an inverse would not. Reversed, the triangle is an upper one, in which LU finds nothing to pivot.
+        duals = np.linalg.solve(np.tril(packed[:count, :count])[::-1, ::-1], duals[::-1])[::-1]
+        # A new row of the duals is (-b, 1) / |x - Xb|, so one product tests every column.
+        count = _leading(np.abs(duals) @ self._noise[:-1] < 1)
+        _reflect(self._columns[rank:], packed[:count], scales[:count])
+        self._duals[rank : rank + count] = duals[:count]
+        self.counted[panel[:count]] = True
+        self.rank += count
+        return count
+
+    def leave(self, columns: Sequence[int]) -> None:
+        """Take columns out of the model."""
+        waiting = sorted(set(self.aliased).difference(columns)) if self.aliased else []
+        self.aliased = []
+        for column in columns:
+            if self.counted[column]:
+                self._drop(column)
+        self._settle()
+        if self._drops > _DROPS or (self._longest > _SHRUNK * self._dual_squares).any():
+            waiting = [*np.flatnonzero(self.counted).tolist(), *waiting]
+            self._start()
+        if waiting:
+            self.enter(waiting)
+
+    def _drop(self, column: int) -> None:
+        # The dual is the one direction of the model that no other column needs: reflect it into the last row.
+        self.counted[column], self._longest[column] = False, 0
+        self._drops += 1
+        rows = self._work[: self.rank]
+        mirror = self._duals[: self.rank, column].copy()
+        length = copysign(sqrt(mirror @ mirror), mirror[-1])
+        mirror[-1] += length
+        rows -= np.dot(mirror[:, None], (mirror @ rows / (length * mirror[-1]))[None])
+        self.rank -= 1
+        self._duals[self.rank] = 0
+        self._duals[:, column] = 0
+
+    def trial(self, leaving: Sequence[int], entering: Sequence[int]) -> tuple[int, float, float]:
+        """The rank and SSE that a change would give, and the rise in SSE, taken without cancellation."""
+        rank, opened, rise = self.rank, 0, 0.0
+        offered = [*(column for column in self.aliased if column not in leaving), *entering, -1]
+        if dropped := [column for column in leaving if self.counted[column]]:
+            opened = len(dropped)
+            directions = np.linalg.qr(self._duals[:rank, dropped])[0]
+            block = directions.T @ self._columns[:rank, offered]
+            rise = float(block[:, -1] @ block[:, -1])
+            if entering:
+                block = np.vstack([block, self._columns[rank:, offered]])
+        else:
+            offered = [*entering, -1]
+            block = self._columns[rank:, offered]
+        bounds = self._bounds(offered)[1]
+        gained, explained, left = _regress(block, bounds)
+        if dropped and not entering:
+            rise, sse = left, self.sse + left
+        else:
+            rise, sse = rise - explained, left
+        if sse <= bounds[-1] ** 2:
+            rise, sse = -self.sse, 0.0
+        return rank - opened + gained, sse, rise if self.sse else sse
+
+    def losses(self, columns: np.ndarray) -> np.ndarray:
+        """The rise in SSE if each column left alone, at the cost of one degree of freedom.
+
+        NaN where that may not be so, and only a `trial` can tell.
+        """
+        if not self.sse:
+            return np.full(len(columns), np.nan)
+        squares = self._dual_squares[columns]
+        if self.aliased:
+            # Without column i, an aliased column would be left a residual of length |b_i| / |dual_i|.
+            slopes, bounds = self._bounds(self.aliased)
+            replaced = (np.abs(slopes[columns]) > np.sqrt(squares)[:, None] * bounds).any(axis=1)
+            squares[replaced | ~self.counted[columns]] = np.nan
+        return (self._y[: self.rank] @ self._duals[: self.rank])[columns] ** 2 / squares
+
+    def gains(self, columns: np.ndarray) -> np.ndarray:
+        """The fall in SSE if each column entered alone. NaN as for `losses`, and where little SSE would be left."""
+        residuals = self._columns[self.rank :]
+        squares = np.einsum("ij,ij->j", residuals, residuals)[columns]
+        # |b_i| <= |dual_i| |x|, which bounds the test for aliasing without finding every column's slopes.
+        reach = np.sqrt(self._dual_squares) @ self._noise[:-1]
+        squares[np.sqrt(squares) <= self._noise[columns] + reach * np.sqrt(self._squares[columns])] = np.nan
+        gains = (residuals[:, -1] @ residuals)[columns] ** 2 / squares
+        gains[gains >= (1 - 1e-4) * self.sse] = np.nan
+        return gains
+
+
+def _leading(passed: np.ndarray) -> int:
+    """How many pass before the first that fails. The very first has passed a test of its own."""
+    return len(passed) if passed.all() else max(int(passed.argmin()), 1)
+
+
+def _reflect(rows: np.ndarray, packed: np.ndarray, scales: np.ndarray) -> None:
+    """Apply LAPACK's Householder reflections at once, as Q' = I - V T'V' (Schreiber and Van Loan, 1989)."""
+    if not (active := scales != 0).any():
+        return
+    mirrors = np.triu(packed, 1)
+    np.fill_diagonal(mirrors, 1)
+    mirrors, scales = mirrors[active], scales[active]
+    if len(scales) == 1:
+        rows -= np.dot(mirrors.T, scales * (mirrors @ rows))
+    else:
+        joint = np.tril(mirrors @ mirrors.T, -1) + np.diag(1 / scales)
+        rows -= mirrors.T @ (np.linalg.inv(joint) @ (mirrors @ rows))
+
+
+def _regress(block: np.ndarray, bounds: np.ndarray) -> tuple[int, float, float]:
+    """The rank of a block's columns, and the sums of squares of its last one that they explain and leave."""
+    free = np.einsum("ij,ij->j", block, block) > bounds**2
+    free[-1] = True
+    if not free.all():
+        block, bounds = block[:, free], bounds[free]
+    count = len(bounds) - 1
+    if not count:
+        return 0, 0.0, float(block[:, 0] @ block[:, 0])
+    upper = np.linalg.qr(block, mode="r")
+    if count > len(upper) or not _independent(upper[:count, :count], bounds[:-1]):
+        inner = Basis(upper, bounds)
+        inner.enter(range(count))
+        count, upper = inner.rank, inner._columns
+    along, across = upper[:count, -1], upper[count:, -1]
+    return count, float(along @ along), float(across @ across)
+
+
+def _independent(upper: np.ndarray, bounds: np.ndarray) -> bool:
+    if not (np.abs(upper.diagonal()) > bounds).all():
+        return False
+    return len(upper) == 1 or bool((bounds @ np.abs(np.linalg.inv(upper)) < 1).all())

@@ -1,0 +1,104 @@
+"""The exact search over all subsets, posed from the same problem and score as the stepwise ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from mlrlang.stats.search.basis import Basis
+from mlrlang.stats.search.position import TIE, Position
+from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.rule import Rule, Saturated, Score, Validation, score
+
+
+class Fitted(NamedTuple):
+    terms: tuple[int, ...]
+    k: int
+    sse: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    end: Position
+    subsets: list[Fitted]
+    """The best of each size, by size and then SSE."""
+
+
+def best(
+    problem: Problem, rule: Rule, validation: Validation | None = None, deadline: float | None = None
+) -> Ranking:
+    """Raises the subset search's OutOfTime past the `deadline`, a value of time.monotonic()."""
+    criterion = None if rule.size is not None or validation else score(problem, rule.by)
+    winners, subsets = [], []
+    for within in range(len(problem.factors)):
+        winner, found = _search(problem, rule, within, criterion, deadline)
+        winners += winner
+        subsets += found
+    if problem.absorbed is not None:
+        subsets.sort(key=lambda subset: (len(subset.terms), subset.sse))
+    by_size = [
+        list(islice(group, rule.top)) for _, group in groupby(subsets, lambda subset: len(subset.terms))
+    ]
+
+    if criterion:
+        scores = [criterion.of(winner) for winner in winners]
+    elif rule.size is not None:
+        winners, scores = [by_size[-1][0]], [0.0]
+    elif validation:
+        winners = [group[0] for group in by_size if group[0].k < problem.n]
+        scores = [validation(Position(problem, winner.terms).predictor()) for winner in winners]
+    if not winners:
+        raise Saturated
+    least = min(scores)
+    tied = [winner.terms for winner, value in zip(winners, scores, strict=True) if value <= least * (1 + TIE)]
+    listed = [subset for group in by_size for subset in group] if rule.sizes else []
+    return Ranking(Position(problem, min(tied, key=lambda terms: (len(terms), terms))), listed)
+
+
+def _search(
+    problem: Problem, rule: Rule, within: int, criterion: Score | None, deadline: float | None
+) -> tuple[list[Fitted], list[Fitted]]:
+    """The winner, if any, and the best of each size, among the models with or without the absorbed term."""
+    from mlrlang.stats.subsets import Criterion, Subset, best_subsets
+
+    candidates, factor = problem.candidates, problem.factors[within]
+    terms, keep = list(range(len(candidates))), list(rule.keep)
+    if problem.absorbed is not None and within:
+        keep = candidates.closure([*keep, problem.absorbed])
+    elif problem.absorbed is not None:
+        terms = [term for term in terms if problem.absorbed not in (term, *candidates.contains[term])]
+    largest = rule.largest(len(terms))
+    if len(keep) > largest or not set(keep) <= set(terms):
+        return [], []
+
+    basis = Basis(factor.matrix, factor.noise)
+    basis.enter([0] * candidates.intercept)
+    fixed = basis.rank + factor.absorbed_rank
+    penalties = None
+    if criterion:
+        ks = range(fixed, fixed + factor.matrix.shape[1])
+        penalties = Criterion(
+            np.array([criterion.scale(k) for k in ks]), np.array([criterion.offset(k) for k in ks])
+        )
+    place = {term: place for place, term in enumerate(terms)}
+    found = best_subsets(
+        basis.residuals(),
+        [candidates.columns[term] for term in terms],
+        requires=[[place[part] for part in candidates.contains[term]] for term in terms],
+        keep=[place[term] for term in keep],
+        largest=largest,
+        top=rule.top,
+        sizes=rule.sizes or not criterion,
+        criterion=penalties,
+        noise=factor.noise,
+        recode=candidates.columns_of if candidates.recode else None,
+        deadline=deadline,
+    )
+
+    def fitted(subset: Subset) -> Fitted:
+        return Fitted(tuple(terms[place] for place in subset.terms), fixed + subset.rank, subset.sse)
+
+    return [fitted(found.winner)] if found.winner else [], [fitted(subset) for subset in found.subsets]

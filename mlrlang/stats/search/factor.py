@@ -1,0 +1,88 @@
+"""From a summary to a factor M with M'M its cross-products: by Cholesky where that is safe, else from the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.stats import triangular
+from mlrlang.stats.matrix import Scan
+from mlrlang.stats.solve import System
+from mlrlang.stats.summary import Summary
+
+_INFLATION = 1e6
+"""The largest variance inflation, the response's included. The condition number is then some 1e7 to 1e8."""
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Of a summary's inner columns, with the outer ones, if any, regressed out."""
+
+    matrix: np.ndarray
+    noise: np.ndarray
+    absorbed_rank: int
+    slopes: np.ndarray | None
+    """The (inner, outer) coefficients of that regression."""
+    null: np.ndarray | None
+    """For each aliased column, the combination of X that vanishes. None if the factor came from the rows."""
+    aliased: np.ndarray
+    """Those columns."""
+
+
+def factorise(
+    summary: Summary, scan: Scan, whole: Factor | None = None, by_rows: Callable[[], np.ndarray] | None = None
+) -> Factor:
+    """`whole` is the factor of rows that include these, and `by_rows` a quicker way to their QR factor."""
+    norms = summary.norms()
+    wanted = np.zeros(len(summary.shift), bool)
+    wanted[summary.inner], wanted[summary.outer] = norms > 0, summary.diagonal > 0
+    wanted[-1] = True
+    system = System(summary, scan, wanted[:-1])
+    places = np.flatnonzero(wanted[summary.inner])
+
+    def widened(rows: np.ndarray) -> np.ndarray:
+        wide = np.zeros((len(rows), len(norms)))
+        wide[:, places] = rows
+        return wide
+
+    null, aliased = None, np.empty(0, np.intp)
+    if summary.n > len(places) and (found := _cholesky(system, places, whole)):
+        matrix, null, aliased = widened(found[0]), widened(found[1]), found[2]
+    else:
+        matrix = by_rows() if by_rows and not len(summary.outer) else widened(system.factor_rows())
+        matrix = matrix[matrix.any(axis=1)]
+    slopes = widened(system.slopes.T).T if len(summary.outer) else None
+    absorbed_rank = int(np.count_nonzero(summary.diagonal))
+    return Factor(matrix, triangular.ALIASED * norms, absorbed_rank, slopes, null, aliased)
+
+
+def _cholesky(
+    system: System, places: np.ndarray, whole: Factor | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The factor, null vectors and aliased columns of a system, unless it is ill-conditioned."""
+    lengths = np.sqrt(system.summary.cross.diagonal()[places])
+    triangle = triangular.from_cross_products(system.cross, lengths, system.norms)
+    inflation = np.einsum("ij,ij->i", triangle.inverse, triangle.inverse) * lengths**2
+    if not triangle.kept[-1] or inflation.max() > _INFLATION:
+        return None
+    kept, aliased, null = np.flatnonzero(triangle.kept), places[triangle.passed], triangle.null
+    if not len(aliased):
+        return np.linalg.cholesky(system.cross).T, null, aliased
+
+    if whole and whole.null is not None and np.isin(aliased, whole.aliased).all():
+        # What vanishes on all the rows vanishes on some of them, so no pass need confirm it.
+        null = whole.null[np.isin(whole.aliased, aliased)][:, places]
+    else:
+        confirmed = system.factorise()
+        if (confirmed.kept[system.columns[:-1]] != triangle.kept[:-1]).any():
+            return None
+        null[:, :-1] = confirmed.null[:, system.columns[:-1]]
+    upper = np.linalg.cholesky(system.cross[kept[:, None], kept]).T
+    matrix = np.empty((len(kept), len(places)))
+    matrix[:, kept], matrix[:, triangle.passed] = upper, -upper @ null[:, kept].T
+    if system.summary.shift.any() and triangle.kept[0]:
+        # Other rows have other means, which moves the intercept of each combination and nothing else.
+        matrix[0] = system.cross[0] / upper[0, 0]
+    return matrix, null, aliased

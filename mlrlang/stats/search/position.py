@@ -1,0 +1,152 @@
+"""Where a search stands, and the moves open to it: one whole term in or out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from mlrlang.stats.search.basis import Basis
+from mlrlang.stats.search.predictor import Predictor, predictor
+from mlrlang.stats.search.problem import Problem
+
+TIE = 1e-10
+"""Figures this close, relatively, differ by rounding alone."""
+
+
+class Move(NamedTuple):
+    """A term in or out, and the model of `k` coefficients that this leads to."""
+
+    term: int
+    adds: bool
+    df: int
+    squares: float
+    """The smaller model's SSE less the larger one's."""
+    k: int
+    sse: float
+
+    @property
+    def idle(self) -> bool:
+        """Whether the other terms already span this one."""
+        return self.df <= 0 and self.squares <= 0
+
+
+class Position:
+    """A set of terms with its fit. The `kept` ones never leave."""
+
+    def __init__(self, problem: Problem, terms: Collection[int], kept: Collection[int] = ()) -> None:
+        self.problem = problem
+        self._candidates = candidates = problem.candidates
+        self.terms = set(terms)
+        self._bases = [Basis(factor.matrix, factor.noise) for factor in problem.factors]
+        for within, basis in enumerate(self._bases):
+            present = self.terms if within else self.terms - {problem.absorbed}
+            basis.enter([0] * candidates.intercept + candidates.columns_of(present))
+
+        self._within: list[list[int]] = [[] for _ in candidates.columns]
+        for term, parts in enumerate(candidates.contains):
+            for part in parts:
+                self._within[part].append(term)
+        # How many reasons each term has for not leaving, and for not entering.
+        self._held = np.array([
+            (term not in self.terms) + (term in kept) + len(self.terms.intersection(wholes))
+            for term, wholes in enumerate(self._within)
+        ], np.intp)  # fmt: skip
+        self._barred = np.array([
+            (term in self.terms) + len(parts) - len(self.terms.intersection(parts))
+            for term, parts in enumerate(candidates.contains)
+        ], np.intp)  # fmt: skip
+        # Terms of one column are weighed all at once.
+        self._column = np.array([
+            columns[0] if len(columns) == 1 and term != problem.absorbed and term not in candidates.linked else -1
+            for term, columns in enumerate(candidates.columns)
+        ], np.intp)  # fmt: skip
+        self._settle()
+
+    def _settle(self) -> None:
+        self._side = int(self.problem.absorbed in self.terms)
+        self._basis = self._bases[self._side]
+        self.k = self._basis.rank + self.problem.factors[self._side].absorbed_rank
+        self.sse = self._basis.sse
+
+    def predictor(self) -> Predictor:
+        return predictor(self.problem, self.problem.factors[self._side], self._basis)
+
+    def moves(self, adds: bool) -> list[Move]:
+        """The best addition, or removal, for each number of degrees of freedom: every score ranks those alike."""
+        terms = ((self._barred if adds else self._held) == 0).nonzero()[0]
+        columns = self._column[terms]
+        moves, others = [], []
+        if len(terms) and columns.min() < 0:
+            others, terms, columns = terms[columns < 0].tolist(), terms[columns >= 0], columns[columns >= 0]
+        if len(terms):
+            squares = self._basis.gains(columns) if adds else self._basis.losses(columns)
+            if isnan(squares.sum()):
+                unsure = np.isnan(squares)
+                others, terms, squares = others + terms[unsure].tolist(), terms[~unsure], squares[~unsure]
+        if len(terms):
+            best = squares.max() if adds else squares.min()
+            near = (abs(squares - best) <= self._tie(best, adds)).nonzero()[0][0 if adds else -1]
+            sign, moved = 1 if adds else -1, float(squares[near])
+            moves.append(Move(int(terms[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved))
+        if not others:
+            return moves
+        by_df: dict[int, Move] = {}
+        for move in sorted(moves + [self._weigh(term, adds) for term in others], reverse=not adds):
+            if move.df not in by_df or self._beats(move, by_df[move.df]):
+                by_df[move.df] = move
+        return sorted(by_df.values(), reverse=not adds)
+
+    def _tie(self, squares: float, adds: bool) -> float:
+        return TIE * (min(squares, self.sse - squares) if adds else squares) + 1e-14 * self.sse
+
+    def _beats(self, move: Move, other: Move) -> bool:
+        if move.adds and move.sse < 1e-4 * self.sse:
+            return move.sse < other.sse * (
+                1 - 1e3 * TIE
+            )  # Here the fall in SSE has lost the digits that matter.
+        lead = move.squares - other.squares if move.adds else other.squares - move.squares
+        return lead > self._tie(other.squares, move.adds)
+
+    def _change(self, term: int, adds: bool) -> tuple[Sequence[int], Sequence[int]]:
+        """The columns that leave and those that enter."""
+        if term in self._candidates.linked:
+            before = set(self._candidates.columns_of(self.terms))
+            after = set(self._candidates.columns_of(self.terms ^ {term}))
+            return sorted(before - after), sorted(after - before)
+        columns = self._candidates.columns[term]
+        return ((), columns) if adds else (columns, ())
+
+    def _weigh(self, term: int, adds: bool) -> Move:
+        if term != self.problem.absorbed:
+            rank, sse, rise = self._basis.trial(*self._change(term, adds))
+            k = self.k + rank - self._basis.rank
+        else:
+            rank, sse, _ = self._bases[adds].trial((), self._candidates.columns[term] if adds else ())
+            k = rank + self.problem.factors[adds].absorbed_rank
+            rise = sse - self.sse if k != self.k else 0.0
+        if k == self.k and abs(rise) <= TIE * self.sse:
+            rise = 0.0
+        sign = 1 if adds else -1
+        return Move(term, adds, sign * (k - self.k), max(-sign * rise, 0.0), k, sse)
+
+    def make(self, term: int) -> None:
+        """Add the term if it is out, and remove it if it is in."""
+        adds = term not in self.terms
+        leaving, entering = self._change(term, adds)
+        for basis in self._bases[term == self.problem.absorbed :]:
+            if leaving:
+                basis.leave(leaving)
+            if entering:
+                basis.enter(entering)
+        self.terms ^= {term}
+        sign = 1 if adds else -1
+        self._held[term] -= sign
+        self._barred[term] += sign
+        for part in self._candidates.contains[term]:
+            self._held[part] += sign
+        for whole in self._within[term]:
+            self._barred[whole] -= sign
+        self._settle()

@@ -1,0 +1,68 @@
+"""A search's model, reduced to what it takes to score rows that the search never saw."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.stats.matrix import Matrix
+from mlrlang.stats.search.basis import Basis
+from mlrlang.stats.search.factor import Factor
+from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Combinations of the columns of [X y] - shift."""
+
+    shift: np.ndarray
+    error: np.ndarray
+    """The one that gives y - Xb."""
+    probe: np.ndarray | None
+    """One that is far below 1 on the rows that the model can predict, and far above on the others."""
+    leeway: np.ndarray
+    """How much further the probe may stray for each unit of a column, on a row far outside the data."""
+    well_conditioned: bool
+
+    def errors(self, matrix: Matrix, guess: bool = False) -> np.ndarray:
+        """For a block of [X y]. NaN where there is no one prediction, unless we are to `guess` as R does."""
+        shifted = matrix.shifted(self.shift)
+        if self.probe is None or guess:
+            return shifted.combine(self.error[None])[0]
+        errors, probes = shifted.combine(np.array([self.error, self.probe]))
+        return np.where(np.abs(probes) < 1 + self.leeway[matrix.at] @ np.abs(shifted.dense), errors, np.nan)
+
+    def sse(self, summary: Summary) -> float:
+        """Over the rows of a summary, without a pass. Accurate only for a `well_conditioned` model."""
+        inner, outer = self.error[summary.inner], self.error[summary.outer]
+        inner[0] += (summary.shift - self.shift) @ self.error
+        sse = inner @ (summary.cross @ inner + 2 * summary.border @ outer) + summary.diagonal @ outer**2
+        return max(float(sse), 0.0)
+
+
+def predictor(problem: Problem, factor: Factor, basis: Basis) -> Predictor:
+    summary, columns = problem.summary, [*basis.aliased, -1]
+    combinations = np.zeros((len(columns), len(summary.inner)))
+    combinations[:, :-1] = -basis.slopes(columns).T
+    combinations[np.arange(len(columns)), columns] = 1
+
+    def lifted(inner: np.ndarray) -> np.ndarray:
+        whole = np.zeros(len(summary.shift))
+        whole[summary.inner] = inner
+        if factor.slopes is not None:
+            whole[summary.outer] = -inner @ factor.slopes
+        return whole
+
+    # A row is estimable when every null vector vanishes on it. One unpatterned mixture of them tests that.
+    null = combinations[:-1]
+    weight = summary.cross[0, 0] if problem.candidates.intercept else summary.n
+    rounding = np.abs(null) @ (1e-7 * problem.lengths + 100 * factor.noise) / np.sqrt(weight)
+    probe = lifted((2 + np.sin(np.arange(len(null)))) / np.maximum(rounding, 1e-100) @ null)
+    if factor.slopes is not None:
+        probe[summary.outer[summary.diagonal == 0]] = 1e100
+    leeway, counted = np.zeros(len(probe)), np.flatnonzero(basis.counted)
+    leeway[summary.inner[counted]] = 1e-5 * np.sqrt(weight) / problem.lengths[counted]
+    error = lifted(combinations[-1])
+    return Predictor(summary.shift, error, probe if probe.any() else None, leeway, factor.null is not None)

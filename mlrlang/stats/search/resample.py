@@ -1,0 +1,31 @@
+"""Which rows go to which fold or bootstrap sample, in about a byte a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+_CHUNK = 1 << 20
+
+
+def fold_labels(order: np.ndarray, folds: int) -> np.ndarray:
+    """Each row's fold, as scikit-learn's KFold deals out rows that have been shuffled into this order."""
+    n = len(order)
+    labels = np.empty(n, np.min_scalar_type(folds))
+    size, larger = divmod(n, folds)
+    for start in range(0, n, _CHUNK):
+        # The first `larger` folds have one row more.
+        places = np.arange(start, min(start + _CHUNK, n))
+        labels[order[start : start + _CHUNK]] = np.maximum(places // (size + 1), (places - larger) // size)
+    return labels
+
+
+def bootstrap_counts(n: int, samples: int, seed: int) -> Iterator[np.ndarray]:
+    """For each sample, how often each row comes up in RandomState(seed).randint(n, size=n), drawn in turn."""
+    generator = np.random.RandomState(seed)
+    for _ in range(samples):
+        counts = np.zeros(n, np.uint8)
+        for start in range(0, n, _CHUNK):
+            np.add.at(counts, generator.randint(n, size=min(_CHUNK, n - start)), np.uint8(1))
+        yield counts

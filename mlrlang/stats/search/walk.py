@@ -1,0 +1,128 @@
+"""Backward, forward and stepwise search: one loop, which differs in where it starts and which way it may move."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import exp, inf, log
+from typing import NamedTuple
+
+from mlrlang import progress
+from mlrlang.stats.search.position import TIE, Move, Position
+from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.rule import Rule, Saturated, Validation, partial_f, score
+
+
+class Step(NamedTuple):
+    move: Move
+    f: float
+    log_p: float
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    end: Position
+    steps: list[Step]
+    cycled: bool
+    levels: tuple[float, float]
+    """For a search by p: any one level between these makes every decision the same way."""
+
+
+def walk(problem: Problem, rule: Rule, validation: Validation | None = None, quiet: bool = True) -> Path:
+    walker = _Walker(problem, rule, validation, quiet)
+    cycled = False
+    if rule.method == "stepwise":
+        cycled = walker.go(removes=True, adds=True)
+    elif rule.size is None:
+        walker.go(removes=rule.method == "backward", adds=rule.method == "forward")
+    if rule.size is not None:
+        walker.force(rule.size)
+    return Path(walker.position, walker.steps, cycled, (exp(walker.low), exp(walker.high)))
+
+
+class _Walker:
+    def __init__(self, problem: Problem, rule: Rule, validation: Validation | None, quiet: bool) -> None:
+        count = len(problem.candidates)
+        from_full = rule.from_full or rule.method == "backward"
+        self.position = Position(problem, range(count) if from_full else rule.keep, frozenset(rule.keep))
+        if from_full and self.position.k >= problem.n:
+            raise Saturated
+        self.rule, self.validation, self.quiet = rule, validation, quiet
+        self.largest = rule.largest(count)
+        self.score = None if rule.by in ("p", "validation") else score(problem, rule.by)
+        self.steps: list[Step] = []
+        self.low, self.high = -inf, 0.0
+
+    def go(self, removes: bool, adds: bool) -> bool:
+        """Move while the rule allows. True if that led back to a model already seen."""
+        if len(self.position.terms) > self.largest:
+            self.force(self.largest)
+        seen = {frozenset(self.position.terms)}
+        while (removes and self._attempt(False)) or (
+            adds and len(self.position.terms) < self.largest and self._attempt(True)
+        ):
+            if removes and adds:
+                if (terms := frozenset(self.position.terms)) in seen:
+                    return True
+                seen.add(terms)
+        return False
+
+    def force(self, size: int) -> None:
+        """Make the best moves towards a size, whatever the rule says of them."""
+        while (short := size - len(self.position.terms)) and (step := self._best(short > 0)):
+            self.position.make(step.move.term)
+            self._record(step)
+
+    def _best(self, adds: bool) -> Step | None:
+        steps = [Step(move, *partial_f(move, self.position)) for move in self.position.moves(adds)]
+        if len(steps) < 2:
+            return steps[0] if steps else None
+        if not adds and (idle := [step for step in steps if step.move.idle]):
+            return idle[0]
+        steps = [step for step in steps if not step.move.idle] or steps
+        if self.score:
+            scores = [self.score.of(step.move) for step in steps]
+        else:
+            scores = [step.log_p if adds else -step.log_p for step in steps]
+        least = min(scores)
+        # The moves come in the order that settles ties.
+        return next(
+            step
+            for step, s in zip(steps, scores, strict=True)
+            if s == least or s - least <= TIE * abs(s) < inf
+        )
+
+    def _attempt(self, adds: bool) -> bool:
+        """Make the best move of a kind, if the rule accepts it."""
+        position = self.position
+        step = self._best(adds)
+        if step is None or (adds and (step.move.idle or step.move.k >= position.problem.n)):
+            return False
+        if self.validation and not step.move.idle:
+            before = self.validation(position.predictor())
+            position.make(step.move.term)
+            if not self.validation(position.predictor()) < before * (1 - TIE):
+                position.make(step.move.term)
+                return False
+        elif step.move.idle or self._accepts(step):
+            position.make(step.move.term)
+        else:
+            return False
+        self._record(step)
+        return True
+
+    def _accepts(self, step: Step) -> bool:
+        adds = step.move.adds
+        if self.score:
+            after, before = self.score.of(step.move), self.score.of(self.position)
+            return after < before * (1 - TIE) if adds else after <= before * (1 + TIE)
+        significant = step.log_p < log(self.rule.enter) if adds else step.log_p <= log(self.rule.stay)
+        if significant:
+            self.low = max(self.low, step.log_p)
+        else:
+            self.high = min(self.high, step.log_p)
+        return significant == adds
+
+    def _record(self, step: Step) -> None:
+        self.steps.append(step)
+        if not self.quiet:
+            progress.report(f"searching: step {len(self.steps)}")

@@ -1,0 +1,191 @@
+"""The array-level searches, against a naive search that refits every model by SVD."""
+
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.model_selection import KFold
+
+from mlrlang.expressions.dataset import shuffled
+from mlrlang.stats import summary as summaries
+from mlrlang.stats.matrix import Group, Matrix
+from mlrlang.stats.search import folds as folding
+from mlrlang.stats.search.problem import Candidates, pose
+from mlrlang.stats.search.resample import bootstrap_counts, fold_labels
+from mlrlang.stats.search.rule import Rule
+from mlrlang.stats.search.walk import walk
+
+
+def synthetic(seed):
+    """[X y], weights and candidates: numbers, sums of them, factors with rare levels, and one interaction."""
+    rng = np.random.default_rng(seed)
+    n, intercept = int(rng.integers(45, 90)), seed % 4 > 0
+    numbers = list(rng.normal(size=(4, n)) * 10.0 ** rng.integers(-2, 3, (4, 1)) + rng.integers(0, 3, (4, 1)))
+    codes = [rng.choice(7, n, p=[0.03, 0.3, 0.3, 0.2, 0.12, 0.03, 0.02]), rng.integers(0, 3, n)]
+    extras = [
+        numbers[0] - 2 * numbers[1],
+        3.0 * (codes[1] == 1),
+        numbers[2],
+        np.full(n, 2.0),
+        codes[0] ** 2.0,
+    ]
+    numbers += [extra for extra in extras if rng.random() < 0.3]
+    numbers = [numbers[place] for place in rng.permutation(len(numbers))]
+    y = sum(rng.choice([0, 0.3, 1]) * x / (x.std() or 1) for x in numbers) + rng.normal(size=n)
+    y += rng.choice([0, 1]) * rng.normal(size=7)[codes[0]] + rng.choice([0, 1]) * codes[1] * numbers[0] / (
+        numbers[0].std() or 1
+    )
+    columns, groups = [[intercept + place] for place in range(len(numbers))], []
+    for code, count, values in [(codes[0], 6, None), (codes[1], 3, None), (codes[1], 2, numbers[0])]:
+        at = np.arange(count) + columns[-1][-1] + 1
+        groups.append(Group(at, code, values))
+        columns.append(at.tolist())
+    width = columns[-1][-1] + 2
+    dense = np.array([np.ones(n)] * intercept + numbers + [y])
+    matrix = Matrix(width, dense, np.append(np.arange(len(dense) - 1), width - 1), tuple(groups))
+    contains = [[] for _ in columns[1:]] + [[0, len(columns) - 2]]
+    return matrix, rng.uniform(0.2, 3, n) if seed % 3 == 0 else None, Candidates(columns, contains, intercept)
+
+
+def posed(matrix, weights, candidates):
+    summary = summaries.summarise(matrix, weights, candidates.intercept, absorb=True)
+    return pose(candidates, summary, lambda task: iter([task(matrix, weights)]))
+
+
+def fitter(matrix, weights, candidates):
+    rows = (matrix.spread() * (1 if weights is None else np.sqrt(weights))).T
+
+    @cache
+    def fit(terms):
+        x = rows[:, [0] * candidates.intercept + candidates.columns_of(terms)]
+        u, s, _ = np.linalg.svd(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300), full_matrices=False)
+        u = u[:, s > 1e-10]
+        return u.shape[1], float(((rows[:, -1] - u @ (rows[:, -1] @ u)) ** 2).sum())
+
+    return fit
+
+
+def naive(fit, n, candidates, rule):
+    """The steps of a search as (term, k, sse)."""
+    everything = frozenset(range(len(candidates)))
+    terms = everything if rule.method == "backward" or rule.from_full else frozenset()
+    mse = fit(everything)[1] / (n - fit(everything)[0])
+
+    def criterion(k, sse):
+        scores = {"aic": n * np.log(sse) + 2 * k, "bic": n * np.log(sse) + np.log(n) * k}
+        return {**scores, "cp": sse / mse + 2 * k, "adjr2": sse / (n - k)}[rule.by]
+
+    def best(adds):
+        options = []
+        for term in sorted(everything - terms if adds else terms, reverse=not adds):
+            after = terms ^ {term}
+            if candidates.closure(after) != sorted(after):
+                continue
+            (k0, sse0), (k1, sse1) = fit(terms & after), fit(terms | after)
+            if k0 == k1 and not adds:
+                return term
+            if k0 == k1:
+                continue
+            if rule.by == "p":
+                log_p = stats.f.logsf((sse0 - sse1) / (k1 - k0) / (sse1 / (n - k1)), k1 - k0, n - k1)
+                options.append(((log_p - np.log(0.1)) * (1 if adds else -1), term))
+            else:
+                options.append((criterion(*fit(after)) - criterion(*fit(terms)), term))
+        least = min((change for change, _ in options), default=0)
+        return next(term for change, term in options if change < least + 1e-9) if least < -1e-9 else None
+
+    steps, seen = [], set()
+    while terms not in seen:
+        seen.add(terms)
+        term = best(False) if rule.method != "forward" else None
+        if term is None and (rule.method == "backward" or (term := best(True)) is None):
+            break
+        terms ^= {term}
+        steps.append((term, *fit(terms)))
+    return steps
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_each_search_makes_the_moves_of_a_naive_one(seed, monkeypatch):
+    monkeypatch.setattr(summaries, "ABSORB_FROM", 5 if seed % 2 else 100)
+    matrix, weights, candidates = synthetic(seed)
+    problem, fit = posed(matrix, weights, candidates), fitter(matrix, weights, candidates)
+    by = ["p", "aic", "bic", "cp", "adjr2"][seed % 5]
+    for method, from_full in [
+        ("backward", True),
+        ("forward", False),
+        ("stepwise", False),
+        ("stepwise", True),
+    ]:
+        rule = Rule(method, by, 0.1, 0.1, from_full=from_full)
+        steps = [(move.term, move.k, move.sse) for move, _, _ in walk(problem, rule).steps]
+        assert np.ravel(steps) == pytest.approx(np.ravel(naive(fit, len(matrix), candidates, rule)), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeypatch):
+    monkeypatch.setattr(summaries, "ABSORB_FROM", 5 if seed % 2 else 100)
+    monkeypatch.setattr(folding, "_HELD_CELLS", 0 if seed % 5 == 0 else 10**6)
+    matrix, weights, candidates = synthetic(seed)
+    if seed % 7 < 2:
+        matrix.dense[1:3, 0] = 1e6, -1e5
+    labels, rows = fold_labels(shuffled(len(matrix), seed), 4), matrix.spread().T
+    folds = folding.Folds(
+        posed(matrix, weights, candidates), lambda task: iter([task(matrix, weights, labels)]), 4
+    )
+    for fold, problem in enumerate(folds.problems()):
+        end = walk(problem, Rule("backward", stay=0.5)).end
+        x, y, held = (
+            rows[:, [0] * candidates.intercept + candidates.columns_of(end.terms)],
+            rows[:, -1],
+            labels == fold,
+        )
+        root = np.ones(len(y)) if weights is None else np.sqrt(weights)
+        x = x / np.maximum(np.linalg.norm(x[~held], axis=0), 1e-3)
+        inverse = np.linalg.pinv((x * root[:, None])[~held], 1e-13)
+        lost = np.abs(x - x @ inverse @ (x * root[:, None])[~held]).max(axis=1) > 1e-5 * np.abs(x).max(axis=1)
+        expected = np.where(lost, np.nan, y - x @ inverse @ (y * root)[~held])[held]
+        errors = end.predictor().errors(matrix)[held]
+        assert errors == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
+
+
+def exact_sse(rows):
+    """By elimination on the cross-products of [X y], in fractions."""
+    exact = np.array([[Fraction(value) for value in row] for row in rows])
+    cross = exact.T @ exact
+    while len(cross) > 1:
+        cross = cross[1:, 1:] - np.outer(cross[1:, 0], cross[0, 1:] / cross[0, 0])
+    return float(cross[0, 0])
+
+
+@pytest.mark.parametrize("method", ["backward", "forward"])
+def test_raw_powers_up_to_ten_give_the_sums_of_squares_of_exact_arithmetic(method):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(-9, -3, 40)
+    dense = np.array([x**power for power in range(11)] + [np.tanh(2 * x + 13) + rng.normal(0, 0.01, 40)])
+    candidates = Candidates([[power] for power in range(1, 11)], [[]] * 10, True)
+    path = walk(
+        posed(Matrix(12, dense, np.arange(12)), None, candidates),
+        Rule(method, size=10 * (method == "forward")),
+    )
+    terms = set(range(10)) if method == "backward" else set()
+    assert len(path.steps) == 10
+    for move, _, _ in path.steps:
+        terms ^= {move.term}
+        assert move.df == 1
+        assert move.sse == pytest.approx(exact_sse(dense[[0, *candidates.columns_of(terms), 11]].T), rel=1e-6)
+
+
+@pytest.mark.parametrize(("n", "folds"), [(13, 10), (10, 10), (57, 2), (1000, 300)])
+def test_folds_are_those_of_scikit_learn(n, folds):
+    labels = fold_labels(shuffled(n, 3), folds)
+    for fold, (_, held) in enumerate(KFold(folds, shuffle=True, random_state=3).split(labels)):
+        assert np.flatnonzero(labels == fold).tolist() == held.tolist()
+
+
+def test_bootstrap_counts_are_those_of_the_rows_drawn():
+    generator = np.random.RandomState(4)
+    for counts in bootstrap_counts(50, 3, 4):
+        assert counts.tolist() == np.bincount(generator.randint(50, size=50), minlength=50).tolist()
