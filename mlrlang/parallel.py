@@ -44,7 +44,9 @@ def single_threaded_blas() -> Iterator[None]:
                 _limit.restore_original_limits()
 
 
-def ordered_map(job: Callable[[Item], Answer], items: Sequence[Item], threads: int = CORES) -> Iterator[Answer]:
+def ordered_map(
+    job: Callable[[Item], Answer], items: Sequence[Item], threads: int = CORES
+) -> Iterator[Answer]:
     """Like `map`. Only a few answers wait at any time, so memory stays flat."""
     if len(items) < 2 or threads < 2:
         yield from map(job, items)

@@ -1,0 +1,105 @@
+"""The covariance of the coefficients, held in factors so that 50,000 of them need no square matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlrlang.stats.matrix import Matrix
+
+_SINGULAR = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """V = F M F' + (E E' + K F' + F K'), for the coefficients of the columns X - shift.
+
+    F is `factor`, with a row of zeros for each aliased column, and M is `middle`: a number or a matrix. The
+    part in brackets comes from an absorbed group and is zero outside its columns. `diagonal` is that of E E',
+    and K is `border`. Only clusters give E E' anything off its diagonal; `links` then lists E's entries as
+    rows of (column, cluster, value). The methods all speak of the unshifted coefficients.
+    """
+
+    shift: np.ndarray
+    factor: np.ndarray
+    middle: np.ndarray | float = 1.0
+    diagonal: np.ndarray | None = None
+    border: np.ndarray | None = None
+    links: np.ndarray | None = None
+
+    def scaled(self, variance: float) -> Covariance:
+        """The classical covariance, from (X'WX)^-1."""
+        diagonal = None if self.diagonal is None else variance * self.diagonal
+        return replace(self, middle=variance, diagonal=diagonal)
+
+    def solve(self, products: np.ndarray) -> np.ndarray:
+        """For (X'WX)^-1 alone: the shifted coefficients whose shifted products X'Wy are given."""
+        solved = self.factor @ (products @ self.factor)
+        return solved if self.diagonal is None else solved + self.diagonal * products
+
+    def variances(self) -> np.ndarray:
+        factor, border = self._unshifted(self.factor), self.border
+        variances = self._quadratic(factor.T, None if border is None else border.T)
+        return variances if self.diagonal is None else variances + self.diagonal
+
+    def of_rows(self, matrix: Matrix) -> np.ndarray:
+        """x'Vx for each row x of a block of X."""
+        shifted = matrix.shifted(self.shift)
+        border = None if self.border is None else shifted.combine(self.border.T)
+        return self._quadratic(shifted.combine(self.factor.T), border) + self.absorbed_part(matrix)
+
+    def absorbed_part(self, matrix: Matrix) -> np.ndarray | float:
+        """x'EE'x for each row x."""
+        if self.diagonal is None:
+            return 0.0
+        return sum(group.times(group.combine(self.diagonal[None, group.at])[0]) for group in matrix.groups)
+
+    def of(self, combinations: np.ndarray) -> np.ndarray:
+        """L V L' for the (m, columns) `combinations` L."""
+        along = combinations @ self._unshifted(self.factor)
+        covariance = np.dot(along, self.middle) @ along.T
+        if self.border is not None:
+            mixed = combinations @ self.border @ along.T
+            covariance += mixed + mixed.T
+        if self.links is not None:
+            from scipy.sparse import csr_array
+
+            columns, clusters = self.links[:, :2].T.astype(np.intp)
+            shape = clusters.max(initial=0) + 1, len(self.shift)
+            linked = csr_array((self.links[:, 2], (clusters, columns)), shape) @ csr_array(combinations.T)
+            covariance += (linked.T @ linked).toarray()
+        elif self.diagonal is not None:
+            covariance += (combinations * self.diagonal) @ combinations.T
+        return covariance
+
+    def wald(self, combinations: np.ndarray, distances: np.ndarray) -> float:
+        """The F statistic d'(L V L')^-1 d / m, or NaN where L V L' is singular. L must have full row rank."""
+        if self.diagonal is None:
+            # With L F = R'Q' the design's conditioning stays in R, and is never squared.
+            basis, upper = np.linalg.qr((combinations @ self._unshifted(self.factor)).T)
+            distances = np.linalg.solve(upper.T, distances)
+            covariance = np.dot(basis.T, self.middle) @ basis
+        else:
+            covariance = self.of(combinations)
+        scales = np.sqrt(np.abs(covariance.diagonal()))
+        if not (scales > 0).all():
+            return np.nan
+        values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
+        if values[0] <= _SINGULAR * values[-1]:
+            return np.nan
+        return float(((distances / scales @ vectors) ** 2 / values).mean())
+
+    def _unshifted(self, rows: np.ndarray) -> np.ndarray:
+        """Shifting the columns changes only the intercept, by shift'b."""
+        if not self.shift.any():
+            return rows
+        rows = rows.copy()
+        rows[0] -= self.shift @ rows
+        return rows
+
+    def _quadratic(self, along: np.ndarray, border: np.ndarray | None) -> np.ndarray:
+        if isinstance(self.middle, float):
+            return self.middle * np.einsum("ij,ij->j", along, along)
+        spread = self.middle @ along
+        return np.einsum("ij,ij->j", along, spread if border is None else spread + 2 * border)

@@ -1,0 +1,52 @@
+"""Tails of the t and F distributions. SciPy is imported on first use, since that takes as long as a small fit."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+
+def t_p(t: Any, df: float) -> Any:
+    """The two-sided p-value."""
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -np.abs(t))
+
+
+@lru_cache(maxsize=256)
+def t_critical(level: float, df: float) -> float:
+    """The half-width, in standard errors, of an interval."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(df, (1 - level) / 2))
+
+
+def f_p(f: Any, df: Any, residual_df: Any) -> Any:
+    from scipy.special import fdtrc
+
+    return fdtrc(df, residual_df, f)
+
+
+def f_log_p(f: Any, df: Any, residual_df: Any) -> np.ndarray:
+    """The logarithm of `f_p`, also where that underflows."""
+    f, df, residual_df = np.broadcast_arrays(*np.atleast_1d(f, df, residual_df))
+    p = f_p(f, df, residual_df)
+    with np.errstate(divide="ignore"):
+        log_p = np.log(p)
+    if (tiny := (p < 1e-290) & np.isfinite(f)).any():
+        log_p[tiny] = _log_beta_tail(residual_df[tiny] / 2, df[tiny] / 2, (f * df)[tiny] / residual_df[tiny])
+    return log_p
+
+
+def _log_beta_tail(a: np.ndarray, b: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """log I_x(a, b) at x = 1 / (1 + odds), by the continued fraction, which so far out needs few terms."""
+    from scipy.special import betaln
+
+    x = 1 / (1 + odds)
+    fraction = np.ones_like(x)
+    for m in range(12, 0, -1):
+        fraction = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / fraction
+        fraction = 1 - (a + m - 1) * (a + b + m - 1) * x / ((a + 2 * m - 2) * (a + 2 * m - 1)) / fraction
+    return -a * np.log1p(odds) - b * np.log1p(1 / odds) - np.log(a * fraction) - betaln(a, b)

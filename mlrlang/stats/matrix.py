@@ -1,0 +1,110 @@
+"""A block of rows of a design matrix, with factors kept as codes and never spread into dummies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Group:
+    """The columns `at`, of which at most one is not zero in any row.
+
+    That one is `at[code]`, and holds the row's entry of `values`, or 1. The code `len(at)` means none.
+    """
+
+    at: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray | None = None
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors if self.values is None else vectors * self.values
+
+    def sums(self, vectors: np.ndarray) -> np.ndarray:
+        """Each column's product with each of the (m, rows) `vectors`, as (m, columns)."""
+        sums = np.empty((len(vectors), len(self.at)))
+        for total, vector in zip(sums, vectors, strict=True):
+            total[:] = np.bincount(self.codes, self.times(vector), len(self.at) + 1)[:-1]
+        return sums
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        """The (m, rows) combinations of the columns that (m, columns) `coefficients` give."""
+        padded = np.zeros((len(coefficients), len(self.at) + 1))
+        padded[:, :-1] = coefficients
+        return self.times(padded.take(self.codes, axis=1))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Matrix:
+    """`width` columns: those `at`, in ascending order, are the rows of `dense`, and the others belong to `groups`.
+
+    Arrays with an entry for each row of data have the rows on their last axis throughout.
+    """
+
+    width: int
+    dense: np.ndarray
+    at: np.ndarray
+    groups: tuple[Group, ...] = ()
+
+    def __len__(self) -> int:
+        return self.dense.shape[1]
+
+    def take(self, rows: np.ndarray | slice) -> Matrix:
+        groups = tuple(
+            Group(group.at, group.codes[rows], None if group.values is None else group.values[rows])
+            for group in self.groups
+        )
+        return Matrix(self.width, self.dense[:, rows], self.at, groups)
+
+    def shifted(self, shift: np.ndarray) -> Matrix:
+        """With `shift`, which is zero for the groups' columns, taken from each row."""
+        return Matrix(self.width, self.dense - shift[self.at, None], self.at, self.groups)
+
+    def scaled(self, scales: np.ndarray) -> Matrix:
+        """With each row multiplied by its entry of `scales`."""
+        groups = tuple(Group(group.at, group.codes, group.times(scales)) for group in self.groups)
+        return Matrix(self.width, self.dense * scales, self.at, groups)
+
+    def without_response(self) -> Matrix:
+        """X from [X y]."""
+        return Matrix(self.width - 1, self.dense[:-1], self.at[:-1], self.groups)
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        """(X B')' for (m, width) `coefficients` B, as (m, rows)."""
+        combined = coefficients[:, self.at] @ self.dense
+        for group in self.groups:
+            combined += group.combine(coefficients[:, group.at])
+        return combined
+
+    def sums(self, vectors: np.ndarray) -> np.ndarray:
+        """V X for (m, rows) `vectors` V, as (m, width)."""
+        sums = np.zeros((len(vectors), self.width))
+        sums[:, self.at] = vectors @ self.dense.T
+        for group in self.groups:
+            sums[:, group.at] = group.sums(vectors)
+        return sums
+
+    def spread(self, columns: np.ndarray | None = None) -> np.ndarray:
+        """All the columns, or only those given, written out as (columns, rows)."""
+        count = self.width if columns is None else len(columns)
+        # Columns that nobody asked for land in a spare last row.
+        target = np.full(self.width, count)
+        target[slice(None) if columns is None else columns] = np.arange(count)
+        spread = np.zeros((count + 1, len(self)))
+        spread[target[self.at]] = self.dense
+        rows = np.arange(len(self))
+        for group in self.groups:
+            places = np.append(target[group.at], count)[group.codes]
+            spread[places, rows] = 1.0 if group.values is None else group.values
+        return spread[:count]
+
+
+class Scan(Protocol):
+    """A pass over some rows: `task([X y], weights)` for each block of them."""
+
+    def __call__(self, task: Callable[[Matrix, np.ndarray | None], Answer], /) -> Iterator[Answer]: ...

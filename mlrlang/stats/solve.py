@@ -1,0 +1,237 @@
+"""Least squares: Cholesky on the summary where that is safe, else QR of the rows, then refinement."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.stats import triangular
+from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.matrix import Matrix, Scan
+from mlrlang.stats.precise import Pair, residual_products
+from mlrlang.stats.summary import Summary
+from mlrlang.stats.triangular import Triangle
+
+EPSILON = float(np.finfo(float).eps)
+_EXACT = 16 * EPSILON
+_SMALL_WORK = 2e7
+"""Rows times columns squared, below which QR costs next to nothing."""
+_INFLATION_SMALL, _INFLATION_LARGE = 1e3, 1e6
+"""Cross-products cost the standard errors as many digits as the largest variance inflation has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coefficients: np.ndarray
+    """Zero where not `kept`."""
+    kept: np.ndarray
+    inverse: Covariance
+    """(X'WX)^-1 over the kept columns."""
+    sse: float
+    tss: float
+    """About the mean if there is an intercept, else about zero."""
+    exact: bool
+    """Whether the residuals are no more than rounding error."""
+    null: np.ndarray
+    """Combinations of the shifted columns that vanish on the fitted rows, scaled so that 1 is clearly not zero."""
+    empty: np.ndarray
+    """The columns that are zero on the fitted rows. `null` leaves them out."""
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.kept))
+
+    def estimable(self, matrix: Matrix) -> np.ndarray:
+        """Whether each row of a block of X has one prediction, whichever columns are taken as aliased."""
+        estimable = np.ones(len(matrix), bool)
+        if len(self.null):
+            estimable &= (np.abs(matrix.shifted(self.inverse.shift).combine(self.null)) < 1).all(axis=0)
+        if self.empty.any():
+            estimable &= ~matrix.dense[self.empty[matrix.at]].any(axis=0)
+            for group in matrix.groups:
+                estimable &= group.combine(self.empty[None, group.at])[0] == 0
+        return estimable
+
+
+def solve(summary: Summary, scan: Scan, intercept: bool) -> Solution:
+    """Regress the last column on the others. `scan` passes over the rows that `summary` describes."""
+    squares = np.empty(len(summary.shift))
+    squares[summary.inner], squares[summary.outer] = summary.cross.diagonal(), summary.diagonal
+    empty = ((squares == 0) & (summary.shift == 0))[:-1]
+    lengths = np.sqrt(squares[:-1])
+
+    system = System(summary, scan, ~empty)
+    found = system.factorise()
+    null = found.null
+    if len(summary.outer) and len(null):
+        # The absorbed group went first, but aliasing must follow the order of the formula.
+        aliased = triangular.last_independent(null * np.where(lengths > 0, lengths, 1))
+        if (found.kept[aliased]).any():
+            wanted = ~empty
+            wanted[aliased] = False
+            found = System(summary, scan, wanted).factorise()
+
+    norms = np.zeros(len(summary.shift))
+    norms[summary.inner] = summary.norms()
+    coefficients, sse = _refine(found, scan, lengths, float(np.sqrt(squares[-1])))
+    # A coefficient that is zero in exact arithmetic comes out as what the refinement could not see.
+    coefficients[np.abs(coefficients) * np.maximum(norms[:-1], lengths) < 1e-20 * norms[-1]] = 0
+    rank = np.count_nonzero(found.kept)
+    exact = rank == summary.n or np.sqrt(sse) <= _EXACT * (norms[-1] + np.abs(coefficients) @ norms[:-1])
+    tss = squares[-1] - summary.cross[0, -1] ** 2 / summary.cross[0, 0] if intercept else squares[-1]
+    if len(null):
+        noise = np.abs(null) @ (1e-7 * lengths + 1e-11 * norms[:-1]) / np.sqrt(_weight(summary, intercept))
+        null = null / noise[:, None]
+    tss = float(tss) if np.sqrt(max(tss, 0)) > _EXACT * norms[-1] else 0.0
+    return Solution(
+        coefficients, found.kept, found.inverse, 0.0 if exact else sse, tss, bool(exact), null, empty
+    )
+
+
+def factor_rows(summary: Summary, scan: Scan) -> np.ndarray:
+    """The triangular factor, by QR, of the shifted [X y] of a summary that absorbs nothing."""
+    return System(summary, scan, np.ones(len(summary.shift) - 1, bool)).factor_rows()
+
+
+def _weight(summary: Summary, intercept: bool) -> float:
+    return float(summary.cross[0, 0]) if intercept else summary.n
+
+
+@dataclass(frozen=True, eq=False)
+class _Factorised:
+    kept: np.ndarray
+    inverse: Covariance
+    null: np.ndarray
+    start: np.ndarray
+    """The shifted coefficients, before refinement."""
+    contraction: float
+    """About the share of the error that a step of refinement leaves."""
+    slices: int
+
+
+class System:
+    """The `wanted` inner columns and the response, with the absorbed group regressed out of them."""
+
+    def __init__(self, summary: Summary, scan: Scan, wanted: np.ndarray) -> None:
+        self.summary, self.scan, self.width = summary, scan, len(wanted)
+        self.columns, self.cross, self.norms = summary.inner, summary.cross, summary.norms()
+        border = summary.border
+        if not wanted.all():
+            places = np.flatnonzero(np.append(wanted, True)[summary.inner])
+            self.columns, self.norms, border = summary.inner[places], self.norms[places], border[places]
+            self.cross = self.cross[places[:, None], places]
+        self.lengths = np.sqrt(self.cross.diagonal()[:-1])
+        self.diagonal: np.ndarray | None = None
+        if len(summary.outer):
+            self.absorbed = summary.outer[wanted[summary.outer]]
+            self.diagonal = np.zeros(self.width)
+            self.diagonal[self.absorbed] = 1 / summary.diagonal[wanted[summary.outer]]
+            self.slopes = border * self.diagonal[summary.outer]
+            self.cross = self.cross - self.slopes @ border.T
+
+    def factorise(self) -> _Factorised:
+        small = self.summary.n * len(self.columns) ** 2 < _SMALL_WORK
+        triangle = triangular.from_cross_products(self.cross[:-1, :-1], self.lengths, self.norms[:-1])
+        inflation = self._inflation(triangle)
+        if inflation < (_INFLATION_SMALL if small else _INFLATION_LARGE):
+            found = self._finish(
+                triangle, self.cross[-1, :-1] @ triangle.inverse, 10 * EPSILON * inflation, 2
+            )
+            if not len(found.null) or (not small and self._confirm(triangle, found)):
+                return found
+        triangle, rotated = triangular.from_factor(self.factor_rows(), self.norms[:-1])
+        inflation = self._inflation(triangle)
+        return self._finish(triangle, rotated, 10 * EPSILON * np.sqrt(inflation), 3 if inflation > 1e3 else 2)
+
+    def factor_rows(self) -> np.ndarray:
+        shift, columns, outer = self.summary.shift, self.columns, self.summary.outer
+        slopes = self.slopes if len(outer) else None
+
+        def task(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
+            rows = matrix.shifted(shift).spread(columns)
+            if slopes is not None:
+                rows -= next(group for group in matrix.groups if group.at[0] == outer[0]).combine(slopes)
+            if weights is not None:
+                rows *= np.sqrt(weights)
+            return triangular.reduce_rows(rows)
+
+        return triangular.merge(self.scan(task))
+
+    def _inflation(self, triangle: Triangle) -> float:
+        inverse = triangle.inverse
+        return float((np.einsum("ij,ij->i", inverse, inverse) * self.lengths**2).max(initial=1.0))
+
+    def _lifted(self, combinations: np.ndarray) -> np.ndarray:
+        """Combinations of this system's columns, as rows, in terms of all the columns of X."""
+        if combinations.shape[1] == self.width:
+            return combinations
+        lifted = np.zeros((len(combinations), self.width))
+        lifted[:, self.columns[:-1]] = combinations
+        if self.diagonal is not None:
+            lifted[:, self.summary.outer] = -combinations @ self.slopes[:-1]
+        return lifted
+
+    def _finish(
+        self, triangle: Triangle, rotated: np.ndarray, contraction: float, slices: int
+    ) -> _Factorised:
+        factor = self._lifted(triangle.inverse.T).T
+        kept = np.zeros(self.width, bool)
+        kept[self.columns[:-1]] = triangle.kept
+        start = factor @ rotated
+        if self.diagonal is not None:
+            kept[self.absorbed] = True
+            start[self.summary.outer] += self.slopes[-1]
+        if self.summary.shift[-1]:
+            start[0] += self.summary.shift[-1]
+        inverse = Covariance(self.summary.shift[:-1], factor, diagonal=self.diagonal)
+        return _Factorised(kept, inverse, self._lifted(triangle.null), start, contraction, slices)
+
+    def _confirm(self, triangle: Triangle, found: _Factorised) -> bool:
+        """Whether the rows show every suspect to be aliased. Refines `found.null` on the way."""
+        null, inverse = found.null, found.inverse
+        earlier = np.flatnonzero(triangle.kept) < triangle.passed[:, None]
+        bounds = triangular.ALIASED * (np.abs(triangle.null) @ self.norms[:-1])
+
+        def task(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
+            shifted = matrix.without_response().shifted(inverse.shift)
+            residuals = shifted.combine(null)
+            weighted = residuals if weights is None else residuals * weights
+            return np.column_stack([shifted.sums(weighted), np.einsum("ij,ij->i", weighted, residuals)])
+
+        for _ in range(2):
+            sums = np.asarray(sum(self.scan(task)))
+            if (np.sqrt(sums[:, -1]) <= bounds).all():
+                return True
+            null -= (sums[:, :-1] @ inverse.factor * earlier) @ inverse.factor.T
+            if inverse.diagonal is not None:
+                null -= sums[:, :-1] * inverse.diagonal
+        return False
+
+
+def _refine(found: _Factorised, scan: Scan, lengths: np.ndarray, size: float) -> tuple[np.ndarray, float]:
+    """Correct the coefficients by the normal equations of their residuals, until no digit would change."""
+    inverse, shift, slices = found.inverse, found.inverse.shift, found.slices
+
+    def unshifted(coefficients: np.ndarray) -> np.ndarray:
+        return np.concatenate([coefficients[:1] - shift @ coefficients, coefficients[1:]])
+
+    coefficients, previous = Pair(unshifted(found.start), np.zeros(len(shift))), np.inf
+    while True:
+        sse, products = _residual_pass(scan, coefficients, slices)
+        products -= shift * products[:1]
+        step = inverse.solve(products)
+        coefficients = coefficients.plus(unshifted(step))
+        change = np.abs(step * lengths).max(initial=0.0)
+        if not previous / 2 > change > 1e-3 * EPSILON * size / found.contraction:
+            return coefficients.high + coefficients.low, max(sse - float(step @ products), 0.0)
+        previous = change
+
+
+def _residual_pass(scan: Scan, coefficients: Pair, slices: int) -> tuple[float, np.ndarray]:
+    blocks = scan(lambda matrix, weights: residual_products(matrix, weights, coefficients, slices))
+    sse, products = next(blocks)
+    for squares, more in blocks:
+        sse += squares
+        products = Pair(products.high, products.low + more.low).plus(more.high)
+    return sse, (products.high + products.low)[:-1]

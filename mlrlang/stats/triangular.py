@@ -1,0 +1,161 @@
+"""Triangular factors in column order, from cross-products or from rows, and the columns that they pass over.
+
+A column is aliased when it is a combination b of the earlier kept ones to within rounding error:
+|x - Xb| <= ALIASED (|x| + sum |b_i| |x_i|), with lengths taken before any shift.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+ALIASED = 1e-13
+_SUSPECT = 1e-5
+"""Cross-products cannot tell a relative residual much below this from zero."""
+_SCIPY_FROM = 400
+"""Columns from which SciPy's triangular routines repay their import."""
+
+
+@dataclass(frozen=True, eq=False)
+class Triangle:
+    """The columns `kept`, and the inverse of their triangular factor, with a row of zeros for each other column.
+
+    Each row of `null` belongs to one of those others: it is 1 there, and minus its combination elsewhere.
+    """
+
+    kept: np.ndarray
+    inverse: np.ndarray
+    null: np.ndarray
+
+    @property
+    def passed(self) -> np.ndarray:
+        return np.flatnonzero(~self.kept)
+
+
+def invert(upper: np.ndarray) -> np.ndarray:
+    """The inverse of an upper triangular matrix. Raises LinAlgError if it has none."""
+    if len(upper) < _SCIPY_FROM:
+        return np.linalg.inv(upper)  # LU finds nothing to pivot, so this is back substitution.
+    from scipy.linalg.lapack import dtrtri
+
+    inverse, status = dtrtri(upper.T, lower=True)
+    if status:
+        raise np.linalg.LinAlgError
+    return inverse.T
+
+
+def reduce_rows(columns: np.ndarray) -> np.ndarray:
+    """The square factor R of Householder's QR of a matrix given as (columns, rows)."""
+    width, rows = columns.shape
+    if width * width * rows < 2e7 or rows < width:
+        upper = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
+    else:
+        from scipy.linalg.lapack import dgeqrt  # The recursive form is several times quicker on tall blocks.
+
+        upper = np.triu(dgeqrt(min(width, 32), columns.T)[0][:width])
+    return np.vstack([upper, np.zeros((width - len(upper), width))])
+
+
+def merge(factors: Iterable[np.ndarray]) -> np.ndarray:
+    """The factor of several blocks of rows together, from the factor of each."""
+    stack: list[np.ndarray] = []
+    for factor in factors:
+        stack.append(factor)
+        if len(stack) * len(factor) > 4_096 and len(stack) > 1:
+            stack = [reduce_rows(np.vstack(stack).T)]
+    return stack[0] if len(stack) == 1 else reduce_rows(np.vstack(stack).T)
+
+
+def from_cross_products(cross: np.ndarray, lengths: np.ndarray, norms: np.ndarray) -> Triangle:
+    """Cholesky's factor, passing over the columns that may be aliased. Only the rows can tell if they are.
+
+    `lengths` are those of the shifted columns, which set the rounding error of `cross`; `norms` of the unshifted.
+    """
+    bounds = _SUSPECT * lengths + 10 * ALIASED * norms
+    try:
+        if whole := _keeping_all(np.linalg.cholesky(cross).T, bounds):
+            return whole
+    except np.linalg.LinAlgError:
+        pass
+    found = _Growing(len(cross))
+    for column in range(len(cross)):
+        along = found.inverse_rows(column) @ cross[column, :column]
+        length = np.sqrt(max(cross[column, column] - along @ along, 0.0))
+        found.offer(column, along, length, bounds)
+    return found.triangle()
+
+
+def from_factor(upper: np.ndarray, norms: np.ndarray) -> tuple[Triangle, np.ndarray]:
+    """From any R with the cross-products of [X y]: the triangle of X without its aliased columns, and Q'y."""
+    bounds = ALIASED * norms
+    width = upper.shape[1] - 1
+    if whole := _keeping_all(upper[:width, :width], bounds):
+        return whole, upper[:width, width]
+    found = _Growing(width)
+    basis = np.empty((width, len(upper)))
+    for column in range(width):
+        earlier = basis[: found.rank]
+        along = earlier @ upper[:, column]
+        residual = upper[:, column] - along @ earlier
+        again = earlier @ residual  # Gram-Schmidt twice is as good as Householder.
+        residual -= again @ earlier
+        length = np.sqrt(residual @ residual)
+        if found.offer(column, along + again, length, bounds):
+            basis[found.rank - 1] = residual / length
+    return found.triangle(), basis[: found.rank] @ upper[:, width]
+
+
+def last_independent(null: np.ndarray) -> np.ndarray:
+    """The columns that are combinations of earlier ones, from null vectors on columns of like length."""
+    null = null.copy()
+    found = []
+    while len(null):
+        null /= np.abs(null).max(axis=1, keepdims=True)
+        column = np.flatnonzero((np.abs(null) > 1e-7).any(axis=0))[-1]
+        pivot = null[row := np.abs(null[:, column]).argmax()]
+        null = np.delete(null - np.outer(null[:, column] / pivot[column], pivot), row, axis=0)
+        found.append(column)
+    return np.sort(found)
+
+
+def _keeping_all(upper: np.ndarray, bounds: np.ndarray) -> Triangle | None:
+    # Column j of the inverse is (-b, 1) / |x - Xb|, so one product tests every column.
+    if not (np.abs(upper.diagonal()) > bounds).all():
+        return None
+    inverse = invert(upper)
+    if not (bounds @ np.abs(inverse) < 1).all():
+        return None
+    return Triangle(np.ones(len(upper), bool), inverse, np.empty((0, len(upper))))
+
+
+class _Growing:
+    """The inverse factor, a column at a time."""
+
+    def __init__(self, width: int) -> None:
+        self.rank = 0
+        self.kept = np.zeros(width, bool)
+        self.rows = np.zeros((width, width))
+        self.null: list[np.ndarray] = []
+
+    def inverse_rows(self, column: int) -> np.ndarray:
+        return self.rows[: self.rank, :column]
+
+    def offer(self, column: int, along: np.ndarray, length: float, bounds: np.ndarray) -> bool:
+        """Keep the column if the `length` of its residual is more than rounding could leave."""
+        combination = np.zeros(len(self.kept))
+        combination[:column] = -along @ self.inverse_rows(column)
+        combination[column] = 1
+        if length <= bounds @ np.abs(combination):
+            self.null.append(combination)
+            return False
+        self.rows[self.rank] = combination / length
+        self.kept[column] = True
+        self.rank += 1
+        return True
+
+    def triangle(self) -> Triangle:
+        return Triangle(
+            self.kept, self.rows[: self.rank].T, np.reshape(self.null, (len(self.null), len(self.kept)))
+        )
