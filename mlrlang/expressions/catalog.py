@@ -1,0 +1,127 @@
+"""How a function is declared, and how a call's arguments are matched to it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any, TypeVar
+
+from mlrlang.errors import MlrError, closest
+from mlrlang.result import listed
+from mlrlang.syntax.nodes import Call, Node
+
+Body = TypeVar("Body", bound=Callable[..., Any])
+
+WORDS = ("bool", "Word")
+"""Annotations of parameters that take a bare word, which is never a column."""
+Word = str
+
+_declared: dict[str, Function] = {}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: str
+    default: Any
+    gathers: bool
+
+
+@dataclass(frozen=True)
+class Function:
+    """The annotation of each parameter of `body` says what it takes.
+
+    `Numbers` and `Column` are columns; `float`, `int` and `Constants` are fixed values; `bool` and `Word` are
+    bare words; `Value` is anything. Two parameters are supplied for the caller: `rows`, their positions as loaded,
+    and `learned`, the plain JSON that `learn` returned. `learn` takes a pass over the finite values of the
+    first argument, and then the same arguments as `body`, on no rows.
+    """
+
+    name: str
+    signature: str
+    help: str
+    example: str
+    body: Callable[..., Any]
+    learn: Callable[..., Any] | None = None
+    spans: bool = False
+    """Whether what it learns can change the fit, rather than only the coefficients' scale."""
+    reads_text: bool = False
+    """Whether it takes a column of numbers with stray text."""
+    names_levels: bool = False
+    """Whether it learns only which levels there are, which gives away nothing about held-out rows."""
+    may_be_missing: bool = False
+    """Whether a missing result means just that, rather than an undefined one."""
+
+    @cached_property
+    def accepts(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.body).parameters
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        return [
+            Parameter(
+                name,
+                given.annotation.removesuffix(" | None"),
+                given.default,
+                given.kind is given.VAR_POSITIONAL,
+            )
+            for name, given in self.accepts.items()
+            if name not in ("rows", "learned")
+        ]
+
+    def bind(self, call: Call) -> list[tuple[Parameter, Node]]:
+        """Each argument with its parameter, by name first and then by position, as in R."""
+        named = {parameter.name: parameter for parameter in self.parameters if not parameter.gathers}
+        bound = []
+        for keyword, node in call.keywords:
+            if not (parameter := named.pop(keyword.lower().replace(".", "_"), None)):
+                raise self._misuse(f"{self.name}() has no argument {keyword}=, or it is given twice", node)
+            bound.append((parameter, node))
+        free = [parameter for parameter in self.parameters if parameter.gathers or parameter.name in named]
+        for node in call.arguments:
+            if not free:
+                raise self._misuse(f"too many arguments for {self.name}()", node)
+            bound.append((free[0] if free[0].gathers else free.pop(0), node))
+        given = {parameter.name for parameter, _ in bound}
+        if lacking := [p.name for p in free if p.default is inspect.Parameter.empty and p.name not in given]:
+            raise self._misuse(f"{self.name}() needs {listed(lacking)}", call)
+        return bound
+
+    def _misuse(self, message: str, node: Node) -> MlrError:
+        return MlrError("bad-argument", message, f"it is called as {self.signature}", node.span)
+
+
+def function(signature: str, help: str, example: str, **traits: Any) -> Callable[[Body], Body]:
+    """Declare a function of the language. `example` is a statement that works on the example table `startups`."""
+
+    def declare(body: Body) -> Body:
+        name = signature.partition("(")[0]
+        _declared[name] = Function(name, signature, help, f"load example startups\n{example}", body, **traits)
+        return body
+
+    return declare
+
+
+@cache
+def functions() -> Mapping[str, Function]:
+    for module in ("rowwise", "learned", "factors"):
+        import_module(f"mlrlang.expressions.functions.{module}")
+    return _declared
+
+
+_ELSEWHERE = {
+    "ln": "log", "np.log": "log", "np.exp": "exp", "np.sqrt": "sqrt", "ceil": "ceiling", "tolower": "lower",
+    "std": "sd", "standardize": "scale", "if_else": "ifelse", "isna": "is.na", "missing": "is.na",
+    "as.character": "factor", "as.integer": "as.numeric", "ordered": "factor", "s": "ns", "cr": "ns",
+}  # fmt: skip
+
+
+def look_up(call: Call) -> Function:
+    if found := functions().get(call.function):
+        return found
+    guess = _ELSEWHERE.get(call.function) or closest(call.function, functions())
+    hint = f"did you mean {guess}()?" if guess else "type help functions for the list"
+    raise MlrError("unknown-function", f"no function named {call.function}", hint, call.span)

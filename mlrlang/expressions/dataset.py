@@ -1,0 +1,135 @@
+"""A loaded table as the user has since shaped it: derived columns, filters and the split."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Field
+from mlrlang.data.table import Table
+from mlrlang.errors import MlrError
+from mlrlang.expressions import names
+from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.expressions.learn import learn
+from mlrlang.expressions.rows import Rows, Step
+from mlrlang.result import counted
+from mlrlang.syntax.nodes import Name, Node
+
+TRAINING, VALIDATION, TEST = range(3)
+
+
+class Dataset:
+    """Immutable: each change gives a new one that shares the loaded table."""
+
+    def __init__(self, table: Table) -> None:
+        self.rows = Rows(table, table.fields)
+        self.roles: np.ndarray | None = None
+        """After a split, TRAINING, VALIDATION or TEST for each row as loaded."""
+        self._masks: tuple[np.ndarray | None, ...] = ()
+        """The rows that each step saw, for learning it again after a split."""
+
+    @property
+    def table(self) -> Table:
+        return self.rows.table
+
+    @property
+    def fields(self) -> Mapping[str, Field]:
+        return self.rows.fields
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.n_rows
+
+    @property
+    def training(self) -> Rows:
+        return self._training(self.rows)
+
+    @property
+    def validation(self) -> Rows | None:
+        return self._held_out(VALIDATION)
+
+    @property
+    def test(self) -> Rows | None:
+        return self._held_out(TEST)
+
+    def levels(self, name: str) -> Sequence[str]:
+        return self.rows.sample([name]).columns[name].levels
+
+    def let(self, name: str, expression: Node) -> Dataset:
+        """With a column derived by a resolved expression."""
+        step = self._step(name, expression, self.rows)
+        kind = Evaluator(step.learned).column(expression, self.rows.sample(step.inputs)).kind
+        rows = replace(self.rows, steps=(*self.rows.steps, step))
+        missing = sum(rows.map(lambda block: int(block.columns[name].missing().sum()), [name]))
+        rows = replace(rows, fields={**self.fields, name: Field(kind, missing)})
+        return self._with(rows=rows, _masks=(*self._masks, rows.mask))
+
+    def filter(self, condition: Node) -> tuple[Dataset, int]:
+        """With the rows where a resolved condition holds; also the number for which it is missing."""
+        rows, unknown = self.rows.where(condition, learn_from=self.training)
+        return self._with(rows=rows), unknown
+
+    def keep(self, columns: Iterable[str]) -> Dataset:
+        return self._with(rows=replace(self.rows, fields={name: self.fields[name] for name in columns}))
+
+    def rename(self, new: str, old: str) -> Dataset:
+        fields = {new if name == old else name: field for name, field in self.fields.items()}
+        rows = replace(self.rows, fields=fields, steps=(*self.rows.steps, Step(new, Name(old), (old,), {})))
+        return self._with(rows=rows, _masks=(*self._masks, rows.mask))
+
+    def split(self, test: float = 0.0, validation: float = 0.0, seed: int = 0) -> Dataset:
+        """With shares of the rows held out, as scikit-learn's train_test_split picks them. No shares undo it."""
+        roles = None
+        if test or validation:
+            tests, validations = ceil(test * self.n_rows), ceil(validation * self.n_rows)
+            if tests + validations >= self.n_rows:
+                message = f"this split leaves none of the {counted(self.n_rows, 'row')} to fit on"
+                raise MlrError("no-rows", message, "hold out smaller shares, such as test=0.2")
+            order = shuffled(self.n_rows, seed)
+            drawn = np.full(self.n_rows, TRAINING, np.uint8)
+            drawn[order[:tests]], drawn[order[tests : tests + validations]] = TEST, VALIDATION
+            del order
+            roles = drawn
+            if self.rows.mask is not None:
+                roles = np.full(self.table.n_rows, TRAINING, np.uint8)
+                roles[self.rows.mask] = drawn
+        return self._with(roles=roles)._relearned()
+
+    def _relearned(self) -> Dataset:
+        """Steps taken before the split saw rows that are now held out, or missed rows that no longer are."""
+        steps: list[Step] = []
+        for step, mask in zip(self.rows.steps, self._masks, strict=True):
+            # The step's columns passed their checks when it was first taken.
+            then = Rows(self.table, dict.fromkeys(step.inputs, Field("number")), tuple(steps), mask)
+            steps.append(self._step(step.name, step.expression, then) if step.learned else step)
+        return self._with(rows=replace(self.rows, steps=tuple(steps)))
+
+    def _step(self, name: str, expression: Node, rows: Rows) -> Step:
+        inputs = names.inputs([expression], rows.fields)
+        return Step(
+            name, expression, inputs, learn([expression], self._training(rows), levels_from=rows).learned
+        )
+
+    def _training(self, rows: Rows) -> Rows:
+        return rows if self.roles is None else rows.only(self.roles == TRAINING)
+
+    def _held_out(self, role: int) -> Rows | None:
+        rows = None if self.roles is None else self.rows.only(self.roles == role)
+        return rows if rows and rows.n_rows else None
+
+    def _with(self, **changes: Any) -> Dataset:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+
+def shuffled(count: int, seed: int) -> np.ndarray:
+    """`RandomState(seed).permutation(count)`, in half the memory."""
+    order = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
+    np.random.RandomState(seed).shuffle(order)
+    return order

@@ -1,0 +1,167 @@
+"""The value of an expression on a block of rows. Only declared functions run: nothing reaches `eval`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Column
+from mlrlang.data.table import Block
+from mlrlang.errors import MlrError
+from mlrlang.expressions import operators
+from mlrlang.expressions.catalog import WORDS, Function, Parameter, look_up
+from mlrlang.expressions.host import call_host
+from mlrlang.expressions.values import (
+    Basis,
+    Value,
+    as_column,
+    as_constants,
+    as_numbers,
+    logical,
+    number,
+    text,
+)
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, Unary
+
+CONSTANTS = {
+    "TRUE": logical(True),
+    "FALSE": logical(False),
+    "NA": logical(False, True),
+    "pi": number(np.pi),
+    "Inf": number(np.inf),
+}
+_SWITCHES = {"TRUE": True, "T": True, "YES": True, "FALSE": False, "F": False, "NO": False}
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """What calls have learned from data, and the functions of a host program."""
+
+    learned: Mapping[Node, Any] = field(default_factory=dict)
+    host: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def columns(self, node: Node, block: Block) -> Column | Basis:
+        """A value for every row of the block."""
+        if isinstance(node, Name) and node.name in block.columns:
+            return block.columns[node.name]
+        with np.errstate(all="ignore"):
+            value = self.value(node, block)
+        if isinstance(value, Basis) and value.values.shape[1] == len(block):
+            return value
+        column = _at(node, as_column, value)
+        if column.values.ndim:
+            return column
+        return Column(column.kind, np.full(len(block), column.values), column.levels)
+
+    def column(self, node: Node, block: Block) -> Column:
+        return _at(node, as_column, self.columns(node, block))
+
+    def numbers(self, node: Node, block: Block) -> np.ndarray:
+        return _at(node, as_numbers, self.columns(node, block))
+
+    def value(self, node: Node, block: Block) -> Value:
+        match node:
+            case Name(name=name):
+                return block.columns[name] if name in block.columns else CONSTANTS[name]
+            case Number(value=value):
+                return number(value)
+            case Text(value=words):
+                return text(words)
+            case Unary(operator=sign, operand=operand):
+                return _at(operand, operators.unary, sign, self.value(operand, block))
+            case Chain(operands=operands, operators=signs):
+                result = self.value(operands[0], block)
+                for sign, operand in zip(signs, operands[1:], strict=True):
+                    result = _at(node, operators.binary, sign, result, self.value(operand, block))
+                return result
+            case Call(function=name, arguments=arguments, keywords=keywords) if name in self.host:
+                given = [self.value(argument, block) for argument in arguments]
+                named = {keyword: self.value(argument, block) for keyword, argument in keywords}
+                return _at(node, call_host, name, self.host[name], given, named, len(block))
+            case Call():
+                called = look_up(node)
+                given, named = self.arguments(called, node, block)
+                if called.learn:
+                    named["learned"] = self.learned[node]
+                return _at(node, called.body, *given, **named)
+        hint = "name the columns that you mean"
+        raise MlrError("misplaced-dot", "a dot stands for terms, and has no value here", hint, node.span)
+
+    def arguments(self, called: Function, call: Call, block: Block) -> tuple[list[Any], dict[str, Any]]:
+        given, named = [], {}
+        for parameter, node in called.bind(call):
+            if parameter.kind in WORDS:
+                value = _at(node, _word, parameter, node)
+            else:
+                value = _at(node, _converted, parameter, self.value(node, block))
+            if parameter.gathers:
+                given.append(value)
+            else:
+                named[parameter.name] = value
+        if "rows" in called.accepts:
+            named["rows"] = block.rows
+        return given, named
+
+    def missing(self, node: Node, block: Block) -> np.ndarray:
+        """Where the value is missing because data are. Any other NaN is undefined, like sqrt(-1)."""
+        value = self.columns(node, block) if not _is_list(node) else None
+        if value is None:
+            return np.zeros(len(block), bool)
+        absent = np.isnan(value.values).any(axis=0) if isinstance(value, Basis) else value.missing()
+        if not node.children or not absent.any() or (isinstance(node, Call) and node.function in self.host):
+            return absent
+        operands = list(node.children)
+        if isinstance(node, Call):
+            called = look_up(node)
+            if called.may_be_missing:
+                return absent
+            bound = called.bind(node)
+            if called.name == "ifelse":
+                part = {parameter.name: argument for parameter, argument in bound}
+                chosen = self.numbers(part["test"], block) != 0
+                branch = np.where(chosen, self.missing(part["yes"], block), self.missing(part["no"], block))
+                return absent & (self.missing(part["test"], block) | branch)
+            operands = [argument for parameter, argument in bound if parameter.kind not in WORDS]
+        return absent & np.logical_or.reduce([self.missing(operand, block) for operand in operands])
+
+
+def _is_list(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in ("c", "seq", "quantile")
+
+
+def _at(node: Node, action: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    try:
+        return action(*given, **named)
+    except MlrError as error:
+        raise error.at(node.span) from None
+
+
+def _word(parameter: Parameter, node: Node) -> bool | str:
+    word = node.name if isinstance(node, Name) else node.value if isinstance(node, Text) else None
+    if word is not None and parameter.kind == "Word":
+        return word
+    if parameter.kind == "bool" and (word or "").upper() in _SWITCHES:
+        return _SWITCHES[(word or "").upper()]
+    wanted = "TRUE or FALSE" if parameter.kind == "bool" else "a word"
+    raise MlrError("bad-argument", f"{parameter.name} must be {wanted}", "type help and the function's name")
+
+
+def _converted(parameter: Parameter, value: Value) -> Any:
+    match parameter.kind:
+        case "Value":
+            return value
+        case "Numbers":
+            return as_numbers(value)
+        case "Column":
+            return as_column(value)
+        case "Constants":
+            return as_constants(value)
+    constants, whole = as_constants(value), parameter.kind == "int"
+    only = constants[0] if len(constants) == 1 else ""
+    if isinstance(only, str) or not np.isfinite(only) or (whole and only % 1):
+        message = f"{parameter.name} must be one {'whole ' * whole}number"
+        raise MlrError("bad-argument", message, "type help and the function's name")
+    return int(only) if whole else only

@@ -1,0 +1,1 @@
+"""The functions of the language, each declared beside its code."""

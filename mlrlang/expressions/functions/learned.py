@@ -1,0 +1,217 @@
+"""Numeric functions that learn from the rows: summaries, scalings and bases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from mlrlang import limits
+from mlrlang.data.column import Column
+from mlrlang.errors import MlrError
+from mlrlang.expressions.catalog import function
+from mlrlang.expressions.values import Basis, Constants, Value, as_column, as_constants, number
+from mlrlang.stats import bases
+from mlrlang.stats.moments import Moments, Values, moments, quantiles
+
+Numbers = np.ndarray
+
+
+def _present(values: Values) -> Moments:
+    found = moments(values)
+    if not found.n:
+        raise MlrError("no-rows", "there are no values here to learn from", "describe shows what is missing")
+    return found
+
+
+def numeric(constants: Constants, name: str) -> list[float]:
+    if any(isinstance(constant, str) or constant != constant for constant in constants):
+        raise MlrError("bad-argument", f"{name} must be numbers", f"write them as {name}=c(10, 20)")
+    return sorted(map(float, constants))
+
+
+def _summary(name: str, learn: Callable[[Values], float], help: str) -> None:
+    help += " Missing values are left out, and new rows get the value of the rows that it was learned from."
+
+    @function(f"{name}(x)", help, f"let gap = rd - {name}(rd)", learn=lambda values, **_: learn(values))
+    def body(x: Column, na_rm: bool = True, *, learned: float) -> Column:
+        return Column("date" if x.kind == "date" and name != "sd" else "number", np.asarray(learned, float))
+
+
+_summary("mean", lambda values: _present(values).mean, "The mean.")
+_summary("sd", lambda values: _present(values).sd, "The standard deviation.")
+_summary("median", lambda values: quantiles(values, [0.5], _present(values))[0], "The median.")
+_summary("min", lambda values: _present(values).low, "The smallest value.")
+_summary("max", lambda values: _present(values).high, "The largest value.")
+
+
+def _learn_quantile(values: Values, probs: Constants, **_: Any) -> list[float]:
+    shares = numeric(probs, "probs")
+    if not 0 <= shares[0] <= shares[-1] <= 1:
+        raise MlrError("bad-argument", "probs must lie between 0 and 1", "write 0.9 for 90%")
+    return quantiles(values, [float(share) for share in probs], _present(values))
+
+
+@function(
+    "quantile(x, probs)",
+    "Quantiles, as R's default.",
+    "filter rd < quantile(rd, 0.95)",
+    learn=_learn_quantile,
+)
+def quantile(x: Numbers, probs: Constants, na_rm: bool = True, *, learned: list[float]) -> Value:
+    return number(learned[0]) if len(learned) == 1 else tuple(learned)
+
+
+@function(
+    "center(x)",
+    "x less its mean.",
+    "fit profit ~ center(rd) * city",
+    learn=lambda values, x: _present(values).mean,
+)
+def center(x: Numbers, *, learned: float) -> Column:
+    return number(x - learned)
+
+
+def _learn_scale(
+    values: Values, x: Numbers, center: Value | None = None, scale: Value | None = None
+) -> list[float]:
+    found = _present(values)
+
+    def chosen(given: Value | None, learned: float, neutral: float) -> float:
+        if given is None or as_column(given).kind == "logical":
+            return learned if given is None or as_constants(given)[0] else neutral
+        return numeric(as_constants(given), "center and scale")[0]
+
+    middle = chosen(center, found.mean, 0.0)
+    spread = chosen(
+        scale, sqrt((found.squares + found.n * (found.mean - middle) ** 2) / max(found.n - 1, 1)), 1.0
+    )
+    if not spread:
+        raise MlrError(
+            "constant", "scale() has nothing to divide by: all the values are the same", "leave this term out"
+        )
+    return [middle, spread]
+
+
+@function(
+    "scale(x, center=TRUE, scale=TRUE)",
+    "x less its mean, in standard deviations.",
+    "fit profit ~ scale(rd) + scale(marketing)",
+    learn=_learn_scale,
+)
+def scaled(
+    x: Numbers, center: Value | None = None, scale: Value | None = None, *, learned: list[float]
+) -> Column:
+    return number((x - learned[0]) / learned[1])
+
+
+def _check_size(name: str, size: int, least: int = 1) -> None:
+    if not least <= size <= limits.DEGREE:
+        code = "bad-argument" if size < least else "limit"
+        message = f"{name} must be from {least} to {limits.DEGREE}, not {size:,}"
+        raise MlrError(code, message, f"{name}={max(least, 3)} is a usual choice")
+
+
+def _learn_poly(values: Values, x: Numbers, degree: int = 1, raw: bool = False) -> dict[str, Any]:
+    _check_size("degree", degree)
+    if raw:
+        return {}
+    mean = _present(values).mean
+    centres, lengths = bases.learn_polynomials(values, degree, mean)
+    if len(centres) < degree:
+        message = f"a polynomial of degree {degree} needs more than {degree} distinct values"
+        raise MlrError("bad-argument", message, f"the rows used allow a degree of {len(centres)} at most")
+    return {"mean": mean, "centres": centres, "lengths": lengths}
+
+
+@function(
+    "poly(x, degree, raw=FALSE)",
+    "A polynomial, in orthogonal columns, or with raw=TRUE in the powers of x.",
+    "fit profit ~ poly(rd, 2)",
+    learn=_learn_poly,
+)
+def poly(x: Numbers, degree: int = 1, raw: bool = False, *, learned: dict[str, Any]) -> Basis:
+    x = np.atleast_1d(x)
+    if raw:
+        return Basis(np.array([x**power for power in range(1, degree + 1)]))
+    return Basis(bases.polynomials(x - learned["mean"], learned["centres"], learned["lengths"]))
+
+
+def _learn_knots(
+    values: Values, fixed: int, df: int | None, knots: Constants | None, boundary_knots: Constants | None
+) -> dict[str, list[float]]:
+    """`fixed` is the number of columns that the spline has without any inner knot."""
+    if df is not None:
+        _check_size("df", df, fixed)
+    _check_size("the number of knots", len(knots or ()), 0)
+    if boundary_knots:
+        ends, everything = numeric(boundary_knots, "Boundary.knots"), values
+        values = lambda task: everything(lambda x: task(x[(x >= ends[0]) & (x <= ends[-1])]))  # noqa: E731
+    found = _present(values)
+    ends = ends if boundary_knots else [found.low, found.high]
+    if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
+        raise MlrError(
+            "bad-argument", "a spline needs a range of values, from one end to the other", "use x as it is"
+        )
+    count = (df or fixed) - fixed
+    inner = (
+        numeric(knots, "knots") if knots else quantiles(values, np.arange(1, count + 1) / (count + 1), found)
+    )
+    if inner and (inner[0] < ends[0] or inner[-1] > ends[1]):
+        message = f"the knots must lie within the values, from {ends[0]:g} to {ends[1]:g}"
+        raise MlrError("bad-argument", message, "move them, or give df= and have them placed at quantiles")
+    return {"knots": inner, "ends": ends}
+
+
+def _learn_ns(values: Values, x: Numbers, **given: Any) -> dict[str, list[float]]:
+    fixed = 1 + given.get("intercept", False)
+    return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
+
+
+@function(
+    "ns(x, df, knots, intercept=FALSE, Boundary.knots)",
+    "A natural cubic spline: a smooth curve that is straight past the ends. Knots stand at quantiles unless given.",
+    "fit profit ~ ns(rd, df=3)",
+    learn=_learn_ns,
+    spans=True,
+)
+def ns(
+    x: Numbers,
+    df: int | None = None,
+    knots: Constants | None = None,
+    intercept: bool = False,
+    boundary_knots: Constants | None = None,
+    *,
+    learned: dict[str, list[float]],
+) -> Basis:
+    return Basis(bases.natural_splines(np.atleast_1d(x), learned["knots"], learned["ends"], intercept))
+
+
+def _learn_bs(values: Values, x: Numbers, degree: int = 3, **given: Any) -> dict[str, list[float]]:
+    _check_size("degree", degree)
+    fixed = degree + given.get("intercept", False)
+    return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
+
+
+@function(
+    "bs(x, df, knots, degree=3, intercept=FALSE, Boundary.knots)",
+    "A B-spline: polynomial pieces that join smoothly. Knots stand at quantiles unless given.",
+    "fit profit ~ bs(rd, df=4)",
+    learn=_learn_bs,
+    spans=True,
+)
+def bs(
+    x: Numbers,
+    df: int | None = None,
+    knots: Constants | None = None,
+    degree: int = 3,
+    intercept: bool = False,
+    boundary_knots: Constants | None = None,
+    *,
+    learned: dict[str, list[float]],
+) -> Basis:
+    return Basis(
+        bases.b_splines(np.atleast_1d(x), learned["knots"], learned["ends"], degree)[not intercept :]
+    )

@@ -1,0 +1,69 @@
+"""Learning what the calls in some expressions need from data: innermost first, and each once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlrlang.data.table import Block
+from mlrlang.errors import MlrError
+from mlrlang.expressions import names
+from mlrlang.expressions.catalog import look_up
+from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.stats.moments import Answer, Values
+from mlrlang.syntax.nodes import Call, Node
+
+if TYPE_CHECKING:
+    from mlrlang.expressions.rows import Rows
+
+
+def learning_calls(nodes: Iterable[Node], host: Container[str] = ()) -> Iterator[Call]:
+    for node in nodes:
+        yield from learning_calls(names.operands(node, host), host)
+        if isinstance(node, Call) and node.function not in host and look_up(node).learn:
+            yield node
+
+
+def learn(
+    nodes: Iterable[Node],
+    rows: Rows,
+    host: Mapping[str, Callable[..., Any]] | None = None,
+    levels_from: Rows | None = None,
+) -> Evaluator:
+    """Learn from `rows`. Lists of levels come from `levels_from` instead, if that is given."""
+    learned: dict[Node, Any] = {}
+    evaluator = Evaluator(learned, host or {})
+    for call in learning_calls(nodes, evaluator.host):
+        called = look_up(call)
+        if call in learned or not called.learn:
+            continue
+        source = levels_from if levels_from and called.names_levels else rows
+        columns = names.inputs([call], rows.fields, evaluator.host)
+        with np.errstate(all="ignore"):
+            # A host's function may not expect an empty block.
+            sample = rows.gather(columns) if evaluator.host else rows.sample(columns)
+            given, named = evaluator.arguments(called, call, sample)
+            first = next(node for parameter, node in called.bind(call) if parameter is called.parameters[0])
+            try:
+                learned[call] = called.learn(finite_values(first, source, evaluator), *given, **named)
+            except MlrError as error:
+                raise error.at(call.span) from None
+    return evaluator
+
+
+def finite_values(node: Node, rows: Rows, evaluator: Evaluator) -> Values:
+    """Passes over the finite values of a numeric expression."""
+    columns = names.inputs([node], rows.fields, evaluator.host)
+
+    def finite(block: Block) -> np.ndarray:
+        values = evaluator.numbers(node, block)
+        good = np.isfinite(values)
+        return values if good.all() else values[good]
+
+    def scan(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
+        size = max(rows.table.n_rows, 1) if evaluator.host else 131_072
+        return rows.map(lambda block: task(finite(block)), columns, block_rows=size)
+
+    return scan

@@ -1,0 +1,97 @@
+"""Which columns an expression names, and whether it may use them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from mlrlang.data.column import Field
+from mlrlang.errors import MlrError, Span, closest
+from mlrlang.expressions.catalog import WORDS, look_up
+from mlrlang.expressions.evaluate import CONSTANTS
+from mlrlang.result import listed
+from mlrlang.syntax import quote_name
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, Unary
+
+
+def matching(name: str, columns: Collection[str]) -> list[str]:
+    """The column so named, or else those that differ from the name in letter case alone."""
+    return (
+        [name] if name in columns else [column for column in columns if column.casefold() == name.casefold()]
+    )
+
+
+def column_named(name: str, columns: Collection[str], span: Span | None = None) -> str:
+    found = matching(name, columns)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        hint = f"type it exactly: {listed(map(quote_name, found)).replace(' and ', ' or ')}"
+        raise MlrError("ambiguous-column", f"{quote_name(name)} could mean several columns", hint, span)
+    begun = [column for column in columns if column.startswith(name) and quote_name(column) != column]
+    guess = begun[0] if len(begun) == 1 else closest(name, columns)
+    hint = (
+        f"did you mean {quote_name(guess)}?"
+        if guess
+        else f"the columns are {listed(map(quote_name, columns), 12)}"
+    )
+    raise MlrError("unknown-column", f"no column named {quote_name(name)}", hint, span)
+
+
+def operands(node: Node, host: Container[str] = ()) -> Iterable[Node]:
+    """The children that are expressions, unlike the words in `C(city, sum)` and `raw=TRUE`."""
+    if isinstance(node, Call) and node.function not in host:
+        return [argument for parameter, argument in look_up(node).bind(node) if parameter.kind not in WORDS]
+    return node.children
+
+
+def resolve(node: Node, columns: Collection[str], host: Container[str] = ()) -> Node:
+    """The expression with each column spelled as the table spells it. Unknown names and functions raise."""
+    if isinstance(node, Name):
+        if node.name in columns or node.name in CONSTANTS:
+            return node
+        return Name(column_named(node.name, columns, node.span), span=node.span)
+    changed = {id(child): resolve(child, columns, host) for child in operands(node, host)}
+    if all(id(new) == old for old, new in changed.items()):
+        return node
+    match node:
+        case Unary():
+            return replace(node, operand=changed[id(node.operand)])
+        case Chain():
+            return replace(node, operands=tuple(changed[id(operand)] for operand in node.operands))
+        case Call():
+            arguments = tuple(changed.get(id(argument), argument) for argument in node.arguments)
+            keywords = tuple((keyword, changed.get(id(value), value)) for keyword, value in node.keywords)
+            return replace(node, arguments=arguments, keywords=keywords)
+    return node
+
+
+def inputs(nodes: Iterable[Node], fields: Mapping[str, Field], host: Container[str] = ()) -> tuple[str, ...]:
+    """The columns that resolved expressions read, in order. Raises the fault of one that cannot be used."""
+    found = {}
+    for node in nodes:
+        for name, as_text in _uses(node, host, False):
+            if not (field := fields.get(name.name)):
+                if name.name not in CONSTANTS:
+                    column_named(name.name, fields, name.span)
+                continue
+            if (fault := field.fault) and not (as_text and field.kind == "mixed"):
+                raise MlrError(fault.code, fault.message, fault.hint, name.span)
+            found[name.name] = None
+    return tuple(found)
+
+
+def _uses(node: Node, host: Container[str], as_text: bool) -> Iterator[tuple[Name, bool]]:
+    if isinstance(node, Name):
+        yield node, as_text
+        return
+    if isinstance(node, Call):
+        as_text = node.function in host or look_up(node).reads_text
+    else:
+        as_text = isinstance(node, Chain) and node.operators[0] in ("==", "!=", "%in%") and _has_text(node)
+    for child in operands(node, host):
+        yield from _uses(child, host, as_text)
+
+
+def _has_text(node: Node) -> bool:
+    return isinstance(node, Text) or any(map(_has_text, node.children))

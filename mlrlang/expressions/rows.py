@@ -1,0 +1,156 @@
+"""Some rows of a table, with the columns that were derived from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Column, Field
+from mlrlang.data.table import BLOCK_ROWS, Answer, Block, Table
+from mlrlang.errors import MlrError
+from mlrlang.expressions import names
+from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.expressions.learn import learn
+from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Node
+
+
+@dataclass(frozen=True)
+class Step:
+    """`name = expression`, on the columns `inputs` as earlier steps left them."""
+
+    name: str
+    expression: Node
+    inputs: tuple[str, ...]
+    learned: Mapping[Node, Any]
+
+
+def plan(steps: Sequence[Step], wanted: Iterable[str]) -> tuple[tuple[Step, ...], tuple[str, ...]]:
+    """The steps that the wanted columns need, and the loaded columns that those start from."""
+    needed, used = dict.fromkeys(wanted), []
+    for step in reversed(steps):
+        if step.name in needed:
+            del needed[step.name]
+            needed.update(dict.fromkeys(step.inputs))
+            used.append(step)
+    return tuple(reversed(used)), tuple(needed)
+
+
+def derive(block: Block, steps: Iterable[Step], wanted: Iterable[str]) -> Block:
+    columns = dict(block.columns)
+    for step in steps:
+        given = Block({name: columns[name] for name in step.inputs}, block.rows)
+        columns[step.name] = Evaluator(step.learned).column(step.expression, given)
+    return Block({name: columns[name] for name in wanted}, block.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of `table` where `mask` is true, or all of them, showing the columns `fields`."""
+
+    table: Table
+    fields: Mapping[str, Field]
+    steps: tuple[Step, ...] = ()
+    mask: np.ndarray | None = None
+
+    @cached_property
+    def n_rows(self) -> int:
+        return self.table.n_rows if self.mask is None else int(np.count_nonzero(self.mask))
+
+    def map(
+        self,
+        task: Callable[..., Answer],
+        columns: Sequence[str],
+        *aligned: np.ndarray | None,
+        block_rows: int = BLOCK_ROWS,
+    ) -> Iterator[Answer]:
+        """As `Table.map`, on these rows alone, so a block may be empty. `aligned` covers all rows as loaded."""
+        steps, sources = plan(self.steps, columns)
+
+        def run(block: Block, mask: np.ndarray | None, *slices: np.ndarray | None) -> Answer:
+            if mask is not None and not mask.all():
+                chosen = np.flatnonzero(mask)
+                block = block.take(chosen)
+                slices = tuple(array if array is None else array[chosen] for array in slices)
+            return task(derive(block, steps, columns) if steps else block, *slices)
+
+        return self.table.map(run, sources, self.mask, *aligned, block_rows=block_rows)
+
+    def only(self, mask: np.ndarray) -> Rows:
+        """Those of these rows where a mask over all rows as loaded is true."""
+        return replace(self, mask=mask if self.mask is None else self.mask & mask)
+
+    def without(self, positions: Iterable[np.ndarray]) -> Rows:
+        """These rows, less some arrays of positions as loaded."""
+        mask = None
+        for dropped in filter(len, positions):
+            if mask is None:
+                mask = np.ones(self.table.n_rows, bool) if self.mask is None else self.mask.copy()
+            mask[dropped] = False
+        return self if mask is None else replace(self, mask=mask)
+
+    def where(self, condition: Node, learn_from: Rows | None = None) -> tuple[Rows, int]:
+        """The rows where a resolved condition holds, and the number for which it is missing."""
+        columns = names.inputs([condition], self.fields)
+        evaluator = learn([condition], learn_from or self, levels_from=self)
+        unknown = 0
+
+        def task(block: Block) -> tuple[np.ndarray, int]:
+            truth = evaluator.column(condition, block)
+            if truth.kind != "logical":
+                message = f"{unparse(condition)} is not a condition"
+                raise MlrError(
+                    "wrong-type", message, 'compare it, as in x > 0 or city == "Izmir"', condition.span
+                )
+            return block.rows[truth.values != 1], int(truth.missing().sum())
+
+        def failing() -> Iterator[np.ndarray]:
+            nonlocal unknown
+            for positions, count in self.map(task, columns):
+                unknown += count
+                yield positions
+
+        return self.without(failing()), unknown
+
+    def positions(self) -> np.ndarray:
+        return np.arange(self.table.n_rows) if self.mask is None else np.flatnonzero(self.mask)
+
+    def gather(self, columns: Sequence[str], most: int | None = None) -> Block:
+        """These rows, or the first `most` of them, as one block in memory."""
+        blocks, count = [], 0
+        size = (
+            BLOCK_ROWS
+            if most is not None
+            else max(self.table.n_rows, 1)
+            if self.table.in_memory
+            else BLOCK_ROWS
+        )
+        for block in self.map(lambda block: block.take(slice(most)), columns, block_rows=size):
+            blocks.append(block if most is None else block.take(slice(most - count)))
+            count += len(blocks[-1])
+            if most is not None and count >= most:
+                break
+        if len(blocks) == 1:
+            return blocks[0]
+        joined = {name: _joined([block.columns[name] for block in blocks]) for name in columns}
+        return Block(joined, np.concatenate([block.rows for block in blocks]))
+
+    def sample(self, columns: Sequence[str]) -> Block:
+        """A block of no rows, which still shows each column's kind and levels."""
+        steps, sources = plan(self.steps, columns)
+        return derive(self.table.sample(sources), steps, columns)
+
+    def require_in_memory(self, command: str) -> None:
+        if not self.table.in_memory:
+            message = f"{command} needs all the rows at once, and this table is read in blocks"
+            raise MlrError(
+                "needs-memory", message, 'load it with more memory, as in memory="8GB", or load a part'
+            )
+
+
+def _joined(parts: Sequence[Column]) -> Column:
+    return replace(parts[0], values=np.concatenate([part.values for part in parts]))

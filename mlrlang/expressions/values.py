@@ -1,0 +1,127 @@
+"""What an expression can be worth, and the conversions between those kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Column
+from mlrlang.errors import MlrError
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Several numeric columns, as (columns, rows)."""
+
+    values: np.ndarray
+
+
+Constants = tuple[float | str, ...]
+"""What `c(...)` gives."""
+Value = Column | Basis | Constants
+"""A Column with values of no dimension is one value for all rows."""
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+
+def number(values: Any) -> Column:
+    return Column("number", np.asarray(values, float))
+
+
+def logical(truth: Any, missing: Any = False) -> Column:
+    return Column("logical", np.where(missing, np.nan, truth))
+
+
+def text(value: str) -> Column:
+    return Column("factor", np.zeros((), np.intp), (value,))
+
+
+def as_column(value: Value) -> Column:
+    if isinstance(value, Basis):
+        hint = "use it as a term of a formula, alone or in an interaction"
+        raise MlrError("wrong-type", "this gives several columns, and one is needed here", hint)
+    if isinstance(value, tuple):
+        raise MlrError(
+            "wrong-type", "a list is not a column", "to match any of several values, use x %in% c(1, 2)"
+        )
+    return value
+
+
+def as_numbers(value: Value) -> np.ndarray:
+    column = as_column(value)
+    if column.coded:
+        example = f', such as "{column.levels[0]}"' if len(column.levels) else ""
+        hint = 'compare text with == "value", or read numbers out of it with as.numeric()'
+        raise MlrError("wrong-type", f"a number is needed here, but this is text{example}", hint)
+    return column.values
+
+
+def as_constants(value: Value) -> Constants:
+    if isinstance(value, tuple):
+        return value
+    column = as_column(value)
+    if column.values.ndim:
+        raise MlrError(
+            "wrong-type", "a fixed value is needed here, not a column", "type the number or quoted text"
+        )
+    return (column.levels[int(column.values)] if column.coded else float(column.values),)
+
+
+def as_factor(column: Column) -> Column:
+    """Text, or the levels FALSE and TRUE."""
+    if column.kind == "logical":
+        return Column("factor", np.nan_to_num(column.values, nan=-1).astype(np.intp), LOGICAL_LEVELS)
+    return Column("factor", column.values, column.levels) if column.kind == "mixed" else column
+
+
+def label(value: float | str) -> str:
+    """A number as a level: to 15 digits, as in R, but with every digit of a whole number."""
+    if isinstance(value, str):
+        return value
+    return f"{value + 0.0:.0f}" if abs(value) < 1e18 and value % 1 == 0 else f"{value:.15g}"
+
+
+def read_number(cell: str) -> float:
+    try:
+        return np.nan if "_" in cell else float(cell)
+    except ValueError:
+        return np.nan
+
+
+def read_date(cell: str) -> float:
+    try:
+        if len(cell) >= len("2024-12-31"):
+            return float(np.datetime64(cell, "s").astype(float) / 86_400)
+    except ValueError:
+        pass
+    raise MlrError("wrong-type", f'"{cell}" is not a date', 'write dates as "2024-12-31"')
+
+
+def by_level(column: Column, answers: Iterable[Any], missing: Any) -> np.ndarray:
+    """Each row's answer, given one for each level."""
+    return np.append(np.asarray(answers), missing)[column.values]
+
+
+@lru_cache(maxsize=256)
+def places(labels: Sequence[str], levels: Sequence[str], absent: int = -1) -> np.ndarray:
+    """Where each label stands in `levels`, with -1 last, so that a column's codes can index it."""
+    if labels is levels:
+        return np.append(np.arange(len(levels)), -1)
+    where = {level: place for place, level in enumerate(levels)}
+    return np.array([*(where.get(name, absent) for name in labels), -1], np.intp)
+
+
+def recoded(column: Column, levels: Sequence[str], labels: Sequence[str] | None = None) -> Column:
+    """The column on other levels, optionally after giving its own new `labels`."""
+    return Column("factor", places(labels or column.levels, levels)[column.values], levels)
+
+
+@lru_cache(maxsize=64)
+def joined_levels(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    """Sorted, unless one of them has an order of its own."""
+    levels = tuple(dict.fromkeys([*first, *second] if len(first) >= len(second) else [*second, *first]))
+    return tuple(sorted(levels)) if all(list(side) == sorted(side) for side in (first, second)) else levels
