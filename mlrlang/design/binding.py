@@ -1,0 +1,120 @@
+"""A formula as typed, tied to a table: its names resolved, and its dot given the columns worth having."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Field
+from mlrlang.design.design import Design, learn_design
+from mlrlang.design.variable import Variable
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Rows, names
+from mlrlang.formula import Formula, Tilde, column_names, expand, has_dot
+from mlrlang.result import Note, counted, listed
+from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax.nodes import Name, Node
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|serial))$|[a-z]I[dD]$|^[A-Z]ID$")
+_FEW_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Bound:
+    formula: Formula
+    tree: Tilde
+    dotted: tuple[str, ...] = ()
+    """The columns that came in by the dot alone."""
+    notes: tuple[Note, ...] = ()
+
+
+def resolved(tree: Tilde, fields: Mapping[str, Field], host: Container[str] = ()) -> Tilde:
+    response = tree.response and names.resolve(tree.response, fields, host)
+    return Tilde(response, names.resolve(tree.right, fields, host), span=tree.span)
+
+
+def bind(
+    tree: Tilde, fields: Mapping[str, Field], host: Container[str] = (), unwanted: Container[str] = ()
+) -> Bound:
+    """Needs no rows. The dot leaves out identifiers and the columns `unwanted`."""
+    tree = resolved(tree, fields, host)
+    if not has_dot(tree):
+        return Bound(expand(tree), tree)
+    named = {name.name for name in column_names(tree)}
+    labels = [name for name, field in fields.items() if field.identifier]
+    dot = [name for name, field in fields.items() if not field.identifier and name not in unwanted]
+    left_out = [quote_name(name) for name in labels if name not in named]
+    message = f"The dot leaves out {listed(left_out)}: row labels, or text that differs in every row."
+    notes = (Note("identifier", message),) if left_out else ()
+    return Bound(expand(tree, dot), tree, tuple(name for name in dot if name not in named), notes)
+
+
+def design_for(
+    bound: Bound,
+    rows: Rows,
+    weights: Node | None = None,
+    cluster: Node | None = None,
+    host: Mapping[str, Callable[..., Any]] | None = None,
+) -> tuple[Design, list[Note]]:
+    """The design that a user asked for, with notes on what the dot brought in or left out."""
+    notes, constants = list(bound.notes), list[str]()
+    while True:
+        design = learn_design(bound.formula, rows, weights, cluster, host)
+        single = [variable for variable in design.spec.used if variable.levels and len(variable.levels) == 1]
+        if not single:
+            break
+        for variable in single:
+            if not (isinstance(variable.node, Name) and variable.node.name in bound.dotted):
+                raise _one_level(variable)
+            constants.append(variable.node.name)
+        bound = bind(bound.tree, rows.fields, host or (), constants)
+    if constants:
+        message = f"The dot leaves out {listed(map(quote_name, constants))}: the same in every row used."
+        notes.append(Note("constant", message))
+    return design, [*notes, *_doubts(design, bound.dotted)] if bound.dotted else notes
+
+
+def _one_level(variable: Variable) -> MlrError:
+    message = f'{unparse(variable.node)} is "{(variable.levels or "?")[0]}" in every row used, so it explains nothing'
+    return MlrError("constant", message, "leave it out of the formula", variable.node.span)
+
+
+def _doubts(design: Design, dotted: Sequence[str]) -> Iterator[Note]:
+    variables = {name: variable for name in dotted if (variable := design.spec.variables.get(Name(name)))}
+    if serials := [quote_name(name) for name in variables if _is_serial(name, design)]:
+        looks = "looks like a serial number" if len(serials) == 1 else "look like serial numbers"
+        yield Note("serial-number", f"{listed(serials)} {looks}, not a measurement.", _leaving_out(serials))
+    n = design.rows.n_rows
+    thin = {
+        quote_name(name): len(variable.levels)
+        for name, variable in variables.items()
+        if variable.levels and len(variable.levels) > max(n / _FEW_ROWS, 3)
+    }
+    if thin:
+        sizes = listed(f"{name} has {counted(count, 'level')}" for name, count in thin.items())
+        message = f"{sizes} for {counted(n, 'row')}: with so few rows a level, the fit flatters itself."
+        yield Note("many-levels", message, _leaving_out(list(thin)))
+
+
+def _leaving_out(columns: Sequence[str]) -> str:
+    return f"to leave {'it' if len(columns) == 1 else 'them'} out: update . ~ . - {' - '.join(columns)}"
+
+
+def _is_serial(name: str, design: Design) -> bool:
+    """Whole numbers that are named like an identifier, or that count the rows up with few gaps."""
+    rows = design.rows
+    if rows.fields[name].kind != "number" or name not in design.ranges:
+        return False
+    low, high = design.ranges[name]
+    if low % 1 or high % 1 or high - low + 1 < 0.9 * rows.n_rows:
+        return False
+    if _ID_NAME.search(name):
+        return True
+    if rows.n_rows < 10 or high - low > 1.1 * rows.table.n_rows:
+        return False
+    steps = rows.map(lambda block: int(np.count_nonzero(np.diff(block.columns[name].values) >= 1)), [name])
+    return sum(steps) >= 0.98 * (rows.n_rows - 1)

@@ -1,0 +1,154 @@
+"""A spec with the rows that it was learned from: what R calls the model frame, read a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.table import Answer, Block
+from mlrlang.design.spec import Spec
+from mlrlang.design.survey import Survey, survey
+from mlrlang.design.variable import Variable
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Rows, names
+from mlrlang.expressions.catalog import look_up
+from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.expressions.functions.factors import contrast_named
+from mlrlang.expressions.learn import learn
+from mlrlang.formula import Formula
+from mlrlang.result import counted, listed
+from mlrlang.stats.summary import Summary, summarise, total
+from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Call, Name, Node, Text
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    spec: Spec
+    rows: Rows
+    """The rows used."""
+    weights: Node | None
+    cluster: Variable | None
+    log_weights: float
+    ranges: Mapping[str, tuple[float, float]]
+    """Of each numeric column that is read, over the rows used."""
+    missing: Mapping[Node, int]
+    """For each expression that is missing somewhere, the number of rows."""
+    zero_weights: int
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        weights = self.spec.reads[self.weights] if self.weights else ()
+        return tuple(dict.fromkeys([*self.spec.inputs, *self.spec.response_inputs, *weights]))
+
+    @cached_property
+    def block_rows(self) -> int:
+        """Few enough for a block to stay in cache, and enough to dwarf the cost of adding its summary."""
+        largest = self.spec.largest_group
+        inner = self.spec.width - largest
+        return 4_096 if inner > 256 else 8_192 if inner > 64 else max(16_384, min(2 * largest, 131_072))
+
+    def map(
+        self, task: Callable[..., Answer], *aligned: np.ndarray | None, also: Sequence[str] = ()
+    ) -> Iterator[Answer]:
+        """`task(block, [X y], weights, *slices)` for each block, which has the columns `also` too. See `Rows.map`."""
+        spec, node = self.spec, self.weights
+
+        def run(block: Block, *slices: np.ndarray | None) -> Answer:
+            return task(block, spec.matrix(block), node and spec.evaluator.numbers(node, block), *slices)
+
+        columns = tuple(dict.fromkeys([*self.columns, *also]))
+        return self.rows.map(run, columns, *aligned, block_rows=self.block_rows)
+
+    def scan(self, task: Callable[..., Answer], /, *aligned: np.ndarray | None) -> Iterator[Answer]:
+        """`task([X y], weights, *slices)` for each block."""
+        return self.map(lambda _, *given: task(*given), *aligned)
+
+    def summary(self, absorb: bool = True) -> Summary:
+        intercept = self.spec.formula.intercept
+        return total(self.scan(lambda matrix, weights: summarise(matrix, weights, intercept, absorb)))
+
+
+def learn_design(
+    formula: Formula,
+    rows: Rows,
+    weights: Node | None = None,
+    cluster: Node | None = None,
+    host: Mapping[str, Callable[..., Any]] | None = None,
+) -> Design:
+    """From resolved expressions. A factor with one level is no error here: it just gets no contrasts."""
+    host = host or {}
+    cluster = cluster and Call("as.factor", (cluster,), span=cluster.span)
+    expressions = dict.fromkeys(node for term in formula.terms for node in term.expressions)
+    numeric = [node for node in (formula.response_node, *formula.offsets) if node]
+    nodes = [*expressions, *numeric, *filter(None, [cluster, weights])]
+    reads = {node: names.inputs([node], rows.fields, host) for node in nodes}
+    columns = tuple(dict.fromkeys(name for read in reads.values() for name in read))
+    size = max(rows.table.n_rows, 1) if host else 131_072 if len(columns) < 64 else 32_768
+
+    # What is learned decides which rows are complete, and must come from the complete rows alone.
+    missing: dict[Node, int] = {}
+    given, zero_weights = rows, 0
+    while True:
+        _require_rows(rows, given, missing, zero_weights)
+        evaluator = learn(nodes, rows, host)
+        if rows is given and not host:
+            _require_numbers([*numeric, *filter(None, [weights])], formula, rows.sample(columns), evaluator)
+        found, used = survey(nodes, columns, rows, evaluator, len(nodes) - 1 if weights else None, size)
+        for place, count in found.missing.items():
+            missing.setdefault(nodes[place], count)
+        zero_weights += found.zero_weights
+        if used is rows or not evaluator.learned:
+            break
+        rows = used
+    _require_rows(used, given, missing, zero_weights)
+    found.raise_faults(nodes)
+
+    variables = {node: _variable(node, place, found, host) for place, node in enumerate(expressions)}
+    spec = Spec(formula, (), variables, evaluator, reads).recoded(formula.terms)
+    spec.check_size()
+    clusters = _variable(cluster, nodes.index(cluster), found, host) if cluster else None
+    return Design(spec, used, weights, clusters, found.log_weights, found.ranges, missing, zero_weights)
+
+
+def _variable(node: Node, place: int, found: Survey, host: Mapping[str, Any]) -> Variable:
+    if place in found.widths:
+        return Variable(node, found.widths[place])
+    present, contrast = np.flatnonzero(found.counts[place]), "treatment"
+    if isinstance(node, Call) and node.function == "C" and "C" not in host:
+        for parameter, word in look_up(node).bind(node):
+            if parameter.name == "contr" and isinstance(word, Name | Text):
+                contrast = contrast_named(word.name if isinstance(word, Name) else word.value)
+    every = list(found.levels[place])
+    levels = tuple(every[at] for at in present.tolist())
+    return Variable(
+        node, levels=levels, counts=tuple(found.counts[place][present].tolist()), contrast=contrast
+    )
+
+
+def _require_numbers(nodes: Sequence[Node], formula: Formula, sample: Block, evaluator: Evaluator) -> None:
+    for node in nodes:
+        column = evaluator.column(node, sample)
+        if column.coded and node is formula.response_node:
+            text = unparse(node)
+            level = column.levels[0] if len(column.levels) else "yes"
+            hint = f'a response must be numbers; for the share of one level, use I({text} == "{level}")'
+            raise MlrError("text-response", f"the response {text} is text", hint, node.span)
+        evaluator.numbers(node, sample)
+
+
+def _require_rows(rows: Rows, given: Rows, missing: Mapping[Node, int], zero_weights: int) -> None:
+    if rows.n_rows:
+        return
+    if not given.n_rows:
+        raise MlrError("no-rows", "there are no rows to fit", "show lists the table's rows; check any filter")
+    worst = sorted(missing, key=lambda node: -missing[node])
+    causes = [f"{unparse(node)} is missing in {missing[node]:,}" for node in worst]
+    causes += [f"the weight is 0 in {zero_weights:,}"] * bool(zero_weights)
+    message = f"no usable rows: of {counted(given.n_rows, 'row')}, {listed(causes, 3)}"
+    hint = "leave that column out of the formula, or replace its gaps with fill"
+    raise MlrError("no-rows", message, hint, worst[0].span if worst else None)

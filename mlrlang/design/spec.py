@@ -1,0 +1,205 @@
+"""The frozen recipe for a design matrix: learned once, and applied to any rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, product
+from math import prod
+
+import numpy as np
+
+from mlrlang import limits
+from mlrlang.data.table import Block
+from mlrlang.design.coding import contrast_matrix, full_codings
+from mlrlang.design.variable import Variable
+from mlrlang.errors import MlrError
+from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.formula import Formula, Term
+from mlrlang.stats.matrix import Group, Matrix
+from mlrlang.syntax.nodes import Node
+
+INTERCEPT = "(Intercept)"
+DENSE_INDICATORS = 6
+"""Up to so many indicators are quicker written out than kept as codes."""
+
+Encoded = Mapping[Variable, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class CodedTerm:
+    """A term with its coding. Its columns run with the first variable's changing fastest."""
+
+    term: Term
+    variables: tuple[Variable, ...]
+    full: tuple[bool, ...]
+    """For each variable: whether it is a factor with an indicator for every level."""
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(variable.columns(full) for variable, full in zip(self.variables, self.full, strict=True))
+
+    @cached_property
+    def width(self) -> int:
+        return prod(self.sizes)
+
+    @cached_property
+    def indicated(self) -> tuple[bool, ...]:
+        """For each variable: whether its columns are indicators, which need only the row's code."""
+        pairs = zip(self.variables, self.full, strict=True)
+        return tuple(v.levels is not None and (full or v.contrast == "treatment") for v, full in pairs)
+
+    @cached_property
+    def cells(self) -> int:
+        return prod(size for size, indicated in zip(self.sizes, self.indicated, strict=True) if indicated)
+
+    def names(self) -> list[str]:
+        parts = [variable.names(full) for variable, full in zip(self.variables, self.full, strict=True)]
+        return (
+            list(parts[0]) if len(parts) == 1 else [":".join(names[::-1]) for names in product(*parts[::-1])]
+        )
+
+    @cached_property
+    def _offsets(self) -> tuple[np.ndarray, list[int]]:
+        """Where each cell of the indicators, and each product of the other variables' columns, puts a column."""
+        cells, products, stride = np.zeros(1, np.intp), [0], 1
+        for size, indicated in zip(self.sizes, self.indicated, strict=True):
+            if indicated:
+                cells = (np.arange(size)[:, None] * stride + cells).ravel()
+            else:
+                products = [at * stride + earlier for at in range(size) for earlier in products]
+            stride *= size
+        return cells, products
+
+    def groups(self, encoded: Encoded, start: int) -> list[Group]:
+        """The term's columns from position `start`, one group for each product of its numeric columns."""
+        products: list[np.ndarray | None] = [None]
+        codes, stride, inside = np.zeros((), np.intp), 1, np.True_
+        for variable, full, size, indicated in zip(
+            self.variables, self.full, self.sizes, self.indicated, strict=True
+        ):
+            values = encoded[variable]
+            if indicated:
+                inside = inside if full else inside & (values > 0)
+                codes, stride = codes + (values if full else values - 1) * stride, stride * size
+                continue
+            if variable.levels is not None:
+                values = contrast_matrix(variable.contrast, len(variable.levels)).take(values, axis=1)
+            products = [
+                column if earlier is None else earlier * column for column in values for earlier in products
+            ]
+        cells, offsets = self._offsets
+        codes = np.where(inside, codes, stride)
+        return [
+            Group(cells + (start + at), codes, values) for at, values in zip(offsets, products, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    formula: Formula
+    terms: tuple[CodedTerm, ...]
+    variables: Mapping[Node, Variable]
+    evaluator: Evaluator
+    reads: Mapping[Node, tuple[str, ...]]
+    """The columns that each variable, each offset and the response read."""
+    dense_indicators: int = DENSE_INDICATORS
+
+    def recoded(self, terms: Iterable[Term]) -> Spec:
+        """For a formula with these terms, whose variables must all be known here."""
+        formula = self.formula.with_terms(terms)
+        factors = {node for node, variable in self.variables.items() if variable.levels is not None}
+        coded = (
+            CodedTerm(term, tuple(self.variables[node] for node in term.expressions), full)
+            for term, full in zip(
+                formula.terms, full_codings(formula.terms, formula.intercept, factors), strict=True
+            )
+        )
+        return replace(self, formula=formula, terms=tuple(coded))
+
+    @cached_property
+    def used(self) -> tuple[Variable, ...]:
+        """The variables of the terms."""
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that the right side reads."""
+        nodes = [*(variable.node for variable in self.used), *self.formula.offsets]
+        return tuple(dict.fromkeys(name for node in nodes for name in self.reads[node]))
+
+    @cached_property
+    def response_inputs(self) -> tuple[str, ...]:
+        return () if self.formula.response_node is None else self.reads[self.formula.response_node]
+
+    @cached_property
+    def slices(self) -> tuple[slice, ...]:
+        """Each term's columns."""
+        starts = accumulate((term.width for term in self.terms), initial=int(self.formula.intercept))
+        return tuple(
+            slice(start, start + term.width) for start, term in zip(starts, self.terms, strict=False)
+        )
+
+    @property
+    def width(self) -> int:
+        return self.slices[-1].stop if self.terms else int(self.formula.intercept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT] * self.formula.intercept + [name for term in self.terms for name in term.names()]
+
+    @property
+    def largest_group(self) -> int:
+        return max((term.cells for term in self.terms if term.width), default=0)
+
+    def check_size(self) -> None:
+        inner = self.width - self.largest_group
+        if self.width > limits.DESIGN_COLUMNS:
+            beyond = f"the limit is {limits.DESIGN_COLUMNS:,}"
+        elif inner > limits.DENSE_COLUMNS or inner * self.width > limits.SUMMARY_CELLS:
+            most = min(limits.DENSE_COLUMNS, limits.SUMMARY_CELLS // self.width)
+            beyond = f"{inner:,} lie outside its largest factor, and the limit for those is {most:,}"
+        else:
+            return
+        widest = max(self.terms, key=lambda term: term.width)
+        hint = f"the widest term is {widest.term}, with {widest.width:,}: leave it out, or merge levels"
+        raise MlrError("limit", f"this design has {self.width:,} columns; {beyond}", hint, widest.term.span)
+
+    def encode(self, block: Block) -> dict[Variable, np.ndarray]:
+        return {
+            variable: variable.encode(self.evaluator.columns(variable.node, block)) for variable in self.used
+        }
+
+    def offset(self, block: Block) -> np.ndarray | float:
+        return sum(self.evaluator.numbers(node, block) for node in self.formula.offsets)
+
+    def response(self, block: Block) -> np.ndarray:
+        assert self.formula.response_node is not None
+        return self.evaluator.numbers(self.formula.response_node, block)
+
+    def matrix(self, block: Block) -> Matrix:
+        """[X y] for rows that have no missing value and no unseen level. y is the response less any offset."""
+        response = self.response(block)
+        target = response - self.offset(block) if self.formula.offsets else response
+        return self.assemble(self.encode(block), len(block), target)
+
+    def assemble(self, encoded: Encoded, count: int, response: np.ndarray | None = None) -> Matrix:
+        """X, or [X y], from `count` complete rows of encoded variables."""
+        dense: dict[int, np.ndarray | float] = {0: 1.0} if self.formula.intercept else {}
+        groups = []
+        for term, columns in zip(self.terms, self.slices, strict=True):
+            if len(term.variables) == 1 and term.variables[0].levels is None:
+                dense.update(enumerate(encoded[term.variables[0]], columns.start))
+                continue
+            for group in term.groups(encoded, columns.start):
+                if term.cells > self.dense_indicators:
+                    groups.append(group)
+                else:
+                    dense.update((at, group.times(group.codes == cell)) for cell, at in enumerate(group.at))
+        if response is not None:
+            dense[self.width] = response
+        places, stacked = sorted(dense), np.empty((len(dense), count))
+        for row, at in enumerate(places):
+            stacked[row] = dense[at]
+        return Matrix(self.width + (response is not None), stacked, np.array(places, np.intp), tuple(groups))

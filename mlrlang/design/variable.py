@@ -1,0 +1,59 @@
+"""One expression of a formula, as the fitted rows showed it to be: numbers, a basis or a factor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlrlang.data.column import Column
+from mlrlang.design.coding import contrast_labels
+from mlrlang.errors import MlrError
+from mlrlang.expressions.functions.factors import as_factor
+from mlrlang.expressions.values import Basis, as_column, as_numbers, places
+from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Node
+
+MISSING, UNSEEN = -1, -2
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    node: Node
+    width: int = 1
+    """The number of columns of a numeric variable."""
+    levels: tuple[str, ...] | None = None
+    counts: tuple[int, ...] = ()
+    """The fitted rows at each level."""
+    contrast: str = "treatment"
+
+    @cached_property
+    def label(self) -> str:
+        return unparse(self.node, backticks=False)
+
+    def columns(self, full: bool) -> int:
+        return self.width if self.levels is None else len(self.levels) - (not full)
+
+    def names(self, full: bool) -> Sequence[str]:
+        if self.levels is not None:
+            parts = self.levels if full else contrast_labels(self.contrast, self.levels)
+            return [f"{self.label}[{part}]" for part in parts]
+        return [self.label] if self.width == 1 else [f"{self.label}[{at + 1}]" for at in range(self.width)]
+
+    def encode(self, value: Column | Basis) -> np.ndarray:
+        """Numbers as (columns, rows); or codes into `levels`, with MISSING and UNSEEN."""
+        try:
+            if self.levels is not None:
+                column = as_factor(as_column(value), learned=())
+                return places(column.levels, self.levels, UNSEEN).take(column.values)
+            numbers = value.values if isinstance(value, Basis) else as_numbers(value)[None]
+        except MlrError as error:
+            raise MlrError(error.code, f"{self.label}: {error.message}", error.hint) from None
+        if len(numbers) != self.width:
+            message = (
+                f"{self.label} gave {self.width} columns when it was learned, and now gives {len(numbers)}"
+            )
+            raise MlrError("wrong-type", message, "a function must give the same columns for any rows")
+        return numbers
