@@ -1,0 +1,221 @@
+"""Making models: from a formula, from another model's formula, or from some of its terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import nan
+from operator import add
+
+import numpy as np
+
+from mlrlang import formula as algebra
+from mlrlang.design.binding import Bound, bind, design_for, resolved
+from mlrlang.design.design import Design, learn_design
+from mlrlang.design.spec import Spec
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Dataset, Rows, names
+from mlrlang.expressions.rows import plan
+from mlrlang.formula import Formula, Term, Tilde
+from mlrlang.model import fit_notes
+from mlrlang.model.model import Choice, Lineage, Model, Options, Recipe, Training
+from mlrlang.result import Note, counted
+from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.solve import Solution, solve
+from mlrlang.stats.summary import Summary
+from mlrlang.syntax import unparse
+
+MOST_TESTED = 3_000
+"""A robust test of more coefficients than this would need their whole covariance matrix."""
+
+
+def fit(dataset: Dataset, tree: Tilde, options: Options) -> Model:
+    bound, options = prepare(dataset, tree, options)
+    return _fit(bound, options, Lineage(dataset, _eligible(dataset, options), bound.formula))
+
+
+def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Options]:
+    """All that can be checked without reading a row."""
+    if tree.response is None:
+        raise MlrError("formula", "a fit needs a response", "put it left of the ~, as in y ~ x", tree.span)
+    bound = bind(tree, dataset.fields)
+    where, weights, cluster = (
+        node and names.resolve(node, dataset.fields)
+        for node in (options.where, options.weights, options.cluster)
+    )
+    se = "HC1" if cluster and options.se == "classical" else options.se
+    if cluster and se not in ("HC0", "HC1"):
+        raise MlrError("bad-option", f"clustered errors have no {se} form", "leave se= out", cluster.span)
+    return bound, Options(where, weights, cluster, se, options.level)
+
+
+def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Model:
+    """The model with its formula edited, on `dataset`. Removed outliers stay out if that holds the same rows."""
+    known = {**dict.fromkeys(model.formula.variables), **dataset.fields}
+    edit = _Edit(resolved(tree, known))
+    bound, options = prepare(dataset, algebra.update(model.formula, edit.tree).tree, options)
+    lineage, notes = Lineage(dataset, _eligible(dataset, options), bound.formula), []
+    former = model.training and model.training.lineage
+    if former and former.dataset.table is dataset.table:
+        lineage = replace(lineage, removed=former.removed)
+        if former.history and set(former.origin.variables) <= set(dataset.fields):
+            lineage = replace(lineage, origin=former.origin, history=(*former.history, edit))
+    elif former and len(former.removed):
+        message = f"The {counted(len(former.removed), 'outlier')} removed earlier belonged to another table."
+        notes.append(Note("outliers-kept", message, "to look for them here: outliers"))
+    return _fit(bound, options, lineage, notes)
+
+
+def with_terms(model: Model, terms: Iterable[Term], choice: Choice, summary: Summary | None = None) -> Model:
+    """Some of the candidate terms on the very same rows. `summary` is that of their design, if it is at hand."""
+    training = model.trained("select")
+    design = replace(training.design, spec=training.candidates.recoded(terms))
+    lineage = replace(training.lineage, history=(*training.lineage.history, choice))
+    return estimate(design, model.options, lineage, training.candidates, summary)
+
+
+def without_rows(model: Model, positions: np.ndarray, choice: Choice) -> Model:
+    """The same terms and candidates, learned and fitted again without some rows."""
+    training = model.trained("outliers")
+    former = training.lineage
+    lineage = replace(
+        former, history=(*former.history, choice), removed=np.union1d(former.removed, positions)
+    )
+    design = _learned(training.candidates.formula, lineage, model.options)
+    return estimate(
+        replace(design, spec=design.spec.recoded(model.formula.terms)), model.options, lineage, design.spec
+    )
+
+
+def replayed(model: Model, rows: Rows, history: Sequence[Choice] | None = None) -> Model:
+    """What the first fit and every choice since, or those given, would have made of other rows.
+
+    The errors are classical, since no choice depends on them.
+    """
+    former = model.trained("validate").lineage
+    start = _afresh(former.origin, Lineage(former.dataset, rows, former.origin), model.options)
+    return reduce(
+        lambda model, choice: choice.replay(model), former.history if history is None else history, start
+    )
+
+
+def estimate(
+    design: Design,
+    options: Options,
+    lineage: Lineage,
+    candidates: Spec | None = None,
+    summary: Summary | None = None,
+    notes: Sequence[Note] = (),
+) -> Model:
+    spec, n = design.spec, design.rows.n_rows
+    summary = summary or design.summary()
+    solution = solve(summary, design.scan, spec.formula.intercept)
+    covariance, leverage_one = _covariance(design, solution, options.se)
+    offered = lineage.eligible.without([lineage.removed]).n_rows
+    model = Model(
+        spec=spec,
+        options=options,
+        solution=solution,
+        covariance=covariance,
+        n=n,
+        omitted=offered - n,
+        log_weights=design.log_weights,
+        clusters=len(design.cluster.counts) if design.cluster else None,
+        f=_overall_f(solution, covariance, n, spec.formula.intercept),
+        ranges=design.ranges,
+        recipe=_recipe(lineage.dataset, design),
+        notes=(),
+        training=Training(lineage, design, summary, candidates or spec),
+    )
+    return replace(model, notes=(*notes, *fit_notes.notes(model, leverage_one)))
+
+
+@dataclass(frozen=True)
+class _Edit:
+    """An update of a model that had been chosen by looking at the response."""
+
+    tree: Tilde
+
+    def replay(self, model: Model) -> Model:
+        return _afresh(
+            algebra.update(model.formula, self.tree), model.trained("update").lineage, model.options
+        )
+
+
+def _eligible(dataset: Dataset, options: Options) -> Rows:
+    rows = dataset.training
+    if options.where is None:
+        return rows
+    chosen = rows.where(options.where)[0]
+    if rows.n_rows and not chosen.n_rows:
+        message = (
+            f"no usable rows: {unparse(options.where)} holds for none of the {counted(rows.n_rows, 'row')}"
+        )
+        raise MlrError(
+            "no-rows", message, "describe shows each column's range and levels", options.where.span
+        )
+    return chosen
+
+
+def _fit(bound: Bound, options: Options, lineage: Lineage, notes: Sequence[Note] = ()) -> Model:
+    rows = lineage.eligible.without([lineage.removed])
+    design, more = design_for(bound, rows, options.weights, options.cluster)
+    if design.cluster and options.cluster and len(design.cluster.counts) < 2:
+        message = f"{unparse(options.cluster)} is the same in every row used, which makes only one cluster"
+        raise MlrError("constant", message, "cluster by a column with many values", options.cluster.span)
+    if not lineage.history:
+        lineage = replace(lineage, origin=design.spec.formula)
+    return estimate(design, options, lineage, notes=[*notes, *more])
+
+
+def _learned(formula: Formula, lineage: Lineage, options: Options) -> Design:
+    return learn_design(
+        formula, lineage.eligible.without([lineage.removed]), options.weights, options.cluster
+    )
+
+
+def _afresh(formula: Formula, lineage: Lineage, options: Options) -> Model:
+    options = replace(options, se="classical", cluster=None)
+    return estimate(_learned(formula, lineage, options), options, lineage)
+
+
+def _recipe(dataset: Dataset, design: Design) -> Recipe:
+    table = dataset.table
+    kinds = {name: field.kind for name, field in table.fields.items()}
+    return Recipe(table.reading, kinds, plan(dataset.rows.steps, design.columns)[0], tuple(dataset.fields))
+
+
+def _covariance(design: Design, solution: Solution, kind: str) -> tuple[Covariance, int]:
+    """Also the number of rows of leverage one that it had to pass over."""
+    n, spec, cluster = design.rows.n_rows, design.spec, design.cluster
+    if kind == "classical" or solution.exact:
+        return solution.inverse.scaled(solution.sse / (n - solution.rank) if n > solution.rank else nan), 0
+    from mlrlang.stats import robust
+
+    if cluster is None:
+        meat = reduce(
+            add, design.scan(lambda matrix, weights: robust.row_meat(solution, matrix, weights, kind))
+        )
+        return robust.heteroskedastic(solution, meat, n, kind), meat.leverage_one
+    blocks = design.map(
+        lambda block, matrix, weights: robust.cluster_scores(
+            solution, matrix, weights, cluster.encode(spec.evaluator.columns(cluster.node, block))
+        ),
+        also=spec.reads[cluster.node],
+    )
+    return robust.clustered(solution, blocks, len(cluster.counts), n, kind), 0
+
+
+def _overall_f(solution: Solution, covariance: Covariance, n: int, intercept: bool) -> float:
+    df = solution.rank - intercept
+    if not df or solution.exact:
+        return nan
+    if isinstance(covariance.middle, float):
+        return max(solution.tss - solution.sse, 0.0) / df / covariance.middle
+    if df > MOST_TESTED:
+        return nan
+    tested = np.flatnonzero(solution.kept)[int(intercept) :]
+    return covariance.wald(
+        np.equal.outer(tested, np.arange(len(solution.kept))) * 1.0, solution.coefficients[tested]
+    )

@@ -1,0 +1,97 @@
+"""What a user should know about a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import isnan
+
+import numpy as np
+
+from mlrlang.design.design import Design
+from mlrlang.model.model import Model
+from mlrlang.result import Note, counted, listed
+from mlrlang.syntax import quote_name, unparse
+
+_FEW_CLUSTERS = 20
+
+
+def rows_wanted(predictors: int) -> int:
+    """The 5(p + 2) rule of thumb."""
+    return 5 * (predictors + 2)
+
+
+def notes(model: Model, leverage_one: int) -> Iterator[Note]:
+    training = model.trained("fit")
+    if model.omitted:
+        yield omitted(training.design, model.omitted)
+    if removed := len(training.lineage.removed):
+        yield Note("outliers-removed", f"Fitted without {counted(removed, 'outlier')} removed earlier.")
+    if model.rank < model.spec.width:
+        yield _aliased(model)
+    predictors = model.rank - model.formula.intercept
+    if not model.residual_df:
+        message = f"With {counted(model.rank, 'coefficient')} for {counted(model.n, 'row')} nothing is left to test."
+        yield Note("saturated", message, "use fewer terms, or let a search pick some: select forward")
+    elif model.solution.exact:
+        cause = "The terms give the response exactly" if model.solution.tss else "The response never varies"
+        yield Note(
+            "exact-fit", f"{cause}, so there are no tests.", "check that no term is made from the response"
+        )
+    elif predictors and model.n < rows_wanted(predictors):
+        message = (
+            f"{model.n:,} rows are few for {counted(predictors, 'predictor')}; a rule of thumb asks for "
+        )
+        yield Note("small-sample", f"{message}{rows_wanted(predictors):,}.")
+    if model.testable and predictors and isnan(model.f):
+        cause = (
+            "too many coefficients for the clusters"
+            if model.clusters
+            else "too many coefficients for the rows"
+        )
+        yield Note(
+            "undefined", f"With these errors there is no overall F test: {cause}.", "test a few with: test"
+        )
+    if model.clusters and model.clusters < _FEW_CLUSTERS:
+        yield Note(
+            "few-clusters", f"With only {model.clusters} clusters, the standard errors tend to be too small."
+        )
+    if leverage_one:
+        message = f"{counted(leverage_one, 'row')} of leverage 1, fitted exactly, added nothing to {model.options.se}."
+        yield Note("leverage-one", message)
+
+
+def omitted(design: Design, count: int) -> Note:
+    """Names the costliest columns."""
+    spec, fields = design.spec, design.rows.fields
+    costs: dict[str, int] = {}
+    fillable = []
+    for node, rows in sorted(design.missing.items(), key=lambda item: -item[1]):
+        gappy = [name for name in spec.reads[node] if fields[name].missing]
+        costs.setdefault(quote_name(gappy[0]) if len(gappy) == 1 else unparse(node), rows)
+        fillable += [name for name in gappy if name not in spec.response_inputs and name in spec.inputs]
+    causes = [f"{name} ({rows:,})" for name, rows in costs.items()]
+    reasons = [f"missing values in {listed(causes, 4)}"] * bool(causes)
+    reasons += [f"a weight of 0 ({design.zero_weights:,})"] * bool(design.zero_weights)
+    hint = None
+    if fillable:
+        value = "median" if fields[fillable[0]].kind in ("number", "date") else '"none"'
+        hint = f"to keep them: fill {quote_name(fillable[0])} with={value}"
+    return Note(
+        "omitted",
+        f"{counted(count, 'row')} of {count + design.rows.n_rows:,} left out, for {listed(reasons)}.",
+        hint,
+    )
+
+
+def _aliased(model: Model) -> Note:
+    solution, names = model.solution, model.spec.names
+    parts = []
+    for columns, cause in (
+        (~solution.kept & ~solution.empty, "earlier columns already hold the same information"),
+        (solution.empty, "zero in every row used"),
+    ):
+        if count := int(columns.sum()):
+            parts.append(
+                f"No estimate for {listed((names[at] for at in np.flatnonzero(columns)), total=count)}: {cause}."
+            )
+    return Note("aliased", " ".join(parts))

@@ -1,0 +1,165 @@
+"""Bringing new rows to the state of a model's training table: names, kinds, and its let, fill and rename steps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlrlang.data.column import Column, Field, Kind
+from mlrlang.data.table import MemoryTable
+from mlrlang.errors import MlrError, closest
+from mlrlang.expressions import Rows, names
+from mlrlang.expressions.rows import Step, plan
+from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, label, read_date, read_number
+from mlrlang.model.model import Model
+from mlrlang.result import listed
+from mlrlang.syntax import quote_name
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    rows: Rows
+    has_response: bool
+    has_weights: bool
+    ids: Mapping[str, str]
+    """The columns to copy through, and the names under which `rows` has them."""
+
+
+def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
+    """`given` may have been through some of the model's steps already. Each is applied once, as it was learned."""
+    spec, weights = model.spec, model.options.weights
+    own, pending = [], list(model.recipe.steps)
+    for step in given.steps:
+        twin = next((s for s in pending if (s.name, s.expression) == (step.name, step.expression)), None)
+        own.append(twin or step)
+        if twin:
+            pending.remove(twin)
+    available = {
+        **given.table.fields,
+        **dict.fromkeys((step.name for step in own), Field("number")),
+        **given.fields,
+    }
+
+    def lacking(wanted: Iterable[str]) -> list[str]:
+        return [
+            name
+            for name in _route(model, pending, wanted, available)[1]
+            if not names.matching(name, available)
+        ]
+
+    if absent := lacking(spec.inputs):
+        guess = closest(absent[0], available)
+        hint = (
+            f"is it {quote_name(guess)}?"
+            if guess
+            else f"the model needs {listed(map(quote_name, needs(model)), 12)}"
+        )
+        raise MlrError("missing-input", f"no value for {listed(map(quote_name, absent))}", hint)
+    has_response = not lacking(spec.response_inputs)
+    has_weights = weights is not None and not lacking(spec.reads[weights])
+    wanted = [
+        *spec.inputs,
+        *spec.response_inputs * has_response,
+        *(spec.reads[weights] if weights and has_weights else ()),
+    ]
+    steps, sources = _route(model, pending, wanted, available)
+
+    copied = [names.column_named(name, given.fields) for name in ids]
+    aliases = {name: f"\0{name}" for name in copied}
+    rows = Rows(
+        given.table,
+        available,
+        (*own, *(Step(aliases[name], Name(name), (name,), {}) for name in copied)),
+        given.mask,
+    )
+    derived = {step.name for step in own}
+    needed = set(_route(model, pending, spec.inputs, available)[1])
+    adapters = [
+        _adapter(rows, name, None if name in derived else model.recipe.kinds.get(name), name in needed)
+        for name in sources
+    ]
+    return NewRows(
+        replace(rows, steps=(*rows.steps, *filter(None, adapters), *steps)),
+        has_response,
+        has_weights,
+        aliases,
+    )
+
+
+def needs(model: Model) -> tuple[str, ...]:
+    """The columns as loaded that a prediction needs."""
+    return plan(model.recipe.steps, model.spec.inputs)[1]
+
+
+def _route(
+    model: Model, steps: Sequence[Step], wanted: Iterable[str], available: Collection[str]
+) -> tuple[list[Step], list[str]]:
+    """Like `plan`, but a derived column that is given without its sources is taken as it stands."""
+    needed, used = dict.fromkeys(wanted), []
+    for at in reversed(range(len(steps))):
+        name = steps[at].name
+        if name not in needed:
+            continue
+        sources = plan(steps[: at + 1], [name])[1]
+        makeable = all(names.matching(source, available) for source in sources)
+        ready_made = names.matching(name, available) and name not in model.recipe.kinds
+        if ready_made and not makeable and all(step.name != name for step in steps[:at]):
+            continue
+        del needed[name]
+        needed.update(dict.fromkeys(steps[at].inputs))
+        used.append(steps[at])
+    return used[::-1], list(needed)
+
+
+def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
+    """A step that gives a column the name and kind that it had in training, if it has others."""
+    actual = names.column_named(name, rows.fields)
+    column, fault = rows.sample([actual]).columns[actual], rows.fields[actual].fault
+    if fault and (column.kind != "mixed" or (strict and kind not in ("factor", "mixed"))):
+        raise MlrError(fault.code, fault.message, fault.hint)
+    node: Node = Name(actual)
+    if kind == "factor" and column.kind != "factor":
+        node = Call("as.factor", (node,))
+    elif kind == "date" and column.coded:
+        node = Call("as.Date", (node,))
+    elif kind == "logical" and column.coded and set(map(str.upper, column.levels)) <= set(LOGICAL_LEVELS):
+        node = Chain((Call("lower", (node,)), Text("true")), ("==",))
+    elif kind in ("number", "logical") and column.coded:
+        if strict and (
+            word := next((level for level in column.levels if np.isnan(read_number(level))), None)
+        ):
+            message = f'{quote_name(name)} held numbers when the model was fitted, but here it has "{word}"'
+            raise MlrError("wrong-type", message, "correct the value, or leave it empty")
+        node = Call("as.numeric", (node,))
+    return None if node == Name(name) else Step(name, node, (actual,), {node: ()})
+
+
+def typed_rows(model: Model, values: Mapping[str, Constants]) -> Rows:
+    """One row of typed values, or several where some are lists. Columns that the model does not use are ignored."""
+    recipe = model.recipe
+    known = dict.fromkeys([*recipe.kinds, *recipe.known, *(step.name for step in recipe.steps)])
+    count = max(map(len, values.values()), default=1)
+    columns = {}
+    for typed, constants in values.items():
+        name = names.column_named(typed, known)
+        if len(constants) not in (1, count):
+            message = f"{quote_name(name)} has {len(constants)} values where another has {count}"
+            raise MlrError("bad-argument", message, "give each input one value, or one for every row")
+        columns[name] = _typed_column(constants * (count // len(constants)), recipe.kinds.get(name))
+    fields = {name: Field(column.kind) for name, column in columns.items()}
+    return Rows(MemoryTable(columns, fields, count), fields)
+
+
+def _typed_column(constants: Constants, kind: Kind | None) -> Column:
+    if kind == "date":
+        return Column(
+            "date", np.array([read_date(label(value)) if value == value else value for value in constants])
+        )
+    if kind != "factor" and not any(isinstance(value, str) for value in constants):
+        return Column("logical" if kind == "logical" else "number", np.array(constants, float))
+    labels = [label(value) if value == value else None for value in constants]
+    levels = tuple(sorted({name for name in labels if name is not None}))
+    return Column("factor", np.array([-1 if name is None else levels.index(name) for name in labels]), levels)

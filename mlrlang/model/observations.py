@@ -1,0 +1,122 @@
+"""What a model says about each of the rows that it was fitted to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlrlang.data.table import Answer, Block
+from mlrlang.model.model import Model
+from mlrlang.stats.matrix import Matrix
+from mlrlang.stats.robust import LEVERAGE_ONE
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Some fitted rows, on the model's scale. The measures of influence are NaN where the leverage is 1."""
+
+    rows: np.ndarray
+    """Positions as loaded, from 0."""
+    fitted: np.ndarray
+    residual: np.ndarray
+    weights: np.ndarray | None
+    leverage: np.ndarray
+    """Empty, unless it was asked for."""
+    rank: int
+    residual_df: int
+    variance: float
+
+    @property
+    def weighted_residual(self) -> np.ndarray:
+        return self.residual if self.weights is None else self.residual * np.sqrt(self.weights)
+
+    @property
+    def leverage_one(self) -> np.ndarray:
+        return self.leverage > LEVERAGE_ONE
+
+    @property
+    def standardized(self) -> np.ndarray:
+        """R's rstandard."""
+        spread = self.variance * (1 - self.leverage)
+        return self.weighted_residual / np.sqrt(np.where(self.leverage_one | ~(spread > 0), np.nan, spread))
+
+    @property
+    def studentized(self) -> np.ndarray:
+        """R's rstudent: each residual against the spread of the fit without its row."""
+        standardized = self.standardized
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rest = np.maximum(self.residual_df - standardized**2, 0) / ((self.residual_df - 1) or np.nan)
+            return standardized / np.sqrt(rest)
+
+    @property
+    def cooks(self) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.standardized**2 * self.leverage / (1 - self.leverage) / self.rank
+
+
+def observe(
+    model: Model,
+    task: Callable[..., Answer],
+    *aligned: np.ndarray | None,
+    leverage: bool = True,
+    also: Sequence[str] = (),
+    command: str = "this",
+) -> Iterator[Answer]:
+    """`task(observations, block, [X y], *slices)` for each block of the fitted rows. See `Design.map`."""
+    spec, solution = model.spec, model.solution
+    rank, residual_df, variance = model.rank, model.residual_df, model.variance
+
+    def run(block: Block, matrix: Matrix, weights: np.ndarray | None, *slices: np.ndarray | None) -> Answer:
+        design = matrix.without_response()
+        fitted = design.combine(solution.coefficients[None])[0]
+        hat = (
+            solution.inverse.of_rows(design) * (1.0 if weights is None else weights)
+            if leverage
+            else np.empty(0)
+        )
+        residual = np.zeros(len(block)) if solution.exact else matrix.dense[-1] - fitted
+        found = Observations(
+            block.rows,
+            fitted + spec.offset(block),
+            residual,
+            weights,
+            np.minimum(hat, 1),
+            rank,
+            residual_df,
+            variance,
+        )
+        return task(found, block, matrix, *slices)
+
+    return model.trained(command).design.map(run, *aligned, also=also)
+
+
+def observations(model: Model, command: str, leverage: bool = True) -> Observations:
+    """All the fitted rows at once, kept with the model for the next command that asks."""
+    training = model.trained(command)
+    training.design.rows.require_in_memory(command)
+    found = training.cache.get("observations")
+    if found is None or (leverage and not len(found.leverage)):
+        parts = list(observe(model, lambda found, *_: found, leverage=leverage))
+        names = ["rows", "fitted", "residual", "leverage", *["weights"] * (parts[0].weights is not None)]
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        found = training.cache["observations"] = replace(parts[0], **joined)
+    return found
+
+
+def reach(model: Model, enough: float = np.inf) -> float:
+    """The largest x'(X'WX)^-1 x of the fitted rows, or any of them from `enough` up, which can spare a pass."""
+    if model.training is None:
+        return model.reach or 0.0
+    cache, inverse = model.training.cache, model.solution.inverse
+    largest, whole = cache.get("reach", (0.0, False))
+    if not whole and largest < enough:
+        for found in model.training.design.scan(
+            lambda matrix, _: inverse.of_rows(matrix.without_response()).max(initial=0)
+        ):
+            largest = max(largest, float(found))
+            if largest >= enough:
+                break
+        cache["reach"] = largest, largest < enough
+    return largest

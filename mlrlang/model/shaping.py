@@ -1,0 +1,145 @@
+"""The statements that change a table. Each gives the new table and says what it did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlrlang.data.table import Block
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Dataset, names
+from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
+from mlrlang.expressions.values import Basis
+from mlrlang.model.tables import overview, size
+from mlrlang.result import Note, Result, counted, listed
+from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax.nodes import Call, Name, Node, Text
+
+Change = tuple[Dataset, Result]
+
+
+def let(dataset: Dataset, name: str, expression: Node) -> Change:
+    expression = names.resolve(expression, dataset.fields)
+    if name not in dataset.fields and len(twins := names.matching(name, dataset.fields)) == 1:
+        # `let price = log(price)` on a column Price replaces it, since that is the column which the name means.
+        name = twins[0] if twins[0] in names.inputs([expression], dataset.fields) else name
+    changed = dataset.let(name, expression)
+    step, field = changed.rows.steps[-1], changed.fields[name]
+    evaluator = Evaluator(step.learned)
+
+    def undefined(block: Block) -> int:
+        column = evaluator.column(expression, block)
+        absent = column.missing() if column.coded else ~np.isfinite(column.values)
+        return int((absent & ~evaluator.missing(expression, block)).sum()) if absent.any() else 0
+
+    notes = []
+    if count := sum(dataset.rows.map(undefined, step.inputs)):
+        message = f"{unparse(expression)} is infinite or undefined in {counted(count, 'row')}."
+        notes.append(Note("undefined", message, "logarithms need values above 0, and nothing divides by 0"))
+    gaps = f", missing in {counted(field.missing, 'row')}" if field.missing else ""
+    verb = "Replaced" if name in dataset.fields else "Added"
+    return _said(changed, f"{verb} {quote_name(name)}: {field.kind}{gaps}.", notes)
+
+
+def filter_rows(dataset: Dataset, condition: Node) -> Change:
+    changed, unknown = dataset.filter(names.resolve(condition, dataset.fields))
+    if not changed.n_rows:
+        message = f"{unparse(condition)} holds for none of the {counted(dataset.n_rows, 'row')}"
+        raise MlrError("no-rows", message, "describe shows each column's range and levels", condition.span)
+    message = f"{counted(unknown, 'row')} dropped because the condition is missing there."
+    notes = [Note("omitted", message, "to keep them, add: | is.na(...)")] if unknown else []
+    return _said(changed, f"Kept {changed.n_rows:,} of {counted(dataset.n_rows, 'row')}.", notes)
+
+
+def keep(dataset: Dataset, columns: Sequence[Name]) -> Change:
+    changed = dataset.keep(_columns(dataset, columns))
+    return _said(changed, f"Now {size(changed)}.")
+
+
+def drop(dataset: Dataset, columns: Sequence[Name]) -> Change:
+    dropped = _columns(dataset, columns)
+    if len(dropped) == len(dataset.fields):
+        raise MlrError("no-columns", "this would drop every column", "to start again, load a table")
+    return keep(dataset, [Name(name) for name in dataset.fields if name not in dropped])
+
+
+def rename(dataset: Dataset, pairs: Sequence[tuple[Name, Name]]) -> Change:
+    said = []
+    for new, old in pairs:
+        if not names.matching(old.name, dataset.fields) and new.name in dataset.fields:
+            hint = f"the new name comes first: rename {quote_name(old.name)} = {quote_name(new.name)}"
+            raise MlrError("unknown-column", f"no column named {quote_name(old.name)}", hint, old.span)
+        former = names.column_named(old.name, dataset.fields, old.span)
+        if new.name in dataset.fields and new.name != former:
+            message = f"there is already a column named {quote_name(new.name)}"
+            raise MlrError("duplicate-column", message, "drop it first, or choose another name", new.span)
+        dataset = dataset.rename(new.name, former)
+        said.append(f"{quote_name(former)} is now {quote_name(new.name)}")
+    return _said(dataset, f"{listed(said)}.")
+
+
+def fill(dataset: Dataset, columns: Sequence[Name], value: Node) -> Change:
+    """A step is recorded even where nothing is missing now, since new rows may have gaps."""
+    counts = overview(dataset).tables["columns"].columns
+    missing, said = dict(zip(counts["name"], counts["missing"], strict=True)), []
+    for name, typed in _columns(dataset, columns).items():
+        column, kind = Name(name, span=typed.span), dataset.fields[name].kind
+        filler = _filler(column, kind, value, dataset)
+        dataset = dataset.let(
+            name, Call("ifelse", (Call("is.na", (column,)), filler, column), span=value.span)
+        )
+        found = Evaluator(dataset.rows.steps[-1].learned).value(
+            filler, dataset.rows.sample(names.inputs([filler], dataset.fields))
+        )
+        shown = unparse(filler)
+        if not isinstance(found, Basis | tuple) and not found.values.ndim and not found.coded:
+            cell = replace(found, values=found.values[None]).cells().tolist()[0]
+            shown = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+        said.append(f"{counted(missing[name], 'gap')} in {quote_name(name)} with {shown}")
+    return _said(dataset, f"Filled {listed(said, 8)}.")
+
+
+def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:
+    quoted = quote_name(column.name)
+    if isinstance(value, Name) and value.name in ("mean", "median"):
+        if kind in ("factor", "logical"):
+            hint = f"fill it with a level: fill {quoted} with={'FALSE' if kind == 'logical' else chr(34) + 'none' + chr(34)}"
+            raise MlrError(
+                "wrong-type", f"{quoted} is not numeric, so it has no {value.name}", hint, column.span
+            )
+        return Call(value.name, (column,), span=value.span)
+    if isinstance(value, Name) and kind == "factor" and value.name not in (*dataset.fields, *CONSTANTS):
+        return Text(value.name, span=value.span)
+    if isinstance(value, Text) and kind == "date":
+        return Call("as.Date", (value,), span=value.span)
+    if isinstance(value, Text) and kind in ("number", "logical"):
+        hint = f"fill it with a number, mean or median: fill {quoted} with=median"
+        raise MlrError(
+            "wrong-type", f"{quoted} holds numbers, and cannot be filled with text", hint, value.span
+        )
+    return names.resolve(value, dataset.fields)
+
+
+def split(dataset: Dataset, test: float, validation: float, seed: int) -> Change:
+    changed = dataset.split(test, validation, seed)
+    parts = {"train": changed.training, "validation": changed.validation, "test": changed.test}
+    values = {name: rows.n_rows if rows else 0 for name, rows in parts.items()}
+    held = [
+        f"{values[name]:,} for {purpose}"
+        for name, purpose in (("validation", "validation"), ("test", "the test"))
+        if values[name]
+    ]
+    said = f"Fits will use {counted(values['train'], 'row')}, holding out {listed(held)}."
+    return changed, Result(
+        values, text=[said if held else f"Fits will use all {counted(changed.n_rows, 'row')}."], figures=()
+    )
+
+
+def _columns(dataset: Dataset, columns: Sequence[Name]) -> dict[str, Name]:
+    return {names.column_named(name.name, dataset.fields, name.span): name for name in columns}
+
+
+def _said(dataset: Dataset, sentence: str, notes: Sequence[Note] = ()) -> Change:
+    return dataset, replace(overview(dataset), text=[sentence], notes=notes)

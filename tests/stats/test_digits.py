@@ -1,0 +1,100 @@
+"""Correct digits, against exact rational arithmetic and NIST's certified values."""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fitting import close, fitted
+
+from mlrlang.design.design import Design
+from mlrlang.stats import moments
+from mlrlang.stats.distributions import f_log_p
+
+NIST = Path(__file__).parents[3] / "shared" / "data" / "nist"
+
+
+def exact_solution(columns, y):
+    rows = [[Fraction(value) for value in column] for column in (*columns, y)]
+    system = [
+        [sum(a * b for a, b in zip(first, second, strict=True)) for second in rows] for first in rows[:-1]
+    ]
+    for at, pivot in enumerate(system):
+        pivot[:] = [value / pivot[at] for value in pivot]
+        for row in system:
+            if row is not pivot:
+                row[:] = [value - row[at] * other for value, other in zip(row, pivot, strict=True)]
+    return [float(row[-1]) for row in system]
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("gap", [1, 1e-2, 1e-5, 1e-8])
+def test_coefficients_are_those_of_exact_arithmetic(gap, large, monkeypatch):
+    if large:
+        monkeypatch.setattr("mlrlang.stats.solve._SMALL_WORK", 0)
+        monkeypatch.setattr(Design, "block_rows", 37)
+    random = np.random.default_rng(3)
+    a, noise, c, y = random.normal(size=(4, 120))
+    data = {"a": a + 1e3, "b": a + gap * noise, "c": 1e9 + 1e3 * c, "y": y + a, "g": list("pqrstuvw" * 15)}
+    dummies = [(np.array(data["g"]) == level) * 1.0 for level in "qrstuvw"]
+    want = exact_solution([np.ones(120), data["a"], data["b"], data["c"], *dummies], data["y"])
+    np.testing.assert_allclose(fitted("y ~ a + b + c + g", data).coefficients["estimate"], want, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "digits"),
+    [
+        ("Norris", "x1", 13),
+        ("Pontius", "poly(x1, 2, raw=TRUE)", 13),
+        ("NoInt1", "0 + x1", 14),
+        ("NoInt2", "0 + x1", 14),
+        ("Longley", ".", 14),
+        ("Filip", "poly(x1, 10, raw=TRUE)", 7),
+        *((f"Wampler{number}", "poly(x1, 5, raw=TRUE)", 13) for number in range(1, 6)),
+    ],
+)
+def test_nist(name, right, digits):
+    if not NIST.exists():
+        pytest.skip("NIST's files are not beside the checkout")
+    path = NIST / f"{name}.dat"
+    certified = np.array(re.findall(r"^\s*B\d+\s+(\S+)\s+(\S+)", path.read_text(), re.MULTILINE), float)
+    y, *inputs = np.loadtxt(path, skiprows=60).T
+    model = fitted(f"y ~ {right}", {"y": y, **{f"x{at}": x for at, x in enumerate(inputs, 1)}})
+    np.testing.assert_allclose(model.coefficients["estimate"], certified[:, 0], rtol=10.0**-digits)
+    np.testing.assert_allclose(model.coefficients["se"], certified[:, 1], rtol=10.0 ** (1 - digits))
+
+
+@pytest.mark.parametrize("rows", [40, 200_000])
+def test_a_small_difference_of_large_columns_is_aliased(rows):
+    random = np.random.default_rng(0)
+    revenue = np.round(random.uniform(1e6, 9e6, rows), 2)
+    profit = np.round(random.normal(0, 100, rows), 2)
+    data = {"revenue": revenue, "cost": np.round(revenue - profit, 2), "profit": profit}
+    data |= {name: random.normal(size=rows) for name in ("y", *"abcdefghij")}
+    assert list(np.flatnonzero(~fitted("y ~ .", data).solution.kept)) == [3]
+
+
+def test_a_constant_column_is_aliased_whatever_its_value():
+    for constant in (0.0, 0.1, 1e9 / 3):
+        model = fitted("y ~ c + x", {"y": [1, 3, 2, 5, 4, 7, 6], "x": range(7), "c": [constant] * 7})
+        assert list(model.solution.kept) == [True, False, True]
+        close(model.solution.coefficients[2], 25 / 28)
+
+
+def test_log_p_where_p_underflows():
+    # R: pf(c(5000, 800, 3), c(1, 7, 2), c(1000, 1e6, 10), lower.tail = FALSE, log.p = TRUE)
+    close(
+        f_log_p([5000.0, 800.0, 3.0], [1, 7, 2], [1000, 1e6, 10]),
+        [-899.468692329257, -2773.55974301636, -2.35001814622868],
+        1e-10,
+    )
+
+
+def test_quantiles_of_more_values_than_can_be_held(monkeypatch):
+    monkeypatch.setattr(moments, "_HELD", 50)
+    random = np.random.default_rng(1)
+    values = random.permutation(np.concatenate([random.lognormal(0, 8, 900), np.zeros(300), [-1e100]]))
+    shares = [0, 0.1, 0.25, 0.5, 0.777, 1]
+    found = moments.quantiles(lambda task: map(task, np.array_split(values, 7)), shares)
+    np.testing.assert_allclose(found, np.quantile(values, shares), rtol=1e-12)
