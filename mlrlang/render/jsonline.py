@@ -12,7 +12,9 @@ from mlrlang.errors import MlrError
 from mlrlang.render.digits import plain
 from mlrlang.result import Cells, Estimate, Grid, Result
 
-ROWS_A_PIECE = 32_768
+ROWS_A_PIECE = 8_192
+FEW_ROWS = 2_000
+"""More than these repay importing orjson, which writes doubles many times faster than `repr`."""
 
 
 def _value(cell: Any) -> Any:
@@ -55,13 +57,42 @@ def result_json(result: Result) -> Iterator[str]:
 
 
 def _pieces(grid: Grid) -> Iterator[str]:
+    write = _rows if len(grid) <= FEW_ROWS else _many_rows
     for block in grid.blocks():
         for start in range(0, len(next(iter(block.values()), ())), ROWS_A_PIECE):
-            yield _rows({name: column[start : start + ROWS_A_PIECE] for name, column in block.items()})
+            yield write({name: column[start : start + ROWS_A_PIECE] for name, column in block.items()})
 
 
 def _rows(block: Cells) -> str:
     return _json([dict(zip(block, row, strict=True)) for row in zip(*block.values(), strict=True)])[1:-1]
+
+
+def _many_rows(block: Cells) -> str:
+    """The same rows as `_rows` gives, put together from whole columns."""
+    count, stride = len(next(iter(block.values()))), 2 * len(block)
+    parts = [b""] * (count * stride)
+    for position, (name, column) in enumerate(block.items()):
+        parts[2 * position :: stride] = [f"{', ' if position else '}, {'}{_json(name)}: ".encode()] * count
+        parts[2 * position + 1 :: stride] = _column(column)
+    return b"".join(parts)[3:].decode() + "}"
+
+
+def _column(column: Any) -> list[bytes]:
+    import numpy as np
+    import orjson
+
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+        texts = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(
+            b","
+        )
+        for row in np.flatnonzero(np.isinf(column)).tolist():
+            texts[row] = _json(column[row]).encode()
+        return texts
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    if set(map(type, cells)) <= {str, bool, int, type(None)}:
+        # JSON has no raw line break within a value.
+        return json.dumps(cells, separators=("\n", ":")).encode()[1:-1].split(b"\n")
+    return [_json(cell).encode() for cell in cells]
 
 
 def error_json(error: MlrError, command: str | None, line: int | None) -> str:

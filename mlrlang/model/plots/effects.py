@@ -1,0 +1,181 @@
+"""Plots of what a model says: each input's effect on the prediction, and the coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlrlang.data.column import Column
+from mlrlang.data.table import Block
+from mlrlang.errors import MlrError
+from mlrlang.model.model import Model
+from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES
+from mlrlang.model.plots.marks import Axis, Line, Mark, Panel, Plot, Ranges, Rule
+from mlrlang.model.scoring import score, spread
+from mlrlang.result import Note
+
+MOST_COEFFICIENTS = 50
+SAMPLE = 20_000
+STEPS = 100
+
+
+def coefficient_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
+    table = model.coefficients
+    shown = np.flatnonzero(model.solution.kept)[int(model.formula.intercept) :]
+    if not len(shown):
+        raise MlrError(
+            "cannot-plot", "the model has no coefficients besides an intercept", "fit some inputs first"
+        )
+    notes = []
+    if len(shown) > MOST_COEFFICIENTS:
+        message = (
+            f"Of {len(shown):,} coefficients, the {MOST_COEFFICIENTS} with the smallest p-values are drawn."
+        )
+        notes.append(
+            Note("many-coefficients", message, 'for them all: export coefficients "coefficients.csv"')
+        )
+        shown = np.sort(shown[np.argsort(-np.abs(table["t"][shown]), kind="stable")[:MOST_COEFFICIENTS]])
+    estimate, lower, upper = (table[field][shown] for field in ("estimate", "lower", "upper"))
+    # Inputs have their own units, so a mark that seems to sit on zero needs its number beside it.
+    names = [
+        f"{table['name'][at]}  {value:{'.3g' if abs(value) < 1e3 else ',.0f' if abs(value) < 1e9 else '.2e'}}"
+        for at, value in zip(shown, estimate, strict=True)
+    ]
+    marks: list[Mark] = [Rule(x=0), Ranges(estimate, np.arange(len(shown)), lower, upper)]
+    caption = (
+        f"Estimates with {100 * model.options.level:g}% confidence intervals. Each is per unit of its own input, "
+        "so sizes compare only where units do."
+    )
+    panel = Panel(Axis(f"Change in {model.formula.response}"), Axis(levels=names), marks)
+    return Plot("Coefficients", [panel], caption), notes
+
+
+@dataclass(frozen=True, eq=False)
+class _Input:
+    """The values at which to try one column, as that column holds them."""
+
+    column: Column
+    typical: float
+    sweep: np.ndarray
+    contrasts: np.ndarray
+    """A few of them, for showing how another input's effect depends on this one."""
+    discrete: bool
+
+    def words(self, values: np.ndarray) -> list[str]:
+        cells = replace(self.column, values=values).cells().tolist()
+        return [
+            f"{cell:.6g}"
+            if isinstance(cell, float)
+            else str(cell).upper()
+            if isinstance(cell, bool)
+            else str(cell)
+            for cell in cells
+        ]
+
+
+def _inputs(model: Model) -> dict[str, _Input]:
+    spec, rows = model.spec, model.trained("plot effects").design.rows
+    share = SAMPLE / rows.n_rows
+
+    def thinned(block: Block) -> Block:
+        # An irrational stride does not fall into step with hours or weekdays.
+        return block.take(block.rows * 0.6180339887498949 % 1 < share)
+
+    blocks = list(rows.map(thinned, spec.inputs))
+    factors = {name for variable in spec.used if variable.levels for name in spec.reads[variable.node]}
+    found = {}
+    for name in spec.inputs:
+        column = replace(
+            blocks[0].columns[name], values=np.concatenate([block.columns[name].values for block in blocks])
+        )
+        values = np.sort(column.values[~column.missing()])
+        values = values[np.isfinite(values)] if len(values) else column.values[:1]
+        distinct, counts = np.unique(values, return_counts=True)
+        commonest = distinct[np.argsort(-counts, kind="stable")]
+        if column.coded or len(distinct) <= (MOST_LEVELS if name in factors else 2):
+            sweep, contrasts = np.sort(commonest[:MOST_LEVELS]), np.sort(commonest[:MOST_SERIES])
+            found[name] = _Input(column, commonest[0], sweep, contrasts, True)
+        else:
+            # Values that occur, since the model may treat them as levels.
+            marks = np.quantile(values, [0.1, 0.5, 0.9], method="lower")
+            sweep = np.linspace(*model.ranges.get(name, (values[0], values[-1])), STEPS)
+            if name in factors:
+                sweep = distinct[np.unique(np.linspace(0, len(distinct) - 1, 3 * STEPS).astype(np.intp))]
+            found[name] = _Input(column, marks[1], sweep, np.unique(marks), False)
+    return found
+
+
+def _predicted(model: Model, inputs: Mapping[str, _Input], given: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The mean response and its interval, with the inputs that are not `given` at their typical values."""
+    count = len(next(iter(given.values())))
+    columns = {
+        name: replace(each.column, values=given.get(name, np.full(count, each.typical)))
+        for name, each in inputs.items()
+    }
+    scored = score(model.spec, model.solution, Block(columns, np.full(count, model.n // 2)))
+    se = np.sqrt(np.abs(spread(model.covariance.of_rows(scored.matrix), scored.usable)))
+    return (
+        scored.fit + model.critical_t() * se * np.array([[0], [-1], [1]])
+        if model.testable
+        else np.array([scored.fit] * 3)
+    )
+
+
+def _partner(model: Model, name: str) -> str | None:
+    """The first other input that shares a term with this one."""
+    for term in model.spec.terms:
+        read = [column for variable in term.variables for column in model.spec.reads[variable.node]]
+        if name in read and (others := [column for column in read if column != name]):
+            return others[0]
+    return None
+
+
+def _effect(model: Model, inputs: Mapping[str, _Input], name: str) -> list[Line | Ranges]:
+    varied, partner = inputs[name], _partner(model, name)
+    settings: list[tuple[str | None, dict[str, np.ndarray]]] = [(None, {})]
+    if partner:
+        values = inputs[partner].contrasts
+        settings = [
+            (f"{partner} = {word}", {partner: np.full(len(varied.sweep), value)})
+            for value, word in zip(values, inputs[partner].words(values), strict=True)
+        ]
+    marks: list[Line | Ranges] = []
+    for position, (series, setting) in enumerate(settings):
+        fit, lower, upper = _predicted(model, inputs, {name: varied.sweep, **setting})
+        if varied.discrete:
+            dodge = (position - (len(settings) - 1) / 2) * min(0.2, 0.7 / len(settings))
+            marks.append(Ranges(fit, np.arange(len(fit)) + dodge, lower, upper, series=series))
+        else:
+            marks.append(Line(varied.sweep, fit, lower=lower, upper=upper, series=series))
+    return marks
+
+
+def effect_plot(model: Model, names: Sequence[str]) -> Plot:
+    """A panel for each of `names`, which are among the model's inputs."""
+    inputs = _inputs(model)
+    effects = {name: _effect(model, inputs, name) for name in names}
+    fits = np.concatenate(
+        [mark.y if isinstance(mark, Line) else mark.x for marks in effects.values() for mark in marks]
+    )
+    fits = fits[np.isfinite(fits)]
+    response = Axis(str(model.formula.response), covers=(fits.min(), fits.max()) if len(fits) else ())
+    panels = []
+    for name, marks in effects.items():
+        varied = inputs[name]
+        if varied.discrete:
+            panels.append(Panel(response, Axis(name, varied.words(varied.sweep)), marks))
+        else:
+            panels.append(
+                Panel(Axis(name, kind="date" if varied.column.kind == "date" else "number"), response, marks)
+            )
+    caption = f"The fitted mean with its {100 * model.options.level:g}% confidence interval"
+    caption += ", the other inputs held at their median or commonest level." if len(inputs) > 1 else "."
+    if any(len(inputs[name].sweep) == MOST_LEVELS and inputs[name].discrete for name in names):
+        caption += f" Only a factor's {MOST_LEVELS} commonest levels are drawn."
+    return Plot(
+        f"How fitted {response.label} moves with {names[0] if len(names) == 1 else 'each input'}",
+        panels,
+        caption,
+    )

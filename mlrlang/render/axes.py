@@ -1,0 +1,87 @@
+"""The range and the labelled ticks of a panel's axes, the same in the terminal and in files."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mlrlang.model.plots.marks import Axis, Bars, Line, Panel, Ranges
+from mlrlang.render.terminal import shortened, visible
+
+Limits = tuple[float, float]
+
+
+def limits(panel: Panel) -> tuple[Limits, Limits]:
+    """Left to right and bottom to top, with a margin."""
+    xs: list[object] = []
+    ys: list[object] = []
+    for mark in panel.marks:
+        xs.append(mark.x)
+        ys.append(mark.y)
+        if isinstance(mark, Line | Ranges):
+            (ys if isinstance(mark, Line) else xs).extend([mark.lower, mark.upper])
+    bottom, top = _span(ys, panel.y)
+    if any(isinstance(mark, Bars) for mark in panel.marks):
+        bottom = 0.0
+    return _span(xs, panel.x), (top, bottom) if panel.y.levels else (bottom, top)
+
+
+def _span(arrays: list[object], axis: Axis) -> Limits:
+    if axis.levels:
+        return -0.5, len(axis.levels) - 0.5
+    values = np.concatenate([np.asarray(array, dtype=float).ravel() for array in [*arrays, axis.covers]])
+    values = values[np.isfinite(values)]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    size = max(abs(low), abs(high))
+    margin = 0.04 * (high - low) if high - low > 1e-12 * size else 0.1 * size or 1.0
+    return low - margin, high + margin
+
+
+def ticks(axis: Axis, span: Limits, most: int, letters: int = 30) -> tuple[list[float], list[str]]:
+    """Where the ticks stand and what they say: about `most` round numbers, or levels cut to `letters`."""
+    most = max(most, 2)
+    if axis.levels:
+        picked = range(0, len(axis.levels), math.ceil(len(axis.levels) / most))
+        return list(map(float, picked)), [shortened(visible(axis.levels[at]), letters) for at in picked]
+    low, high = span
+    if axis.kind == "date" and high - low > 2:
+        return _date_ticks(low, high, most)
+    power = 10.0 ** math.floor(math.log10((high - low) / (most + 1)))
+    steps = [power * size for size in (1, 2, 5, 10, 20) if axis.kind == "number" or power * size >= 1] or [
+        1.0
+    ]
+    runs = [range(math.ceil(low / step), math.floor(high / step) + 1) for step in steps]
+    choice = next((at for at, run in enumerate(runs) if len(run) <= most), len(runs) - 1)
+    choice -= choice > 0 and len(runs[choice]) < 2
+    places = [count * steps[choice] for count in runs[choice]]
+    if axis.kind == "date":
+        return places, [str(np.datetime64(int(day), "D")) for day in places]
+    return places, _number_labels(places, steps[choice])
+
+
+def _number_labels(places: list[float], step: float) -> list[str]:
+    size = max(map(abs, [*places, step]))
+    power = math.floor(math.log10(step) + 1e-9)
+    if size >= 1e12 or size < 1e-4:
+        digits = max(0, math.floor(math.log10(size) + 1e-9) - power)
+        return [f"{place:.{digits}e}" if place else "0" for place in places]
+    for unit, suffix in ((9, "B"), (6, "M"), (3, "k")):
+        if size >= max(10**unit, 10_000) and power >= unit - 1:
+            return [f"{place / 10**unit:g}{suffix}" if place else "0" for place in places]
+    return [f"{place:z{',' if size >= 10_000 else ''}.{max(0, -power)}f}" for place in places]
+
+
+def _date_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
+    first, last = np.datetime64(math.ceil(low), "D"), np.datetime64(math.floor(high), "D")
+    for unit in ("Y", "M", "D"):
+        starts = np.arange(first.astype(f"datetime64[{unit}]"), last.astype(f"datetime64[{unit}]") + 1)
+        starts = starts[starts >= first]
+        if len(starts) >= 3:
+            break
+    starts = starts[:: math.ceil(len(starts) / most)]
+    return starts.astype("datetime64[D]").astype(float).tolist(), list(map(str, starts))
+
+
+def series_of(panel: Panel) -> list[str]:
+    return list(dict.fromkeys(name for mark in panel.marks if (name := getattr(mark, "series", None))))
