@@ -12,7 +12,7 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 def report(activity: str, share: float | None = None) -> None:
-    """Say what is being done and, if known, the share of it that is finished. Call from the job's own thread."""
+    """Say what is being done and, if known, the share that is finished. Call from the job's own thread."""
     if listener := _listener.get():
         listener(activity, share)
 

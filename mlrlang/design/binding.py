@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ class Bound:
     notes: tuple[Note, ...] = ()
 
 
-def resolved(tree: Tilde, fields: Mapping[str, Field], host: Container[str] = ()) -> Tilde:
+def resolved(tree: Tilde, fields: Collection[str], host: Container[str] = ()) -> Tilde:
     response = tree.response and names.resolve(tree.response, fields, host)
     return Tilde(response, names.resolve(tree.right, fields, host), span=tree.span)
 
@@ -79,7 +79,8 @@ def design_for(
 
 
 def _one_level(variable: Variable) -> MlrError:
-    message = f'{unparse(variable.node)} is "{(variable.levels or "?")[0]}" in every row used, so it explains nothing'
+    text, level = unparse(variable.node), (variable.levels or "?")[0]
+    message = f'{text} is "{level}" in every row used, so it explains nothing'
     return MlrError("constant", message, "leave it out of the formula", variable.node.span)
 
 

@@ -14,8 +14,8 @@ from mlrlang.syntax.nodes import Node
 def full_codings(terms: Sequence[Term], intercept: bool, factors: Container[Node]) -> list[tuple[bool, ...]]:
     """For each expression of each term: whether it is a factor that gets an indicator for every level.
 
-    A factor gets contrasts instead when the rest of its term lies within an earlier term. Without an intercept,
-    the very first factor stands in for it.
+    A factor gets contrasts instead when the rest of its term lies within an earlier term. Without an
+    intercept, the very first factor stands in for it.
     """
     holders: dict[Node, set[int]] = {}
     codings, lacking = [], not intercept

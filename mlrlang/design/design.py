@@ -55,7 +55,7 @@ class Design:
     def map(
         self, task: Callable[..., Answer], *aligned: np.ndarray | None, also: Sequence[str] = ()
     ) -> Iterator[Answer]:
-        """`task(block, [X y], weights, *slices)` for each block, which has the columns `also` too. See `Rows.map`."""
+        """`task(block, [X y], weights, *slices)` for each block, with the columns `also` too."""
         spec, node = self.spec, self.weights
 
         def run(block: Block, *slices: np.ndarray | None) -> Answer:

@@ -62,7 +62,7 @@ class CodedTerm:
 
     @cached_property
     def _offsets(self) -> tuple[np.ndarray, list[int]]:
-        """Where each cell of the indicators, and each product of the other variables' columns, puts a column."""
+        """The offsets of the indicators' cells, and of the products of the other variables' columns."""
         cells, products, stride = np.zeros(1, np.intp), [0], 1
         for size, indicated in zip(self.sizes, self.indicated, strict=True):
             if indicated:
@@ -75,7 +75,7 @@ class CodedTerm:
     def groups(self, encoded: Encoded, start: int) -> list[Group]:
         """The term's columns from position `start`, one group for each product of its numeric columns."""
         products: list[np.ndarray | None] = [None]
-        codes, stride, inside = np.zeros((), np.intp), 1, np.True_
+        codes, stride, inside = np.zeros((), np.intp), 1, np.ones((), bool)
         for variable, full, size, indicated in zip(
             self.variables, self.full, self.sizes, self.indicated, strict=True
         ):
@@ -179,7 +179,7 @@ class Spec:
         return self.evaluator.numbers(self.formula.response_node, block)
 
     def matrix(self, block: Block) -> Matrix:
-        """[X y] for rows that have no missing value and no unseen level. y is the response less any offset."""
+        """[X y] for rows with no missing value or unseen level. y is the response less any offset."""
         response = self.response(block)
         target = response - self.offset(block) if self.formula.offsets else response
         return self.assemble(self.encode(block), len(block), target)

@@ -63,7 +63,7 @@ class Survey:
 _ADVICE = {
     "infinite or undefined": (
         "undefined-value",
-        "logarithms need values above 0, and nothing divides by 0: leave those rows out with where, or try log1p()",
+        "log needs values above 0, and nothing divides by 0: leave those rows out with where, or try log1p()",
     ),
     "negative": ("bad-weights", "weights must be 0 or more"),
     "too large to square": ("out-of-range", "change its units with let, or leave those rows out with where"),

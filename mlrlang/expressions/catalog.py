@@ -34,10 +34,10 @@ class Parameter:
 class Function:
     """The annotation of each parameter of `body` says what it takes.
 
-    `Numbers` and `Column` are columns; `float`, `int` and `Constants` are fixed values; `bool` and `Word` are
-    bare words; `Value` is anything. Two parameters are supplied for the caller: `rows`, their positions as loaded,
-    and `learned`, the plain JSON that `learn` returned. `learn` takes a pass over the finite values of the
-    first argument, and then the same arguments as `body`, on no rows.
+    `Numbers` and `Column` are columns; `float`, `int` and `Constants` are fixed values; `bool` and `Word`
+    are bare words; `Value` is anything. Two parameters are supplied for the caller: `rows`, their positions
+    as loaded, and `learned`, the plain JSON that `learn` returned. `learn` takes a pass over the finite
+    values of the first argument, and then the same arguments as `body`, on no rows.
     """
 
     name: str
@@ -95,7 +95,7 @@ class Function:
 
 
 def function(signature: str, help: str, example: str, **traits: Any) -> Callable[[Body], Body]:
-    """Declare a function of the language. `example` is a statement that works on the example table `startups`."""
+    """Declare a function of the language. `example` is a statement on the example table `startups`."""
 
     def declare(body: Body) -> Body:
         name = signature.partition("(")[0]

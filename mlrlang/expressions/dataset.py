@@ -83,7 +83,7 @@ class Dataset:
         return self._with(rows=rows, _masks=(*self._masks, rows.mask))
 
     def split(self, test: float = 0.0, validation: float = 0.0, seed: int = 0) -> Dataset:
-        """With shares of the rows held out, as scikit-learn's train_test_split picks them. No shares undo it."""
+        """With the rows held out that scikit-learn's train_test_split picks. Shares of 0 undo it."""
         roles = None
         if test or validation:
             tests, validations = ceil(test * self.n_rows), ceil(validation * self.n_rows)

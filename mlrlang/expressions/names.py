@@ -68,7 +68,7 @@ def resolve(node: Node, columns: Collection[str], host: Container[str] = ()) -> 
 
 def inputs(nodes: Iterable[Node], fields: Mapping[str, Field], host: Container[str] = ()) -> tuple[str, ...]:
     """The columns that resolved expressions read, in order. Raises the fault of one that cannot be used."""
-    found = {}
+    found: dict[str, None] = {}
     for node in nodes:
         for name, as_text in _uses(node, host, False):
             if not (field := fields.get(name.name)):

@@ -68,7 +68,7 @@ class Rows:
         *aligned: np.ndarray | None,
         block_rows: int = BLOCK_ROWS,
     ) -> Iterator[Answer]:
-        """As `Table.map`, on these rows alone, so a block may be empty. `aligned` covers all rows as loaded."""
+        """As `Table.map`, on these rows, so a block may be empty. `aligned` covers all rows as loaded."""
         steps, sources = plan(self.steps, columns)
 
         def run(block: Block, mask: np.ndarray | None, *slices: np.ndarray | None) -> Answer:

@@ -51,7 +51,7 @@ def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Opt
 
 
 def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Model:
-    """The model with its formula edited, on `dataset`. Removed outliers stay out if that holds the same rows."""
+    """With the formula edited, on `dataset`. Removed outliers stay out if that has the same rows."""
     known = {**dict.fromkeys(model.formula.variables), **dataset.fields}
     edit = _Edit(resolved(tree, known))
     bound, options = prepare(dataset, algebra.update(model.formula, edit.tree).tree, options)
@@ -68,7 +68,7 @@ def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Mod
 
 
 def with_terms(model: Model, terms: Iterable[Term], choice: Choice, summary: Summary | None = None) -> Model:
-    """Some of the candidate terms on the very same rows. `summary` is that of their design, if it is at hand."""
+    """Some of the candidate terms on the very same rows. `summary` is their design's, if it is at hand."""
     training = model.trained("select")
     design = replace(training.design, spec=training.candidates.recoded(terms))
     lineage = replace(training.lineage, history=(*training.lineage.history, choice))

@@ -30,7 +30,7 @@ def notes(model: Model, leverage_one: int) -> Iterator[Note]:
         yield _aliased(model)
     predictors = model.rank - model.formula.intercept
     if not model.residual_df:
-        message = f"With {counted(model.rank, 'coefficient')} for {counted(model.n, 'row')} nothing is left to test."
+        message = f"With as many coefficients as rows ({model.n:,}), nothing is left to test."
         yield Note("saturated", message, "use fewer terms, or let a search pick some: select forward")
     elif model.solution.exact:
         cause = "The terms give the response exactly" if model.solution.tss else "The response never varies"
@@ -56,7 +56,7 @@ def notes(model: Model, leverage_one: int) -> Iterator[Note]:
             "few-clusters", f"With only {model.clusters} clusters, the standard errors tend to be too small."
         )
     if leverage_one:
-        message = f"{counted(leverage_one, 'row')} of leverage 1, fitted exactly, added nothing to {model.options.se}."
+        message = f"{counted(leverage_one, 'row')} of leverage 1 added nothing to {model.options.se}."
         yield Note("leverage-one", message)
 
 
@@ -91,7 +91,6 @@ def _aliased(model: Model) -> Note:
         (solution.empty, "zero in every row used"),
     ):
         if count := int(columns.sum()):
-            parts.append(
-                f"No estimate for {listed((names[at] for at in np.flatnonzero(columns)), total=count)}: {cause}."
-            )
+            which = listed((names[at] for at in np.flatnonzero(columns)), total=count)
+            parts.append(f"No estimate for {which}: {cause}.")
     return Note("aliased", " ".join(parts))

@@ -181,7 +181,7 @@ class Model:
 
         names = ["", *self.spec.names[1:]] if self.formula.intercept else self.spec.names
         parts = [
-            f"{'-' if value < 0 else '+'} {abs(value):.{'4g' if not 1e3 <= abs(value) < 1e9 else '0f'}} {name}".rstrip()
+            f"{'-' if value < 0 else '+'} {_four_digits(abs(value))} {name}".rstrip()
             for value, name, kept in zip(
                 self.solution.coefficients.tolist(), names, self.solution.kept, strict=True
             )
@@ -193,3 +193,7 @@ class Model:
         return (
             f"{unparse(self.formula.response_node, backticks=False)} = {'-' * (right[0] == '-')}{right[2:]}"
         )
+
+
+def _four_digits(size: float) -> str:
+    return f"{size:.0f}" if 1e3 <= size < 1e9 else f"{size:.4g}"

@@ -1,4 +1,4 @@
-"""Bringing new rows to the state of a model's training table: names, kinds, and its let, fill and rename steps."""
+"""Bringing new rows to the state of a model's training table: its names, kinds and derived columns."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class NewRows:
 
 
 def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
-    """`given` may have been through some of the model's steps already. Each is applied once, as it was learned."""
+    """`given` may have been through some of the model's steps. Each is applied once, as it was learned."""
     spec, weights = model.spec, model.options.weights
     own, pending = [], list(model.recipe.steps)
     for step in given.steps:
@@ -138,7 +138,7 @@ def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | N
 
 
 def typed_rows(model: Model, values: Mapping[str, Constants]) -> Rows:
-    """One row of typed values, or several where some are lists. Columns that the model does not use are ignored."""
+    """One row of typed values, or several where some are lists. Unused columns are ignored."""
     recipe = model.recipe
     known = dict.fromkeys([*recipe.kinds, *recipe.known, *(step.name for step in recipe.steps)])
     count = max(map(len, values.values()), default=1)

@@ -106,7 +106,7 @@ def observations(model: Model, command: str, leverage: bool = True) -> Observati
 
 
 def reach(model: Model, enough: float = np.inf) -> float:
-    """The largest x'(X'WX)^-1 x of the fitted rows, or any of them from `enough` up, which can spare a pass."""
+    """The largest x'(X'WX)^-1 x of the fitted rows, or the first from `enough` up, to spare a pass."""
     if model.training is None:
         return model.reach or 0.0
     cache, inverse = model.training.cache, model.solution.inverse

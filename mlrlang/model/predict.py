@@ -39,7 +39,7 @@ def predict_typed(model: Model, values: Mapping[str, Constants], request: Reques
 
 
 def predict(model: Model, given: Rows | None, request: Request) -> Result:
-    """For some rows, or else for those fitted. Rows read in blocks are scored again whenever they are wanted."""
+    """For some rows, or else those fitted. Rows read in blocks are scored again when they are wanted."""
     new = conformed(model, given or model.trained("predict without new rows").design.rows, request.ids)
     transform = transform_of(model.formula.response_node) if request.scale == "response" else None
     job = _Job(
@@ -76,7 +76,7 @@ def predict(model: Model, given: Rows | None, request: Request) -> Result:
         total_rows=None if held else new.rows.n_rows,
         styles=dict.fromkeys(job.id_fields, "data"),
         spare=("mean_lower", "mean_upper"),
-        footer=f"{level:g}% intervals: lower to upper for one new row, the mean's for the average of many like it.",
+        footer=f"{level:g}% intervals: for one new row, and for the mean of many like it.",
     )
     response = unparse(transform.inner) if transform else model.formula.response
     return Result(
@@ -93,7 +93,7 @@ class _Part:
     accuracy: Accuracy
     tallies: dict[str, Tally]
     leverages: np.ndarray
-    """Of the most remote rows that are within range in every column: x'(X'WX)^-1 x, over the rows' numbers."""
+    """Of rows that are within range in every column: x'(X'WX)^-1 x, above the rows' numbers."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,8 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
 from mlrlang.design.variable import MISSING, UNSEEN
-from mlrlang.expressions.values import as_column, as_factor
+from mlrlang.expressions.functions.factors import as_factor
+from mlrlang.expressions.values import as_column
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.moments import Moments
 from mlrlang.stats.solve import Solution

@@ -23,7 +23,7 @@ Change = tuple[Dataset, Result]
 def let(dataset: Dataset, name: str, expression: Node) -> Change:
     expression = names.resolve(expression, dataset.fields)
     if name not in dataset.fields and len(twins := names.matching(name, dataset.fields)) == 1:
-        # `let price = log(price)` on a column Price replaces it, since that is the column which the name means.
+        # `let price = log(price)` replaces a column Price, since that is what the name means there.
         name = twins[0] if twins[0] in names.inputs([expression], dataset.fields) else name
     changed = dataset.let(name, expression)
     step, field = changed.rows.steps[-1], changed.fields[name]
@@ -105,7 +105,8 @@ def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:
     quoted = quote_name(column.name)
     if isinstance(value, Name) and value.name in ("mean", "median"):
         if kind in ("factor", "logical"):
-            hint = f"fill it with a level: fill {quoted} with={'FALSE' if kind == 'logical' else chr(34) + 'none' + chr(34)}"
+            level = "FALSE" if kind == "logical" else '"none"'
+            hint = f"fill it with a level: fill {quoted} with={level}"
             raise MlrError(
                 "wrong-type", f"{quoted} is not numeric, so it has no {value.name}", hint, column.span
             )

@@ -79,7 +79,7 @@ def natural_splines(
     x: np.ndarray, knots: Sequence[float], ends: Sequence[float], intercept: bool
 ) -> np.ndarray:
     """Cubic splines that are straight at and past the ends."""
-    inside = x.clip(*ends)
+    inside = x.clip(ends[0], ends[1])
     basis = b_splines(inside, knots, ends, 3)
     if (outside := np.flatnonzero(np.abs(x - inside) > 0)).size:
         basis[:, outside] += (x - inside)[outside] * b_splines(inside[outside], knots, ends, 3, derivative=1)

@@ -1,4 +1,4 @@
-"""Tails of the t and F distributions. SciPy is imported on first use, since that takes as long as a small fit."""
+"""Tails of the t and F distributions. SciPy is slow to import, so that waits for first use."""
 
 from __future__ import annotations
 

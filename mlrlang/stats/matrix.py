@@ -41,7 +41,7 @@ class Group:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Matrix:
-    """`width` columns: those `at`, in ascending order, are the rows of `dense`, and the others belong to `groups`.
+    """`width` columns: those `at`, which ascend, are the rows of `dense`; the others belong to `groups`.
 
     Arrays with an entry for each row of data have the rows on their last axis throughout.
     """

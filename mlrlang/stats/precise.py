@@ -85,7 +85,7 @@ def _product(
     unit: np.ndarray,
     bits: int,
 ) -> Pair:
-    """Products of leading slices are exact and are added exactly. The others are too small for rounding to show."""
+    """Products of leading slices are exact, and are added so. In the others rounding is too small to show."""
     slices, rests = _cut(vector.high, unit, bits, len(pieces))
     exact: list[np.ndarray] = []
     small = 0.0

@@ -20,7 +20,7 @@ LEVERAGE_ONE = 1 - 1e-10
 
 @dataclass(frozen=True, eq=False)
 class _Scores:
-    """Of a block: the rows of X F, weighted residuals, and the absorbed group with its columns divided by D."""
+    """A block's rows of X F, weighted residuals, and absorbed columns over their sums of squares."""
 
     rotated: np.ndarray
     residuals: np.ndarray
@@ -87,7 +87,7 @@ def heteroskedastic(solution: Solution, meat: Meat, n: int, kind: str) -> Covari
 
 @dataclass(frozen=True, eq=False)
 class ClusterScores:
-    """One block's score sums for the `clusters` in it, and those of the absorbed columns as `Covariance.links`."""
+    """A block's score sums for its `clusters`, and those of the absorbed columns as `Covariance.links`."""
 
     clusters: np.ndarray
     sums: np.ndarray

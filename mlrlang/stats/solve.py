@@ -34,7 +34,7 @@ class Solution:
     exact: bool
     """Whether the residuals are no more than rounding error."""
     null: np.ndarray
-    """Combinations of the shifted columns that vanish on the fitted rows, scaled so that 1 is clearly not zero."""
+    """Combinations of the shifted columns that vanish on the fitted rows, in units of their noise."""
     empty: np.ndarray
     """The columns that are zero on the fitted rows. `null` leaves them out."""
 

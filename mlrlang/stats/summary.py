@@ -24,8 +24,8 @@ class Summary:
     """Z'WZ for Z = [X y] - shift.
 
     The shift is zero without an intercept; with one, which is column 0, it holds the means of the dense
-    columns. `cross` covers the columns `inner`. Those are all, unless one large group is absorbed: its columns
-    `outer` meet each other only in `diagonal`, and the inner ones in the (inner, outer) array `border`.
+    columns. `cross` covers the columns `inner`. Those are all, unless one large group is absorbed: its
+    columns `outer` meet each other only in `diagonal`, and the inner ones in `border`, (inner, outer).
     """
 
     n: int
@@ -129,7 +129,7 @@ def _by_cell(first: Group, second: Group, values: np.ndarray | None) -> np.ndarr
 
 
 def _with_dense(groups: list[Group], dense: np.ndarray) -> Iterable[tuple[Group, np.ndarray]]:
-    """Each group's products with the dense columns. Two small groups share one sweep over their joint cells."""
+    """Each group's products with the dense columns. Two small groups share a sweep over joint cells."""
     waiting = list(groups)
     while waiting:
         group = waiting.pop(0)

@@ -20,7 +20,7 @@ _SCIPY_FROM = 400
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """The columns `kept`, and the inverse of their triangular factor, with a row of zeros for each other column.
+    """The columns `kept`, and the inverse of their triangular factor, with zero rows for the others.
 
     Each row of `null` belongs to one of those others: it is 1 there, and minus its combination elsewhere.
     """
@@ -71,7 +71,7 @@ def merge(factors: Iterable[np.ndarray]) -> np.ndarray:
 def from_cross_products(cross: np.ndarray, lengths: np.ndarray, norms: np.ndarray) -> Triangle:
     """Cholesky's factor, passing over the columns that may be aliased. Only the rows can tell if they are.
 
-    `lengths` are those of the shifted columns, which set the rounding error of `cross`; `norms` of the unshifted.
+    `lengths` are the shifted columns', which set the rounding error of `cross`; `norms` the unshifted ones'.
     """
     bounds = _SUSPECT * lengths + 10 * ALIASED * norms
     try:

@@ -47,7 +47,7 @@ def _makes_factor(signature: str, help: str, example: str) -> Any:
 
 @lru_cache(maxsize=32)
 def _number_levels(known: tuple[float, ...], kind: Kind) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """The numbers, with NaN last; each one's code; and the levels, in which numbers that print alike are one."""
+    """The numbers, with NaN last; their codes; and the levels, where numbers that print alike are one."""
     numbers = np.array([*known, np.nan])
     labels = tuple(
         map(str, Column(kind, numbers[:-1]).cells()) if kind == "date" else map(values.label, known)
@@ -142,7 +142,7 @@ def contrast_named(word: str) -> str:
 
 @_makes_factor(
     "C(x, contr)",
-    "A factor with other contrasts: sum (against the mean of levels), helmert (against earlier ones) or poly.",
+    "A factor with other contrasts: sum (against the mean), helmert (against earlier levels) or poly.",
     "fit profit ~ rd + C(city, sum)",
 )
 def contrasted(x: Column, contr: Word = "treatment", *, learned: Sequence[float]) -> Column:
@@ -168,7 +168,7 @@ def _learn_breaks(scan: Values, breaks: Constants, **_: Any) -> list[float]:
 
 @function(
     "cut(x, breaks, labels, include.lowest=FALSE, right=TRUE)",
-    "A number as intervals: so many of equal width, or between the breaks given. Values outside them are missing.",
+    "A number as intervals: so many of equal width, or between given breaks, outside which it is missing.",
     "fit profit ~ cut(rd, 3)",
     learn=_learn_breaks,
     spans=True,

@@ -157,7 +157,9 @@ def _learn_knots(
         )
     count = (df or fixed) - fixed
     inner = (
-        numeric(knots, "knots") if knots else quantiles(values, np.arange(1, count + 1) / (count + 1), found)
+        numeric(knots, "knots")
+        if knots
+        else quantiles(values, [(at + 1) / (count + 1) for at in range(count)], found)
     )
     if inner and (inner[0] < ends[0] or inner[-1] > ends[1]):
         message = f"the knots must lie within the values, from {ends[0]:g} to {ends[1]:g}"
@@ -172,7 +174,7 @@ def _learn_ns(values: Values, x: Numbers, **given: Any) -> dict[str, list[float]
 
 @function(
     "ns(x, df, knots, intercept=FALSE, Boundary.knots)",
-    "A natural cubic spline: a smooth curve that is straight past the ends. Knots stand at quantiles unless given.",
+    "A natural cubic spline: a smooth curve, straight past its ends. Knots are quantiles unless given.",
     "fit profit ~ ns(rd, df=3)",
     learn=_learn_ns,
     spans=True,

@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from mlrlang.data.column import Column
+from mlrlang.data.column import Column, Kind
 from mlrlang.errors import MlrError
 from mlrlang.expressions import values
 from mlrlang.expressions.catalog import function
@@ -52,11 +52,9 @@ def offset(x: Numbers) -> Column:
 
 @function("log(x, base)", "The natural logarithm, or that to another base.", "fit log(profit) ~ rd")
 def log(x: Numbers, base: float | None = None) -> Column:
-    return number(
-        np.log(x)
-        if base is None
-        else {2: np.log2, 10: np.log10}.get(base, lambda x: np.log(x) / np.log(base))(x)
-    )
+    if base in (2, 10):
+        return number(np.log2(x) if base == 2 else np.log10(x))
+    return number(np.log(x) if base is None else np.log(x) / np.log(base))
 
 
 @function(
@@ -99,7 +97,7 @@ def ifelse(test: Numbers, yes: Column, no: Column) -> Column:
         codes = np.where(test != 0, values.recoded(yes, levels).values, values.recoded(no, levels).values)
         return Column("factor", np.where(np.isnan(test), -1, codes), levels)
     kinds = {side.kind for side in (yes, no) if side.values.ndim or not side.missing()}
-    kind = "date" if "date" in kinds else "logical" if kinds == {"logical"} else "number"
+    kind: Kind = "date" if "date" in kinds else "logical" if kinds == {"logical"} else "number"
     return Column(kind, np.where(np.isnan(test), np.nan, np.where(test != 0, yes.values, no.values)))
 
 
