@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mlrlang.model.plots.marks import Axis, Bars, Line, Panel, Ranges
-from mlrlang.render.terminal import shortened, visible
+from mlrlang.render.terminal import cells, shortened, visible
 
 Limits = tuple[float, float]
 
@@ -58,6 +58,16 @@ def ticks(axis: Axis, span: Limits, most: int, letters: int = 30) -> tuple[list[
     if axis.kind == "date":
         return places, [str(np.datetime64(int(day), "D")) for day in places]
     return places, _number_labels(places, steps[choice])
+
+
+def ticks_across(axis: Axis, span: Limits, letters: int) -> tuple[list[float], list[str]]:
+    """For an axis that is so many letters long: few enough ticks that their labels do not touch."""
+    for most in range(min(max(letters // 6, 2), len(axis.levels) or 9), 1, -1):
+        places, labels = ticks(axis, span, most, max(letters // most - 1, 3))
+        gap = (places[1] - places[0]) / (span[1] - span[0]) * letters if len(places) > 1 else letters
+        if max(map(cells, labels), default=0) + (0 if axis.levels else 2) < gap:
+            return places, labels
+    return ticks(axis, span, 2, max(letters // 2 - 1, 3))
 
 
 def _number_labels(places: list[float], step: float) -> list[str]:

@@ -13,16 +13,17 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Panel, Plot, Points, Ranges, Rule
-from mlrlang.render.axes import limits, series_of, ticks
+from mlrlang.render.axes import limits, series_of, ticks, ticks_across
 from mlrlang.render.terminal import shortened, visible, wrapped
 
 TONES = {"data": "#2a6496", "model": "#d55e00", "guide": "#777777"}
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
 SHADES = LinearSegmentedColormap.from_list("rows", ["#bcd4e8", "#4a88bb", "#0b2a4a"])
-MOST_LEVELS = 150
+WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
 MOST_VECTOR_POINTS = 500
 
 STYLE: dict[Any, Any] = {
@@ -52,11 +53,21 @@ def plot_image(plot: Plot, format: str, *, captioned: bool = True) -> tuple[byte
     """The file's bytes, and whether its font had every letter."""
     buffer = io.BytesIO()
     defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    with _lock, matplotlib.rc_context({**defaults, **STYLE}), warnings.catch_warnings(record=True) as raised:
+    with (
+        _lock,
+        matplotlib.rc_context({**defaults, **STYLE, "font.family": _fonts(format)}),
+        warnings.catch_warnings(record=True) as raised,
+    ):
         warnings.simplefilter("always")
         _figure(plot, captioned).savefig(buffer, format=format, dpi=160, metadata=UNDATED[format])
     lacking = format != "svg" and any("missing from font" in str(warning.message) for warning in raised)
     return buffer.getvalue(), not lacking
+
+
+def _fonts(format: str) -> list[str]:
+    """matplotlib's own font, then any installed one for the scripts that it lacks."""
+    installed = {font.name for font in fontManager.ttflist}
+    return ["sans-serif"] if format == "svg" else ["DejaVu Sans", *filter(installed.__contains__, WIDE_FONTS)]
 
 
 def _places(plot: Plot) -> Iterator[tuple[int, int]]:
@@ -69,7 +80,7 @@ def _places(plot: Plot) -> Iterator[tuple[int, int]]:
 def _figure(plot: Plot, captioned: bool) -> Figure:
     places = list(_places(plot))
     rows, columns = (max(place[side] for place in places) + 1 for side in (0, 1))
-    levels = min(max(len(panel.y.levels) for panel in plot.panels), MOST_LEVELS)
+    levels = max(len(panel.y.levels) for panel in plot.panels)
     width = max(7.2, 1.3 * columns) if columns < 3 or plot.triangle else 9.0
     if plot.triangle:
         height = 0.9 * width / columns
@@ -96,14 +107,14 @@ def _figure(plot: Plot, captioned: bool) -> Figure:
 def _panel(axes: Any, panel: Panel, width: float, height: float) -> None:
     """`width` and `height` are about its size in inches."""
     series = series_of(panel)
-    drawn = {getattr(mark, "series", None): _draw(axes, mark, series, width) for mark in panel.marks}
+    rows = sum(mark.counts.sum() for mark in panel.marks if isinstance(mark, Density))
+    drawn = {getattr(mark, "series", None): _draw(axes, mark, series, width, rows) for mark in panel.marks}
     x_span, y_span = limits(panel)
     letters = int(width * 12)
-    across = min(len(panel.x.levels), int(width * 3)) or min(
-        8, int(width * (0.9 if panel.x.kind == "date" else 1.8)) + 1
+    axes.set_xticks(
+        *ticks_across(panel.x, x_span, int(width * 11) - (14 if panel.y.levels and width > 2 else 2))
     )
-    axes.set_xticks(*ticks(panel.x, x_span, across, max(4, letters // max(across, 1))))
-    down = int(height * 7) if panel.y.levels else min(8, int(height * 2) + 2)
+    down = min(len(panel.y.levels), int(height * 7)) or min(8, int(height * 2) + 2)
     axes.set_yticks(*ticks(panel.y, y_span, down, max(8, int(width * 5.5))))
     axes.set(xlim=x_span, ylim=y_span)
     axes.set_xlabel(shortened(visible(panel.x.label), letters))
@@ -116,7 +127,8 @@ def _panel(axes: Any, panel: Panel, width: float, height: float) -> None:
             text.set_text(shortened(visible(name), letters))
 
 
-def _draw(axes: Any, mark: Mark, series: list[str], width: float) -> Any:
+def _draw(axes: Any, mark: Mark, series: list[str], width: float, shaded: float) -> Any:
+    """`shaded` is the number of rows in the panel's density. The more rows, the finer the points."""
     name = getattr(mark, "series", None)
     color = SERIES[series.index(name) % len(SERIES)] if name else TONES[getattr(mark, "tone", "data")]
     match mark:
@@ -126,7 +138,7 @@ def _draw(axes: Any, mark: Mark, series: list[str], width: float) -> Any:
         case Points(x, y, tone, labels):
             for across, up, label in zip(x, y, labels, strict=False):
                 axes.annotate(visible(label), (across, up), (4, 3), textcoords="offset points", fontsize=7.5)
-            crowd = float(np.clip(math.log10(max(len(x), 1)) - 1.5, 0, 2))
+            crowd = float(np.clip(math.log10(max(len(x) + (0 if labels else shaded), 1)) - 1.5, 0, 2.2))
             size = 6.5 if tone == "model" else (5.5 - 1.4 * crowd) * min(1, 0.45 + width / 8)
             look = {
                 "markersize": size,

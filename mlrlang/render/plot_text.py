@@ -10,13 +10,12 @@ import numpy as np
 import plotext
 
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Panel, Plot, Points, Ranges, Rule
-from mlrlang.render.axes import Limits, limits, series_of, ticks
+from mlrlang.render.axes import Limits, limits, series_of, ticks, ticks_across
 from mlrlang.render.terminal import cells, painted, shortened, visible, wrapped
 
 WIDEST = 110
 FEW_POINTS = 150
 """Up to so many get a whole letter each. More are drawn as Braille dots, eight to a letter."""
-MOST_LEVELS = 60
 SHADES = "░▒▓█"
 TONES = {"data": "blue+", "model": "red+", "guide": "gray+"}
 SERIES = (("•", "blue+"), ("x", "red+"), ("o", "green"), ("+", "magenta"), ("#", "cyan"), ("=", "orange"))
@@ -49,15 +48,19 @@ def plot_text(plot: Plot, width: int, color: bool) -> str:
 
 def _panel(panel: Panel, width: int, height: int, color: bool) -> list[str]:
     x_span, y_span = limits(panel)
+    series = series_of(panel)
     rows = height - 3
+    # plotext puts the limits in the middle of the first and last lines.
     if levels := len(panel.y.levels):
-        # plotext puts the limits in the middle of the first and last lines, so this gives each level its own.
-        rows, y_span = min(levels, MOST_LEVELS), (levels - 1, 0) if levels > 1 else y_span
+        lines = len(series) + 1 if series else 2 if levels <= 4 else 1
+        rows, beyond = levels * lines - (lines > 1), max(lines - 2, 0) / 2 / lines
+        y_span = (levels - 1 + beyond, -beyond) if rows > 1 else y_span
+    elif isinstance(panel.marks[0], Bars):
+        y_span = (y_span[1] / rows / 2, y_span[1] * (1 - 0.5 / rows))
     y_places, y_labels = ticks(panel.y, y_span, rows if levels else rows // 2, width * 2 // 5)
     margin = max(map(cells, y_labels), default=0)
     columns = width - margin - 2
-    x_places, x_labels = _x_ticks(panel, x_span, columns)
-    series = series_of(panel)
+    x_places, x_labels = ticks_across(panel.x, x_span, columns)
     crowded = any(
         isinstance(mark, Density) or (isinstance(mark, Points) and len(mark.x) > FEW_POINTS)
         for mark in panel.marks
@@ -71,19 +74,25 @@ def _panel(panel: Panel, width: int, height: int, color: bool) -> list[str]:
         flip = -1 if levels else 1
         plotext.xlim(*x_span)
         plotext.ylim(flip * y_span[0], flip * y_span[1])
-        plotext.xticks(x_places, list(map(_by_cell, x_labels)))
+        plotext.xticks(x_places, [" "] * len(x_places))
         plotext.yticks([flip * place for place in y_places], list(map(_by_cell, y_labels)))
         canvas = _Canvas(x_span, y_span, columns, rows, flip)
         for mark in sorted(panel.marks, key=lambda mark: _layer(mark, crowded)):
             canvas.draw(mark, series, crowded)
         drawn = plotext.build().replace(_FILLER, "")
         plotext.clear_figure()
-    body = (drawn if color else _COLOR.sub("", drawn)).rstrip("\n").split("\n")[: rows + 3]
+    body = (drawn if color else _COLOR.sub("", drawn)).rstrip("\n").split("\n")[: rows + 2]
+    body.append(_tick_line(x_places, x_labels, x_span, margin + 1, columns))
     top = shortened(visible("   ".join(filter(None, [panel.y.label, panel.title]))), width)
     bottom = shortened(visible(panel.x.label), width)
     indent = min(margin + 1 + (columns - cells(bottom)) // 2, width - cells(bottom))
     legend = "  ".join(f"{SERIES[at % len(SERIES)][0]} {visible(name)}" for at, name in enumerate(series))
-    return [top, *body, " " * indent + bottom, *(wrapped(legend, width, "  ") if legend else ())]
+    return [
+        *filter(None, [top]),
+        *body,
+        " " * indent + bottom,
+        *(wrapped(legend, width, "  ") if legend else ()),
+    ]
 
 
 def _by_cell(text: str) -> str:
@@ -91,19 +100,20 @@ def _by_cell(text: str) -> str:
     return "".join(letter + _FILLER * (cells(letter) - 1) for letter in text if cells(letter))
 
 
-def _x_ticks(panel: Panel, span: Limits, columns: int) -> tuple[list[float], list[str]]:
-    """Few enough that none touch: plotext would leave out those that do, and others on each run."""
-    for most in range(max(columns // 8, 2), 1, -1):
-        places, labels = ticks(panel.x, span, most, max(columns // most - 2, 3))
-        gap = (places[1] - places[0]) / (span[1] - span[0]) * columns if len(places) > 1 else columns
-        if 1.5 * max(map(cells, labels), default=0) + 2 <= gap:
-            return places, labels
-    return places[:1], labels[:1]
+def _tick_line(places: list[float], labels: list[str], span: Limits, start: int, columns: int) -> str:
+    """Written here, because where labels nearly touch plotext leaves out a different one on each run."""
+    line = ""
+    for place, label in zip(places, labels, strict=True):
+        middle = start + round((place - span[0]) / (span[1] - span[0]) * (columns - 1))
+        blanks = min(middle - cells(label) // 2, start + columns + 1 - cells(label)) - cells(line)
+        if blanks > 0:
+            line += " " * blanks + label
+    return line
 
 
 def _layer(mark: Mark, crowded: bool) -> int:
     """A letter shows only the last mark drawn in it. A few points go over a line, and a line over many."""
-    if isinstance(mark, Rule):
+    if isinstance(mark, Rule) or (isinstance(mark, Line) and mark.tone == "guide"):
         return 0
     if isinstance(mark, Points):
         return 5 if mark.labels or mark.tone == "model" else 1 if crowded else 4
@@ -169,9 +179,7 @@ class _Canvas:
         """A column of letters at a time, topped to an eighth of a letter. No bar is too low to see."""
         bar = np.searchsorted(edges, self.xs) - 1
         inside = (bar >= 0) & (bar < len(heights))
-        eighths = np.ceil(
-            heights[bar[inside]] / self.y_span[1] * (self.rows - 1) * 8 + 4 * (heights[bar[inside]] > 0)
-        )
+        eighths = np.ceil(heights[bar[inside]] / (self.ys[1] - self.ys[0]) * 8)
         filled = np.clip(eighths[:, None] - 8 * np.arange(self.rows), 0, 8)
         for amount, block in enumerate("▁▂▃▄▅▆▇█", 1):
             across, up = np.nonzero(filled == amount)

@@ -17,6 +17,8 @@ Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
 """A pass over some variables: `task(arrays)` for each block of rows. What is not finite is not drawn."""
 
 MOST_POINTS = 10_000
+FEW_VALUES = 30
+"""Whole numbers in no wider a range get a bar each."""
 LONELY = 2
 """A cell of a density with no more rows than this is drawn as a point, so that outliers stand out."""
 DENSITY_KEY = "Darker shading means more rows; rows that lie apart are drawn as points."
@@ -143,8 +145,15 @@ def _bar_edges(extent: Extent, bins: int | None) -> np.ndarray:
     """Round numbers, for about as many bars as Rice's rule gives."""
     n, low, high = extent.moments.n, extent.moments.low, extent.moments.high
     wanted = bins or min(60, max(5, math.ceil(2 * n ** (1 / 3))))
-    if bins or not n or high - low <= 1e-12 * abs(low) or (extent.whole and high - low < max(wanted, 12)):
-        return (Extent(extent.moments, False) if bins else extent).edges(max(wanted, 0 if bins else 12))
+    if (
+        bins
+        or not n
+        or high - low <= 1e-12 * abs(low)
+        or (extent.whole and high - low < max(wanted, FEW_VALUES))
+    ):
+        return (Extent(extent.moments, False) if bins else extent).edges(
+            max(wanted, 0 if bins else FEW_VALUES)
+        )
     rough = (high - low) / wanted
     power = 10.0 ** math.floor(math.log10(rough))
     step = min((power * size for size in (1, 2, 5, 10)), key=lambda step: abs(math.log(step / rough)))

@@ -200,7 +200,11 @@ def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> tuple[Plot, Sequence[Note]]
     pairs = [(x, y) for y in range(len(nodes)) for x in range(y)]
     made = dict(zip(pairs, clouds(variables.scan, variables.extents, pairs, cells=80), strict=True))
     panels = []
-    for y, bars in enumerate(histograms(variables.scan, variables.extents)):
+    unjittered = [
+        Extent(replace(extent.moments, low=0, high=len(axis.levels) - 1), True) if axis.levels else extent
+        for axis, extent in zip(axes, variables.extents, strict=True)
+    ]
+    for y, bars in enumerate(histograms(variables.scan, unjittered)):
         for x in range(y):
             remark = "" if axes[x].levels or axes[y].levels else _lines(variables, x, y, None)[1]
             panels.append(Panel(axes[x], axes[y], made[x, y].marks, remark))

@@ -45,7 +45,7 @@ def coefficient_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
     ]
     marks: list[Mark] = [Rule(x=0), Ranges(estimate, np.arange(len(shown)), lower, upper)]
     caption = (
-        f"Estimates with {100 * model.options.level:g}% confidence intervals. Each is per unit of its own input, "
+        f"Estimates, also written by their names, with {100 * model.options.level:g}% confidence intervals. Each is per unit of its own input, "
         "so sizes compare only where units do."
     )
     panel = Panel(Axis(f"Change in {model.formula.response}"), Axis(levels=names), marks)
@@ -66,7 +66,7 @@ class _Input:
     def words(self, values: np.ndarray) -> list[str]:
         cells = replace(self.column, values=values).cells().tolist()
         return [
-            f"{cell:.6g}"
+            f"{cell:.{4 if abs(cell) < 1e3 else 9}g}"
             if isinstance(cell, float)
             else str(cell).upper()
             if isinstance(cell, bool)
@@ -145,7 +145,7 @@ def _effect(model: Model, inputs: Mapping[str, _Input], name: str) -> list[Line 
     for position, (series, setting) in enumerate(settings):
         fit, lower, upper = _predicted(model, inputs, {name: varied.sweep, **setting})
         if varied.discrete:
-            dodge = (position - (len(settings) - 1) / 2) * min(0.2, 0.7 / len(settings))
+            dodge = (position - (len(settings) - 1) / 2) / (len(settings) + 1)
             marks.append(Ranges(fit, np.arange(len(fit)) + dodge, lower, upper, series=series))
         else:
             marks.append(Line(varied.sweep, fit, lower=lower, upper=upper, series=series))
