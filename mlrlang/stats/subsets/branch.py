@@ -30,9 +30,18 @@ class Branch:
         """For each vector but the response, its term's place in `free`."""
         return np.repeat(np.arange(len(self.free)), self.widths)
 
+    @property
+    def size(self) -> int:
+        return int(self.fixed.sum())
+
+    @property
+    def requires(self) -> Flags:
+        """Among the free terms, by their places."""
+        return np.ascontiguousarray(self.problem.requires[self.free][:, self.free])
+
     def fixing(self, terms: Collection[int]) -> Branch:
         """The subsets that hold these terms, and so whatever they require."""
-        fixed = self.fixed | self.problem.requires[list(terms)].any(axis=0)
+        fixed: Flags = np.logical_or(self.fixed, self.problem.requires[list(terms)].any(axis=0))
         fixed[list(terms)] = True
         joining = fixed[self.free]
         basis = span.orthonormal_basis(self.vectors[:-1][joining[self.owners]], self.problem.rows)
@@ -40,9 +49,11 @@ class Branch:
         vectors = span.residuals(rest.vectors, basis, self.problem.rows)
         return replace(rest, fixed=fixed, rank=self.rank + len(basis), vectors=vectors)._reduced()
 
-    def dropping(self, term: int) -> Branch:
-        """The subsets that lack this term, and so whatever requires it."""
-        return self._keeping((self.free != term) & ~self.problem.requires[self.free, term])
+    def dropping(self, terms: Collection[int]) -> Branch:
+        """The subsets that lack these terms, and so whatever requires them."""
+        dropped = np.asarray(self.problem.requires[:, list(terms)].any(axis=1))
+        dropped[list(terms)] = True
+        return self._keeping(~dropped[self.free])
 
     def _keeping(self, stays: Flags) -> Branch:
         vectors = self.vectors[np.append(stays[self.owners], True)]
@@ -53,8 +64,7 @@ class Branch:
 
         No subset's span changes, while empty cells and the overlap of `a:b` with `a` drop out for good.
         """
-        rows, owners = self.problem.rows, self.owners
-        requires = self.problem.requires[np.ix_(self.free, self.free)]
+        rows, owners, requires = self.problem.rows, self.owners, self.requires
         vectors = self.vectors.copy()
         lengths = span.length(vectors[:-1], rows)
         real = lengths > span.noise_in(vectors[:-1], rows)

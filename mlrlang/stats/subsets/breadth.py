@@ -42,7 +42,7 @@ def search(branch: Branch, leaders: Leaders, watch: Watch) -> None:
         level, batch = pending.pop()
         watch.tick(len(batch.ranks))
         term, width = terms[level], widths[level]
-        allowed = batch.members[:, branch.problem.requires[term]].all(axis=1)
+        allowed = ~(~batch.members @ branch.problem.requires[term])
         grown = _adding(batch if allowed.all() else batch.take(allowed), term, width)
         _offer(grown, leaders)
         if level + 1 < len(terms):
@@ -60,7 +60,7 @@ def _forward_path(branch: Branch, leaders: Leaders, watch: Watch) -> Integers:
     Strong terms come first because leaving one out then cuts off a large part of the search.
     """
     rows, count = branch.problem.rows, len(branch.free)
-    requires = branch.problem.requires[np.ix_(branch.free, branch.free)]
+    requires = branch.requires
     batch = _Batch(branch.fixed[None], np.array([branch.rank]), branch.vectors[None], rows)
     owners, waiting = branch.owners, np.ones(count, dtype=bool)
     places, path = [], []
@@ -107,17 +107,13 @@ def _bounded(grown: _Batch, passed: _Batch, largest: int) -> tuple[_Batch, Float
     # An aliased vector takes up a direction here that it does not span, which only lowers the bound.
     values, noise = span.triangle(batch.vectors[..., : batch.rows]), batch.vectors[..., batch.rows :]
     batch = batch._replace(vectors=np.concatenate([values, noise], axis=2), rows=count)
-    return batch, _least_sse(np.abs(values[:, -1, -1]), batch)
+    return batch, span.least_sse(np.abs(values[:, -1, -1]), batch.vectors[:, -1], count)
 
 
 def _offer(batch: _Batch, leaders: Leaders) -> None:
-    leaders.offer(
-        batch.members, _least_sse(span.length(batch.vectors[:, -1], batch.rows), batch), batch.ranks
-    )
-
-
-def _least_sse(lengths: Floats, batch: _Batch) -> Floats:
-    return np.maximum(lengths - span.noise_in(batch.vectors[:, -1], batch.rows), 0.0) ** 2
+    responses = batch.vectors[:, -1]
+    sse = span.least_sse(span.length(responses, batch.rows), responses, batch.rows)
+    leaders.offer(batch.members, sse, batch.ranks)
 
 
 def _joined(batches: list[_Batch]) -> _Batch:

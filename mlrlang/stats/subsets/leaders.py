@@ -15,7 +15,7 @@ from mlrlang.stats.subsets.watch import Watch
 CLOSED = -1.0
 """The limit of a size or rank of which no subset is wanted."""
 SLACK = 1e-8
-"""Limits are raised by this share, so that ties and rounding error are settled by a fit and not by a bound."""
+"""Limits are raised by this share, so that a fit and not a bound settles ties and rounding error."""
 _TIE = 1e-11
 _TIE_FLOOR = 1e-3
 
@@ -52,7 +52,7 @@ class Leaders:
 
         self.size_limit = np.full(len(problem.columns) + 1, CLOSED)
         self.size_limit[: largest + 1] = np.inf if top else CLOSED
-        # Ranks past the criterion's arrays are barred. Dividing by the first scale puts scores in SSE's units.
+        # Ranks past the criterion's arrays are barred. The first scale turns scores into SSE's units.
         self.scale = np.full(max(len(problem.values), sum(map(len, problem.columns)) + 1), np.inf)
         self.offset = np.zeros_like(self.scale)
         if criterion and np.isfinite(criterion.scale[0]):

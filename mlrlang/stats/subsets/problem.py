@@ -40,6 +40,10 @@ class Problem:
     def rows(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def rank_is_size(self) -> bool:
+        return self.independent and all(len(columns) == 1 for columns in self.columns)
+
     def vectors(self, terms: Sequence[int]) -> Floats:
         """The terms' columns and then the response, in the form that `span` works on."""
         return self._vectors([column for term in terms for column in self.columns[term]])

@@ -1,17 +1,31 @@
-"""The way in."""
+"""The way in, and the choice of a search for each branch."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from mlrlang.stats.subsets import breadth
-from mlrlang.stats.subsets.branch import whole
+from mlrlang.parallel import single_threaded_blas
+from mlrlang.stats.subsets import breadth, span
+from mlrlang.stats.subsets.branch import Branch, whole
+from mlrlang.stats.subsets.conditioning import cross_products, entanglement
 from mlrlang.stats.subsets.leaders import Criterion, Found, Leaders
 from mlrlang.stats.subsets.problem import Recode, pose
 from mlrlang.stats.subsets.span import Floats
-from mlrlang.stats.subsets.watch import Watch
+from mlrlang.stats.subsets.watch import OutOfTime, Watch
+
+_SMALL = 12
+"""Terms up to which NumPy is the quicker even when numba is loaded."""
+_MIDDLING = 36
+"""Terms up to which NumPy is worth trying before numba is loaded."""
+_PATIENCE = 0.2
+"""Seconds."""
+_FEW_TERMS = 4
+_WIDEST = 40
+"""A term with more columns is decided here, once, and not carried through every compiled node."""
+_MOST_SPLITS = 12
 
 
 def best_subsets(
@@ -44,7 +58,67 @@ def best_subsets(
     largest = len(columns) if largest is None else min(largest, len(columns))
     leaders = Leaders(problem, watch, largest, top if sizes else 0, criterion)
     root = whole(problem, keep)
-    leaders.offer(root.fixed[None], np.zeros(1), np.array([root.rank]))
-    if len(root.free):
-        breadth.search(root, leaders, watch)
+    if recode:
+        _explore(root, leaders, watch, use_depth=False)
+    elif not _done_without_numba(root, leaders, watch):
+        pending = [root]
+        with single_threaded_blas():
+            while pending:
+                watch.tick(1)
+                pending += _explore(pending.pop(), leaders, watch, use_depth=True)
     return leaders.found()
+
+
+def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:
+    """Give NumPy about as long as numba would take to load. The answer is the same either way."""
+    if len(root.free) > (_SMALL if f"{__package__}.depth.driver" in sys.modules else _MIDDLING):
+        return False
+    try:
+        _explore(root, leaders, watch.within(_PATIENCE), use_depth=False)
+    except OutOfTime:
+        return False
+    return True
+
+
+def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) -> list[Branch]:
+    """Search the branch, or else split it on a term that keeps it from the compiled search."""
+    rows, members, rank = branch.problem.rows, branch.fixed[None], np.array([branch.rank])
+    sse = span.least_sse(span.length(branch.vectors[-1:], rows), branch.vectors[-1:], rows)
+    leaders.offer(members, sse, rank)
+    if not len(branch.free) or branch.size >= leaders.largest:
+        return []
+    lower = span.triangle(branch.vectors[:, :rows])
+    bound = span.least_sse(np.abs(lower[-1:, -1]) * (rows >= len(lower)), branch.vectors[-1:], rows)
+    if not leaders.worth_growing(members, bound, rank, branch.free)[0]:
+        return []
+
+    if use_depth and len(branch.free) > _FEW_TERMS and sse[0] > 0:
+        if branch.widths.min() == 0:
+            return _split_on_idle(branch, leaders.top)
+        if branch.widths.max() > _WIDEST:
+            return _split(branch, branch.free[branch.widths.argmax()])
+        if products := cross_products(branch, lower):
+            from mlrlang.stats.subsets.depth import driver
+
+            driver.search(branch, products, leaders, watch)
+            return []
+        dependencies, parts = entanglement(branch, lower)
+        if dependencies <= _MOST_SPLITS * max(1.0, parts.max()):
+            return _split(branch, branch.free[parts.argmax()])
+    breadth.search(branch, leaders, watch)
+    return []
+
+
+def _split(branch: Branch, term: int) -> list[Branch]:
+    """The last is searched first. Subsets with the term tend to fit better, and so to set lower limits."""
+    return [branch.dropping([term]), branch.fixing([term])]
+
+
+def _split_on_idle(branch: Branch, top: int) -> list[Branch]:
+    """Split on a term that adds nothing to the fixed ones, such as a constant."""
+    idle = branch.widths == 0
+    alike = branch.free[idle & ~branch.requires.any(axis=0) & ~branch.requires.any(axis=1)]
+    if top > 1 or not len(alike):
+        return _split(branch, branch.free[idle.argmax()])
+    # Ties go to earlier terms, so a subset that passes over the first of these takes none of them.
+    return [branch.fixing(alike[:1]), branch.dropping(alike)] if top else [branch.dropping(alike)]

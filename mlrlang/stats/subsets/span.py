@@ -24,6 +24,11 @@ def noise_in(vectors: Floats, rows: int) -> Floats:
     return np.abs(vectors[..., rows:]).sum(axis=-1)
 
 
+def least_sse(lengths: Floats, responses: Floats, rows: int) -> Floats:
+    """From the computed lengths of residuals, allowing for the noise in the responses that they come from."""
+    return np.maximum(lengths - noise_in(responses, rows), 0.0) ** 2
+
+
 def residuals(vectors: Floats, basis: Floats, rows: int) -> Floats:
     """What an orthonormal basis leaves of the vectors. The second pass removes the first's rounding error."""
     for _ in range(2):
@@ -46,7 +51,7 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
 
 def triangle(values: Floats) -> Floats:
     """The same vectors rotated so that the first k lie in the first k coordinates. Takes stacks too."""
-    return np.linalg.qr(values.mT, mode="r").mT
+    return np.swapaxes(np.linalg.qr(values.mT, mode="r"), -1, -2)
 
 
 def inverse_of(lower: Floats) -> Floats | None:
@@ -57,5 +62,5 @@ def inverse_of(lower: Floats) -> Floats | None:
     ):
         return None
     # Solving with the upper triangle involves no row exchanges, so it is plain back-substitution.
-    inverse = np.linalg.inv(lower.T).T
+    inverse = np.asarray(np.linalg.inv(lower.T).T, dtype=np.float64)
     return inverse if np.abs(inverse).max() < 1e100 else None

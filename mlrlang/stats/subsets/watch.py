@@ -19,6 +19,11 @@ class Watch:
         self._reported = time.monotonic()
         self._branches = 0
 
+    def within(self, seconds: float) -> Watch:
+        """A watch that runs out after so long, if this one has not by then."""
+        end = time.monotonic() + seconds
+        return Watch(end if self._deadline is None else min(end, self._deadline))
+
     def tick(self, branches: int = 0) -> None:
         """Count branches as searched. Call often, from the thread that began the search."""
         self._branches += branches

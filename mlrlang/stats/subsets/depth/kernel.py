@@ -1,0 +1,176 @@
+"""The walk through the tree. At each node, settle or rule out what sizes it can, and branch on the rest."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlrlang.stats.subsets.depth.goal import Goal, ceiling, log
+from mlrlang.stats.subsets.depth.jit import entry, inlined, step
+from mlrlang.stats.subsets.depth.node import (
+    COEFFICIENT,
+    CROSS,
+    Node,
+    Terms,
+    copy_arrays,
+    decide,
+    eliminate,
+    node_at,
+)
+from mlrlang.stats.subsets.depth.relaxation import Scratch, close_sizes, renew_diagonal
+from mlrlang.stats.subsets.span import Floats
+
+# NumPy's scalars, because numba compiles a function anew for each Python constant that is passed to it.
+_NONE = np.intp(-1)
+_YES, _NO = np.True_, np.False_
+
+_RENEW_AFTER = 5
+"""Moves. Renewing the diagonal costs as much as several nodes."""
+_RELAX_FROM = 8
+"""Free terms. With fewer, branching is quicker than bounding."""
+
+
+@entry
+def advance(
+    stack: Node, level: int, terms: Terms, goal: Goal, scratch: Scratch, effort: int, log_rows: int
+) -> tuple[int, int]:
+    """Go on until done, the effort is spent or the log has this many rows.
+
+    Returns the level to resume from, which is -1 at the end, and the number of nodes visited.
+    """
+    visited = 0
+    while level >= 0 and effort > 0 and goal.logged[0] < log_rows:
+        node = node_at(stack, level)
+        state = node.state
+        if state.least <= state.most:
+            if state.waiting:
+                decide(node, terms, node.free[state.dearest], _NO)
+                state.waiting = 0
+            visited += 1
+            effort -= (state.columns + 10) ** 2
+            _visit(node, terms, goal, scratch)
+        if state.least > state.most:
+            level -= 1
+            continue
+        stack.state[level + 1] = state
+        level += 1
+        child = node_at(stack, level)
+        copy_arrays(node, child)
+        decide(child, terms, node.free[state.dearest], _YES)
+        state.least, state.most = max(state.least, state.drop_least), min(state.most, state.drop_most)
+        state.waiting = 1
+    return level, visited
+
+
+@inlined
+def _visit(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
+    """From the cheapest test to the dearest."""
+    state = node.state
+    costs = scratch.by_term
+    _find_drop_costs(node, terms, costs, scratch)
+    _settle_largest(node, terms, goal, costs)
+    _close_by_costs(node, goal, costs)
+    _settle_smallest(node, terms, goal, scratch)
+    if state.least > state.most:
+        return
+    _choose_branch(node, goal, costs)
+    if state.terms >= _RELAX_FROM:
+        if state.age >= _RENEW_AFTER:
+            renew_diagonal(node, scratch)
+        for end in range(2):
+            close_sizes(node, terms, goal, scratch, end)
+
+
+@step
+def _choose_branch(node: Node, goal: Goal, costs: Floats) -> None:
+    """Branch on the term that costs most to drop, so that the half without it closes soonest."""
+    state = node.state
+    state.dearest = 0
+    for place in range(state.terms):
+        if costs[place] > costs[state.dearest]:
+            state.dearest = place
+    sse = state.full_sse + costs[state.dearest]
+    state.drop_least, state.drop_most = state.least, state.most
+    while state.drop_least <= state.drop_most and sse > ceiling(goal, node, state.drop_most):
+        state.drop_most -= 1
+
+
+@step
+def _find_drop_costs(node: Node, terms: Terms, costs: Floats, scratch: Scratch) -> None:
+    """The rise in SSE when each free term alone leaves: b' inverse(A) b on its block A of the inverse."""
+    block, coefficients = scratch.matrix, scratch.vector
+    for place in range(node.state.terms):
+        first = terms.starts[node.free[place]]
+        width = terms.starts[node.free[place] + 1] - first
+        for i in range(width):
+            coefficients[i] = node.figures[COEFFICIENT, node.slot_of[first + i]]
+            for j in range(width):
+                block[i, j] = node.inverse[node.slot_of[first + i], node.slot_of[first + j]]
+        costs[place] = 0.0
+        for last in range(width - 1, 0, -1):
+            costs[place] += eliminate(block, coefficients, last)
+        costs[place] += coefficients[0] ** 2 / block[0, 0]
+
+
+@step
+def _close_by_costs(node: Node, goal: Goal, costs: Floats) -> None:
+    """Dropping several terms costs at least as much as dropping any one of them."""
+    state = node.state
+    while state.least <= state.most:
+        room = ceiling(goal, node, state.most) - state.full_sse
+        cheap = 0
+        for place in range(state.terms):
+            cheap += costs[place] <= room
+        if cheap >= state.terms - state.most:
+            return
+        state.most -= 1
+
+
+@step
+def _settle_largest(node: Node, terms: Terms, goal: Goal, costs: Floats) -> None:
+    """Try all the free terms, and all but one."""
+    state = node.state
+    if state.least <= state.most == state.terms:
+        log(goal, node, terms, state.full_sse, _YES, _NONE, _NONE)
+        state.most -= 1
+    if state.least <= state.most == state.terms - 1:
+        for place in range(state.terms):
+            if state.full_sse + costs[place] <= ceiling(goal, node, state.most):
+                log(goal, node, terms, state.full_sse + costs[place], _YES, node.free[place], _NONE)
+        state.most -= 1
+
+
+@step
+def _settle_smallest(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
+    """Try none of the free terms and, if each is one column, every one and every pair."""
+    state, gram, cross = node.state, node.gram, node.figures[CROSS]
+    if state.least == 0 <= state.most:
+        log(goal, node, terms, state.fixed_sse, _NO, _NONE, _NONE)
+        state.least += 1
+    if state.columns != state.terms:
+        return
+    count, variance = state.terms, scratch.vector
+    for j in range(count):
+        variance[j] = gram[j, j]
+    if state.least == 1 <= state.most:
+        for i in range(count):
+            sse = state.fixed_sse - cross[i] ** 2 / variance[i]
+            if sse <= ceiling(goal, node, state.least):
+                log(goal, node, terms, sse, _NO, terms.owner[node.column_in[i]], _NONE)
+        state.least += 1
+    if state.least == 2 <= state.most:
+        for i in range(count):
+            row, slope = gram[i], cross[i] / variance[i]
+            sse = state.fixed_sse - slope * cross[i]
+            needed = sse - ceiling(goal, node, state.least)
+            # Few pairs pass, so a first loop, free of jumps and divisions, asks only whether any does.
+            passing = 0
+            for j in range(i):
+                passing += (cross[j] - slope * row[j]) ** 2 >= needed * (
+                    variance[j] - row[j] ** 2 / variance[i]
+                )
+            for j in range(i if passing else 0):
+                gain = (cross[j] - slope * row[j]) ** 2 / (variance[j] - row[j] ** 2 / variance[i])
+                if sse - gain <= ceiling(goal, node, state.least):
+                    first, second = terms.owner[node.column_in[i]], terms.owner[node.column_in[j]]
+                    log(goal, node, terms, sse - gain, _NO, first, second)
+        state.least += 1
