@@ -83,7 +83,9 @@ class MemoryTable(Table):
 
         def run(start: int) -> Answer:
             rows = slice(start, min(start + block_rows, self.n_rows))
-            block = Block({name: column.take(rows) for name, column in columns.items()}, np.arange(start, rows.stop))
+            block = Block(
+                {name: column.take(rows) for name, column in columns.items()}, np.arange(start, rows.stop)
+            )
             return task(block, *(array if array is None else array[rows] for array in aligned))
 
         return ordered_map(run, range(0, self.n_rows, block_rows))
