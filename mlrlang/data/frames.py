@@ -50,7 +50,7 @@ def _opened(frame: Any) -> tuple[list[str], Callable[[int], Any], int]:
 def _column(values: Any) -> Column:
     values = getattr(values, "array", values)
     if hasattr(values, "categories"):
-        return Column("factor", values.codes.copy(), [str(level) for level in values.categories])
+        return Column("factor", values.codes.copy(), tuple(map(str, values.categories)))
     if not isinstance(values, np.ndarray):
         kind = getattr(getattr(values, "dtype", None), "kind", "O")
         if kind in "biuf":
@@ -68,4 +68,4 @@ def _column(values: Any) -> Column:
     if not levels:
         return Column("number", np.array(cells, dtype=float))
     code = {level: place for place, level in enumerate(levels)}
-    return Column("factor", np.array([code.get(cell, -1) for cell in cells], np.int32), levels)
+    return Column("factor", np.array([code.get(cell, -1) for cell in cells], np.int32), tuple(levels))

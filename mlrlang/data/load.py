@@ -44,7 +44,7 @@ def load(path: str | os.PathLike[str], **options: Any) -> Loaded:
         if pa.types.is_string(array.type):
             coded = arrow.call("dictionary_encode", array)
             levels, order = np.unique(np.array(coded.dictionary.to_pylist(), object), return_inverse=True)
-            column = Column("factor", np.append(order, -1)[arrow.to_numpy(coded.indices, -1)], list(levels))
+            column = Column("factor", np.append(order, -1)[arrow.to_numpy(coded.indices, -1)], tuple(levels))
         else:
             kind: Any = "logical" if pa.types.is_boolean(array.type) else "number"
             column = Column(kind, arrow.to_numpy(arrow.cast(array, pa.float64(), safe=False)))
