@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from mlrlang.errors import Span
@@ -76,8 +76,37 @@ class Call(Node):
         return (*self.arguments, *(value for _, value in self.keywords))
 
 
+@dataclass(frozen=True)
+class Tilde(Node):
+    """A formula as it was written."""
+
+    response: Node | None
+    right: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.right,) if self.response is None else (self.response, self.right)
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Every node of a tree, children before their parent."""
     for child in node.children:
         yield from walk(child)
     yield node
+
+
+def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
+    """The tree with `change` applied to each node that has no children."""
+    match node:
+        case Unary(operator, operand):
+            return Unary(operator, rewrite(operand, change), span=node.span)
+        case Chain(operands, operators):
+            return Chain(tuple(rewrite(operand, change) for operand in operands), operators, span=node.span)
+        case Call(function, arguments, keywords) if node.children:
+            return Call(
+                function,
+                tuple(rewrite(argument, change) for argument in arguments),
+                tuple((key, rewrite(value, change)) for key, value in keywords),
+                span=node.span,
+            )
+    return change(node)

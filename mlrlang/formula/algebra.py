@@ -1,0 +1,228 @@
+"""From a formula as written to its terms. The order of everything follows R's terms()."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from mlrlang import limits
+from mlrlang.errors import MlrError, Span
+from mlrlang.formula.terms import Formula, Term, column_names, resolve_names
+from mlrlang.syntax import parse_formula_tree, quote_name, unparse
+from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Tilde, Unary, rewrite, walk
+
+Resolver = Callable[[Name], Name]
+_Terms = dict[frozenset[int], Span | None]
+"""In order: each term as the numbers of its variables, with the text that made it."""
+
+_MOST_PRODUCTS = 100 * limits.TERMS
+"""Products that repeat each other can take long without passing the limit on terms."""
+
+
+def parse_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
+    """The terms of a formula. `columns` are what a dot stands for; without them it stays a dot."""
+    return expand(parse_formula_tree(text), None if columns is None else [str(name) for name in columns])
+
+
+def has_dot(tree: Node) -> bool:
+    return any(isinstance(node, Dot) for node in walk(tree))
+
+
+def expand(tree: Tilde, dot: Sequence[str] | None = None, resolve: Resolver | None = None) -> Formula:
+    """`resolve` gives each name its true spelling. A dot stands for the columns `dot`, less the response's."""
+    response, right = tree.response, tree.right
+    if resolve:
+        response, right = response and resolve_names(response, resolve), resolve_names(right, resolve)
+    if dot is not None and response is not None:
+        if has_dot(response):
+            hint = "name the response; a dot on the left belongs to update"
+            raise MlrError("formula", "the response cannot be a dot", hint, response.span)
+        used = {name.name for name in column_names(response)}
+        dot = [name for name in dot if name not in used]
+    expansion = _Expansion(response, dot)
+    found = expansion.terms(right)
+    variables = list(expansion.numbers)
+    offsets = {
+        n: node for n, node in enumerate(variables) if isinstance(node, Call) and node.function == "offset"
+    }
+    kept = [
+        Term(tuple(variables[number] for number in sorted(term)), span)
+        for term, span in found.items()
+        if term.isdisjoint(offsets) and (response is None or term != {0})
+    ]
+    return Formula(
+        response,
+        tuple(sorted(kept, key=lambda term: len(term.expressions))),
+        expansion.intercept,
+        tuple(_offset(node) for number, node in offsets.items() if any(number in term for term in found)),
+        right if Dot() in expansion.numbers else None,
+    )
+
+
+def update(old: Formula, tree: Tilde, resolve: Resolver | None = None) -> Formula:
+    """As R's update.formula: a dot on either side stands for that side of `old`."""
+
+    def filled(side: Node, former: Node | None) -> Node:
+        if former is None and has_dot(side):
+            raise MlrError("formula", "there is no response for the dot to stand for", "name one", side.span)
+        return rewrite(side, lambda leaf: former if former and isinstance(leaf, Dot) else leaf)
+
+    response = old.response_node if tree.response is None else filled(tree.response, old.response_node)
+    new = expand(Tilde(response, filled(tree.right, old.tree.right)), None, resolve)
+    if new.unexpanded is not None:
+        return new
+    # R writes the terms out by degree and reads them again, which may reorder the factors inside them.
+    mentions = [new.response_node, *(node for term in new.terms for node in term.expressions)]
+    order = {node: at for at, node in enumerate(dict.fromkeys(mentions))}
+    return new.with_terms(
+        Term(tuple(sorted(t.expressions, key=order.__getitem__)), t.span) for t in new.terms
+    )
+
+
+def _offset(call: Call) -> Node:
+    if len(call.children) != 1:
+        raise MlrError(
+            "formula", "offset() takes one argument", "write it as offset(log(exposure))", call.span
+        )
+    return call.children[0]
+
+
+class _Expansion:
+    """Numbers the variables in order of first mention, and tracks the intercept."""
+
+    def __init__(self, response: Node | None, dot: Sequence[str] | None) -> None:
+        self.numbers: dict[Node, int] = {} if response is None else {response: 0}
+        self.dot = dot
+        self.intercept = True
+        self.removing = False
+        self.products = 0
+
+    def terms(self, node: Node, within: Node | None = None) -> _Terms:
+        match node:
+            case Number(value) if value in (0, 1):
+                self.intercept = bool(value) != self.removing
+                return {}
+            case Number():
+                raise _arithmetic(within or node)
+            case Text(value):
+                hint = f"write a column without quotes: {quote_name(value)}"
+                raise MlrError("formula", "text in quotes cannot be a term", hint, node.span)
+            case Dot() if self.dot is not None:
+                self.spend(len(self.dot), node)
+                names = (Name(name, span=node.span) for name in self.dot)
+                return self.limited({self.variable(name): node.span for name in names}, node)
+            case Unary("+", operand):
+                return self.terms(operand, within)
+            case Unary("-", operand):
+                self.removed(operand, within)
+                return {}
+            case Chain(operators=("+" | "-", *_)):
+                return self.sum(node, within)
+            case Chain(operators=("^",)):
+                return self.power(node)
+            case Chain(operators=(":" | "*" | "/" | "%in%" | "%%", *_)) if node.operators[-1] != "%%":
+                return self.product(node)
+            case Chain(operands, ("|", *_)) if isinstance(operands[0], Number) or _is_sum(operands[0]):
+                hint = "add a grouping as a term: + factor(group); write a logical or as I(a | b)"
+                raise MlrError("formula", "a formula has no | for fixed or random effects", hint, node.span)
+        if node.children and has_dot(node):
+            hint = "name the columns one by one, as in log(a) + log(b)"
+            raise MlrError("formula", "a dot cannot stand inside a function", hint, node.span)
+        return {self.variable(node): node.span}
+
+    def variable(self, node: Node) -> frozenset[int]:
+        return frozenset([self.numbers.setdefault(node, len(self.numbers))])
+
+    def removed(self, node: Node, within: Node | None) -> _Terms:
+        self.removing = not self.removing
+        terms = self.terms(node, within)
+        self.removing = not self.removing
+        return terms
+
+    def sum(self, node: Chain, within: Node | None) -> _Terms:
+        terms: _Terms = {}
+        for sign, operand in zip(("+", *node.operators), node.operands, strict=True):
+            if sign == "+":
+                for term, span in self.terms(operand, within).items():
+                    terms.setdefault(term, span)
+                self.limited(terms, node)
+            else:
+                for term in self.removed(operand, within):
+                    terms.pop(term, None)
+        return terms
+
+    def product(self, node: Chain) -> _Terms:
+        operands, operators = node.operands, node.operators
+        if "%%" in operators:  # It shares a precedence with %in%, but is arithmetic.
+            cut = len(operators) - operators[::-1].index("%%")
+            operands = (Chain(operands[: cut + 1], operators[:cut], span=node.span), *operands[cut + 1 :])
+            operators = operators[cut:]
+        if any(isinstance(operand, Number) for operand in operands):
+            raise _arithmetic(node)
+        left = self.terms(operands[0], node)
+        for operator, operand in zip(operators, operands[1:], strict=True):
+            right = self.terms(operand, node)
+            if operator == "%in%":
+                right = {frozenset().union(*right): None}
+            products = self.crossed(
+                {frozenset().union(*left): None} if operator == "/" else left, right, node
+            )
+            parts = {"*": [left, right, products], "/": [left, products]}.get(operator, [products])
+            left = {}
+            for part in parts:
+                left |= {term: span for term, span in part.items() if term not in left}
+            self.limited(left, node)
+        return left
+
+    def power(self, node: Chain) -> _Terms:
+        base, exponent = node.operands
+        terms = self.terms(base, node)
+        whole = isinstance(exponent, Number) and exponent.value >= 1 and exponent.value % 1 == 0
+        if len(frozenset().union(*terms)) < 2 and not has_dot(base):
+            hint = f"write I({unparse(node)}) for the power alone"
+            if whole:
+                hint += f", or poly({unparse(base)}, {unparse(exponent)}) for the whole curve"
+            message = f"in a formula ^ crosses terms, so {unparse(node)} is not a power"
+            raise MlrError("formula", message, hint, node.span)
+        if not (whole and isinstance(exponent, Number)):
+            hint = f"(a + b + c)^2 gives all pairs; for arithmetic write I({unparse(node)})"
+            raise MlrError("formula", "terms can only be crossed a whole number of times", hint, node.span)
+        crossed = terms
+        for _ in range(min(int(exponent.value), len(terms) + 1) - 1):
+            crossed = self.crossed(terms, crossed, node)
+        return {term: terms.get(term, span) for term, span in crossed.items()}
+
+    def crossed(self, left: _Terms, right: _Terms, node: Node) -> _Terms:
+        self.spend(len(left) * len(right) + sum(map(len, left)) * len(right) // 16, node)
+        products: _Terms = {}
+        for first in left:
+            products.update(dict.fromkeys(map(first.union, right), node.span))
+            self.limited(products, node)
+        return products
+
+    def spend(self, products: int, node: Node) -> None:
+        self.products += products
+        if self.products > _MOST_PRODUCTS:
+            raise _too_many(node)
+
+    def limited(self, terms: _Terms, node: Node) -> _Terms:
+        if len(terms) > limits.TERMS:
+            raise _too_many(node)
+        return terms
+
+
+def _is_sum(node: Node) -> bool:
+    return isinstance(node, Chain) and node.operators[0] == "+"
+
+
+def _too_many(node: Node) -> MlrError:
+    message = f"this expands past the limit of {limits.TERMS:,} terms"
+    return MlrError("limit", message, "cross fewer terms: (a + b + c)^2 stops at pairs", node.span)
+
+
+def _arithmetic(node: Node) -> MlrError:
+    hint = f"for arithmetic write I({unparse(node)})"
+    if isinstance(node, Number):
+        hint = f"put arithmetic inside I(), as in I(x + {unparse(node)}), and a column's name in backticks"
+    return MlrError(
+        "formula", "the only numbers in a formula are 0 and 1, for the intercept", hint, node.span
+    )

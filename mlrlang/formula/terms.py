@@ -1,0 +1,168 @@
+"""An expanded formula and its terms."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+from mlrlang.errors import Span
+from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Tilde, rewrite
+
+_CONSTANTS = frozenset(["TRUE", "FALSE", "NA", "pi"])
+
+
+@dataclass(frozen=True)
+class Term:
+    """One expression, or the interaction of several."""
+
+    expressions: tuple[Node, ...]
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def factors(self) -> tuple[str, ...]:
+        return tuple(unparse(expression) for expression in self.expressions)
+
+    @property
+    def node(self) -> Node:
+        return _joined(self.expressions, ":")
+
+    def __str__(self) -> str:
+        return self.factors[0] if len(self.expressions) == 1 else unparse(self.node)
+
+    def __repr__(self) -> str:
+        return f"Term({str(self)!r})"
+
+
+@dataclass(frozen=True)
+class Formula:
+    response_node: Node | None
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    """The argument of each offset()."""
+    unexpanded: Node | None = None
+    """The right side as written, while it holds a dot whose columns are unknown."""
+
+    @property
+    def response(self) -> str | None:
+        return None if self.response_node is None else unparse(self.response_node)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the formula reads. Inside a function, TRUE, FALSE, NA and pi are not counted."""
+        nodes = [
+            self.response_node,
+            *(node for term in self.terms for node in term.expressions),
+            *self.offsets,
+        ]
+        names = (
+            name.name
+            for node in nodes
+            if node is not None
+            for name in column_names(node)
+            if name is node or name.name not in _CONSTANTS
+        )
+        return tuple(dict.fromkeys(names))
+
+    def with_terms(self, terms: Iterable[Term]) -> Formula:
+        """The same response, intercept and offsets with other terms, which are put in order of degree."""
+        return replace(
+            self, terms=tuple(sorted(terms, key=lambda term: len(term.expressions))), unexpanded=None
+        )
+
+    @cached_property
+    def tree(self) -> Tilde:
+        """Syntax that expands to this formula."""
+        if self.unexpanded is not None:
+            return Tilde(self.response_node, self.unexpanded)
+        parts = [term.node for term in _in_writing_order(self.terms, self.response_node)]
+        parts += [Call("offset", (offset,)) for offset in self.offsets]
+        signs = ["+"] * (len(parts) - 1)
+        if lead := _ordering_term(parts, self.terms, self.response_node):
+            parts, signs = [lead, lead, *parts], ["-", "+", *signs]
+        if not parts:
+            return Tilde(self.response_node, Number(float(self.intercept)))
+        if not self.intercept:
+            parts, signs = [*parts, Number(1.0)], [*signs, "-"]
+        return Tilde(self.response_node, Chain(tuple(parts), tuple(signs)) if signs else parts[0])
+
+    def __str__(self) -> str:
+        return unparse(self.tree)
+
+    def __repr__(self) -> str:
+        return f"Formula({str(self)!r})"
+
+
+def column_names(node: Node) -> Iterator[Name]:
+    """The names in an expression that may be columns: all but the coding in C(city, sum)."""
+    if isinstance(node, Name):
+        yield node
+    is_coding = isinstance(node, Call) and node.function == "C"
+    for child in node.children[:1] if is_coding else node.children:
+        yield from column_names(child)
+
+
+def resolve_names(node: Node, resolve: Callable[[Name], Name]) -> Node:
+    """The expression with `resolve` applied to each of its `column_names`."""
+    if isinstance(node, Name):
+        return resolve(node)
+    resolved: dict[int, Node] = {id(name): resolve(name) for name in column_names(node)}
+    return rewrite(node, lambda leaf: resolved.get(id(leaf), leaf))
+
+
+def _joined(nodes: Sequence[Node], operator: str) -> Node:
+    return nodes[0] if len(nodes) == 1 else Chain(tuple(nodes), (operator,) * (len(nodes) - 1))
+
+
+def _predecessors(terms: Sequence[Term]) -> dict[Node, set[Node]]:
+    """A term's factors stand in the order of their first mention, so each needs these mentioned earlier."""
+    before: dict[Node, set[Node]] = defaultdict(set)
+    for term in terms:
+        for first, second in pairwise(term.expressions):
+            before[second].add(first)
+    return before
+
+
+def _in_writing_order(terms: Sequence[Term], response: Node | None) -> Sequence[Term]:
+    """By degree where that reads back the same. `b + a:b` would come back as `b:a`, so it is `a:b + b`."""
+    before = _predecessors(terms)
+    if not before:
+        return terms
+    queues: dict[int, deque[Term]] = defaultdict(deque)
+    for term in terms:
+        queues[len(term.expressions)].append(term)
+    seen, written = {response}, []
+
+    def is_ready(term: Term) -> bool:
+        return all(node in seen or before[node] - seen <= set(term.expressions) for node in term.expressions)
+
+    for _ in terms:
+        ready = next((queue for queue in queues.values() if queue and is_ready(queue[0])), None)
+        if ready is None:
+            return terms
+        written.append(ready.popleft())
+        seen.update(written[-1].expressions)
+    return written
+
+
+def _ordering_term(parts: Sequence[Node], terms: Sequence[Term], response: Node | None) -> Node | None:
+    """When no order of writing keeps the factors' order: a term to add and remove first, which does."""
+    before = _predecessors(terms)
+    if not before:
+        return None
+    position = {response: 0}
+    for part in parts:
+        for node in part.operands if isinstance(part, Chain) and part.operators[0] == ":" else [part]:
+            position.setdefault(node, len(position))
+    if all(position[first] < position[second] for second in before for first in before[second]):
+        return None
+    from graphlib import CycleError, TopologicalSorter
+
+    try:
+        return _joined(list(TopologicalSorter(before).static_order()), ":")
+    except CycleError:  # Terms taken from different formulas may disagree.
+        return None

@@ -1,0 +1,79 @@
+"""Tokens to nodes, within the limit on nesting."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from mlrlang import limits
+from mlrlang.errors import MlrError, Source, Span
+from mlrlang.syntax import grammar
+from mlrlang.syntax.nodes import Node, Tilde
+from mlrlang.syntax.printing import is_plain_name
+from mlrlang.syntax.tokens import Token, scan
+
+
+def parse_expression(text: str) -> Node:
+    return _parse_text("expression", text)
+
+
+def parse_formula_tree(text: str) -> Tilde:
+    return _parse_text("formula", text)
+
+
+@lru_cache(maxsize=512)
+def _parse_text(start: str, text: str) -> Any:
+    source = Source(text)
+    tokens = [token for token in scan(source) if token.text != "\n"]
+    if not tokens:
+        example = "y ~ a + b" if start == "formula" else "log(x)"
+        raise MlrError("syntax", f"the {start} is empty", f"write one such as {example}", Span(source, 0, 0))
+    return parse_tokens(start, tokens)
+
+
+def parse_tokens(start: str, tokens: Sequence[Token]) -> Any:
+    """What the grammar's rule `start` builds from the tokens, of which there is at least one."""
+    last = tokens[-1]
+    fed = [_checked(token) for token in tokens]
+    fed.append(Token("$END", "", last.source, last.end, last.end))
+    deep = len(tokens) > limits.NESTING
+    if deep:
+        _check_brackets(tokens)
+    try:
+        built = grammar.run(start, fed)
+    except grammar.Unexpected as unexpected:
+        from mlrlang.syntax.mistakes import explain
+
+        raise explain(fed, fed.index(unexpected.token), start) from None
+    if deep:
+        _check_depth(built if isinstance(built, list) else [built])
+    return built
+
+
+def _checked(token: Token) -> Token:
+    """The grammar lets any character past ASCII into a name. Those that are signs make it unusable."""
+    if token.type != "NAME" or token.text.isascii() or token.text[0] == "`" or is_plain_name(token.text):
+        return token
+    return token._replace(type="STRAY")
+
+
+def _check_brackets(tokens: Sequence[Token]) -> None:
+    depth = 0
+    for token in tokens:
+        depth += (token.type == "OPEN") - (token.type == "CLOSE")
+        if depth > limits.NESTING:
+            raise too_deep(token.span)
+
+
+def _check_depth(level: list[Node]) -> None:
+    """Signs and powers nest without brackets."""
+    for _ in range(limits.NESTING + 2):
+        level = [child for node in level for child in node.children]
+    if level:
+        raise too_deep(level[0].span)
+
+
+def too_deep(span: Span | None) -> MlrError:
+    message = f"this is nested more than {limits.NESTING} deep"
+    return MlrError("limit", message, "work out the inner part first: let part = ...", span)

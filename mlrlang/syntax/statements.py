@@ -1,0 +1,132 @@
+"""A script to statements: where each one ends, and which of its names are options or keywords."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mlrlang import limits
+from mlrlang.errors import Source, Span
+from mlrlang.syntax.builders import Clause
+from mlrlang.syntax.nodes import Node, Text
+from mlrlang.syntax.parser import parse_tokens, too_deep
+from mlrlang.syntax.printing import quote_name
+from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, open_brackets, scan, span_of
+
+Form = Literal["raw", "words", "list", "formula", "word-list-or-formula", "equations", "restrictions"]
+"""The forms of arguments. A command's declaration says which one it takes."""
+
+
+@dataclass(frozen=True)
+class Statement:
+    """An equation among the arguments is a chain whose operator is `=`."""
+
+    arguments: tuple[Node, ...]
+    clauses: tuple[Clause, ...]
+    span: Span | None
+
+
+def split_statements(source: Source, raw: Container[str] = ()) -> Iterator[list[Token]]:
+    """The tokens of each statement. One whose first word is in `raw` always ends with its line."""
+    tokens: list[Token] = []
+    depth = 0
+    for token in scan(source):
+        if token.type != "END":
+            tokens.append(token)
+            depth = max(0, depth + (token.type == "OPEN") - (token.type == "CLOSE"))
+            if depth > limits.NESTING:
+                raise too_deep(token.span)
+        elif tokens and (token.text == ";" or tokens[0].text in raw or not (depth or _dangles(tokens))):
+            yield tokens
+            tokens, depth = [], 0
+    if tokens:
+        yield tokens
+
+
+def is_unfinished(tokens: Sequence[Token]) -> bool:
+    """Whether a new line would go on with this statement."""
+    return _dangles(tokens) or bool(open_brackets(tokens))
+
+
+def _dangles(tokens: Sequence[Token]) -> bool:
+    return tokens[-1].type in OPERATORS
+
+
+def parse_statement(tokens: Sequence[Token], form: Form, options: Container[str] = ()) -> Statement:
+    """`tokens` start with the command's word. Only restrictions need to know the names of its `options`."""
+    if form == "raw":
+        rest = [Text(span_of(tokens[1:]).text, span=span_of(tokens[1:]))] if tokens[1:] else []
+        return Statement(tuple(rest), (), span_of(tokens))
+    parts = parse_tokens("statement", mark(tokens, form, options))
+    arguments = tuple(part for part in parts if not isinstance(part, Clause))
+    return Statement(arguments, tuple(parts[len(arguments) :]), span_of(tokens))
+
+
+def mark(tokens: Sequence[Token], form: Form, options: Container[str] = ()) -> list[Token]:
+    """The tokens, with the grammar's declared terminals in place of the names that act as them."""
+    first, *rest = tokens
+    if form == "restrictions":
+        rest = _join_coefficients(rest, options)
+    elif form == "word-list-or-formula":
+        form = "formula" if any(token.type == "TILDE" for token in rest) else "list"
+        if form == "list" and rest and rest[0].type == "NAME":
+            rest[0] = rest[0]._replace(type="WORD")
+    marked = [first._replace(type="EQUATIONS" if form == "restrictions" else form.upper())]
+    # Where a statement is made of equations, `name =` is one of them until an option has been seen.
+    option_follows = {"WORD"} if marked[0].type == "EQUATIONS" else {"WORD", "COMMA", marked[0].type}
+    depth = 0
+    for token, following in zip(rest, [*rest[1:], first], strict=False):
+        depth += (token.type == "OPEN") - (token.type == "CLOSE")
+        previous = marked[-1].type
+        if token.type == "NAME" and not depth:
+            if following.type == "EQUALS" and (previous in OPERAND_ENDS or previous in option_follows):
+                token = token._replace(type="OPTION")
+                option_follows.add("COMMA")
+                if previous == "COMMA":
+                    marked.pop()
+            elif token.text in ("where", "as") and previous in OPERAND_ENDS:
+                token = token._replace(type=token.text.upper())
+        marked.append(token)
+    return marked
+
+
+def _join_coefficients(tokens: Sequence[Token], options: Container[str]) -> list[Token]:
+    """Coefficients are typed as printed, so whatever stands between arithmetic signs is one name."""
+    joined: list[Token] = []
+    name: list[Token] = []
+    depth = 0
+    equated = False
+
+    def finish() -> None:
+        if len(name) > 1 or (name and name[0].type == "STRAY"):
+            text = "".join(
+                " " * (token.start > before.end) + (token.unquoted if token.type == "NAME" else token.text)
+                for before, token in zip([name[0], *name], name, strict=False)
+            )
+            name[:] = [name[0]._replace(type="NAME", text=quote_name(text), end=name[-1].end)]
+        joined.extend(name)
+        name.clear()
+
+    for at, token in enumerate(tokens):
+        ahead = [other.text for other in tokens[at : at + 3]]
+        if name and not depth and equated and token.text in options and ahead[1:2] == ["="]:
+            finish()
+            return [*joined, *tokens[at:]]
+        if token.type == "OPEN" and (name or [word.lower() for word in ahead[1:]] == ["intercept", ")"]):
+            depth += 1
+        elif token.type == "CLOSE" and depth:
+            depth -= 1
+        elif not depth and (token.text == "==" or token.type in _BETWEEN_COEFFICIENTS):
+            finish()
+            joined.append(token._replace(type="EQUALS") if token.text == "==" else token)
+            equated = joined[-1].type == "EQUALS" or (equated and token.type != "COMMA")
+            continue
+        name.append(token)
+    if depth:
+        return [*joined, *name]
+    finish()
+    return joined
+
+
+_BETWEEN_COEFFICIENTS = frozenset(["SIGN", "TIMES", "POWER", "COMMA", "EQUALS", "COMPARE", "OPEN", "CLOSE"])
