@@ -117,3 +117,12 @@ def exact_sses(data):
 
     descend((), 0, exact.T @ exact)
     return sses
+
+
+def ill_conditioned(seed, terms, weak, condition):
+    """The response leans on every direction alike, the `weak` ones too."""
+    random = np.random.default_rng(seed)
+    left = np.linalg.qr(random.standard_normal((terms + 5, terms + 1)))[0]
+    right = np.linalg.qr(random.standard_normal((terms, terms)))[0]
+    singular = np.append(np.ones(terms - weak), np.geomspace(1, 1 / condition, weak + 1)[1:])
+    return np.column_stack([left[:, :-1] * singular @ right, left @ random.standard_normal(terms + 1)])

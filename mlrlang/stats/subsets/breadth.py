@@ -36,17 +36,20 @@ def search(branch: Branch, leaders: Leaders, watch: Watch) -> None:
     places = _forward_path(branch, leaders, watch)
     terms, widths = branch.free[places], branch.widths[places]
     order = np.argsort(np.argsort(places)[branch.owners], kind="stable")
-    vectors = branch.vectors[np.append(order, -1)]
-    pending = [(0, _Batch(branch.fixed[None], np.array([branch.rank]), vectors[None], branch.problem.rows))]
+    pending = [(0, _start(branch, branch.vectors[np.append(order, -1)]))]
     while pending:
         level, batch = pending.pop()
         watch.tick(len(batch.ranks))
+        last_step = batch.members.sum(axis=1) == leaders.largest - 1
+        if last_step.any():
+            _try_each(batch.take(last_step), terms[level:], widths[level:], leaders)
+            batch = batch.take(~last_step)
         term, width = terms[level], widths[level]
-        allowed = ~(~batch.members @ branch.problem.requires[term])
+        allowed = _allowed(batch, branch.problem.requires[term])
         grown = _adding(batch if allowed.all() else batch.take(allowed), term, width)
         _offer(grown, leaders)
         if level + 1 < len(terms):
-            batch, bounds = _bounded(grown, batch._replace(vectors=batch.vectors[:, width:]), leaders.largest)
+            batch, bounds = _bounded(_joined([grown, batch._replace(vectors=batch.vectors[:, width:])]))
             batch = batch.take(leaders.worth_growing(batch.members, bounds, batch.ranks, terms[level + 1 :]))
             # Going deep with a part at a time keeps memory flat.
             step = max(1, _BATCH_CELLS // (batch.vectors.shape[1] * batch.vectors.shape[2]))
@@ -54,36 +57,63 @@ def search(branch: Branch, leaders: Leaders, watch: Watch) -> None:
             pending += [(level + 1, batch.take(slice(start, start + step))) for start in starts]
 
 
+def _start(branch: Branch, vectors: Floats) -> _Batch:
+    return _Batch(branch.fixed[None], np.array([branch.rank]), vectors[None], branch.problem.rows)
+
+
 def _forward_path(branch: Branch, leaders: Leaders, watch: Watch) -> Integers:
     """The free terms' places in the order of a forward selection, whose subsets set the first limits.
 
     Strong terms come first because leaving one out then cuts off a large part of the search.
     """
-    rows, count = branch.problem.rows, len(branch.free)
-    requires = branch.requires
-    batch = _Batch(branch.fixed[None], np.array([branch.rank]), branch.vectors[None], rows)
-    owners, waiting = branch.owners, np.ones(count, dtype=bool)
+    batch, owners, requires = _start(branch, branch.vectors), branch.owners, branch.requires
+    waiting = np.ones(len(branch.free), dtype=bool)
     places, path = [], []
-    for _ in range(count):
+    for step in range(len(branch.free)):
         watch.tick()
-        vectors = batch.vectors[0]
-        lengths = span.length(vectors, rows)
-        real = lengths > span.noise_in(vectors, rows)
-        # Summing over a term's columns is only a guide to its gain, which is all that an order needs.
-        cosines = (vectors[:-1, :rows] @ vectors[-1, :rows]) / np.where(real, lengths, np.inf)[:-1]
-        gains = np.bincount(owners, cosines**2 * real[-1], minlength=count)
+        growing = branch.size + step < leaders.largest
+        if growing:
+            gains = np.bincount(owners, _column_gains(batch), minlength=len(waiting))
         place = int(np.where(waiting & ~(requires @ waiting), gains, -1.0).argmax())
-        order = np.argsort(owners != place, kind="stable")
-        batch = batch._replace(vectors=batch.vectors[:, np.append(order, -1)])
-        batch = _adding(batch, branch.free[place], branch.widths[place])
-        owners, waiting[place] = owners[owners != place], False
         places.append(place)
-        path.append(batch._replace(vectors=batch.vectors[:, -1:].copy()))
+        waiting[place] = False
+        if growing:
+            order = np.append(np.argsort(owners != place, kind="stable"), -1)
+            owners = owners[owners != place]
+            batch = batch._replace(vectors=batch.vectors[:, order])
+            batch = _adding(batch, branch.free[place], branch.widths[place])
+            path.append(batch._replace(vectors=batch.vectors[:, -1:].copy()))
     _offer(_joined(path), leaders)
     return np.array(places)
 
 
-def _adding(batch: _Batch, term: int, width: int) -> _Batch:
+def _column_gains(batch: _Batch) -> Floats:
+    """The fall in the first subset's SSE from each column alone. Summed, a fair guide to a term's."""
+    vectors, rows = batch.vectors[0], batch.rows
+    lengths = span.length(vectors, rows)
+    real = lengths > span.noise_in(vectors, rows)
+    return ((vectors[:-1, :rows] @ vectors[-1, :rows]) / np.where(real, lengths, np.inf)[:-1]) ** 2 * real[-1]
+
+
+def _try_each(batch: _Batch, terms: Integers, widths: Integers, leaders: Leaders) -> None:
+    """Finish subsets that have room for one more term. Only the response needs updating then."""
+    starts = np.cumsum(widths) - widths
+    allowed = _allowed(batch, leaders.problem.requires[terms])
+    for width in np.unique(widths):
+        subsets, places = np.nonzero(allowed & (widths == width))
+        chosen = np.column_stack([starts[places, None] + np.arange(width), np.full(len(places), -1)])
+        vectors = batch.vectors[subsets[:, None], chosen]
+        trials = _Batch(batch.members[subsets], batch.ranks[subsets], vectors, batch.rows)
+        _offer(_adding(trials, terms[places], width), leaders)
+
+
+def _allowed(batch: _Batch, requires: Flags) -> Flags:
+    """Whether each subset holds all that a term requires, or that each of several does."""
+    required = np.flatnonzero(np.atleast_2d(requires).any(axis=0))
+    return ~(~batch.members[:, required] @ requires[..., required].T)
+
+
+def _adding(batch: _Batch, term: int | Integers, width: int) -> _Batch:
     """Each subset with the term whose vectors come first, by modified Gram-Schmidt."""
     members, ranks, vectors, rows = batch
     for _ in range(width):
@@ -94,13 +124,12 @@ def _adding(batch: _Batch, term: int, width: int) -> _Batch:
         vectors = vectors - slopes[..., None] * pivot
         ranks = ranks + real[:, 0]
     members = members.copy()
-    members[:, term] = True
+    members[np.arange(len(members)), term] = True
     return _Batch(members, ranks, vectors, rows)
 
 
-def _bounded(grown: _Batch, passed: _Batch, largest: int) -> tuple[_Batch, Floats]:
-    """The subsets that can still grow, and the SSE of each with every undecided term added."""
-    batch = _joined([grown.take(grown.members.sum(axis=1) < largest), passed])
+def _bounded(batch: _Batch) -> tuple[_Batch, Floats]:
+    """The batch in as few rows as it needs, and the SSE of each subset with every undecided term added."""
     count = batch.vectors.shape[1]
     if batch.rows < count:
         return batch, np.zeros(len(batch.ranks))

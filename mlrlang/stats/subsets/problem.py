@@ -15,6 +15,9 @@ Recode = Callable[[tuple[int, ...]], Sequence[int]]
 _NOISE = 1e-13
 """The least rounding error that a column is taken to carry, as a share of its length."""
 _NEGLIGIBLE = 1e-6
+"""Noise that moves no residual by more than this share of it need not be tracked."""
+_EXACT = 1e-5
+"""Huge coefficients bring huge noise, but a residual over this share of the response is never called zero."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class Problem:
         basis = span.orthonormal_basis(vectors[:-1], self.rows)
         residual = span.residuals(vectors[-1], basis, self.rows)
         norm = float(span.length(residual, self.rows))
-        return Subset(terms, norm**2 if norm > span.noise_in(residual, self.rows) else 0.0, len(basis))
+        exact = norm <= min(span.noise_in(residual, self.rows), _EXACT * span.length(vectors[-1], self.rows))
+        return Subset(terms, 0.0 if exact else norm**2, len(basis))
 
     def _vectors(self, columns: Sequence[int]) -> Floats:
         chosen = [*columns, -1]

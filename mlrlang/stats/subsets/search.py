@@ -7,6 +7,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from mlrlang import limits, progress
+from mlrlang.errors import MlrError
 from mlrlang.parallel import single_threaded_blas
 from mlrlang.stats.subsets import breadth, span
 from mlrlang.stats.subsets.branch import Branch, whole
@@ -54,8 +56,9 @@ def best_subsets(
     where they span less than its terms' `columns`. Past `deadline`, by `time.monotonic`, raises `OutOfTime`.
     """
     watch = Watch(deadline)
-    problem = pose(factor, columns, requires, noise, recode)
     largest = len(columns) if largest is None else min(largest, len(columns))
+    _check_size(len(columns), sum(map(len, columns)), largest - len(keep))
+    problem = pose(factor, columns, requires, noise, recode)
     leaders = Leaders(problem, watch, largest, top if sizes else 0, criterion)
     root = whole(problem, keep)
     if recode:
@@ -69,15 +72,29 @@ def best_subsets(
     return leaders.found()
 
 
+def _check_size(terms: int, columns: int, depth: int) -> None:
+    """The search keeps a square matrix of the columns for each term that it has added."""
+    if depth * columns**2 > limits.SUBSET_CELLS:
+        raise MlrError(
+            "too-large",
+            f"{terms:,} candidate terms with {columns:,} columns are too many for an exact search",
+            "give a small max=, fit fewer terms, or use select stepwise",
+        )
+
+
 def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:
     """Give NumPy about as long as numba would take to load. The answer is the same either way."""
-    if len(root.free) > (_SMALL if f"{__package__}.depth.driver" in sys.modules else _MIDDLING):
+    if len(root.free) > (_SMALL if _depth_is_loaded() else _MIDDLING):
         return False
     try:
         _explore(root, leaders, watch.within(_PATIENCE), use_depth=False)
     except OutOfTime:
         return False
     return True
+
+
+def _depth_is_loaded() -> bool:
+    return f"{__package__}.depth.driver" in sys.modules
 
 
 def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) -> list[Branch]:
@@ -98,6 +115,8 @@ def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) ->
         if branch.widths.max() > _WIDEST:
             return _split(branch, branch.free[branch.widths.argmax()])
         if products := cross_products(branch, lower):
+            if not _depth_is_loaded():
+                progress.report("best subsets: loading the search, which is compiled on first use")
             from mlrlang.stats.subsets.depth import driver
 
             driver.search(branch, products, leaders, watch)

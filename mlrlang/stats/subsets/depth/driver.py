@@ -19,6 +19,8 @@ from mlrlang.stats.subsets.watch import Watch
 _SPELL = 4_000_000
 """The effort of a spell, in cells of the nodes' matrices: some milliseconds."""
 _LOG_ROWS = 4096
+_SHARED_CELLS = 1 << 25
+"""Each thread has a stack of its own, so the largest problems get fewer threads."""
 
 
 @dataclass
@@ -49,13 +51,14 @@ def _search(branch: Branch, products: Products, leaders: Leaders, watch: Watch, 
     limit = leaders.rank_limit[branch.rank :] if by_rank else leaders.size_limit[branch.size :]
     workers = [_worker(branch, products, leaders, by_rank)]
     _plant(workers[0], products, min(len(branch.free), leaders.largest - branch.size))
+    threads = max(1, min(CORES, _SHARED_CELLS // workers[0].stack.gram.size))
     while busy := [worker for worker in workers if worker.level >= 0]:
         for worker in busy:
             np.minimum(worker.goal.limit, limit[: len(worker.goal.limit)], out=worker.goal.limit)
         watch.tick(sum(ordered_map(_Worker.run, busy)))
         _hand_in([worker.goal for worker in busy], branch, leaders)
         if busy := [worker for worker in busy if worker.level >= 0]:
-            workers += [_worker(branch, products, leaders, by_rank) for _ in range(CORES - len(workers))]
+            workers += [_worker(branch, products, leaders, by_rank) for _ in range(threads - len(workers))]
             for turn, idle in enumerate([worker for worker in workers if worker.level < 0]):
                 _share(busy[turn % len(busy)], idle)
 
@@ -116,9 +119,14 @@ def _share(busy: _Worker, idle: _Worker) -> None:
     """Hand over every other waiting node: neighbours hold like amounts of work, so that is about half."""
     state = busy.stack.state[: busy.level]
     levels = np.flatnonzero(state["least"] <= state["most"])[::-2]
-    if len(levels):
-        idle.stack.state["most"] = -1
-        for source, target in zip(busy.stack, idle.stack, strict=True):
-            target[levels] = source[levels]
-        state["most"][levels] = -1
-        idle.level = int(levels[0])
+    if not len(levels):
+        return
+    source, target = busy.stack, idle.stack
+    target.state["most"] = -1
+    for field in ("state", "figures", "column_in", "slot_of", "free", "fixed"):
+        getattr(target, field)[levels] = getattr(source, field)[levels]
+    for level, columns in zip(levels, state["columns"][levels], strict=True):
+        corner = (level, slice(columns), slice(columns))
+        target.gram[corner], target.inverse[corner] = source.gram[corner], source.inverse[corner]
+    state["most"][levels] = -1
+    idle.level = int(levels[0])

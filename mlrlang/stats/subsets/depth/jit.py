@@ -21,7 +21,8 @@ _OPTIONS: dict[str, Any] = {
 
 def step(function: Function) -> Function:
     """For a function that only compiled code calls. It compiles sooner without a wrapper for Python."""
-    return cast(Function, njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(Function, njit(**options)(function))
 
 
 def inlined(function: Function) -> Function:

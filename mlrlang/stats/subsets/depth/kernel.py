@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from mlrlang.stats.subsets.depth.goal import Goal, ceiling, log
@@ -9,6 +11,7 @@ from mlrlang.stats.subsets.depth.jit import entry, inlined, step
 from mlrlang.stats.subsets.depth.node import (
     COEFFICIENT,
     CROSS,
+    GUESS,
     Node,
     Terms,
     copy_arrays,
@@ -25,6 +28,7 @@ _YES, _NO = np.True_, np.False_
 
 _RENEW_AFTER = 5
 """Moves. Renewing the diagonal costs as much as several nodes."""
+_GUESS_WEIGHT = 0.15
 _RELAX_FROM = 8
 """Free terms. With fewer, branching is quicker than bounding."""
 
@@ -43,7 +47,7 @@ def advance(
         state = node.state
         if state.least <= state.most:
             if state.waiting:
-                decide(node, terms, node.free[state.dearest], _NO)
+                decide(node, terms, node.free[state.strongest], _NO)
                 state.waiting = 0
             visited += 1
             effort -= (state.columns + 10) ** 2
@@ -55,7 +59,7 @@ def advance(
         level += 1
         child = node_at(stack, level)
         copy_arrays(node, child)
-        decide(child, terms, node.free[state.dearest], _YES)
+        decide(child, terms, node.free[state.strongest], _YES)
         state.least, state.most = max(state.least, state.drop_least), min(state.most, state.drop_most)
         state.waiting = 1
     return level, visited
@@ -72,7 +76,7 @@ def _visit(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
     _settle_smallest(node, terms, goal, scratch)
     if state.least > state.most:
         return
-    _choose_branch(node, goal, costs)
+    _choose_branch(node, terms, goal, costs)
     if state.terms >= _RELAX_FROM:
         if state.age >= _RENEW_AFTER:
             renew_diagonal(node, scratch)
@@ -81,14 +85,24 @@ def _visit(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
 
 
 @step
-def _choose_branch(node: Node, goal: Goal, costs: Floats) -> None:
-    """Branch on the term that costs most to drop, so that the half without it closes soonest."""
-    state = node.state
-    state.dearest = 0
+def _choose_branch(node: Node, terms: Terms, goal: Goal, costs: Floats) -> None:
+    """Branch on the term that good subsets can least do without, so that the half without it closes soonest.
+
+    Its cost to drop speaks for large subsets, its gain alone for small ones, and its part in the relaxation's
+    guesses for those between. The cost alone would pass over a strong term that has a stand-in.
+    """
+    state, figures = node.state, node.figures
+    highest, state.strongest = 0.0, 0
     for place in range(state.terms):
-        if costs[place] > costs[state.dearest]:
-            state.dearest = place
-    sse = state.full_sse + costs[state.dearest]
+        gain = part = 0.0
+        for column in range(terms.starts[node.free[place]], terms.starts[node.free[place] + 1]):
+            j = node.slot_of[column]
+            gain += figures[CROSS, j] ** 2 / node.gram[j, j]
+            part += (figures[GUESS, j] ** 2 + figures[GUESS + 1, j] ** 2) * node.gram[j, j]
+        strength = math.sqrt(costs[place] * gain) + _GUESS_WEIGHT * part
+        if strength > highest:
+            highest, state.strongest = strength, place
+    sse = state.full_sse + costs[state.strongest]
     state.drop_least, state.drop_most = state.least, state.most
     while state.drop_least <= state.drop_most and sse > ceiling(goal, node, state.drop_most):
         state.drop_most -= 1

@@ -37,7 +37,7 @@ STATE = np.dtype(
         ("most", np.int64),
         ("price", np.float64, 2),  # of a term, for each guess
         ("age", np.int64),  # moves since the diagonal was renewed
-        ("dearest", np.int64),  # the place of the term to branch on
+        ("strongest", np.int64),  # the place of the term to branch on
         ("drop_least", np.int64),  # the sizes that stay open without that term
         ("drop_most", np.int64),
         ("waiting", np.int64),  # 1 while the subsets with that term are searched, and those without it wait

@@ -115,11 +115,11 @@ def close_sizes(node: Node, terms: Terms, goal: Goal, scratch: Scratch, end: int
             state.least += 1
         while state.least <= state.most and bounds[state.most] > ceiling(goal, node, state.most):
             state.most -= 1
-        _close_without_dearest(node, goal, bounds, scratch.by_term[state.dearest])
+        _close_without_strongest(node, goal, bounds, scratch.by_term[state.strongest])
 
 
 @step
-def _close_without_dearest(node: Node, goal: Goal, bounds: Floats, gain: float) -> None:
+def _close_without_strongest(node: Node, goal: Goal, bounds: Floats, gain: float) -> None:
     """The best k gains without a term sum to no more than the best k + 1 less its own."""
     state = node.state
     least, most = max(state.drop_least, state.least), min(state.drop_most, state.most)

@@ -1,0 +1,72 @@
+"""Ill-conditioned problems against rational arithmetic."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from subsets.cases import centred, exact_sses, ill_conditioned, regression, singles
+
+from mlrlang.stats.subsets import best_subsets
+
+FILIP = Path(__file__).parents[3] / "shared" / "data" / "nist" / "Filip.dat"
+
+
+def assert_exact_optima(use, data, digits):
+    count, sses = data.shape[1] - 1, exact_sses(data)
+    expected = [
+        terms
+        for size in range(count + 1)
+        for terms in sorted((terms for terms in sses if len(terms) == size), key=sses.get)[:2]
+    ]
+    for search in ["breadth", "depth"]:
+        use(search)
+        found = best_subsets(data, singles(count), top=2).subsets
+        assert [subset.terms for subset in found] == expected
+        assert [subset.rank for subset in found] == list(map(len, expected))
+        assert [subset.sse for subset in found] == pytest.approx(
+            [sses[terms] for terms in expected], rel=10.0**-digits, abs=0
+        )
+
+
+@pytest.mark.parametrize("weak", [1, 3, 8])
+@pytest.mark.parametrize("exponent", [3, 4, 6, 8, 10, 12])
+def test_condition_numbers(use, exponent, weak):
+    assert_exact_optima(use, ill_conditioned(exponent, 9, weak, 10.0**exponent), digits=14.5 - exponent)
+
+
+@pytest.mark.skipif(not FILIP.exists(), reason="NIST's Filip data is not beside the checkout")
+def test_filip(use):
+    y, x = np.loadtxt(FILIP, skiprows=60, unpack=True)
+    assert_exact_optima(use, centred(x[:, None] ** np.arange(1, 11), y), digits=6)
+
+
+def test_a_fit_that_is_all_but_exact(use):
+    x, noise = regression(0, 9, rows=30)
+    assert_exact_optima(use, centred(x, x[:, 2] - x[:, 5] + 1e-9 * noise), digits=5)
+
+
+@pytest.mark.parametrize("weak", [1, 4, 19])
+@pytest.mark.parametrize("exponent", [2, 3, 3.5, 4, 5, 9])
+def test_cross_products_are_used_only_while_they_are_safe(use, exponent, weak):
+    data = ill_conditioned(weak, 20, weak, 10.0**exponent)
+    use("breadth")
+    expected = best_subsets(data, singles(20))
+    use("depth")
+    assert best_subsets(data, singles(20)) == expected
+
+
+def test_units_do_not_matter(either_search):
+    data = centred(*regression(1, 12))
+    expected = [subset.terms for subset in best_subsets(data, singles(12)).subsets]
+    for response in (1e-60, 1e60):
+        units = np.append(np.logspace(-60, 60, 12), response)
+        assert [subset.terms for subset in best_subsets(data * units, singles(12)).subsets] == expected
+
+
+def test_a_difference_of_large_columns_is_aliased(either_search):
+    random = np.random.default_rng(2)
+    cost = 1e9 + random.standard_normal(50)
+    profit = random.standard_normal(50)
+    raw = np.column_stack([cost + profit, cost, profit, random.standard_normal(50)])
+    found = best_subsets(raw - raw.mean(axis=0), singles(3), noise=1e-13 * np.linalg.norm(raw, axis=0))
+    assert [subset.rank for subset in found.subsets] == [0, 1, 2, 2]

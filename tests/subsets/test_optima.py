@@ -1,0 +1,147 @@
+"""Both searches against trying every subset, and against each other where that would take too long."""
+
+import numpy as np
+import pytest
+from subsets.cases import centred, criterion, every_subset, first_few, mixed, regression, singles
+
+from mlrlang.stats.subsets import best_subsets
+from mlrlang.stats.subsets.depth import driver
+
+CRITERIA = ["aic", "bic", "adjr2", "cp"]
+
+
+def assert_matches(found, fits, score, top=1):
+    sizes = sorted({len(terms) for terms, _, _ in fits})
+    expected = [
+        fit
+        for size in sizes
+        for fit in first_few([fit for fit in fits if len(fit[0]) == size], lambda fit: fit[1], top)
+    ]
+    assert [(subset.terms, subset.rank) for subset in found.subsets] == [(fit[0], fit[2]) for fit in expected]
+    assert [subset.sse for subset in found.subsets] == pytest.approx([fit[1] for fit in expected], rel=1e-9)
+    allowed = [fit for fit in fits if np.isfinite(score.scale[fit[2]])]
+    winners = first_few(allowed, lambda fit: score.scale[fit[2]] * fit[1] + score.offset[fit[2]], 1)
+    assert ([found.winner.terms] if found.winner else []) == [fit[0] for fit in winners]
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_equals_brute_force(either_search, seed):
+    random = np.random.default_rng(seed)
+    terms, rows = random.integers(1, 10), random.choice([6, 12, 40, 80])
+    data, columns, requires, noise = mixed(seed, terms, rows, awkward=seed % 3 > 0)
+    keep = [random.integers(terms)] if random.random() < 0.3 else []
+    largest = random.integers(terms + 1) if random.random() < 0.3 else None
+    top, sizes = random.choice([1, 1, 3]), random.random() < 0.7
+    score = criterion(CRITERIA[seed % 4], rows, data.shape[1] - 1)
+    options = {"requires": requires, "keep": keep, "largest": largest}
+    found = best_subsets(data, columns, top=top, sizes=sizes, criterion=score, noise=noise, **options)
+    assert_matches(found, every_subset(data, columns, **options), score, top if sizes else 0)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_searches_agree_on_factors_and_interactions(use, seed):
+    data, columns, requires, noise = mixed(seed, 18, 150, awkward=seed % 4 == 0)
+    score = criterion(CRITERIA[seed // 2 % 4], 150, data.shape[1] - 1)
+    options = {
+        "requires": requires,
+        "noise": noise,
+        "criterion": score,
+        "sizes": seed % 2,
+        "top": 1 + seed % 3,
+    }
+    use("breadth")
+    expected = best_subsets(data, columns, **options)
+    use("depth")
+    assert best_subsets(data, columns, **options) == expected
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+@pytest.mark.parametrize("correlation", [0, 0.5, -0.8, 0.99])
+def test_the_searches_agree_on_numbers(use, rows, correlation):
+    data = centred(*regression(1, 24, rows, correlation))
+    use("breadth")
+    expected = best_subsets(data, singles(24), top=3)
+    use("depth")
+    assert best_subsets(data, singles(24), top=3) == expected
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_threads_change_nothing_even_among_ties(monkeypatch, threads):
+    x, y = regression(2, 40)
+    data = centred(np.column_stack([x, x[:, :2]]), y)
+    monkeypatch.setattr(driver, "CORES", 1)
+    expected = best_subsets(data, singles(42), top=2)
+    monkeypatch.setattr(driver, "CORES", threads)
+    monkeypatch.setattr(driver, "_SPELL", 20_000)
+    assert best_subsets(data, singles(42), top=2) == expected
+
+
+def test_a_full_log_loses_nothing(monkeypatch, use):
+    data = centred(*regression(3, 14))
+    use("depth")
+    monkeypatch.setattr(driver, "_LOG_ROWS", 1)
+    found = best_subsets(data, singles(14), top=4000, largest=4)
+    assert len(found.subsets) == 1 + 14 + 91 + 364 + 1001
+
+
+def test_the_winner_need_not_be_the_best_of_its_size(either_search):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((60, 13))
+    data = centred(x, x[:, 0] + 0.3 * x[:, 1:].sum(axis=1) + 2 * random.standard_normal(60))
+    found = best_subsets(data, [[0], list(range(1, 13))], criterion=criterion("bic", 60, 13))
+    assert found.subsets[1].terms == (1,)
+    assert found.winner.terms == (0,)
+
+
+def test_equal_effects_go_to_the_earlier_terms(either_search):
+    design = np.array([[1.0]])
+    for _ in range(4):
+        design = np.kron(design, [[1, 1], [1, -1]])
+    data = np.column_stack([design[:, 1:11], design[:, 1:].sum(axis=1)])
+    found = best_subsets(data, singles(10))
+    assert [subset.terms for subset in found.subsets] == [tuple(range(size)) for size in range(11)]
+    assert [subset.sse for subset in found.subsets] == pytest.approx([16 * (15 - size) for size in range(11)])
+
+
+def test_an_exact_fit_among_many_terms_is_settled_without_listing_its_ties():
+    x, _ = regression(4, 60)
+    found = best_subsets(centred(x, x[:, 40] - x[:, 59]), singles(60), criterion=criterion("aic", 200, 60))
+    assert (found.winner.terms, found.winner.sse) == ((40, 59), 0)
+    assert found.subsets[10].terms == (*range(8), 40, 59)
+    assert found.subsets[59].terms == (*range(58), 59)
+
+
+def test_many_more_candidates_than_rows():
+    x, y = regression(5, 70, rows=15)
+    data, score = centred(x, y), criterion("bic", 15, 70)
+    found = best_subsets(data, singles(70), largest=2, top=3, criterion=score)
+    assert_matches(found, every_subset(data, singles(70), largest=2), score, top=3)
+
+
+def test_a_constant_response_or_no_terms():
+    x, y = regression(6, 3)
+    found = best_subsets(centred(x, 0 * y), singles(3), criterion=criterion("bic", 200, 3))
+    assert [subset.terms for subset in found.subsets] == [(), (0,), (0, 1), (0, 1, 2)]
+    assert found.winner.terms == ()
+    assert best_subsets(y[:, None], []).subsets[0].sse == pytest.approx(y @ y)
+
+
+def test_a_factor_with_many_levels(either_search):
+    x, y = regression(7, 7, rows=300)
+    levels = np.eye(50)[np.arange(300) % 50]
+    data, columns = centred(np.column_stack([x, levels]), y), [*singles(7), list(range(7, 57))]
+    score = criterion("aic", 300, 57)
+    assert_matches(best_subsets(data, columns, criterion=score), every_subset(data, columns), score)
+
+
+def test_recoding_decides_the_columns_that_are_fitted():
+    data = centred(*regression(8, 8, rows=40))
+    columns = [[0], [1, 2], [3], [4, 5], [6, 7]]
+
+    def recode(terms):
+        lost = {2, 6} if 0 in terms else set()
+        return [column for term in terms for column in columns[term] if column not in lost]
+
+    score = criterion("aic", 40, 8)
+    found = best_subsets(data, columns, criterion=score, recode=recode, top=2)
+    assert_matches(found, every_subset(data, columns, recode=recode), score, top=2)
