@@ -120,7 +120,7 @@ def test_each_search_makes_the_moves_of_a_naive_one(seed, monkeypatch):
         ("stepwise", True),
     ]:
         rule = Rule(method, by, 0.1, 0.1, from_full=from_full)
-        steps = [(move.term, move.k, move.sse) for move, _, _ in walk(problem, rule).steps]
+        steps = [(move.term, move.k, move.sse) for move, *_ in walk(problem, rule).steps]
         assert np.ravel(steps) == pytest.approx(np.ravel(naive(fit, len(matrix), candidates, rule)), rel=1e-9)
 
 
@@ -172,7 +172,7 @@ def test_raw_powers_up_to_ten_give_the_sums_of_squares_of_exact_arithmetic(metho
     )
     terms = set(range(10)) if method == "backward" else set()
     assert len(path.steps) == 10
-    for move, _, _ in path.steps:
+    for move, *_ in path.steps:
         terms ^= {move.term}
         assert move.df == 1
         assert move.sse == pytest.approx(exact_sse(dense[[0, *candidates.columns_of(terms), 11]].T), rel=1e-6)

@@ -9,7 +9,7 @@ import numpy as np
 
 _PANEL = 128
 _SHRUNK = 1e3
-"""A dual keeps the rounding error of its longest self. When its square has shrunk this much, we start anew."""
+"""A dual keeps the rounding error of its longest self. Once its square shrinks this much, start anew."""
 _DROPS = 200
 """And after this many departures in any case."""
 
@@ -89,7 +89,7 @@ class Basis:
         duals = -slopes[:, :count].T
         duals[np.arange(count), panel[:count]] = 1
         # By substitution, which keeps each dual orthogonal to the other columns however ill-conditioned they
-        # are; an inverse would not. Reversed, the triangle is an upper one, in which LU finds nothing to pivot.
+        # are; an inverse would not. Reversed, the triangle is upper, and LU finds nothing to pivot.
         duals = np.linalg.solve(np.tril(packed[:count, :count])[::-1, ::-1], duals[::-1])[::-1]
         # A new row of the duals is (-b, 1) / |x - Xb|, so one product tests every column.
         count = _leading(np.abs(duals) @ self._noise[:-1] < 1)
@@ -166,7 +166,7 @@ class Basis:
         return (self._y[: self.rank] @ self._duals[: self.rank])[columns] ** 2 / squares
 
     def gains(self, columns: np.ndarray) -> np.ndarray:
-        """The fall in SSE if each column entered alone. NaN as for `losses`, and where little SSE would be left."""
+        """The fall in SSE if each column entered alone. NaN as for `losses`, or if little is left."""
         residuals = self._columns[self.rank :]
         squares = np.einsum("ij,ij->j", residuals, residuals)[columns]
         # |b_i| <= |dual_i| |x|, which bounds the test for aliasing without finding every column's slopes.
@@ -205,7 +205,7 @@ def _regress(block: np.ndarray, bounds: np.ndarray) -> tuple[int, float, float]:
     count = len(bounds) - 1
     if not count:
         return 0, 0.0, float(block[:, 0] @ block[:, 0])
-    upper = np.linalg.qr(block, mode="r")
+    upper = np.asarray(np.linalg.qr(block, mode="r"))
     if count > len(upper) or not _independent(upper[:count, :count], bounds[:-1]):
         inner = Basis(upper, bounds)
         inner.enter(range(count))

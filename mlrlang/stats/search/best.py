@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import groupby, islice
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ class Fitted(NamedTuple):
     terms: tuple[int, ...]
     k: int
     sse: float
+    validation_sse: float = nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,10 @@ def best(
         subsets += found
     if problem.absorbed is not None:
         subsets.sort(key=lambda subset: (len(subset.terms), subset.sse))
+    if validation:
+        subsets = [
+            s._replace(validation_sse=validation(Position(problem, s.terms).predictor())) for s in subsets
+        ]
     by_size = [
         list(islice(group, rule.top)) for _, group in groupby(subsets, lambda subset: len(subset.terms))
     ]
@@ -47,9 +53,9 @@ def best(
         scores = [criterion.of(winner) for winner in winners]
     elif rule.size is not None:
         winners, scores = [by_size[-1][0]], [0.0]
-    elif validation:
+    else:
         winners = [group[0] for group in by_size if group[0].k < problem.n]
-        scores = [validation(Position(problem, winner.terms).predictor()) for winner in winners]
+        scores = [winner.validation_sse for winner in winners]
     if not winners:
         raise Saturated
     least = min(scores)
@@ -84,6 +90,10 @@ def _search(
             np.array([criterion.scale(k) for k in ks]), np.array([criterion.offset(k) for k in ks])
         )
     place = {term: place for place, term in enumerate(terms)}
+
+    def recode(subset: tuple[int, ...]) -> list[int]:
+        return candidates.columns_of([terms[at] for at in subset])
+
     found = best_subsets(
         basis.residuals(),
         [candidates.columns[term] for term in terms],
@@ -94,7 +104,7 @@ def _search(
         sizes=rule.sizes or not criterion,
         criterion=penalties,
         noise=factor.noise,
-        recode=candidates.columns_of if candidates.recode else None,
+        recode=recode if candidates.recode else None,
         deadline=deadline,
     )
 

@@ -1,4 +1,4 @@
-"""From a summary to a factor M with M'M its cross-products: by Cholesky where that is safe, else from the rows."""
+"""A factor M whose M'M is a summary's cross-products: by Cholesky where that is safe, else from the rows."""
 
 from __future__ import annotations
 

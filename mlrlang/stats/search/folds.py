@@ -28,15 +28,16 @@ class LabelledScan(Protocol):
     ) -> Iterator[Answer]: ...
 
 
-def by_fold(
-    matrix: Matrix, weights: np.ndarray | None, labels: np.ndarray
-) -> Iterator[tuple[int, Matrix, np.ndarray | None]]:
-    """A block's rows, a fold at a time."""
+def by_fold(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each fold that has rows in a block, with their positions."""
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     ends = np.cumsum(sizes)
     for fold in np.flatnonzero(sizes).tolist():
-        rows = order[ends[fold] - sizes[fold] : ends[fold]]
-        yield fold, matrix.take(rows), None if weights is None else weights[rows]
+        yield fold, order[ends[fold] - sizes[fold] : ends[fold]]
+
+
+def _part(matrix: Matrix, weights: np.ndarray | None, rows: np.ndarray) -> tuple[Matrix, np.ndarray | None]:
+    return matrix.take(rows), None if weights is None else weights[rows]
 
 
 class Folds:
@@ -61,7 +62,7 @@ class Folds:
         summarise = self._summarise
 
         def task(matrix: Matrix, weights: np.ndarray | None, labels: np.ndarray) -> dict[int, Summary]:
-            return {fold: summarise(rows, w) for fold, rows, w in by_fold(matrix, weights, labels)}
+            return {fold: summarise(*_part(matrix, weights, rows)) for fold, rows in by_fold(labels)}
 
         sums: dict[int, Summary] = {}
         for block in self._scan(task):
@@ -82,8 +83,7 @@ class Folds:
     def _without(self, fold: int) -> Scan:
         def scan(task: Callable[[Matrix, np.ndarray | None], Answer]) -> Iterator[Answer]:
             def on_others(matrix: Matrix, weights: np.ndarray | None, labels: np.ndarray) -> Answer:
-                rows = np.flatnonzero(labels != fold)
-                return task(matrix.take(rows), None if weights is None else weights[rows])
+                return task(*_part(matrix, weights, np.flatnonzero(labels != fold)))
 
             return self._scan(on_others)
 
@@ -95,9 +95,10 @@ class Folds:
         shifts = [summary.shift for summary in self.summaries or ()]
 
         def task(matrix: Matrix, weights: np.ndarray | None, labels: np.ndarray) -> dict[int, np.ndarray]:
+            scales = np.ones(len(labels)) if weights is None else np.sqrt(weights)
             return {
-                fold: _reduced(rows.shifted(shifts[fold]).spread() * (1.0 if w is None else np.sqrt(w)))
-                for fold, rows, w in by_fold(matrix, weights, labels)
+                fold: _reduced(matrix.take(rows).shifted(shifts[fold]).spread() * scales[rows])
+                for fold, rows in by_fold(labels)
             }
 
         factors = [np.empty((0, len(shift))) for shift in shifts]
@@ -107,7 +108,7 @@ class Folds:
         return factors
 
     def _factor(self, fold: int, shift: np.ndarray) -> np.ndarray:
-        """The factor of all the other folds, about `shift`. Column 0 is the intercept if anything is shifted."""
+        """The factor of all the other folds, about `shift`. Where there is a shift, column 0 is all ones."""
         pairs = enumerate(zip(self._factors, self.summaries or (), strict=True))
         moved = [
             rows + np.outer(rows[:, 0], own.shift - shift) for other, (rows, own) in pairs if other != fold

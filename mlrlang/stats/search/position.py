@@ -58,11 +58,9 @@ class Position:
             (term in self.terms) + len(parts) - len(self.terms.intersection(parts))
             for term, parts in enumerate(candidates.contains)
         ], np.intp)  # fmt: skip
-        # Terms of one column are weighed all at once.
-        self._column = np.array([
-            columns[0] if len(columns) == 1 and term != problem.absorbed and term not in candidates.linked else -1
-            for term, columns in enumerate(candidates.columns)
-        ], np.intp)  # fmt: skip
+        # Terms of one column are weighed all at once. The others have -1 here.
+        self._column = np.array([at[0] if len(at) == 1 else -1 for at in candidates.columns], np.intp)
+        self._column[[term for term in (problem.absorbed, *candidates.linked) if term is not None]] = -1
         self._settle()
 
     def _settle(self) -> None:
@@ -75,7 +73,7 @@ class Position:
         return predictor(self.problem, self.problem.factors[self._side], self._basis)
 
     def moves(self, adds: bool) -> list[Move]:
-        """The best addition, or removal, for each number of degrees of freedom: every score ranks those alike."""
+        """The best addition, or removal, for each df. Within one df, every score ranks moves alike."""
         terms = ((self._barred if adds else self._held) == 0).nonzero()[0]
         columns = self._column[terms]
         moves, others = [], []

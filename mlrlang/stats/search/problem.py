@@ -84,4 +84,6 @@ def pose(
         return replace(whole, summary=summary, factors=factors)
     absorbed = next(term for term, columns in enumerate(candidates.columns) if summary.outer[0] in columns)
     inner = [np.flatnonzero(np.isin(summary.inner, columns)).tolist() for columns in candidates.columns]
-    return Problem(replace(candidates, columns=inner), summary, factors, absorbed)
+    recode = candidates.recode
+    renumbered = recode and (lambda terms: np.searchsorted(summary.inner, recode(terms)).tolist())
+    return Problem(replace(candidates, columns=inner, recode=renumbered), summary, factors, absorbed)

@@ -12,6 +12,8 @@ from mlrlang.stats.search.position import Move, Position
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import Problem
 
+Method = Literal["backward", "forward", "stepwise", "best"]
+By = Literal["p", "aic", "bic", "adjr2", "cp", "validation"]
 Validation = Callable[[Predictor], float]
 """A model's SSE on the validation rows."""
 
@@ -29,8 +31,8 @@ class Saturated(Exception):
 
 @dataclass(frozen=True)
 class Rule:
-    method: Literal["backward", "forward", "stepwise", "best"]
-    by: Literal["p", "aic", "bic", "adjr2", "cp", "validation"] = "p"
+    method: Method
+    by: By = "p"
     enter: float = 0.05
     stay: float = 0.05
     size: int | None = None
@@ -76,7 +78,7 @@ def score(problem: Problem, by: str) -> Score:
 
 
 def full_mse(problem: Problem) -> float:
-    """That of the model with every candidate, by which Cp measures the others. NaN if it leaves no residual."""
+    """That of the model with every candidate, by which Cp measures the others. NaN if it has none."""
     full = Position(problem, range(len(problem.candidates)))
     return full.sse / (problem.n - full.k) if full.sse and full.k < problem.n else nan
 

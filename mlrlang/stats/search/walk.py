@@ -1,9 +1,9 @@
-"""Backward, forward and stepwise search: one loop, which differs in where it starts and which way it may move."""
+"""Backward, forward and stepwise search: one loop, told where to start and which way it may move."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import exp, inf, log
+from math import exp, inf, log, nan
 from typing import NamedTuple
 
 from mlrlang import progress
@@ -16,6 +16,7 @@ class Step(NamedTuple):
     move: Move
     f: float
     log_p: float
+    validation_sse: float = nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,7 @@ class _Walker:
         self.score = None if rule.by in ("p", "validation") else score(problem, rule.by)
         self.steps: list[Step] = []
         self.low, self.high = -inf, 0.0
+        self.validation_sse = validation(self.position.predictor()) if validation else nan
 
     def go(self, removes: bool, adds: bool) -> bool:
         """Move while the rule allows. True if that led back to a model already seen."""
@@ -69,8 +71,7 @@ class _Walker:
     def force(self, size: int) -> None:
         """Make the best moves towards a size, whatever the rule says of them."""
         while (short := size - len(self.position.terms)) and (step := self._best(short > 0)):
-            self.position.make(step.move.term)
-            self._record(step)
+            self._make(step)
 
     def _best(self, adds: bool) -> Step | None:
         steps = [Step(move, *partial_f(move, self.position)) for move in self.position.moves(adds)]
@@ -97,17 +98,14 @@ class _Walker:
         step = self._best(adds)
         if step is None or (adds and (step.move.idle or step.move.k >= position.problem.n)):
             return False
-        if self.validation and not step.move.idle:
-            before = self.validation(position.predictor())
-            position.make(step.move.term)
-            if not self.validation(position.predictor()) < before * (1 - TIE):
-                position.make(step.move.term)
-                return False
-        elif step.move.idle or self._accepts(step):
-            position.make(step.move.term)
-        else:
+        if not (step.move.idle or self.validation or self._accepts(step)):
             return False
-        self._record(step)
+        before = self.validation_sse
+        self._make(step)
+        if self.validation and not (step.move.idle or self.validation_sse < before * (1 - TIE)):
+            position.make(self.steps.pop().move.term)
+            self.validation_sse = before
+            return False
         return True
 
     def _accepts(self, step: Step) -> bool:
@@ -122,7 +120,11 @@ class _Walker:
             self.high = min(self.high, step.log_p)
         return significant == adds
 
-    def _record(self, step: Step) -> None:
+    def _make(self, step: Step) -> None:
+        self.position.make(step.move.term)
+        if self.validation:
+            self.validation_sse = self.validation(self.position.predictor())
+            step = step._replace(validation_sse=self.validation_sse)
         self.steps.append(step)
         if not self.quiet:
             progress.report(f"searching: step {len(self.steps)}")

@@ -1,0 +1,1 @@
+"""Choosing terms, and finding out how well the choice holds on other rows."""

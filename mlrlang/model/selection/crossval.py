@@ -1,0 +1,171 @@
+"""Cross-validation of a model together with every choice that went into it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from math import nan
+from operator import add
+
+import numpy as np
+
+from mlrlang import progress
+from mlrlang.data.table import Block
+from mlrlang.design.design import Design
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Rows
+from mlrlang.expressions.dataset import shuffled
+from mlrlang.model.fit import replayed
+from mlrlang.model.model import Choice, Model
+from mlrlang.model.observations import Observations, observe
+from mlrlang.model.scoring import Accuracy
+from mlrlang.model.selection import request
+from mlrlang.model.selection.held_out import accuracy_on
+from mlrlang.model.selection.pool import learns_its_span
+from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
+from mlrlang.stats.matrix import Matrix
+from mlrlang.stats.moments import Moments
+from mlrlang.stats.search.folds import Folds, by_fold
+from mlrlang.stats.search.position import Position
+from mlrlang.stats.search.predictor import Predictor
+from mlrlang.stats.search.problem import Candidates, Problem, pose
+from mlrlang.stats.search.resample import fold_labels
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    folds: int
+    rows: int
+    accuracy: Accuracy
+    failures: Sequence[MlrError] = ()
+    """One for each fold whose other rows gave no model."""
+
+    @property
+    def unscored(self) -> int:
+        return self.rows - self.accuracy.actual.n
+
+
+def cross_validate(
+    model: Model, history: Sequence[Choice], folds: request.Folds, seed: int, absolute: bool = True
+) -> CrossValidation:
+    """`history` is the model's. Without the `absolute` errors, the last pass can often be spared."""
+    training = model.trained("validate")
+    rows = _with_outliers(model)
+    count = rows.n_rows if folds == "all" else min(folds, rows.n_rows)
+    if count < 2:
+        return CrossValidation(count, rows.n_rows, Accuracy())
+    selection = history[0] if len(history) == 1 and isinstance(history[0], Selection) else None
+    # With one search at most, on columns that every fold would learn alike, the folds' summaries are enough.
+    summarised = (selection or not history) and not len(training.lineage.removed)
+    summarised = summarised and not learns_its_span(training.candidates)
+    if summarised and not selection and count == rows.n_rows:
+        return CrossValidation(count, count, reduce(add, observe(model, _left_out)))
+
+    labels = aligned(rows, fold_labels(shuffled(rows.n_rows, seed), count))
+    if not summarised:
+        return _by_refitting(model, history, rows, labels, count)
+    if selection:
+        search = Search(model, selection)
+        return _by_summaries(search.design, search.problem, search.end, labels, count, absolute)
+    intercept = model.formula.intercept
+    whole = Candidates([range(intercept, model.spec.width)], [[]], intercept)
+    problem = pose(whole, training.summary, training.design.scan)
+    return _by_summaries(training.design, problem, lambda fold: Position(fold, [0]), labels, count, absolute)
+
+
+def aligned(rows: Rows, values: np.ndarray) -> np.ndarray:
+    """A value for each of `rows`, spread over all the rows as loaded."""
+    if rows.mask is None:
+        return values
+    everywhere = np.zeros(len(rows.mask), values.dtype)
+    everywhere[rows.mask] = values
+    return everywhere
+
+
+def _with_outliers(model: Model) -> Rows:
+    training = model.trained("validate")
+    rows, lineage = training.design.rows, training.lineage
+    if rows.mask is None or not len(lineage.removed):
+        return rows
+    mask = rows.mask.copy()
+    mask[lineage.removed] = True
+    return lineage.eligible.only(mask)
+
+
+def _left_out(found: Observations, *_: object) -> Accuracy:
+    """A row's error in the fit without it is e / (1 - h). At leverage 1 that fit cannot predict it."""
+    actual = found.fitted + found.residual
+    return Accuracy.of(
+        actual, actual - found.residual / np.where(found.leverage_one, nan, 1 - found.leverage)
+    )
+
+
+def _in_turn(count: int) -> Iterator[int]:
+    for fold in range(count):
+        progress.report(f"cross-validating: fold {fold + 1:,} of {count:,}", fold / count)
+        yield fold
+
+
+def _failed(error: MlrError) -> MlrError:
+    if error.code == TIME_LIMIT:
+        raise error
+    return error
+
+
+def _by_refitting(
+    model: Model, history: Sequence[Choice], rows: Rows, labels: np.ndarray, count: int
+) -> CrossValidation:
+    accuracy, failures = Accuracy(), []
+    for fold in _in_turn(count):
+        try:
+            refitted = replayed(model, rows.only(labels != fold), history)
+        except MlrError as error:
+            failures.append(_failed(error))
+        else:
+            accuracy += accuracy_on(refitted, rows.only(labels == fold))
+    return CrossValidation(count, rows.n_rows, accuracy, failures)
+
+
+def _by_summaries(
+    design: Design,
+    whole: Problem,
+    choose: Callable[[Problem], Position],
+    labels: np.ndarray,
+    count: int,
+    absolute: bool,
+) -> CrossValidation:
+    folds = Folds(whole, lambda task: design.scan(task, labels), count)
+    predictors: dict[int, Predictor] = {}
+    failures = []
+    for fold, problem in zip(_in_turn(count), folds.problems(), strict=True):
+        try:
+            predictors[fold] = choose(problem).predictor()
+        except MlrError as error:
+            failures.append(_failed(error))
+
+    spec, summary = design.spec, whole.summary
+    plain = spec.formula.intercept and not (design.weights or spec.formula.offsets or failures or absolute)
+    if plain and folds.summaries and all(p.well_conditioned and p.probe is None for p in predictors.values()):
+        squares = sum(predictors[fold].sse(held) for fold, held in enumerate(folds.summaries))
+        actual = replace(
+            Moments(), n=whole.n, squares=summary.cross[-1, -1] - summary.cross[0, -1] ** 2 / whole.n
+        )
+        return CrossValidation(count, whole.n, Accuracy(actual, squares, nan, nan))
+    accuracy = reduce(add, design.map(partial(_held_out, spec.response, predictors), labels))
+    return CrossValidation(count, whole.n, accuracy, failures)
+
+
+def _held_out(
+    response: Callable[[Block], np.ndarray],
+    predictors: dict[int, Predictor],
+    block: Block,
+    matrix: Matrix,
+    _: np.ndarray | None,
+    labels: np.ndarray,
+) -> Accuracy:
+    actual, errors = response(block), np.full(len(block), nan)
+    for fold, rows in by_fold(labels):
+        if fold in predictors:
+            errors[rows] = predictors[fold].errors(matrix.take(rows))
+    return Accuracy.of(actual, actual - errors)

@@ -1,0 +1,125 @@
+"""One design that holds every model that a search may visit, however R would code it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+
+from mlrlang.design.spec import CodedTerm, Spec
+from mlrlang.expressions.catalog import look_up
+from mlrlang.expressions.learn import learning_calls
+from mlrlang.stats.search.problem import Candidates
+from mlrlang.syntax.nodes import Node
+
+Parts = frozenset[Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    spec: Spec
+    """The candidates' own spec, where that will do."""
+    candidates: Candidates
+    absorb: bool
+
+
+def pool_of(spec: Spec) -> Pool:
+    """A factor gets contrasts where the rest of its term is always in the model with it, and else indicators.
+
+    That spans what R's coding of any sub-formula spans, with one exception. In `x:z + x:f`, R gives f
+    contrasts although no term supplies x. Then the pool holds each coding, and R's rule picks at every move.
+    """
+    parts = [frozenset(term.term.expressions) for term in spec.terms]
+    certain = _certain(spec)
+    holders: dict[Node, set[int]] = defaultdict(set)
+    for place, own in enumerate(parts):
+        for node in own:
+            holders[node].add(place)
+
+    def holding(nodes: Parts) -> set[int]:
+        return set.intersection(*(holders[node] for node in nodes)) if nodes else set()
+
+    contains: list[list[int]] = [[] for _ in parts]
+    for place, own in enumerate(parts):
+        for whole in holding(own) - {place}:
+            contains[whole].append(place)
+
+    factors = {node for node, variable in spec.variables.items() if variable.levels is not None}
+    codings, linked, quirk = [], set[int](), False
+    for place, (term, own) in enumerate(zip(spec.terms, parts, strict=True)):
+        codings.append(tuple(v.node in factors and own - {v.node} not in certain for v in term.variables))
+        for variable, full in zip(term.variables, codings[-1], strict=True):
+            rest = own - {variable.node}
+            earlier = [other for other in holding(rest) if other < place] if full else []
+            quirk = quirk or any(not parts[other] - rest <= factors for other in earlier)
+            linked.update(earlier)
+        if any(codings[-1]) or (own & factors and not spec.formula.intercept):
+            linked.add(place)
+    if quirk:
+        return _of_every_coding(spec, codings, contains, frozenset(linked))
+    if codings != [term.full for term in spec.terms]:
+        spec = _with(spec, [replace(term, full=full) for term, full in zip(spec.terms, codings, strict=True)])
+    columns = [range(columns.start, columns.stop) for columns in spec.slices]
+    return Pool(spec, Candidates(columns, contains, spec.formula.intercept), True)
+
+
+def _of_every_coding(
+    spec: Spec, codings: Sequence[tuple[bool, ...]], contains: Sequence[Sequence[int]], linked: frozenset[int]
+) -> Pool:
+    def variants(term: CodedTerm, fullest: tuple[bool, ...]) -> Iterator[tuple[bool, ...]]:
+        pairs = zip(term.variables, fullest, strict=True)
+        either = [full or (v.levels is not None and not spec.formula.intercept) for v, full in pairs]
+        return product(*((False, True) if varies else (False,) for varies in either))
+
+    entries = [
+        (place, full) for place, term in enumerate(spec.terms) for full in variants(term, codings[place])
+    ]
+    pool = _with(spec, [replace(spec.terms[place], full=full) for place, full in entries])
+    at = {
+        entry: range(columns.start, columns.stop) for entry, columns in zip(entries, pool.slices, strict=True)
+    }
+    plain = Candidates([at[entry] for entry in enumerate(codings)], contains, spec.formula.intercept)
+
+    @lru_cache(maxsize=4_096)
+    def recode(terms: tuple[int, ...]) -> list[int]:
+        present = plain.closure(terms)
+        coded = spec.recoded(spec.terms[place].term for place in present).terms
+        pairs = zip(present, coded, strict=True)
+        return [column for place, term in pairs if place in terms for column in at[place, term.full]]
+
+    widest = max((spec.terms[place].cells for place in range(len(codings)) if place not in linked), default=0)
+    absorb = all(
+        term.cells < widest for (place, _), term in zip(entries, pool.terms, strict=True) if place in linked
+    )
+    return Pool(pool, replace(plain, linked=linked, recode=recode), absorb)
+
+
+def _with(spec: Spec, terms: Sequence[CodedTerm]) -> Spec:
+    pool = replace(spec, terms=tuple(terms))
+    pool.check_size()
+    return pool
+
+
+def _certain(spec: Spec) -> set[Parts]:
+    """The terms that are in the model whenever one that contains them is. The intercept is the empty one."""
+    return {frozenset(term.expressions) for term in spec.formula.terms} | {
+        *[frozenset()] * spec.formula.intercept
+    }
+
+
+def learns_its_span(spec: Spec) -> bool:
+    """Whether a fit on other rows would span other functions: `ns(x)` would, and `scale(x)` would not."""
+    certain, host = _certain(spec), spec.evaluator.host
+    if any(not look_up(call).names_levels for call in learning_calls(spec.formula.offsets, host)):
+        return True
+    for term in spec.formula.terms:
+        for node in term.expressions:
+            for call in learning_calls([node], host):
+                called = look_up(call)
+                # Another centre or scale only mixes in the rest of the term.
+                mixes = call is node and not called.spans and frozenset(term.expressions) - {node} in certain
+                if not (called.names_levels or mixes):
+                    return True
+    return False

@@ -1,0 +1,132 @@
+"""What a user asked of `select`, checked and turned into the rule of a search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from mlrlang.errors import MlrError, closest
+from mlrlang.formula import Term, Tilde, expand
+from mlrlang.result import counted, listed
+from mlrlang.stats.search.problem import Candidates
+from mlrlang.stats.search.rule import By, Method, Rule
+from mlrlang.syntax.nodes import Node
+
+METHODS: dict[str, Method] = {
+    "backward": "backward",
+    "forward": "forward",
+    "stepwise": "stepwise",
+    "mixed": "stepwise",
+    "bidirectional": "stepwise",
+    "best": "best",
+    "exhaustive": "best",
+}
+LEVEL = 0.05
+SECONDS = 300.0
+FOLDS = 10
+MOST_REPEATED = 25
+"""Past so many candidates, the best-subset search is run again only on request."""
+
+Folds = int | Literal["all"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `select`, with None for those that were not given."""
+
+    method: Method
+    by: By | None = None
+    sl: float | None = None
+    enter: float | None = None
+    stay: float | None = None
+    size: int | None = None
+    max: int | None = None
+    keep: Node | None = None
+    start: str | None = None
+    top: int | None = None
+    sizes: bool | None = None
+    seconds: float | None = None
+    folds: Folds | None = None
+    seed: int = 0
+
+    @property
+    def criterion(self) -> By:
+        return self.by or ("bic" if self.method == "best" else "p")
+
+    def check(self) -> None:
+        """Refuse options that contradict each other or would do nothing. Needs no model."""
+        method, by = self.method, self.criterion
+        if method == "best" and by == "p":
+            hint = "use by=bic, aic, adjr2, cp or validation, or select stepwise"
+            raise _bad("best compares whole models, which a p-value cannot do", hint)
+        for name in ("sl", "enter", "stay"):
+            if getattr(self, name) is not None and by != "p":
+                hint = f"leave {name}= out, or use {'select stepwise' if method == 'best' else 'by=p'}"
+                raise _bad(f"{name}= is a limit on p-values, and this search goes by {by}", hint)
+        used, unused = ("stay", "enter") if method == "backward" else ("enter", "stay")
+        if (
+            method != "stepwise"
+            and getattr(self, unused) is not None
+            and not (self.sl or getattr(self, used))
+        ):
+            raise _bad(f"{method} makes no use of {unused}=", f"use {used}= or sl=, or select stepwise")
+        if self.start and method != "stepwise" and (method, self.start) not in _OWN_STARTS:
+            raise _bad(f"{method} cannot take start={self.start}", f"use select stepwise start={self.start}")
+        for name in ("top", "sizes", "seconds"):
+            if getattr(self, name) is not None and method != "best":
+                raise _bad(f"{name}= belongs to select best", f"leave {name}= out, or use select best")
+        if self.sizes is False and (self.top or 1) > 1:
+            raise _bad("top= fills the table that sizes=no leaves out", "give only one of the two")
+        if self.size is not None and self.max is not None and self.size > self.max:
+            raise _bad(f"size={self.size} is more than max={self.max}", "give only one of the two")
+        check_folds(self.folds, "folds=0 skips it")
+
+    def rule(self, terms: Sequence[Term], candidates: Candidates) -> Rule:
+        """For these candidates. In a fold they may be fewer than the request was made for."""
+        kept = {frozenset(term.expressions) for term in self._kept()}
+        keep = candidates.closure(
+            [at for at, term in enumerate(terms) if frozenset(term.expressions) in kept]
+        )
+        # A level given for one direction alone carries the other with it, lest a term go in and straight out.
+        enter = self.enter or self.sl or min(LEVEL, self.stay or LEVEL)
+        stay = self.stay or self.sl or max(LEVEL, self.enter or LEVEL)
+        size = None if self.size is None else min(self.size, len(terms))
+        rule = Rule(
+            self.method, self.criterion, enter, stay, size, self.max, tuple(keep), self.start == "full"
+        )
+        return replace(rule, top=self.top or 1, sizes=self.sizes is not False)
+
+    def check_against(self, terms: Sequence[Term], candidates: Candidates) -> None:
+        known = {frozenset(term.expressions) for term in terms}
+        for term in self._kept():
+            if frozenset(term.expressions) not in known:
+                guess = closest(str(term), map(str, terms))
+                hint = f"the candidates are {listed(terms, 8)}" if terms else "fit some terms first"
+                hint = f"did you mean {guess}?" if guess else hint
+                raise MlrError(
+                    "unknown-term", f"{term} is not a candidate, so it cannot be kept", hint, term.span
+                )
+        if self.size is not None and self.size > len(terms):
+            message = f"size={self.size} is more than the {counted(len(terms), 'candidate term')}"
+            raise _bad(message, f"use size={len(terms)} or less; a factor counts as one term")
+        keep = self.rule(terms, candidates).keep
+        for name, limit in (("size", self.size), ("max", self.max)):
+            if limit is not None and limit < len(keep):
+                message = f"{name}={limit} is too few to keep {listed(terms[at] for at in keep)}"
+                raise _bad(message, f"use {name}={len(keep)} or more")
+
+    def _kept(self) -> Sequence[Term]:
+        return () if self.keep is None else expand(Tilde(None, self.keep)).terms
+
+
+_OWN_STARTS = {("backward", "full"), ("forward", "none")}
+
+
+def check_folds(folds: Folds | None, otherwise: str) -> None:
+    if folds == 1:
+        raise _bad("folds=1 would leave no rows to fit on", f"use folds=2 or more; {otherwise}")
+
+
+def _bad(message: str, hint: str) -> MlrError:
+    return MlrError("bad-option", message, hint)

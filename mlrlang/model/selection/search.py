@@ -1,0 +1,162 @@
+"""A search among a model's candidates, as a choice that can be made again on other rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import monotonic
+
+import numpy as np
+
+from mlrlang.errors import MlrError
+from mlrlang.formula import Term
+from mlrlang.model.fit import with_terms
+from mlrlang.model.model import Choice, Model
+from mlrlang.model.selection.held_out import ValidationRows
+from mlrlang.model.selection.pool import pool_of
+from mlrlang.model.selection.request import SECONDS, Request
+from mlrlang.result import counted
+from mlrlang.stats.search.best import Ranking, best
+from mlrlang.stats.search.position import Position
+from mlrlang.stats.search.problem import Problem, pose
+from mlrlang.stats.search.rule import Rule, Saturated
+from mlrlang.stats.search.walk import Path, walk
+from mlrlang.stats.summary import Summary
+
+TIME_LIMIT = "time-limit"
+
+
+@dataclass(frozen=True)
+class Selection:
+    request: Request
+    terms: tuple[Term, ...]
+    """The candidates that it first had."""
+    deadline: float
+    """By time.monotonic(), for the statement that is running it."""
+
+    @classmethod
+    def starting_now(cls, request: Request, terms: tuple[Term, ...]) -> Selection:
+        return cls(request, terms, monotonic() + (request.seconds or SECONDS))
+
+    def replay(self, model: Model) -> Model:
+        search = Search(model, self)
+        return search.model_at(search.end(search.problem))
+
+
+def restarted(history: Sequence[Choice]) -> list[Choice]:
+    """The same choices, with the clock of each search set going again."""
+    return [Selection.starting_now(c.request, c.terms) if isinstance(c, Selection) else c for c in history]
+
+
+class Search:
+    """A selection bound to a model's rows and candidates."""
+
+    def __init__(self, model: Model, selection: Selection) -> None:
+        self.model, self.selection = model, selection
+        self._training = training = model.trained("select")
+        self.terms = training.candidates.formula.terms
+        self.pool = pool_of(training.candidates)
+        self.design = replace(training.design, spec=self.pool.spec)
+        self.rule = selection.request.rule(self.terms, self.pool.candidates)
+        self.validation = ValidationRows(model, self.design) if self.rule.by == "validation" else None
+        # A search starts from the candidates, so one made just before it has no bearing on it.
+        self.earlier = training.lineage.history
+        while self.earlier and isinstance(self.earlier[-1], Selection):
+            self.earlier = self.earlier[:-1]
+
+    @cached_property
+    def problem(self) -> Problem:
+        training = self._training
+        if problem := training.cache.get("problem"):
+            return problem
+        known = self.pool.spec is training.design.spec
+        summary = training.summary if known else self.design.summary(self.pool.absorb)
+        return pose(self.pool.candidates, summary, self.design.scan)
+
+    def run(self, problem: Problem, rule: Rule, quiet: bool = True) -> Path | Ranking:
+        try:
+            if rule.method == "best":
+                return self._best(problem, rule)
+            return walk(problem, rule, self.validation if rule.by == "validation" else None, quiet)
+        except Saturated:
+            raise _saturated(problem.n, rule) from None
+
+    def _best(self, problem: Problem, rule: Rule) -> Ranking:
+        from mlrlang.stats.subsets import OutOfTime
+
+        try:
+            if monotonic() > self.selection.deadline:
+                raise OutOfTime
+            return best(problem, rule, self.validation, self.selection.deadline)
+        except OutOfTime:
+            raise self._out_of_time(again=problem is not self.problem) from None
+
+    def end(self, problem: Problem) -> Position:
+        """Where the search ends on some rows, with no table of the way there."""
+        return self.run(problem, replace(self.rule, top=1, sizes=False)).end
+
+    def model_at(self, position: Position) -> Model:
+        training, chosen = self._training, sorted(position.terms)
+        before = replace(training, lineage=replace(training.lineage, history=self.earlier))
+        terms = [self.terms[place] for place in chosen]
+        model = with_terms(
+            replace(self.model, training=before), terms, self.selection, self._summary_of(chosen)
+        )
+        if not self.pool.candidates.recode:  # That is a closure, and a model must pickle.
+            model.trained("select").cache["problem"] = self.problem
+        return model
+
+    def _summary_of(self, chosen: Sequence[int]) -> Summary | None:
+        """Part of the pool's summary, if the pool codes these terms as their own formula does."""
+        pool, summary = self.pool, self.problem.summary
+        coded = self._training.candidates.recoded(self.terms[place] for place in chosen).terms
+        if pool.candidates.linked or [term.full for term in coded] != [
+            pool.spec.terms[at].full for at in chosen
+        ]:
+            return None
+        if len(summary.outer) and self.problem.absorbed not in chosen:
+            return None  # The fit may have another term to absorb.
+        columns = np.array(
+            [0] * pool.candidates.intercept + pool.candidates.columns_of(chosen) + [pool.spec.width]
+        )
+        inner = np.flatnonzero(np.isin(summary.inner, columns))
+        return Summary(
+            summary.n,
+            summary.shift[columns],
+            summary.cross[inner[:, None], inner],
+            np.searchsorted(columns, summary.inner[inner]),
+            np.searchsorted(columns, summary.outer),
+            summary.diagonal,
+            summary.border[inner],
+        )
+
+    def _out_of_time(self, again: bool) -> MlrError:
+        seconds = self.selection.request.seconds or SECONDS
+        longer = f"allow more time with seconds={10 * seconds:g}"
+        if again:
+            message = f"running the best-subset search again on other rows took over {seconds:g} seconds"
+            return MlrError(
+                TIME_LIMIT, message, f"use fewer folds= or samples= (select takes folds=0), or {longer}"
+            )
+        message = (
+            f"no subset of the {len(self.terms):,} candidates was proved best within {seconds:g} seconds"
+        )
+        quicker = "sizes=no or max=10" if self.rule.sizes else "max=10"
+        return MlrError(
+            TIME_LIMIT, message, f"narrow the search with {quicker}, {longer}, or use select stepwise"
+        )
+
+
+def _saturated(n: int, rule: Rule) -> MlrError:
+    rows = counted(n, "row")
+    if rule.method == "backward" or rule.from_full:
+        message = (
+            f"this search starts from all the candidates, and {rows} leave that model nothing to test with"
+        )
+        return MlrError("saturated", message, "build the model up instead: select forward")
+    if rule.by == "cp":
+        message = f"Cp needs the residual of the model with every candidate, and on these {rows} it has none"
+        return MlrError("saturated", message, "use by=aic or by=bic")
+    message = f"with {rows}, no model that the search may choose has a residual degree of freedom"
+    return MlrError("saturated", message, "keep fewer terms, or fit more rows")

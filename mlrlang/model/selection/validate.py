@@ -1,0 +1,87 @@
+"""A model's error on rows that neither it nor any choice behind it has seen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Dataset
+from mlrlang.model.model import Model
+from mlrlang.model.scoring import Accuracy
+from mlrlang.model.selection.crossval import CrossValidation, cross_validate
+from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
+from mlrlang.model.selection.request import FOLDS, Folds, check_folds
+from mlrlang.model.selection.search import restarted
+from mlrlang.result import Note, Result, counted
+
+
+def validate(
+    model: Model, folds: Folds | None = None, seed: int = 0, current: Dataset | None = None
+) -> Result:
+    """On the test rows if there are any and no `folds` are asked for. `current` is the table as it is now."""
+    check_folds(1 if folds == 0 else folds, "folds=all leaves out one row at a time")
+    lineage = model.trained("validate").lineage
+    if folds is None and (test := lineage.dataset.test):
+        rows = like_the_fitted(model, test)
+        accuracy = accuracy_on(model, rows)
+        unscored = rows.n_rows - accuracy.actual.n
+        notes = [_unscored(unscored, "a missing value, or a level or combination new to the fit")] * bool(
+            unscored
+        )
+        return _result(
+            model, "test", f"Error on {counted(rows.n_rows, 'test row')}", accuracy, unscored, notes
+        )
+
+    if model.n < 2:
+        raise MlrError("no-rows", "cross-validation needs at least two rows", "fit more rows")
+    found = cross_validate(model, restarted(lineage.history), folds or FOLDS, seed)
+    notes = list(notes_on(found))
+    if current and current.table is lineage.dataset.table and current.test and not lineage.dataset.test:
+        message = "This model was fitted before the split, so it has seen the test rows."
+        notes.append(Note("fitted-before-split", message, "to fit it without them: update . ~ ."))
+    title = "Leave-one-out" if found.folds == found.rows else f"{found.folds}-fold"
+    text = ["Every choice that saw the response was made again inside each fold."] * bool(lineage.history)
+    return _result(
+        model, "cross-validation", f"{title} cross-validation", found.accuracy, found.unscored, notes, text
+    )
+
+
+def notes_on(found: CrossValidation) -> Iterator[Note]:
+    if found.failures:
+        error = found.failures[0]
+        folds = f"{len(found.failures):,} of the {found.folds:,} folds"
+        yield Note("fold-failed", f"In {folds} the other rows gave no model: {error.message}.", error.hint)
+    if found.unscored and len(found.failures) < found.folds:
+        cause = "a level or combination found in no other fold"
+        yield _unscored(found.unscored, f"no model for the fold, or {cause}" if found.failures else cause)
+
+
+def _unscored(count: int, cause: str) -> Note:
+    return Note("unscored", f"The figures leave out {counted(count, 'held-out row')} with {cause}.")
+
+
+def _result(
+    model: Model,
+    method: str,
+    title: str,
+    accuracy: Accuracy,
+    unscored: int,
+    notes: list[Note],
+    text: list[str] | None = None,
+) -> Result:
+    figures = accuracy.values
+    values = {"method": method, "n": figures["n"], "unscored": unscored}
+    values |= {name: figures[name] for name in ("rmse", "mae", "r2")}
+    values |= {"fitted_rmse": model.figures["rmse"], "fitted_r2": model.figures["r2"]}
+    return Result(
+        values,
+        notes=notes,
+        text=text or (),
+        title=f"{title}, predicting {model.formula.response}",
+        figures=[
+            ("r2", "rmse", "mae"),
+            ("fitted_r2", "fitted_rmse"),
+            ("n", "unscored")[: 1 + bool(unscored)],
+        ],
+        labels={"n": "Rows scored", "fitted_r2": "R² as fitted", "fitted_rmse": "RMSE as fitted"},
+    )
