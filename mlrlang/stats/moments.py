@@ -11,11 +11,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-Answer = TypeVar("Answer")
+from mlrlang.stats.order import Bracket, interpolated, order_statistics, quantile_ranks
 
-_HELD = 4_000_000
-"""The most values that are gathered to be sorted."""
-_BINS = 65_536
+Answer = TypeVar("Answer")
 
 
 class Values(Protocol):
@@ -66,39 +64,6 @@ def quantiles(values: Values, shares: Sequence[float], known: Moments | None = N
     known = known or moments(values)
     if not known.n:
         return [nan] * len(shares)
-    places = np.asarray(shares, float) * (known.n - 1)
-    ranks = np.concatenate([np.floor(places), np.ceil(places)]).astype(np.int64)
-    lower, upper = _ranked(values, ranks, known.n, known.low, known.high).reshape(2, -1)
-    part = places - np.floor(places)
-    return np.where(upper > lower, (1 - part) * lower + part * upper, lower).tolist()
-
-
-def _ranked(values: Values, ranks: np.ndarray, count: int, low: float, high: float) -> np.ndarray:
-    """The order statistics `ranks` of the `count` values from `low` to `high`, narrowed by histograms."""
-
-    def inside(block: np.ndarray) -> np.ndarray:
-        return block[(block >= low) & (block <= high)]
-
-    def histogram(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        block = np.sort(inside(block))
-        bins = ((block / 2 - low / 2) / (high / 2 - low / 2) * (_BINS - 1)).astype(np.intp)
-        present, starts, counts = np.unique(bins, return_index=True, return_counts=True)
-        return present, counts, block[starts], block[starts + counts - 1]
-
-    if low == high:
-        return np.full(len(ranks), low)
-    if count <= _HELD:
-        gathered = np.concatenate(list(values(inside)))
-        gathered.sort()
-        return gathered[ranks]
-    totals, lows, highs = np.zeros(_BINS, np.int64), np.full(_BINS, inf), np.full(_BINS, -inf)
-    for present, counts, firsts, lasts in values(histogram):
-        totals[present] += counts
-        lows[present], highs[present] = np.minimum(lows[present], firsts), np.maximum(highs[present], lasts)
-    ends = totals.cumsum()
-    holding = np.searchsorted(ends, ranks, side="right")
-    found = np.empty(len(ranks))
-    for at in np.unique(holding):
-        within = ranks[holding == at] - (ends[at] - totals[at])
-        found[holding == at] = _ranked(values, within, totals[at], lows[at], highs[at])
-    return found
+    bracket = Bracket(0, quantile_ranks(known.n, shares), known.n, known.low, known.high)
+    (ranked,) = order_statistics(lambda task: values(lambda block: task([block])), [bracket])
+    return interpolated(ranked, known.n, shares)
