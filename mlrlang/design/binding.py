@@ -20,7 +20,8 @@ from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|serial))$|[a-z]I[dD]$|^[A-Z]ID$")
-_FEW_ROWS = 5
+FEW_ROWS = 5
+"""A factor with fewer rows a level than this flatters a fit."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,14 @@ def _one_level(variable: Variable) -> MlrError:
 
 def _doubts(design: Design, dotted: Sequence[str]) -> Iterator[Note]:
     variables = {name: variable for name in dotted if (variable := design.spec.variables.get(Name(name)))}
-    if serials := [quote_name(name) for name in variables if _is_serial(name, design)]:
-        looks = "looks like a serial number" if len(serials) == 1 else "look like serial numbers"
-        yield Note("serial-number", f"{listed(serials)} {looks}, not a measurement.", _leaving_out(serials))
+    ranges = {name: design.ranges[name] for name in variables if name in design.ranges}
+    if serials := serial_numbers(design.rows, ranges):
+        yield serial_note(serials, _leaving_out(serials))
     n = design.rows.n_rows
     thin = {
         quote_name(name): len(variable.levels)
         for name, variable in variables.items()
-        if variable.levels and len(variable.levels) > max(n / _FEW_ROWS, 3)
+        if variable.levels and len(variable.levels) > max(n / FEW_ROWS, 3)
     }
     if thin:
         sizes = listed(f"{name} has {counted(count, 'level')}" for name, count in thin.items())
@@ -105,13 +106,19 @@ def _leaving_out(columns: Sequence[str]) -> str:
     return f"to leave {'it' if len(columns) == 1 else 'them'} out: update . ~ . - {' - '.join(columns)}"
 
 
-def _is_serial(name: str, design: Design) -> bool:
+def serial_numbers(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> list[str]:
+    """As they must be typed, those of the columns with these ranges that look like serial numbers."""
+    return [quote_name(name) for name, (low, high) in ranges.items() if _is_serial(name, rows, low, high)]
+
+
+def serial_note(serials: Sequence[str], hint: str) -> Note:
+    looks = "looks like a serial number" if len(serials) == 1 else "look like serial numbers"
+    return Note("serial-number", f"{listed(serials)} {looks}, not a measurement.", hint)
+
+
+def _is_serial(name: str, rows: Rows, low: float, high: float) -> bool:
     """Whole numbers that are named like an identifier, or that count the rows up with few gaps."""
-    rows = design.rows
-    if rows.fields[name].kind != "number" or name not in design.ranges:
-        return False
-    low, high = design.ranges[name]
-    if low % 1 or high % 1 or high - low + 1 < 0.9 * rows.n_rows:
+    if rows.fields[name].kind != "number" or low % 1 or high % 1 or high - low + 1 < 0.9 * rows.n_rows:
         return False
     if _ID_NAME.search(name):
         return True
