@@ -45,6 +45,7 @@ class MlrError(Exception):
         self.message = message
         self.hint = hint
         self.span = span
+        self.command: str | None = None
 
     @property
     def line(self) -> int | None:

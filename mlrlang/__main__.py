@@ -1,0 +1,3 @@
+from mlrlang.cli import main
+
+main()

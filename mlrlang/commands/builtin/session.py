@@ -1,0 +1,108 @@
+"""Commands about the session itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.scripts import Script, read_script
+from mlrlang.commands.session import Session, look_up
+from mlrlang.commands.shapes import File, Word
+from mlrlang.result import Grid, Result, counted
+
+
+@command(
+    "use",
+    group="Session",
+    summary="make a named table or model current again",
+    help="A name stands for the table or model as it was when `as` named it.",
+    takes=Word("NAME", offers=("tables", "models")),
+    example="load example cement\nfit y ~ x1 as small\nfit y ~ . as full\nuse small\nsummary",
+)
+def use(session: Session, call: Call) -> Result:
+    name = call.argument
+    look_up(name, {**session.tables, **session.models}, "table or model", call.argument_span)
+    if name in session.tables:
+        table = session.table = session.tables[name]
+        size = f"{counted(table.n_rows, 'row')}, {counted(len(table.fields), 'column')}"
+        values = {"name": name, "rows": table.n_rows, "columns": len(table.fields)}
+        return Result(values, text=[f"The current table is {name}: {size}."], figures=())
+    model = session.model = session.models[name]
+    values = {"name": name, "formula": str(model.formula), "n": model.n}
+    return Result(values, text=[f"The current model is {name}: {model.formula}"], figures=())
+
+
+@command(
+    "list",
+    group="Session",
+    summary="the named tables and models",
+    example="load example cement as cement\nfit y ~ x1 + x2 as two\nlist",
+)
+def list_names(session: Session, call: Call) -> Result:
+    table, model = session.current_table, session.current_model
+    tables = [
+        {"name": name, "rows": found.n_rows, "columns": len(found.fields), "current": found is table}
+        for name, found in _with_current(session.tables, table)
+    ]
+    models = [
+        {"name": name, "formula": str(found.formula), "n": found.n, "current": found is model}
+        for name, found in _with_current(session.models, model)
+    ]
+    grids = {
+        "tables": Grid.of_rows(["name", "rows", "columns", "current"], tables, "Tables"),
+        "models": Grid.of_rows(["name", "formula", "n", "current"], models, "Models"),
+    }
+    return Result(tables=grids, text=[] if tables or models else ["There are no tables or models yet."])
+
+
+def _with_current(named: Mapping[str, Any], current: Any) -> list[tuple[str, Any]]:
+    unnamed = current is not None and all(found is not current for found in named.values())
+    return [*named.items(), *[("(unnamed)", current)] * unnamed]
+
+
+@command(
+    "source",
+    group="Session",
+    summary="run a script",
+    help="Names of files in the script are relative to its own folder. If any of its statements fails, the "
+    "tables and models are as they were before source.",
+    takes=File("file.mlr"),
+    example='load example cement\nfit y ~ x1\nhistory "steps.mlr"\nsource "steps.mlr"',
+)
+def source(session: Session, call: Call) -> Script:
+    return read_script(session.file(call.argument))
+
+
+@command(
+    "history",
+    group="Session",
+    summary="the statements that worked, as a script",
+    help="Given a file's name, it writes them there.",
+    takes=File("file.mlr", optional=True),
+    writes=True,
+    example="load example cement\nfit y ~ x1\nhistory",
+)
+def history(session: Session, call: Call) -> Result:
+    script = "".join(f"{statement}\n" for statement in session.history)
+    values = {"statements": list(session.history)}
+    if call.argument is None:
+        return Result(values, text=[script or "No statement has been run yet."], figures=())
+    from mlrlang.data.atomic import atomic
+
+    with atomic(session.file(call.argument, "write", call["replace"])) as file:
+        file.write(script.encode("utf-8", "replace"))
+    said = f"Wrote {counted(len(session.history), 'statement')} to {call.argument}."
+    return Result(values, text=[said], figures=())
+
+
+@command(
+    "quit",
+    aliases=("exit",),
+    group="Session",
+    summary="leave the REPL, or end a script early",
+    example="quit",
+)
+def quit_session(session: Session, call: Call) -> Result:
+    session.finished = True
+    return Result()

@@ -1,0 +1,165 @@
+"""A command is declared once. Parsing, help, completion, checking and the Python methods all read that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from mlrlang.commands.options import REPLACE, Option
+from mlrlang.commands.shapes import NOTHING, Shape
+from mlrlang.errors import MlrError, Span, closest
+from mlrlang.result import listed
+from mlrlang.syntax import quote_name
+from mlrlang.syntax.builders import Clause
+from mlrlang.syntax.nodes import Node
+
+if TYPE_CHECKING:
+    from mlrlang.commands.session import Session
+
+Body = Callable[["Session", "Call"], Any]
+"""Gives a Result. `source` alone gives a Script, for the interpreter to run."""
+
+GROUPS = ("Data", "Exploring", "Models", "Inference", "Checks", "Prediction", "Output", "Session")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Command:
+    name: str
+    body: Body
+    summary: str
+    """One line for lists: lower case, no full stop."""
+    example: str
+    """A script that runs as it stands in an empty folder."""
+    group: str
+    help: str = ""
+    """Paragraphs with blank lines between them."""
+    takes: Shape = NOTHING
+    options: Sequence[Option] = ()
+    aliases: Sequence[str] = ()
+    needs: Literal["table", "model"] | None = None
+    makes: Literal["table", "model"] | None = None
+    """What it makes current, which `as NAME` then names."""
+    writes: bool = False
+    """Whether it can write a file. If so it takes replace=."""
+    check: Callable[[Session, Call], object] | None = None
+    """Raises for a mistake that shows without fitting or writing, beyond those that `check.py` finds itself."""
+
+    @cached_property
+    def option_by_name(self) -> dict[str, Option]:
+        return {option.name: option for option in [*self.options, *[REPLACE] * self.writes]}
+
+    @property
+    def usage(self) -> str:
+        return " ".join(filter(None, [self.name, self.takes.usage, "[as NAME]" if self.makes else ""]))
+
+    def unknown_option(self, clause: Clause, inputs: Collection[str] = ()) -> MlrError:
+        from mlrlang.commands.phrasebook import option_hint
+
+        name, known = clause.key.name, [*inputs, *self.option_by_name]
+        hint = option_hint(self, name)
+        if not hint and (near := closest(name, known)):
+            hint = f"did you mean {quote_name(near)}?"
+        if inputs:
+            message = f"{name} is neither a column nor an option of {self.name}"
+            return MlrError(
+                "unknown-column", message, hint or f"the inputs are {listed(inputs, 12)}", clause.key.span
+            )
+        hint = hint or (f"its options are {listed(known, 20)}" if known else f"{self.name} takes no options")
+        return MlrError("unknown-option", f"{self.name} has no option {name}", hint, clause.key.span)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A statement that has been checked against its command. `call["sl"]` is an option's value or default."""
+
+    command: Command
+    argument: Any
+    """What the command's shape made of the arguments."""
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """The options that were given."""
+    where: Node | None = None
+    label: str | None = None
+    span: Span | None = None
+    """Of the whole statement. A call from Python has none."""
+    argument_span: Span | None = None
+    clauses: Sequence[Clause] = ()
+    """Each name=value as it was written."""
+
+    def __getitem__(self, name: str) -> Any:
+        return self.given.get(name, self.command.option_by_name[name].default)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: self[name] for name in self.command.option_by_name}
+
+    def span_of(self, option: str) -> Span | None:
+        return next((clause.span for clause in self.clauses if clause.key.name == option), self.span)
+
+    def with_options(self, clauses: Sequence[Clause]) -> Call:
+        given = {}
+        for clause in clauses:
+            name = clause.key.name
+            if name not in self.command.option_by_name:
+                raise self.command.unknown_option(clause)
+            if name in given:
+                raise MlrError("bad-option", f"{name}= is given twice", "remove one of them", clause.span)
+            given[name] = self.command.option_by_name[name].read(clause.value)
+        return replace(self, given=given, clauses=clauses)
+
+    def typed_values(
+        self, inputs: Collection[str], columns: Collection[str] = ()
+    ) -> tuple[dict[str, Node], Call]:
+        """For NewRows: the values typed for the model's `inputs`, and this call with the rest as its options.
+
+        An input wins over an option of its name, the first time that it is given. Other `columns` are ignored.
+        """
+        if self.argument.kind != "fitted":
+            return {}, self
+        values: dict[str, Node] = {}
+        rest, ignored = [], []
+        for clause in self.clauses:
+            name = clause.key.name
+            is_option = name in self.command.option_by_name
+            spellings = [other for other in inputs if other.casefold() == name.casefold()]
+            if name not in inputs and name not in columns and not is_option and len(spellings) == 1:
+                name = spellings[0]
+            if name in inputs and name not in values:
+                values[name] = clause.value
+            elif is_option:
+                rest.append(clause)
+            elif name in inputs:
+                raise MlrError("bad-argument", f"{name} is given twice", "remove one of them", clause.span)
+            elif name.casefold() in map(str.casefold, columns):
+                ignored.append(clause)
+            else:
+                raise self.command.unknown_option(clause, inputs)
+        if ignored and inputs and not values:
+            message = "no value is given for any of the model's inputs"
+            raise MlrError("missing-input", message, f"they are {listed(inputs, 12)}", ignored[0].span)
+        return values, self.with_options(rest)
+
+
+_declared: dict[str, Command] = {}
+
+
+def command(name: str, **declaration: Any) -> Callable[[Body], Body]:
+    """Declares the decorated function as a command. The keywords are the fields of Command."""
+
+    def declare(body: Body) -> Body:
+        _declared[name] = Command(name, body, **declaration)
+        return body
+
+    return declare
+
+
+@cache
+def commands() -> Mapping[str, Command]:
+    """Every command by its name and aliases, in the order of GROUPS."""
+    for path in sorted((Path(__file__).parent / "builtin").glob("[a-z]*.py")):
+        import_module(f"mlrlang.commands.builtin.{path.stem}")
+    ordered = sorted(_declared.values(), key=lambda found: (GROUPS.index(found.group), found.body.__module__))
+    return {name: found for found in ordered for name in (found.name, *found.aliases)}

@@ -1,0 +1,121 @@
+"""Runs calls against a session. A call that fails or is interrupted changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mlrlang.commands.declaration import Call
+from mlrlang.commands.parsing import parse_script, python_call
+from mlrlang.commands.scripts import Script, running
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError, Source
+from mlrlang.result import Result, counted
+
+Listener = Callable[[Result], object]
+
+
+def run(session: Session, script: str | Source | Script, show: Listener | None = None) -> list[Result]:
+    """Parses the whole script, then runs it up to the first error. `show` gets each result as it is made."""
+    if not isinstance(script, Script):
+        script = Script(Source(script) if isinstance(script, str) else script)
+    first = len(session.results)
+    session.finished = False
+    with running(session, script.path):
+        run_calls(session, parse_script(script.source), show)
+    return session.results[first:]
+
+
+def run_calls(session: Session, calls: list[Call], show: Listener | None = None) -> None:
+    for call in calls:
+        if session.finished:
+            return
+        result = execute(session, call, show)
+        if show:
+            with explained(call):  # A long table is computed as it prints.
+                show(result)
+
+
+def call(session: Session, name: str, /, *arguments: Any, **options: Any) -> Result:
+    """Runs one command with Python values: `call(session, "select", "backward", sl=0.05, keep="a + b")`."""
+    return execute(session, python_call(name, arguments, options))
+
+
+def execute(session: Session, call: Call, show: Listener | None = None) -> Result:
+    """`show` gets only the results of a script that the call runs."""
+    command = call.command
+    with session.all_or_nothing(), explained(call):
+        if command.needs:
+            getattr(session, command.needs)
+        result = command.body(session, call)
+        if isinstance(result, Script):
+            result = _sourced(session, result, show)
+        if call.label is not None and command.makes:
+            session.name(command.makes, call.label)
+        text = call.span.text if call.span else ""
+        result = replace(result, command=command.name, statement=text, line=call.span and call.span.line)
+        session.results.append(result)
+        if text and command.name not in ("help", "history", "quit"):
+            session.history.append(text)
+    return result
+
+
+def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
+    """The history keeps only the `source` statement, as the script's own names of files are relative to it."""
+    history = len(session.history)
+    with running(session, script.path):
+        calls = parse_script(script.source)
+        run_calls(session, calls, show)
+    del session.history[history:]
+    name = Path(script.source.name or "").name
+    return Result(
+        {"statements": len(calls)}, text=[f"Ran {counted(len(calls), 'statement')} of {name}."], figures=()
+    )
+
+
+@contextmanager
+def explained(call: Call) -> Iterator[None]:
+    """Whatever goes wrong within this leaves as an MlrError that points at the statement."""
+    try:
+        with _quiet_arithmetic() if call.command.group != "Session" else nullcontext():
+            yield
+    except BrokenPipeError:
+        raise
+    except Exception as problem:
+        error = problem if isinstance(problem, MlrError) else _unexpected(problem, call.command.name)
+        if error.span is None or (call.span and not _is_within(error, call)):
+            error.span = call.span
+        error.command = error.command or call.command.name
+        if error is problem:
+            raise
+        raise error from problem
+
+
+def _is_within(error: MlrError, call: Call) -> bool:
+    """An error may come from a node that an earlier statement left in a table or model."""
+    if error.command or not error.span or not call.span:
+        return True
+    return error.span.source is call.span.source and call.span.start <= error.span.start <= call.span.end
+
+
+def _quiet_arithmetic() -> AbstractContextManager[Any]:
+    import numpy as np
+
+    return np.errstate(all="ignore")
+
+
+def _unexpected(problem: Exception, command: str) -> MlrError:
+    if isinstance(problem, MemoryError):
+        hint = 'use fewer terms or rows, or read the data in blocks: load "file" memory="500MB"'
+        return MlrError("out-of-memory", f"there is not enough memory for this {command}", hint)
+    if isinstance(problem, OSError):
+        place = f" ({problem.filename})" if problem.filename else ""
+        message = f"{command} failed: {(problem.strerror or str(problem)).lower()}{place}"
+        return MlrError("system", message, "see that the file or disk is there and can be used")
+    message = f"{command} met a fault in mlrlang itself: {type(problem).__name__}: {problem}"
+    return MlrError(
+        "internal", message, "nothing was changed; run with MLRLANG_DEBUG=1 for details to report"
+    )

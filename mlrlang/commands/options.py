@@ -1,0 +1,214 @@
+"""The kinds of option. Each reads its value from a node, so scripts and Python calls get the same checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from math import inf, isfinite
+from typing import Any
+
+from mlrlang.commands.values import Held, items, number_of, spelled, unquoted_expression
+from mlrlang.errors import MlrError, closest
+from mlrlang.syntax import nodes, quote_text
+from mlrlang.syntax.nodes import Node
+
+
+def either(words: Iterable[str]) -> str:
+    """'a, b or c'."""
+    *first, last = words
+    return f"{', '.join(first)} or {last}" if first else last
+
+
+def choose(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` spells, whatever its letter case and spacing."""
+    folded = word.replace(" ", "").casefold()
+    return next((choice for choice in choices if choice.casefold() == folded), None)
+
+
+@dataclass(eq=False, repr=False)
+class Option:
+    """Text, in quotes or not. The subclasses take other values."""
+
+    name: str
+    help: str
+    default: Any = None
+    _: KW_ONLY
+    choices: Sequence[str] = ()
+    """The words that a Choice takes, or that a number may be instead. Elsewhere they are only suggestions."""
+    least: float = -inf
+    most: float = inf
+
+    def takes(self) -> str:
+        return "text"
+
+    def read(self, node: Node) -> Any:
+        if isinstance(node, Held) or items(node) != (node,):
+            raise self.refusal(node)
+        return spelled(node)
+
+    def refusal(self, node: Node, hint: str | None = None) -> MlrError:
+        given = spelled(node)
+        if hint is None and (near := closest(given, self.choices)):
+            hint = f"did you mean {self.name}={near}?"
+        message = f"{self.name}= takes {self.takes()}, not {given}"
+        return MlrError("bad-option", message, hint or f"{self.name}= is {self.help}", node.span)
+
+    def shown(self, value: Any) -> str:
+        """A value as it is typed."""
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return quote_text(value) if isinstance(value, str) and value not in self.choices else str(value)
+
+
+Text = Option
+
+
+class Path(Option):
+    """A file's name. It is for `Session.file` to make a path of it."""
+
+    def takes(self) -> str:
+        return "a file's name"
+
+
+class Choice(Option):
+    def takes(self) -> str:
+        return either(self.choices)
+
+    def read(self, node: Node) -> Any:
+        if (word := choose(spelled(node), self.choices)) is None:
+            raise self.refusal(node)
+        return word
+
+
+class Switch(Option):
+    def takes(self) -> str:
+        return "yes or no"
+
+    def read(self, node: Node) -> bool:
+        word = spelled(node).lower()
+        if word not in ("yes", "true", "t", "no", "false", "f"):
+            raise self.refusal(node, f"write {self.name}=yes or {self.name}=no")
+        return word[0] in "yt"
+
+
+class Real(Option):
+    """A number from `least` to `most`, or one of `choices`."""
+
+    noun = "a number"
+
+    def takes(self) -> str:
+        if self.most < inf:
+            bounds = f" from {self.least:,.15g} to {self.most:,.15g}"
+        else:
+            bounds = f" from {self.least:,.15g} up" if self.least > -inf else ""
+        return either([self.noun + bounds, *self.choices])
+
+    def allows(self, value: float) -> bool:
+        return isfinite(value) and self.least <= value <= self.most
+
+    def read(self, node: Node) -> Any:
+        value = number_of(node)
+        if value is None and (word := choose(spelled(node), self.choices)):
+            return word
+        if value is None or not self.allows(value):
+            percent = value is not None and self.most == 1 and 1 < value < 100
+            hint = f"for {value:g}% write {self.name}={value / 100:g}" if value and percent else None
+            raise self.refusal(node, hint)
+        return value
+
+
+class Share(Real):
+    """A number strictly between 0 and 1. For one that may be either, use Real."""
+
+    def __init__(self, name: str, help: str, default: float | None = None) -> None:
+        super().__init__(name, help, default, least=0, most=1)
+
+    def takes(self) -> str:
+        return "a number between 0 and 1"
+
+    def allows(self, value: float) -> bool:
+        return 0 < value < 1
+
+
+class Whole(Real):
+    noun = "a whole number"
+
+    def allows(self, value: float) -> bool:
+        return super().allows(value) and value % 1 == 0 and abs(value) <= 2**53
+
+    def read(self, node: Node) -> Any:
+        value = super().read(node)
+        return value if isinstance(value, str) else int(value)
+
+
+class Texts(Option):
+    """One text or `c(...)` of several, as a tuple of str."""
+
+    def takes(self) -> str:
+        return "text, or several as c(...)"
+
+    def read(self, node: Node) -> tuple[str, ...]:
+        return tuple(Option.read(self, item) for item in items(node))
+
+
+class Scalar(Option):
+    """A number as a float, or text as a str."""
+
+    def takes(self) -> str:
+        return "a number or text"
+
+    def read(self, node: Node) -> Any:
+        value = number_of(node)
+        return super().read(node) if value is None else value
+
+
+class Expression(Option):
+    """A node, such as that of `weights=1/hp`."""
+
+    def takes(self) -> str:
+        return "a column or an expression"
+
+    def read(self, node: Node) -> Any:
+        if any(isinstance(part, Held) for part in nodes.walk(node)):
+            raise self.refusal(node)
+        return unquoted_expression(node)
+
+
+class Value(Expression):
+    """A node in which text stays text, such as that of `with="unknown"`."""
+
+    def takes(self) -> str:
+        return either(["a value", *self.choices])
+
+    def read(self, node: Node) -> Any:
+        return node if isinstance(node, nodes.Text) else super().read(node)
+
+
+class Terms(Expression):
+    """`a + b` or `c(a, b)`, as the Tilde `~ a + b`."""
+
+    def takes(self) -> str:
+        return "terms, such as a + b"
+
+    def read(self, node: Node) -> Any:
+        parts = tuple(Expression.read(self, item) for item in items(node)) or (nodes.Number(1.0),)
+        right = nodes.Chain(parts, ("+",) * (len(parts) - 1), span=node.span) if parts[1:] else parts[0]
+        return nodes.Tilde(None, right, span=node.span)
+
+
+class Columns(Option):
+    """`a`, `a + b` or `c(a, b)`, as a tuple of Name."""
+
+    def takes(self) -> str:
+        return "a column, or several as c(a, b)"
+
+    def read(self, node: Node) -> tuple[nodes.Name, ...]:
+        is_sum = isinstance(node, nodes.Chain) and set(node.operators) == {"+"}
+        parts = node.children if is_sum else items(node)
+        if not all(isinstance(part, nodes.Name | nodes.Text) for part in parts):
+            raise self.refusal(node)
+        return tuple(nodes.Name(spelled(part), span=part.span) for part in parts)
+
+
+SEED = Whole("seed", "where the random numbers start", 0, least=0, most=2**32 - 1)
+REPLACE = Switch("replace", "whether to write over the running script or a file loaded as data", False)

@@ -1,0 +1,138 @@
+"""All that statements share: tables, models, what has been run, and the one door to files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from mlrlang.errors import MlrError, Span, closest
+from mlrlang.result import Grid, Result, listed
+from mlrlang.syntax import quote_name
+
+if TYPE_CHECKING:
+    from mlrlang.expressions.dataset import Dataset
+    from mlrlang.model.model import Model
+
+
+class Session:
+    """A command assigns to `table` or `model`. The interpreter undoes that if the command then fails."""
+
+    def __init__(self, table: Dataset | None = None, model: Model | None = None, files: bool = True) -> None:
+        self.current_table = table
+        self.current_model = model
+        self.tables: Mapping[str, Dataset] = {}
+        self.models: Mapping[str, Model] = {}
+        self.files = files
+        self.scripts: tuple[Path, ...] = ()
+        """Those now running, outermost first."""
+        self.loaded: tuple[Path, ...] = ()
+        self.results: list[Result] = []
+        self.history: list[str] = []
+        self.finished = False
+
+    @property
+    def table(self) -> Dataset:
+        if self.current_table is None:
+            raise MlrError(
+                "no-table", "no table is loaded", 'load one: load "file.csv", or load example deliveries'
+            )
+        return self.current_table
+
+    @table.setter
+    def table(self, table: Dataset) -> None:
+        self.current_table = table
+
+    @property
+    def model(self) -> Model:
+        if self.current_model is None:
+            first = "fit one first: fit y ~ a + b"
+            hint = first if self.current_table is not None else f"load a table and {first}"
+            raise MlrError("no-model", "there is no model yet", hint)
+        return self.current_model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self.current_model = model
+
+    def name(self, kind: str, name: str) -> None:
+        """Names the current table or model. A name stands for one thing, so it leaves whatever had it."""
+        tables = {key: table for key, table in self.tables.items() if key != name}
+        models = {key: model for key, model in self.models.items() if key != name}
+        if kind == "table":
+            tables[name] = self.table
+        else:
+            models[name] = self.model
+        self.tables, self.models = tables, models
+
+    def named_table(self, name: str, span: Span | None = None) -> Dataset:
+        return look_up(name, self.tables, "table", span)
+
+    def named_model(self, name: str, span: Span | None = None) -> Model:
+        return look_up(name, self.models, "model", span)
+
+    def printed(self) -> dict[str, Grid]:
+        """The last table of each name among the results."""
+        return {name: grid for result in self.results for name, grid in result.tables.items()}
+
+    def file(self, name: str, use: Literal["read", "data", "write"] = "read", replace: bool = False) -> Path:
+        """The path for a file's name. No command may reach a file in any other way.
+
+        A file (or pattern of files) read as `data` is remembered, and like a running script is only written
+        over with `replace`.
+        """
+        if not self.files:
+            raise MlrError("files-off", "files cannot be read or written here", "work with the tables given")
+        if "\0" in name:
+            raise MlrError("bad-path", "a file's name cannot hold a null character", "type the name again")
+        # Path.expanduser raises for a name such as "~lock.csv", which is no user's home.
+        path = Path(os.path.expanduser(name))  # noqa: PTH111
+        if self.scripts:
+            path = self.scripts[-1].parent / path
+        if use == "data" and path.absolute() not in self.loaded:
+            self.loaded += (path.absolute(),)
+        if use == "write" and not replace:
+            for paths, what in ((self.scripts, "the running script"), (self.loaded, "loaded as data")):
+                if any(_covers(guarded, path) for guarded in paths):
+                    hint = "choose another name, or add replace=yes to write over it"
+                    raise MlrError("would-replace", f"{name} is {what}", hint)
+        return path
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        before = dict(vars(self))
+        results, history = len(self.results), len(self.history)
+        try:
+            yield
+        except BaseException:
+            vars(self).update(before)
+            del self.results[results:], self.history[history:]
+            raise
+
+
+def look_up(name: str, named: Mapping[str, Any], noun: str, span: Span | None = None) -> Any:
+    if name in named:
+        return named[name]
+    if near := closest(name, named):
+        hint = f"did you mean {quote_name(near)}?"
+    elif named:
+        hint = f"the names are {listed(map(quote_name, named), 10)}"
+    else:
+        hint = f"name one with as: {'load' if noun == 'table' else 'fit'} ... as {quote_name(name)}"
+    raise MlrError("unknown-name", f"no {noun} is named {name}", hint, span)
+
+
+def same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+def _covers(pattern: Path, path: Path) -> bool:
+    from glob import iglob
+
+    matches = map(Path, iglob(str(pattern), recursive=True))  # noqa: PTH207
+    return same_file(pattern, path) or any(same_file(match, path) for match in matches)

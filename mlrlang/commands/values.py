@@ -1,0 +1,80 @@
+"""Between nodes and plain Python values."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from mlrlang.errors import MlrError
+from mlrlang.syntax import parse_expression, unparse
+from mlrlang.syntax.nodes import Call, Name, Node, Number, Text, Unary
+
+
+@dataclass(frozen=True, eq=False)
+class Held(Node):
+    """A Python object that no script could spell, such as a table."""
+
+    value: Any
+
+
+def to_node(value: Any) -> Node:
+    """The node that a script would hold for a Python value."""
+    if getattr(value, "ndim", None) == 0:  # A NumPy scalar.
+        value = value.item()
+    match value:
+        case Node():
+            return value
+        case bool():
+            return Name("TRUE" if value else "FALSE")
+        case str() | os.PathLike():
+            return Text(os.fspath(value))
+        case Real():
+            return Number(float(value))
+        case list() | tuple():
+            return Call("c", tuple(map(to_node, value)))
+    return Held(value)
+
+
+def items(node: Node) -> tuple[Node, ...]:
+    """What `c(...)` lists, or else the node alone."""
+    is_list = isinstance(node, Call) and node.function == "c" and not node.keywords
+    return node.children if is_list else (node,)
+
+
+def flattened(values: Iterable[Any]) -> list[Node]:
+    return [item for value in values for item in items(to_node(value))]
+
+
+def number_of(node: Node) -> float | None:
+    match node:
+        case Number(value):
+            return value
+        case Unary("-" | "+" as sign, Number(value)):
+            return -value if sign == "-" else value
+    return None
+
+
+def spelled(node: Node) -> str:
+    """The text of a value, whether or not it was put in quotes: `utf-8` and `"utf-8"` are the same."""
+    match node:
+        case Text(value) | Name(value):
+            return value
+        case Held(value):
+            return f"a {type(value).__name__}"
+    try:
+        return node.span.text if node.span else unparse(node)
+    except TypeError:
+        return "a list of objects"
+
+
+def unquoted_expression(node: Node) -> Node:
+    """Text where an expression is due is read as one, or failing that as a column's name."""
+    if not isinstance(node, Text):
+        return node
+    try:
+        return parse_expression(node.value)
+    except MlrError:
+        return Name(node.value, span=node.span)
