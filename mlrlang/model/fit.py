@@ -32,7 +32,7 @@ MOST_TESTED = 3_000
 
 def fit(dataset: Dataset, tree: Tilde, options: Options) -> Model:
     bound, options = prepare(dataset, tree, options)
-    return _fit(bound, options, Lineage(dataset, _eligible(dataset, options), bound.formula))
+    return _fit(bound, options, Lineage(dataset, eligible_rows(dataset, options), bound.formula))
 
 
 def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Options]:
@@ -55,7 +55,7 @@ def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Mod
     known = {**dict.fromkeys(model.formula.variables), **dataset.fields}
     edit = _Edit(resolved(tree, known))
     bound, options = prepare(dataset, algebra.update(model.formula, edit.tree).tree, options)
-    lineage, notes = Lineage(dataset, _eligible(dataset, options), bound.formula), []
+    lineage, notes = Lineage(dataset, eligible_rows(dataset, options), bound.formula), []
     former = model.training and model.training.lineage
     if former and former.dataset.table is dataset.table:
         lineage = replace(lineage, removed=former.removed)
@@ -143,7 +143,7 @@ class _Edit:
         )
 
 
-def _eligible(dataset: Dataset, options: Options) -> Rows:
+def eligible_rows(dataset: Dataset, options: Options) -> Rows:
     rows = dataset.training
     if options.where is None:
         return rows
