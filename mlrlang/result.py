@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
 class Grid:
     """A table of a result. Its first column names the rows.
 
-    The fields from `headings` on only steer how people see it. JSON and data files hold the columns as they are.
+    The fields from `headings` on only steer how people see it. JSON and data files ignore them.
     """
 
     columns: Cells
@@ -44,7 +44,7 @@ class Grid:
     headings: Mapping[str, str] = field(default_factory=dict)
     """By field, where the usual heading will not do."""
     styles: Mapping[str, str] = field(default_factory=dict)
-    """By field, where its name does not say how to print it: number, p, ratio, score, share, count or data."""
+    """By field, where its name does not say: number, p, ratio, score, share, count or data."""
     data: bool = False
     """The fields are the user's own columns, so one called `p` is no p-value."""
     hidden: Sequence[str] = ()
@@ -80,8 +80,8 @@ class Grid:
 class Result:
     """Values, tables, sentences, plots and notes. The interpreter fills in `command`, `statement` and `line`.
 
-    It prints as title, text, tables, figures, closing, plots and notes. With an `equation` among its values it
-    is a model's summary: the equation and the `coefficients` then follow the other tables.
+    It prints as title, text, tables, figures, closing, plots and notes. With an `equation` among its values
+    it is a model's summary: the equation and the `coefficients` then follow the other tables.
     """
 
     values: Mapping[str, Any] = field(default_factory=dict)

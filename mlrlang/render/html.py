@@ -4,15 +4,30 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import jinja2
 
 from mlrlang.render.layout import parts_of
+from mlrlang.render.panels import left_out, panels_of
+from mlrlang.render.sheet import Sheet
 from mlrlang.render.terminal import visible
 from mlrlang.render.vocabulary import VERDICTS
 from mlrlang.result import Result
+
+PAGE_LETTERS = 115
+"""About as many as fit across a printed page."""
+MOST_PANELS = 12
+
+
+def _pieces(sheet: Sheet) -> tuple[list[Sheet], str | None]:
+    """Tables that each fit the page, and what to say of anything left out."""
+    panels = panels_of(replace(sheet, spare=()), PAGE_LETTERS, MOST_PANELS)
+    return [replace(sheet, columns=[column for column, _ in panel]) for panel in panels], left_out(
+        sheet, panels
+    )
 
 
 def _image(plot: Any) -> str:
@@ -41,7 +56,12 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        parts=parts_of, kind=lambda part: type(part).__name__, image=_image, in_line=_in_line, visible=visible
+        parts=partial(parts_of, filed_plots=True),
+        pieces=_pieces,
+        kind=lambda part: type(part).__name__,
+        image=_image,
+        in_line=_in_line,
+        visible=visible,
     )
     environment.globals.update(verdicts=VERDICTS)
     return environment
@@ -51,6 +71,6 @@ def result_html(result: Result) -> str:
     return _templates().get_template("fragment.html").render(result=result)
 
 
-def report_html(title: str, chapters: Sequence[tuple[str, Sequence[Result]]]) -> str:
-    """`chapters` are headings, each with its results."""
-    return _templates().get_template("report.html").render(title=title, chapters=chapters)
+def report_html(title: str, brief: Result | None, chapters: Sequence[tuple[str, Sequence[Result]]]) -> str:
+    """`brief` opens the page. `chapters` are headings, each with its results."""
+    return _templates().get_template("report.html").render(title=title, brief=brief, chapters=chapters)

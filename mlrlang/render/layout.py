@@ -37,7 +37,7 @@ class Picture:
 Part = Words | Sheet | Figures | Picture | Note
 
 
-def parts_of(result: Result) -> Iterator[Part]:
+def parts_of(result: Result, filed_plots: bool = False) -> Iterator[Part]:
     """Users' text in them holds no control characters, but is not yet escaped for any format."""
     equation = result.values.get("equation")
     level = result.values.get("level")
@@ -54,7 +54,7 @@ def parts_of(result: Result) -> Iterator[Part]:
             yield sheet_of("coefficients", result.tables["coefficients"], level)
     yield from _figures(result)
     yield from map(_paragraph, result.closing)
-    yield from map(Picture, result.plots)
+    yield from (Picture(plot) for plot in result.plots if filed_plots or not plot.filed)
     for note in result.notes:
         yield Note(note.code, visible(note.message), note.hint and visible(note.hint))
 

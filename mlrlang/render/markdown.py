@@ -9,7 +9,7 @@ from mlrlang.render.sheet import Sheet
 from mlrlang.render.terminal import cells, padded
 from mlrlang.result import Result
 
-# Markup anywhere, then what only counts at the start of a line. `$` and `^` are markup on GitHub and in Pandoc.
+# Markup anywhere (GitHub's and Pandoc's too), then at the start of a line, then what would become a link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$^@#]|^[-+=:](?![\d.])|(?<=\w):(?=//)|(?<=www)\.")
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
@@ -68,5 +68,5 @@ def table_markdown(sheet: Sheet) -> str:
     )
     table = "\n".join("| " + " | ".join(map(padded, row, widths, sides)) + " |" for row in rows)
     title = sheet.title and f"**{escaped(sheet.title.strip())}**"
-    remarks = [sheet.footer, f"{sheet.rest}." if sheet.gaps else None]
+    remarks = [sheet.footer, sheet.rest if sheet.gaps else None]
     return "\n\n".join(filter(None, [title, table, *(remark and escaped(remark) for remark in remarks)]))

@@ -52,7 +52,9 @@ _lock = threading.Lock()  # Styles and warning filters belong to the whole proce
 def plot_image(plot: Plot, format: str, *, captioned: bool = True) -> tuple[bytes, bool]:
     """The file's bytes, and whether its font had every letter."""
     buffer = io.BytesIO()
-    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
+    defaults: dict[Any, Any] = {
+        name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"
+    }
     with (
         _lock,
         matplotlib.rc_context({**defaults, **STYLE, "font.family": _fonts(format)}),
@@ -140,7 +142,7 @@ def _draw(axes: Any, mark: Mark, series: list[str], width: float, shaded: float)
                 axes.annotate(visible(label), (across, up), (4, 3), textcoords="offset points", fontsize=7.5)
             crowd = float(np.clip(math.log10(max(len(x) + (0 if labels else shaded), 1)) - 1.5, 0, 2.2))
             size = 6.5 if tone == "model" else (5.5 - 1.4 * crowd) * min(1, 0.45 + width / 8)
-            look = {
+            look: dict[str, Any] = {
                 "markersize": size,
                 "alpha": 1 if tone == "model" else 0.85 - 0.2 * crowd,
                 "markeredgewidth": 0,

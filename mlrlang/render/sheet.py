@@ -46,7 +46,7 @@ class Sheet:
 
     @property
     def rest(self) -> str:
-        return f'export {self.name} "{self.name}.csv" writes the whole table'
+        return f'For all of it: export {self.name} "{self.name}.csv"'
 
 
 def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool = False) -> Sheet:

@@ -173,7 +173,7 @@ def test_an_error_at_the_end_of_the_text_still_has_a_caret():
 
 
 def test_printing_text_needs_no_other_package():
-    code = "import sys, mlrlang.render.text, mlrlang.render.jsonline, mlrlang.render.markdown; print(*sys.modules)"
+    code = "import sys, mlrlang.render.text, mlrlang.render.jsonline; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -78,7 +78,7 @@ class Cloud:
         return len(self.marks) > 1
 
     def trend(self, span: float = 0.75) -> list[Line]:
-        """Cleveland's local linear smoother with tricube weights, on the columns' means. None on too few rows."""
+        """Cleveland's local linear smoother (tricube weights) of the columns' means, given enough rows."""
         counts, *totals = self.sums[:, self.sums[0] > 0]
         if len(counts) < 4 or counts.sum() < 10:
             return []
@@ -136,7 +136,7 @@ def histograms(scan: Scan, known: Sequence[Extent], bins: int | None = None) -> 
     """Of each variable, in one pass. A bar holds its left edge, and the last one both."""
     edges = [_bar_edges(extent, bins) for extent in known]
     counts = added(
-        scan(lambda arrays: [np.histogram(*finite(x), at)[0] for x, at in zip(arrays, edges, strict=True)])
+        scan(lambda arrays: [np.histogram(finite(x)[0], at)[0] for x, at in zip(arrays, edges, strict=True)])
     )
     return list(map(Bars, edges, counts))
 
@@ -157,8 +157,8 @@ def _bar_edges(extent: Extent, bins: int | None) -> np.ndarray:
     rough = (high - low) / wanted
     power = 10.0 ** math.floor(math.log10(rough))
     step = min((power * size for size in (1, 2, 5, 10)), key=lambda step: abs(math.log(step / rough)))
-    edges = np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    counts = np.arange(math.floor(low / step), math.ceil(high / step) + 1, dtype=float)
     # Dividing by a whole number gives the doubles that typed decimals have; multiplying by 0.1 does not.
-    edges = edges * step if step >= 1 else edges / round(1 / step, 0)
+    edges = counts * step if step >= 1 else counts / round(1 / step, 0)
     edges[0], edges[-1] = min(edges[0], low), max(edges[-1], high)
     return edges

@@ -13,7 +13,7 @@ from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows
 from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, added, clouds, extents, finite, histograms
-from mlrlang.model.plots.marks import Axis, Line, Mark, Panel, Plot, Points, Ranges
+from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
 from mlrlang.result import Note, counted
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
@@ -24,7 +24,7 @@ MOST_SERIES = 6
 
 @dataclass(frozen=True)
 class Variables:
-    """Expressions on some rows, as numbers. A level is its position on the axis, jittered so that points part."""
+    """Expressions on some rows, as numbers. A level is its place on the axis, jittered."""
 
     scan: Scan
     axes: Sequence[Axis]
@@ -156,7 +156,7 @@ def _by_level(variables: Variables, x: int, y: int, group: int) -> list[Mark]:
     ]
 
 
-def scatter_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) -> tuple[Plot, Sequence[Note]]:
+def scatter_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) -> Drawn:
     """A panel for each term: one expression, or a number and a factor."""
     nodes = list(dict.fromkeys([response, *(node for term in terms for node in term)]))
     variables = variables_of(rows, nodes)
@@ -194,7 +194,7 @@ def scatter_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) ->
     ), variables.notes
 
 
-def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> tuple[Plot, Sequence[Note]]:
+def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> Drawn:
     variables = variables_of(rows, nodes)
     axes = variables.axes
     pairs = [(x, y) for y in range(len(nodes)) for x in range(y)]
@@ -213,7 +213,7 @@ def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> tuple[Plot, Sequence[Note]]
     return Plot("Each column against each other", panels, caption, triangle=True), variables.notes
 
 
-def histogram_plot(rows: Rows, nodes: Sequence[Node], bins: int | None = None) -> tuple[Plot, Sequence[Note]]:
+def histogram_plot(rows: Rows, nodes: Sequence[Node], bins: int | None = None) -> Drawn:
     variables = variables_of(rows, nodes)
     count = Axis("Rows", kind="whole")
     panels = []

@@ -12,7 +12,7 @@ from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES
-from mlrlang.model.plots.marks import Axis, Line, Mark, Panel, Plot, Ranges, Rule
+from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Ranges, Rule
 from mlrlang.model.scoring import score, spread
 from mlrlang.result import Note
 
@@ -21,7 +21,7 @@ SAMPLE = 20_000
 STEPS = 100
 
 
-def coefficient_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
+def coefficient_plot(model: Model) -> Drawn:
     table = model.coefficients
     shown = np.flatnonzero(model.solution.kept)[int(model.formula.intercept) :]
     if not len(shown):
@@ -45,8 +45,8 @@ def coefficient_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
     ]
     marks: list[Mark] = [Rule(x=0), Ranges(estimate, np.arange(len(shown)), lower, upper)]
     caption = (
-        f"Estimates, also written by their names, with {100 * model.options.level:g}% confidence intervals. Each is per unit of its own input, "
-        "so sizes compare only where units do."
+        f"Estimates, also written by their names, with {100 * model.options.level:g}% confidence intervals. "
+        "Each is per unit of its own input, so sizes compare only where units do."
     )
     panel = Panel(Axis(f"Change in {model.formula.response}"), Axis(levels=names), marks)
     return Plot("Coefficients", [panel], caption), notes
@@ -100,7 +100,8 @@ def _inputs(model: Model) -> dict[str, _Input]:
         else:
             # Values that occur, since the model may treat them as levels.
             marks = np.quantile(values, [0.1, 0.5, 0.9], method="lower")
-            sweep = np.linspace(*model.ranges.get(name, (values[0], values[-1])), STEPS)
+            low, high = model.ranges.get(name, (values[0], values[-1]))
+            sweep = np.linspace(low, high, STEPS)
             if name in factors:
                 sweep = distinct[np.unique(np.linspace(0, len(distinct) - 1, 3 * STEPS).astype(np.intp))]
             found[name] = _Input(column, marks[1], sweep, np.unique(marks), False)

@@ -8,6 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+from mlrlang.result import Note
+
 Tone = Literal["data", "model", "guide"]
 """Whether a mark shows the rows, something fitted to them, or a reference to judge them by."""
 
@@ -77,7 +79,7 @@ Mark = Points | Density | Line | Bars | Ranges | Rule
 
 @dataclass(frozen=True)
 class Axis:
-    """With `levels`, they stand at 0, 1, 2 and so on, from the left or from the top. Dates are days since 1970."""
+    """Any `levels` stand at 0, 1, 2 and so on, from the left or the top. Dates are days since 1970."""
 
     label: str = ""
     levels: Sequence[str] = ()
@@ -102,3 +104,8 @@ class Plot:
     """How to read it."""
     triangle: bool = False
     """The panels are the lower triangle of a matrix, row by row, with its diagonal."""
+    filed: bool = False
+    """It went to a file, so the terminal does not draw it."""
+
+
+Drawn = tuple[Plot, Sequence[Note]]

@@ -13,7 +13,7 @@ from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, added, clouds, extents, finite
 from mlrlang.model.plots.columns import level_means, variables_of
-from mlrlang.model.plots.marks import Axis, Line, Mark, Panel, Plot, Points, Rule
+from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
 from mlrlang.result import Note, counted
 from mlrlang.syntax.nodes import Node
 
@@ -77,14 +77,14 @@ def residual_plot(model: Model) -> Plot:
     cloud = _cloud(scan)
     marks = [Rule(y=0), *cloud.marks, *cloud.trend(), _named(*_extremes(scan, NAMED_ROWS)[:3])]
     caption = (
-        "Look for an even band around zero. A bend in the trend suggests a missing curve or interaction, and "
-        f"a funnel unequal variance. The largest residuals carry their row numbers. {DENSITY_KEY * cloud.dense}"
-    )
+        "Look for an even band around zero. A bend in the trend suggests a missing curve or interaction, "
+        "and a funnel unequal variance. The largest residuals carry their row numbers. "
+    ) + (DENSITY_KEY * cloud.dense)
     panel = Panel(Axis(f"Fitted {model.formula.response}"), _residual_axis(model), marks)
     return Plot("Residuals against fitted values", [panel], caption.strip())
 
 
-def residuals_against(model: Model, nodes: Sequence[Node]) -> tuple[Plot, Sequence[Note]]:
+def residuals_against(model: Model, nodes: Sequence[Node]) -> Drawn:
     """`nodes` are resolved among the columns of the table that the model was fitted to."""
     _require_residuals(model)
     rows = model.trained("plot").design.rows
@@ -110,11 +110,11 @@ def residuals_against(model: Model, nodes: Sequence[Node]) -> tuple[Plot, Sequen
 def _leverage_notes(model: Model, drawn: int) -> list[Note]:
     if drawn == model.n:
         return []
-    message = f"Not drawn: {counted(model.n - drawn, 'row')} of leverage 1, which the model fits whatever the response."
+    message = f"Not drawn: {counted(model.n - drawn, 'row')} of leverage 1, fitted exactly by force."
     return [Note("leverage-one", message)]
 
 
-def qq_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
+def qq_plot(model: Model) -> Drawn:
     """As R's plot(model, 2). Between the tails, many residuals are thinned by way of a fine histogram."""
     from scipy.special import ndtr, ndtri
 
@@ -154,7 +154,7 @@ def qq_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
     return Plot("Residuals against the normal distribution", [panel], caption), _leverage_notes(model, n)
 
 
-def influence_plot(model: Model) -> tuple[Plot, Sequence[Note]]:
+def influence_plot(model: Model) -> Drawn:
     """As R's plot(model, 5), beside Cook's distance row by row."""
     _require_residuals(model)
     if not model.rank:

@@ -1,0 +1,93 @@
+"""The `export` command."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.files import ending
+from mlrlang.commands.options import Switch, either
+from mlrlang.commands.session import Session
+from mlrlang.commands.shapes import WordAndFile
+from mlrlang.errors import MlrError, closest
+from mlrlang.result import Grid, Result, counted
+
+DOCUMENTS = (".md", ".tex")
+MOST_CELLS = 1_000_000
+"""Of a table in a document."""
+
+
+def _target(session: Session, call: Call) -> tuple[Path, str]:
+    from mlrlang.data.write import WRITERS
+
+    name = call.argument[1]
+    return session.file(name, "write", call["replace"]), ending(name, [*WRITERS, *DOCUMENTS], "export")
+
+
+@command(
+    "export",
+    group="Output",
+    summary="write the data, the fitted rows or a printed table to a file",
+    help="""`data` is the current table. `observations` is the rows fitted, each with its fitted value, residual,
+leverage and Cook's distance. Any other name is the table that was last printed under it, such as
+`coefficients`, `steps`, `predictions` or `estimates`.
+
+The file's ending picks the format. csv, tsv, xlsx and parquet hold every digit; md and tex hold the table as
+it prints.""",
+    takes=WordAndFile(suggestions=("data", "observations")),
+    options=[Switch("plain", "whether CSV text that starts with = + - or @ goes without a leading '", False)],
+    writes=True,
+    check=_target,
+    example='load example cement\nfit y ~ x1 + x2\nexport coefficients "table.tex"\nexport observations "rows.csv"',
+)
+def export(session: Session, call: Call) -> Result:
+    what, name = call.argument
+    path, suffix = _target(session, call)
+    grid, origin = _table(session, what, call)
+    if suffix in DOCUMENTS:
+        _write_document(path, suffix, what, grid, origin and origin.values.get("level"))
+    else:
+        from mlrlang.data.write import write_table
+
+        write_table(path, grid.blocks(), plain=call["plain"])
+    source = f", from the last {origin.command}," if origin else ""
+    text = f"Wrote {counted(len(grid), 'row')} of {what}{source} to {name}."
+    return Result({"table": what, "file": name, "rows": len(grid)}, text=[text], figures=())
+
+
+def _table(session: Session, what: str, call: Call) -> tuple[Grid, Result | None]:
+    """Also the result that it came from, if it was printed."""
+    from mlrlang.model import listings
+
+    if what == "data":
+        return listings.data_grid(session.table), None
+    if what == "observations":
+        return listings.observations_grid(session.model), None
+    for result in reversed(session.results):
+        if what in result.tables:
+            return result.tables[what], result
+    if what in session.tables:
+        return listings.data_grid(session.tables[what]), None
+    if what == "coefficients":
+        return Grid(session.model.coefficients), None
+    known = ["data", "observations", *session.printed(), *session.tables]
+    last = [name for result in session.results if result.command == what for name in result.tables]
+    if near := last[-1] if last else closest(what, known):
+        hint = f"did you mean {near}?"
+    else:
+        hint = f"run the command that prints it first, or export {either(dict.fromkeys(known))}"
+    raise MlrError("unknown-table", f"no table named {what} has been printed", hint, call.argument_span)
+
+
+def _write_document(path: Path, suffix: str, what: str, grid: Grid, level: float | None) -> None:
+    from mlrlang.data.atomic import atomic
+    from mlrlang.render.latex import table_latex
+    from mlrlang.render.markdown import table_markdown
+    from mlrlang.render.sheet import sheet_of
+
+    if (cells := len(grid) * len(grid.columns)) > MOST_CELLS:
+        message = f"{what} has {cells:,} cells, and a {suffix} table may have {MOST_CELLS:,}"
+        raise MlrError("limit", message, "export it as .csv or .parquet")
+    text = (table_markdown if suffix == ".md" else table_latex)(sheet_of(what, grid, level, whole=True))
+    with atomic(path) as file:
+        file.write(f"{text}\n".encode())

@@ -1,0 +1,96 @@
+"""The `plot` command."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.files import ending
+from mlrlang.commands.options import Path, Text, Whole
+from mlrlang.commands.session import Session
+from mlrlang.commands.shapes import PlotKind
+from mlrlang.errors import MlrError
+from mlrlang.result import Note, Result
+
+if TYPE_CHECKING:
+    from mlrlang.model.plots.marks import Drawn
+
+OF_TABLE = ("pairs", "histogram")
+OF_MODEL = ("residuals", "qq", "influence", "effects", "coefficients", "selection")
+IMAGES = (".png", ".svg", ".pdf")
+
+
+class _Kind(PlotKind):
+    takes_where = True
+    usage = f"{PlotKind.usage} [where CONDITION]"
+
+
+def _check_statement(call: Call) -> None:
+    kind, nodes = call.argument
+    if call["to"] is not None:
+        ending(call["to"], IMAGES, "plot", call.span_of("to"))
+    if nodes and kind in ("qq", "influence", "coefficients", "selection"):
+        raise MlrError("bad-argument", f"plot {kind} takes no columns", f"write plot {kind}", nodes[0].span)
+    if call.where and kind in OF_MODEL:
+        message = f"plot {kind} draws the model, whose rows are settled"
+        raise MlrError("bad-argument", message, "put the where on the fit", call.where.span)
+    if call["bins"] and kind != "histogram":
+        raise MlrError("bad-option", "bins= is only for histograms", "leave it out", call.span_of("bins"))
+
+
+def _check(session: Session, call: Call) -> None:
+    _check_statement(call)
+    if call["to"] is not None:
+        session.file(call["to"], "write", call["replace"])
+
+
+@command(
+    "plot",
+    group="Output",
+    summary="draw the table or the model, in the terminal or to a file",
+    help="""Of the table: `y ~ a + b` draws y against each term, and `y ~ a:g` a line for each level of g.
+`pairs` draws each column against each other, and `histogram` a column's distribution.
+
+Of the model: `residuals` (against the fitted values, or the columns named), `qq` and `influence` check it.
+`effects` shows how the prediction moves with each input, `coefficients` the estimates with their intervals,
+and `selection` the scores along the last search.""",
+    takes=_Kind((*OF_TABLE, *OF_MODEL), {"hist": "histogram"}),
+    options=[
+        Path("to", "a .png, .svg or .pdf file to draw to"),
+        Text("title", "the words above the plot"),
+        Whole("bins", "the number of bars in a histogram", least=1, most=1000),
+    ],
+    writes=True,
+    check=_check,
+    example='load example ads\nplot sold ~ instagram\nfit sold ~ .\nplot residuals\nplot qq to="qq.png"',
+)
+def plot(session: Session, call: Call) -> Result:
+    _check(session, call)
+    drawn, notes = _drawn(session, call)
+    drawn = replace(drawn, title=call["title"] or drawn.title)
+    values = {"kind": call.argument[0], "file": call["to"]}
+    if call["to"] is None:
+        return Result(values, notes=notes, plots=[drawn], figures=())
+
+    from mlrlang.data.atomic import atomic
+    from mlrlang.render.plot_image import plot_image
+
+    image, lettered = plot_image(drawn, ending(call["to"], IMAGES, "plot")[1:])
+    with atomic(session.file(call["to"], "write", call["replace"])) as file:
+        file.write(image)
+    if not lettered:
+        message = "Some letters show as boxes, because no font that has them was found."
+        notes = [*notes, Note("missing-font", message, "draw to an .svg file, or install the Noto fonts")]
+    return Result(values, {}, notes, [f"Wrote {call['to']}."], [replace(drawn, filed=True)], figures=())
+
+
+def _drawn(session: Session, call: Call) -> Drawn:
+    from mlrlang.model.plots import kinds
+
+    kind, nodes = call.argument
+    if kind == "selection":
+        return kinds.of_search(session.current_model, session.results)
+    if kind in OF_MODEL:
+        return kinds.of_model(session.model, kind, nodes)
+    return kinds.of_table(session.table, kind, nodes, call.where, session.current_model, call["bins"])

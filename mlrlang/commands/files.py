@@ -1,0 +1,22 @@
+"""What the commands that write files share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from mlrlang.commands.options import either
+from mlrlang.errors import MlrError, Span
+
+
+def ending(name: str, known: Sequence[str], command: str, span: Span | None = None) -> str:
+    """The ending of a file's name, which picks the format."""
+    suffix = PurePath(name).suffix.lower()
+    if suffix not in known:
+        message = (
+            f"{command} cannot write a {suffix} file"
+            if suffix
+            else f"{name} has no ending to give its format"
+        )
+        raise MlrError("unknown-format", message, f"end the name in {either(known)}", span)
+    return suffix

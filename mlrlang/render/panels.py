@@ -1,0 +1,64 @@
+"""Fit a table to a width: give up spare columns, wrap words, and continue the rest below."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlrlang.render.sheet import Sheet, SheetColumn
+from mlrlang.render.terminal import cells
+from mlrlang.result import counted, listed
+
+GAP = 2
+NARROWEST_WORDS = 18
+
+Panel = list[tuple[SheetColumn, int]]
+"""Columns that stand side by side, each with its width."""
+
+
+def total_width(widths: Sequence[int]) -> int:
+    return sum(widths) + GAP * (len(widths) - 1)
+
+
+def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
+    """Each starts with the column that names the rows."""
+    full = {column.field: max(map(cells, [column.heading, *column.cells])) for column in sheet.columns}
+    least = {
+        column.field: full[column.field]
+        if column.numeric
+        else min(full[column.field], max(NARROWEST_WORDS, width // 4))
+        for column in sheet.columns
+    }
+    columns = list(sheet.columns)
+    for field in sheet.spare:
+        if total_width([min(full[column.field], width // 3) for column in columns]) > width:
+            columns = [column for column in columns if column.field != field]
+
+    first, *rest = columns
+    groups = [[first]]
+    for column in rest:
+        if len(groups[-1]) > 1 and total_width([least[each.field] for each in (*groups[-1], column)]) > width:
+            if len(groups) == most:
+                break
+            groups.append([first])
+        groups[-1].append(column)
+
+    panels = []
+    for group in groups:
+        widths = [min(full[column.field], width) for column in group]
+        wordy = [position for position, column in enumerate(group) if not column.numeric]
+        while (
+            total_width(widths) > width and wordy and widths[widest := max(wordy, key=widths.__getitem__)] > 6
+        ):
+            widths[widest] -= 1
+        panels.append(list(zip(group, widths, strict=True)))
+    return panels
+
+
+def left_out(sheet: Sheet, panels: Sequence[Panel]) -> str | None:
+    """How to see the rows and columns that do not show, if there are any."""
+    shown = {column.field for panel in panels for column, _ in panel}
+    absent = [column.heading or column.field for column in sheet.columns if column.field not in shown]
+    if absent:
+        what = listed(absent, 7) if len(absent) <= 7 else counted(len(absent), "more column")
+        return f"Not shown: {what}. {sheet.rest}"
+    return sheet.rest if sheet.gaps else None
