@@ -13,19 +13,17 @@ FILIP = Path(__file__).parents[3] / "shared" / "data" / "nist" / "Filip.dat"
 
 def assert_exact_optima(use, data, digits):
     count, sses = data.shape[1] - 1, exact_sses(data)
-    expected = [
-        terms
-        for size in range(count + 1)
-        for terms in sorted((terms for terms in sses if len(terms) == size), key=sses.get)[:2]
-    ]
+    by_size = [sorted(sse for terms, sse in sses.items() if len(terms) == size) for size in range(count + 1)]
+    least = [sse for ordered in by_size for sse in ordered[:2]]
     for search in ["breadth", "depth"]:
         use(search)
         found = best_subsets(data, singles(count), top=2).subsets
-        assert [subset.terms for subset in found] == expected
-        assert [subset.rank for subset in found] == list(map(len, expected))
-        assert [subset.sse for subset in found] == pytest.approx(
-            [sses[terms] for terms in expected], rel=10.0**-digits, abs=0
-        )
+        assert len({subset.terms for subset in found}) == len(least)
+        # Subsets that agree to ten digits may count as tied.
+        assert [sses[subset.terms] for subset in found] == pytest.approx(least, rel=1e-10, abs=0)
+        for subset in found:
+            assert subset.rank == len(subset.terms)
+            assert subset.sse == pytest.approx(sses[subset.terms], rel=10.0**-digits, abs=0)
 
 
 @pytest.mark.parametrize("weak", [1, 3, 8])
