@@ -54,6 +54,23 @@ def posed(matrix, weights, candidates):
     return pose(candidates, summary, lambda task: iter([task(matrix, weights)]))
 
 
+class InFourFolds:
+    count = 4
+
+    def __init__(self, matrix, weights, labels):
+        self.labels = labels
+        self.take = lambda mask: (
+            matrix.take(np.flatnonzero(mask)),
+            None if weights is None else weights[mask],
+        )
+
+    def scan(self, task):
+        return ((fold, task(fold, *self.take(self.labels == fold))) for fold in range(4))
+
+    def without(self, fold):
+        return lambda task: iter([task(*self.take(self.labels != fold))])
+
+
 def fitter(matrix, weights, candidates):
     rows = (matrix.spread() * (1 if weights is None else np.sqrt(weights))).T
 
@@ -132,9 +149,7 @@ def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeyp
     if seed % 7 < 2:
         matrix.dense[1:3, 0] = 1e6, -1e5
     labels, rows = fold_labels(shuffled(len(matrix), seed), 4), matrix.spread().T
-    folds = folding.Folds(
-        posed(matrix, weights, candidates), lambda task: iter([task(matrix, weights, labels)]), 4
-    )
+    folds = folding.Folds(posed(matrix, weights, candidates), InFourFolds(matrix, weights, labels))
     for fold, problem in enumerate(folds.problems()):
         end = walk(problem, Rule("backward", stay=0.5)).end
         x, y, held = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from math import nan
 from operator import add
 
@@ -12,7 +12,6 @@ import numpy as np
 
 from mlrlang import progress
 from mlrlang.data.table import Block
-from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.expressions.dataset import shuffled
@@ -21,12 +20,13 @@ from mlrlang.model.model import Choice, Model
 from mlrlang.model.observations import Observations, observe
 from mlrlang.model.scoring import Accuracy
 from mlrlang.model.selection import request
+from mlrlang.model.selection.dealt import DealtDesign, aligned
 from mlrlang.model.selection.held_out import accuracy_on
 from mlrlang.model.selection.pool import learns_its_span
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.moments import Moments
-from mlrlang.stats.search.folds import Folds, by_fold
+from mlrlang.stats.search.folds import Folds
 from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import Candidates, Problem, pose
@@ -67,20 +67,12 @@ def cross_validate(
         return _by_refitting(model, history, rows, labels, count)
     if selection:
         search = Search(model, selection)
-        return _by_summaries(search.design, search.problem, search.end, labels, count, absolute)
+        return _by_summaries(DealtDesign(search.design, labels, count), search.problem, search.end, absolute)
     intercept = model.formula.intercept
     whole = Candidates([range(intercept, model.spec.width)], [[]], intercept)
     problem = pose(whole, training.summary, training.design.scan)
-    return _by_summaries(training.design, problem, lambda fold: Position(fold, [0]), labels, count, absolute)
-
-
-def aligned(rows: Rows, values: np.ndarray) -> np.ndarray:
-    """A value for each of `rows`, spread over all the rows as loaded."""
-    if rows.mask is None:
-        return values
-    everywhere = np.zeros(len(rows.mask), values.dtype)
-    everywhere[rows.mask] = values
-    return everywhere
+    dealt = DealtDesign(training.design, labels, count)
+    return _by_summaries(dealt, problem, lambda fold: Position(fold, [0]), absolute)
 
 
 def _with_outliers(model: Model) -> Rows:
@@ -128,14 +120,9 @@ def _by_refitting(
 
 
 def _by_summaries(
-    design: Design,
-    whole: Problem,
-    choose: Callable[[Problem], Position],
-    labels: np.ndarray,
-    count: int,
-    absolute: bool,
+    rows: DealtDesign, whole: Problem, choose: Callable[[Problem], Position], absolute: bool
 ) -> CrossValidation:
-    folds = Folds(whole, lambda task: design.scan(task, labels), count)
+    folds, design, count = Folds(whole, rows), rows.design, rows.count
     predictors: dict[int, Predictor] = {}
     failures = []
     for fold, problem in zip(_in_turn(count), folds.problems(), strict=True):
@@ -149,23 +136,14 @@ def _by_summaries(
     if plain and folds.summaries and all(p.well_conditioned and p.probe is None for p in predictors.values()):
         squares = sum(predictors[fold].sse(held) for fold, held in enumerate(folds.summaries))
         actual = replace(
-            Moments(), n=whole.n, squares=summary.cross[-1, -1] - summary.cross[0, -1] ** 2 / whole.n
+            Moments(), n=whole.n, squares=float(summary.cross[-1, -1] - summary.cross[0, -1] ** 2 / whole.n)
         )
         return CrossValidation(count, whole.n, Accuracy(actual, squares, nan, nan))
-    accuracy = reduce(add, design.map(partial(_held_out, spec.response, predictors), labels))
-    return CrossValidation(count, whole.n, accuracy, failures)
 
+    def task(fold: int, block: Block, matrix: Matrix, _: np.ndarray | None) -> Accuracy:
+        if fold not in predictors:
+            return Accuracy()
+        actual = spec.response(block)
+        return Accuracy.of(actual, actual - predictors[fold].errors(matrix))
 
-def _held_out(
-    response: Callable[[Block], np.ndarray],
-    predictors: dict[int, Predictor],
-    block: Block,
-    matrix: Matrix,
-    _: np.ndarray | None,
-    labels: np.ndarray,
-) -> Accuracy:
-    actual, errors = response(block), np.full(len(block), nan)
-    for fold, rows in by_fold(labels):
-        if fold in predictors:
-            errors[rows] = predictors[fold].errors(matrix.take(rows))
-    return Accuracy.of(actual, actual - errors)
+    return CrossValidation(count, whole.n, reduce(add, (part for _, part in rows.map(task))), failures)

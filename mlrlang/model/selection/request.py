@@ -11,17 +11,7 @@ from mlrlang.formula import Term, Tilde, expand
 from mlrlang.result import counted, listed
 from mlrlang.stats.search.problem import Candidates
 from mlrlang.stats.search.rule import By, Method, Rule
-from mlrlang.syntax.nodes import Node
 
-METHODS: dict[str, Method] = {
-    "backward": "backward",
-    "forward": "forward",
-    "stepwise": "stepwise",
-    "mixed": "stepwise",
-    "bidirectional": "stepwise",
-    "best": "best",
-    "exhaustive": "best",
-}
 LEVEL = 0.05
 SECONDS = 300.0
 FOLDS = 10
@@ -42,7 +32,7 @@ class Request:
     stay: float | None = None
     size: int | None = None
     max: int | None = None
-    keep: Node | None = None
+    keep: Tilde | None = None
     start: str | None = None
     top: int | None = None
     sizes: bool | None = None
@@ -80,7 +70,8 @@ class Request:
             raise _bad("top= fills the table that sizes=no leaves out", "give only one of the two")
         if self.size is not None and self.max is not None and self.size > self.max:
             raise _bad(f"size={self.size} is more than max={self.max}", "give only one of the two")
-        check_folds(self.folds, "folds=0 skips it")
+        if self.folds == 1:
+            raise _bad("folds=1 would leave no rows to fit on", "use folds=2 or more, or folds=0 to skip it")
 
     def rule(self, terms: Sequence[Term], candidates: Candidates) -> Rule:
         """For these candidates. In a fold they may be fewer than the request was made for."""
@@ -117,15 +108,10 @@ class Request:
                 raise _bad(message, f"use {name}={len(keep)} or more")
 
     def _kept(self) -> Sequence[Term]:
-        return () if self.keep is None else expand(Tilde(None, self.keep)).terms
+        return () if self.keep is None else expand(self.keep).terms
 
 
 _OWN_STARTS = {("backward", "full"), ("forward", "none")}
-
-
-def check_folds(folds: Folds | None, otherwise: str) -> None:
-    if folds == 1:
-        raise _bad("folds=1 would leave no rows to fit on", f"use folds=2 or more; {otherwise}")
 
 
 def _bad(message: str, hint: str) -> MlrError:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import exp, isnan, nan
 from typing import Any
 
+from mlrlang.design.binding import resolved
 from mlrlang.model.model import Model
 from mlrlang.model.selection.crossval import cross_validate
 from mlrlang.model.selection.request import FOLDS, MOST_REPEATED, Request
@@ -37,8 +38,10 @@ _FIGURES = ("k", "sse", "sigma", "r2", "adj_r2", "cp", "aic", "bic")
 
 
 def select(model: Model, request: Request) -> tuple[Model, Result]:
-    request.check()
-    terms = model.trained("select").candidates.formula.terms
+    """`request` has passed its own check."""
+    training = model.trained("select")
+    terms = training.candidates.formula.terms
+    request = replace(request, keep=request.keep and resolved(request.keep, training.design.rows.fields))
     selection = Selection.starting_now(request, terms)
     search = Search(model, selection)
     request.check_against(terms, search.pool.candidates)

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from math import nan
+from math import isnan, nan
+from typing import get_args
 
 import numpy as np
 
 from mlrlang import progress
-from mlrlang.data.table import Answer
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
-from mlrlang.model.selection.crossval import aligned
-from mlrlang.model.selection.request import METHODS, MOST_REPEATED
+from mlrlang.model.selection.dealt import drawn
+from mlrlang.model.selection.request import MOST_REPEATED
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.model.selection.select import describe
 from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.search.problem import Problem, pose
 from mlrlang.stats.search.resample import bootstrap_counts
+from mlrlang.stats.search.rule import Method
 from mlrlang.stats.search.walk import Path
 from mlrlang.stats.summary import summarise, total
 
@@ -65,7 +65,7 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
     closing = [f"The same terms were chosen in {same / done:.0%} of the samples."] if done else []
     if doubtful:
         closing.append(f"Other rows would often have decided otherwise about {listed(doubtful, 6)}.")
-    if low == low:
+    if not isnan(low):
         closing.append(f"Any sl between {low:.3g} and {high:.3g} gives this model.")
     return Result(
         {"sl_low": low, "sl_high": high, "samples": done, "same": same / (done or nan)},
@@ -83,23 +83,10 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
 
 
 def _resampled(search: Search, samples: int, seed: int) -> Iterator[Problem]:
-    """A sample is the same rows, each weighted by how often it was drawn."""
-    whole, design = search.problem, search.design
+    whole = search.problem
     intercept, absorb = whole.candidates.intercept, whole.absorbed is not None
-    scan: Callable[..., Iterator[Answer]] = design.scan
-
-    def drawn(counts: np.ndarray) -> Scan:
-        def sample(task: Callable[[Matrix, np.ndarray | None], Answer]) -> Iterator[Answer]:
-            def on_drawn(matrix: Matrix, weights: np.ndarray | None, times: np.ndarray) -> Answer:
-                rows = np.flatnonzero(times)
-                return task(matrix.take(rows), times[rows] * (1.0 if weights is None else weights[rows]))
-
-            return scan(on_drawn, counts)
-
-        return sample
-
     for counts in bootstrap_counts(whole.n, samples, seed):
-        rows = drawn(aligned(design.rows, counts))
+        rows = drawn(search.design, counts)
         summary = total(rows(lambda matrix, weights: summarise(matrix, weights, intercept, absorb)))
         yield pose(whole.candidates, replace(summary, n=whole.n), rows, whole)
 
@@ -126,7 +113,7 @@ def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:
 
 def _methods(search: Search, chosen: set[int]) -> Iterator[dict[str, object]]:
     own = search.rule
-    for method in dict.fromkeys(METHODS.values()):
+    for method in get_args(Method):
         rule = replace(
             own, method=method, from_full=own.from_full and method == own.method, top=1, sizes=False
         )

@@ -10,7 +10,7 @@ from mlrlang.model.model import Model
 from mlrlang.model.scoring import Accuracy
 from mlrlang.model.selection.crossval import CrossValidation, cross_validate
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
-from mlrlang.model.selection.request import FOLDS, Folds, check_folds
+from mlrlang.model.selection.request import FOLDS, Folds
 from mlrlang.model.selection.search import restarted
 from mlrlang.result import Note, Result, counted
 
@@ -19,7 +19,6 @@ def validate(
     model: Model, folds: Folds | None = None, seed: int = 0, current: Dataset | None = None
 ) -> Result:
     """On the test rows if there are any and no `folds` are asked for. `current` is the table as it is now."""
-    check_folds(1 if folds == 0 else folds, "folds=all leaves out one row at a time")
     lineage = model.trained("validate").lineage
     if folds is None and (test := lineage.dataset.test):
         rows = like_the_fitted(model, test)

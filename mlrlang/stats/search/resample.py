@@ -12,12 +12,12 @@ _CHUNK = 1 << 20
 def fold_labels(order: np.ndarray, folds: int) -> np.ndarray:
     """Each row's fold, as scikit-learn's KFold deals out rows that have been shuffled into this order."""
     n = len(order)
-    labels = np.empty(n, np.min_scalar_type(folds))
     size, larger = divmod(n, folds)
-    for start in range(0, n, _CHUNK):
-        # The first `larger` folds have one row more.
-        places = np.arange(start, min(start + _CHUNK, n))
-        labels[order[start : start + _CHUNK]] = np.maximum(places // (size + 1), (places - larger) // size)
+    numbers = np.arange(folds, dtype=np.min_scalar_type(folds))
+    dealt = np.repeat(numbers, size + (numbers < larger).astype(np.intp))
+    labels = np.empty_like(dealt)
+    for start in range(0, n, _CHUNK):  # Indexing widens the positions, so not all at once.
+        labels[order[start : start + _CHUNK]] = dealt[start : start + _CHUNK]
     return labels
 
 

@@ -83,8 +83,11 @@ def full_mse(problem: Problem) -> float:
     return full.sse / (problem.n - full.k) if full.sse and full.k < problem.n else nan
 
 
-def partial_f(move: Move, position: Position) -> tuple[float, float]:
-    """A move's F statistic and log p. With nothing to test, F is NaN and p is taken as 1."""
+def partial_f(move: Move, position: Position, far: bool = False) -> tuple[float, float]:
+    """A move's F statistic and log p. With nothing to test, F is NaN and p is taken as 1.
+
+    A p that underflows has the logarithm -inf, unless the slow sum for the `far` tail is asked for.
+    """
     larger = move if move.adds else position
     residual_df = position.problem.n - larger.k
     if move.idle or residual_df <= 0 or not (larger.sse or move.squares):
@@ -94,5 +97,7 @@ def partial_f(move: Move, position: Position) -> tuple[float, float]:
     # Where R recodes a factor into as many columns as were lost, a move changes the fit but not the rank.
     df = max(move.df, 1)
     f = move.squares / df / (larger.sse / residual_df)
+    if far:
+        return f, float(f_log_p(f, df, residual_df)[0])
     p = f_p(f, df, residual_df)
-    return f, log(p) if p > 1e-280 else float(f_log_p(f, df, residual_df)[0])
+    return f, log(p) if p > 1e-300 else -inf

@@ -83,6 +83,12 @@ class _Walker:
         if self.score:
             scores = [self.score.of(step.move) for step in steps]
         else:
+            if (any if adds else all)(step.log_p == -inf for step in steps):
+                steps = [step for step in steps if step.log_p == -inf]
+                if len(steps) > 1:
+                    steps = [
+                        Step(step.move, *partial_f(step.move, self.position, far=True)) for step in steps
+                    ]
             scores = [step.log_p if adds else -step.log_p for step in steps]
         least = min(scores)
         # The moves come in the order that settles ties.

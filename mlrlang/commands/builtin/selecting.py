@@ -1,0 +1,126 @@
+"""Choosing terms, and checking the choice."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.result import Result
+
+if TYPE_CHECKING:
+    from mlrlang.model.selection.request import Request
+
+_SELECT = """\
+The candidates are the terms that the current model's fit or update was given, so methods can be tried one \
+after another. The chosen model becomes current.
+
+backward starts from all the terms and removes the least useful. forward starts from none and adds the most \
+useful; it works with more candidates than rows. stepwise tries removals before each entry. best proves \
+which subset is best, and lists the best of each size.
+
+Whole terms move: a factor's dummies go together, and an interaction is never in without its parts.
+
+A search flatters the model that it picks, so its R² and p-values look better than they are. Trust the \
+cross-validated R², for which the whole search is run again inside each fold."""
+
+_VALIDATE = """\
+After a split, the error on the test rows. Otherwise, or with folds=, cross-validation: every select and \
+outliers remove behind the model is done again inside each fold.
+
+The figures are on the model's scale and unweighted. Held-out rows that cannot be predicted, such as those \
+of a level that no other fold has, are counted as unscored."""
+
+_STABILITY = """\
+Runs the last select again on bootstrap samples of the rows, and gives the share of them in which each term \
+is chosen. Also gives the range of sl that leads to the same model, and what the other methods choose."""
+
+
+def _request(call: Call) -> Request:
+    from mlrlang.model.selection.request import Request
+
+    request = Request(call.argument, **call.given)
+    request.check()
+    return request
+
+
+@command(
+    "select",
+    group="Models",
+    summary="choose terms by a search, and cross-validate the search",
+    help=_SELECT,
+    example="load example cement\nfit y ~ .\nselect backward sl=0.05\nselect best by=cp",
+    takes=shapes.Word(
+        "METHOD",
+        ["backward", "forward", "stepwise", "best"],
+        aliases={"mixed": "stepwise", "bidirectional": "stepwise", "exhaustive": "best"},
+    ),
+    needs="model",
+    makes="model",
+    options=[
+        options.Choice(
+            "by",
+            "what the search goes by: p unless given, or bic for best",
+            choices=["p", "aic", "bic", "adjr2", "cp", "validation"],
+        ),
+        options.Share("sl", "the significance level to enter and to stay", 0.05),
+        options.Real("enter", "the p-value below which a term enters", least=1e-300, most=1),
+        options.Real("stay", "the p-value above which a term leaves", least=1e-300, most=1),
+        options.Whole("size", "the exact number of terms to end with", least=0),
+        options.Whole("max", "the most terms to end with", least=0),
+        options.Terms("keep", "the terms that must stay, as a + b"),
+        options.Choice("start", "the terms that stepwise starts from", "none", choices=["none", "full"]),
+        options.Whole("top", "how many subsets of each size best lists", 1, least=1, most=1_000),
+        options.Switch("sizes", "whether best lists every size; finding only the winner is quicker", True),
+        options.Real("seconds", "how long best may take before it gives up", 300, least=0.001),
+        options.Whole(
+            "folds", "the folds that cross-validate the search; 0 skips that", 10, least=0, choices=["all"]
+        ),
+        options.SEED,
+    ],
+    check=lambda _, call: _request(call),
+)
+def select(session: Session, call: Call) -> Result:
+    from mlrlang.model.selection.select import select
+
+    session.model, result = select(session.model, _request(call))
+    return result
+
+
+@command(
+    "validate",
+    group="Prediction",
+    summary="the model's error on rows that it has not seen",
+    help=_VALIDATE,
+    example="load example startups\nfit profit ~ .\nselect backward\nvalidate",
+    needs="model",
+    options=[
+        options.Whole(
+            "folds", "the number of folds; all leaves out one row at a time", 10, least=2, choices=["all"]
+        ),
+        options.SEED,
+    ],
+)
+def validate(session: Session, call: Call) -> Result:
+    from mlrlang.model.selection.validate import validate
+
+    return validate(session.model, call.given.get("folds"), call["seed"], session.current_table)
+
+
+@command(
+    "stability",
+    group="Checks",
+    summary="how fragile the last select is",
+    help=_STABILITY,
+    example="load example cement\nfit y ~ .\nselect stepwise sl=0.15\nstability",
+    needs="model",
+    options=[
+        options.Whole("samples", "the number of bootstrap samples", 200, least=1, most=1_000_000),
+        options.SEED,
+    ],
+)
+def stability(session: Session, call: Call) -> Result:
+    from mlrlang.model.selection.stability import stability
+
+    return stability(session.model, call["samples"], call["seed"])
