@@ -1,29 +1,162 @@
-"""The command line."""
+"""The command line. Everything is imported as late as it can be, since start-up is most of a small script."""
 
-import argparse
+from __future__ import annotations
+
+import atexit
+import gc
+import os
 import sys
-from pathlib import Path
+import warnings
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+    from collections.abc import Sequence
+
+    from mlrlang.commands.scripts import Script
+    from mlrlang.repl.console import Console
+
+_DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".dta", ".gz")
 
 
-def main() -> None:
-    from mlrlang.commands.interpreter import run
-    from mlrlang.commands.scripts import read_script
+def main() -> NoReturn:
+    """Runs the command line and ends the process."""
+    debugging = bool(os.environ.get("MLRLANG_DEBUG"))
+    # Imports make a few hundred thousand objects and no garbage: looking through them every 700 is wasted.
+    gc.set_threshold(200_000, 5, 5)
+    # OpenBLAS's idle threads otherwise spin for 2^28 cycles, on cores that reading the file could use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    if not (debugging or sys.warnoptions):
+        warnings.simplefilter("ignore")
+    status = run(sys.argv[1:])
+    if debugging or sys.getprofile() or sys.gettrace():
+        sys.exit(status)
+    # All output is flushed. Python would now spend tens of milliseconds taking its modules apart.
+    atexit._run_exitfuncs()
+    os._exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 0, 1 for an error in the script or its data, or 130 on Ctrl-C. A wrong call exits with 2."""
+    try:
+        parser = _parser()
+        given = parser.parse_args(arguments)
+        from mlrlang.repl.console import Console, prepare_streams
+
+        prepare_streams(given.format)
+        return _run(parser, given, Console(given.format))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 0
+    except OSError as problem:
+        print(f"error: cannot print the results: {problem.strerror}", file=sys.stderr, flush=True)
+        return 1
+
+
+def _parser() -> ArgumentParser:
+    import argparse
+
+    class Version(argparse.Action):
+        def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+            from importlib.metadata import version
+
+            print(f"mlrlang {version('mlrlang')}")
+            parser.exit()
+
+    parser = argparse.ArgumentParser(
+        prog="mlrlang",
+        description="A small language for multiple linear regression. With no script it opens the REPL, or "
+        "runs what is piped in.",
+        epilog='Try: mlrlang -c "load example deliveries; fit travelTime ~ .; select backward; help"',
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=88),  # Saves importing shutil.
+    )
+    script = parser.add_mutually_exclusive_group()
+    script.add_argument("script", nargs="?", metavar="FILE.mlr", help="the script to run; - for piped input")
+    script.add_argument("-c", dest="text", metavar="TEXT", help="run this text")
+    parser.add_argument("-d", dest="data", metavar="FILE", help="load this data file first, named data")
+    after = parser.add_mutually_exclusive_group()
+    after.add_argument("-i", dest="interactive", action="store_true", help="open the REPL after the script")
+    after.add_argument(
+        "--check", action="store_true", help="report the script's errors; fit and write nothing"
+    )
+    parser.add_argument(
+        "--format", choices=("text", "json", "markdown"), default="text", help="how results print"
+    )
+    parser.add_argument("--version", action=Version, nargs=0, help="print the version")
+    return parser
+
+
+def _run(parser: ArgumentParser, given: Namespace, console: Console) -> int:
+    from mlrlang.commands import interpreter
+    from mlrlang.commands.parsing import parse_script
     from mlrlang.commands.session import Session
     from mlrlang.errors import MlrError
-    from mlrlang.render import render, render_error
 
-    parser = argparse.ArgumentParser()
-    parser.add_argument("file", nargs="?")
-    parser.add_argument("-c")
-    parser.add_argument("--format", default="text")
-    given = parser.parse_args()
-    gap = "" if given.format == "json" else "\n"
+    at_terminal = sys.stdin is not None and sys.stdin.isatty()
+    bare = given.script is None and given.text is None
+    if bare and at_terminal and given.check:
+        parser.error("--check needs a script")
+    session, status = Session(), 0
     try:
-        script = read_script(Path(given.file)) if given.file else given.c or sys.stdin.read()
-        run(Session(), script, lambda result: print(render(result, given.format, width=100) + gap))
+        scripts = _scripts(parser, given, piped=not at_terminal and (bare or given.interactive))
+        with console.showing_progress():
+            if given.check:
+                return _check(scripts, console)
+            for script in scripts[1:]:
+                parse_script(script.source)
+            for script in scripts:
+                if not session.finished:
+                    interpreter.run(session, script, console.show)
     except MlrError as error:
-        if error.code == "internal":
+        console.error(error)
+        status = 1
+    except KeyboardInterrupt:
+        if not (at_terminal and given.interactive):
             raise
-        text = render_error(error, given.format, command=error.command, line=error.line)
-        print(text, file=sys.stderr if gap else sys.stdout)
-        sys.exit(1)
+    if at_terminal and (bare or given.interactive) and not session.finished:
+        from mlrlang.repl.prompt import interact
+
+        interact(session, console)
+        return 0
+    return status
+
+
+def _scripts(parser: ArgumentParser, given: Namespace, piped: bool) -> list[Script]:
+    from pathlib import Path
+
+    from mlrlang.commands.scripts import Script, read_script, read_source
+    from mlrlang.errors import MlrError, Source
+    from mlrlang.syntax import quote_text
+
+    scripts = []
+    if given.data is not None:
+        scripts.append(Script(Source(f"load {quote_text(given.data)} as data", "-d")))
+    if given.text is not None:
+        scripts.append(Script(Source(given.text)))
+    if given.script not in (None, "-"):
+        if given.script.lower().endswith(_DATA_SUFFIXES):
+            parser.error(f"{given.script} looks like data, not a script: load it with -d {given.script}")
+        try:
+            scripts.append(read_script(Path(given.script)))
+        except MlrError as error:
+            if error.code == "cannot-read":
+                parser.error(error.message)
+            raise
+    if (piped or given.script == "-") and sys.stdin is not None:
+        scripts.append(Script(read_source(sys.stdin.buffer, None)))
+    return scripts
+
+
+def _check(scripts: Sequence[Script], console: Console) -> int:
+    from mlrlang.commands.check import check
+    from mlrlang.result import Result, counted
+
+    errors = check(scripts)
+    for error in errors:
+        console.error(error)
+    if not errors:
+        console.show(Result({"errors": 0}, text=["No errors found."], figures=(), command="check"))
+    elif console.format != "json":
+        print(f"\n{counted(len(errors), 'error')} found.", file=sys.stderr, flush=True)
+    return 1 if errors else 0

@@ -81,7 +81,7 @@ class Builders:
         return Call(parts[0].unquoted, arguments, tuple(keywords.items()), span=_across(parts))
 
     def formula(self, parts: list[Any]) -> Tilde:
-        return Tilde(parts[0], parts[2], span=_across(parts[1:] if parts[0] is None else parts))
+        return Tilde(parts[0] if len(parts) == 3 else None, parts[-1], span=_across(parts))
 
     def option(self, parts: list[Any]) -> Clause:
         return Clause("option", self.name(parts), parts[1], span=_across(parts))
@@ -93,4 +93,4 @@ class Builders:
         return Clause("as", self.name(parts), parts[1], span=_across(parts))
 
     def statement(self, parts: list[Any]) -> list[Node]:
-        return [part for part in parts[1:] if part is not None]
+        return parts[1:]

@@ -1,19 +1,18 @@
-"""The Lark grammar, compiled to a pattern for its terminals and an LALR parser for its rules."""
+"""The grammar at work: a pattern for its terminals, and a loop that follows its LALR tables."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlrlang.syntax.builders import Builders
 
 if TYPE_CHECKING:
-    from lark import Lark
-
     from mlrlang.syntax.tokens import Token
+
+_BUILDERS = Builders()
 
 
 class Unexpected(Exception):
@@ -24,35 +23,49 @@ class Unexpected(Exception):
 
 
 @cache
-def _lark() -> Lark:
-    from lark import Lark
+def _tables() -> dict[str, Any]:
+    from mlrlang.syntax import tables
 
-    package = Path(__file__).parent.parent
-    folder = package / "grammar" if (package / "grammar").is_dir() else package.parent / "grammar"
-    text = (folder / "mlrlang.lark").read_text(encoding="utf-8")
-    starts = ["statement", "formula", "expression"]
-    return Lark(
-        text, parser="lalr", lexer="basic", start=starts, transformer=Builders(), maybe_placeholders=True
-    )
+    return tables.load()
 
 
 @cache
 def terminals() -> re.Pattern[str]:
     """One named group for each terminal. Some group matches at every position of any text."""
-    ordered = sorted(_lark().terminals, key=lambda terminal: -terminal.priority)
-    return re.compile(
-        "|".join(f"(?P<{terminal.name}>{terminal.pattern.to_regexp()})" for terminal in ordered)
-    )
+    return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _tables()["terminals"].items()))
 
 
 def run(start: str, tokens: Iterable[Token]) -> Any:
     """What the builders make of the tokens, the last of which is of type $END."""
-    from lark import UnexpectedToken
-
-    parser: Any = _lark().parse_interactive("", start=start)
+    tables = _tables()
+    actions, rules = tables["states"], tables["rules"]
+    first, last = tables["starts"][start]
+    states, values = [first], list[Any]()
     for token in tokens:
-        try:
-            built = parser.feed_token(token)
-        except UnexpectedToken:
-            raise Unexpected(token) from None
-    return built
+        while (action := actions[states[-1]].get(token.type)) is not None and action < 0:
+            rule = rules[~action]
+            size = len(rule["parts"])
+            values[-size:] = [_reduced(rule, values[-size:])]
+            del states[-size:]
+            states.append(actions[states[-1]][rule["name"]])
+            if token.type == "$END" and states[-1] == last:
+                return values[-1]
+        if action is None:
+            break
+        states.append(action)
+        values.append(token)
+    raise Unexpected(token)
+
+
+def _reduced(rule: dict[str, Any], values: list[Any]) -> Any:
+    parts: list[Any] = []
+    for role, value in zip(rule["parts"], values, strict=True):
+        if role == "keep":
+            parts.append(value)
+        elif role == "splice" and parts:
+            parts += value
+        elif role == "splice":
+            parts = value  # Growing the same list keeps a long sum linear.
+    if builder := getattr(_BUILDERS, rule["builder"], None):
+        return builder(parts)
+    return parts if rule["name"].startswith("_") else parts[0]

@@ -1,0 +1,1 @@
+"""The terminal: printing results, and the interactive prompt."""

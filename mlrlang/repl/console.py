@@ -1,0 +1,130 @@
+"""Results to standard output; errors and progress to standard error."""
+
+from __future__ import annotations
+
+import codecs
+import errno
+import io
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from mlrlang import progress
+from mlrlang.errors import MlrError
+from mlrlang.render import render_error, render_pieces
+from mlrlang.result import Result
+
+_PIPED_WIDTH = 100
+_QUIET_SECONDS = 0.4
+"""A statement that ends sooner than this shows no progress."""
+_PLAIN_SIGNS = dict(zip("─━│−–—’‘“”×·", "--|---''\"\"x.", strict=True))
+
+
+def _nearest_ascii(problem: UnicodeError) -> tuple[str, int]:
+    from unicodedata import normalize
+
+    assert isinstance(problem, UnicodeEncodeError)
+    sign = problem.object[problem.start]
+    plain = _PLAIN_SIGNS.get(sign) or normalize("NFKD", sign).encode("ascii", "ignore").decode()
+    return plain[:1] or "?", problem.start + 1
+
+
+def prepare_streams(format: str) -> None:
+    """A terminal keeps its encoding, and shows what it lacks as the nearest ASCII. Files and pipes get UTF-8."""
+    codecs.register_error("nearest-ascii", _nearest_ascii)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            keeps = format != "json" and (stream.isatty() or os.environ.get("PYTHONIOENCODING"))
+            stream.reconfigure(encoding=stream.encoding if keeps else "utf-8", errors="nearest-ascii")
+
+
+def takes_color(stream: TextIO) -> bool:
+    if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    # The old Windows console prints colour codes as they are.
+    return os.name != "nt" or any(name in os.environ for name in ("WT_SESSION", "TERM", "TERM_PROGRAM"))
+
+
+def width_of(stream: TextIO) -> int:
+    if (columns := os.environ.get("COLUMNS", "")).isdecimal() and int(columns):
+        return int(columns)
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or _PIPED_WIDTH
+    except (OSError, ValueError):
+        return _PIPED_WIDTH
+
+
+class Console:
+    def __init__(self, format: str = "text") -> None:
+        self.format = format
+        self.begun: set[object] = set()
+        """The streams on which the next result or error needs a blank line before it."""
+        self._next_progress = 0.0
+        self._progress_width = 0
+
+    def show(self, result: Result) -> None:
+        color = takes_color(sys.stdout)
+        self._write(sys.stdout, render_pieces(result, self.format, width=width_of(sys.stdout), color=color))
+
+    def error(self, error: MlrError) -> None:
+        if error.__cause__ and os.environ.get("MLRLANG_DEBUG"):
+            import traceback
+
+            traceback.print_exception(error.__cause__)
+        stream = sys.stdout if self.format == "json" else sys.stderr
+        width, color = width_of(stream), takes_color(stream)
+        text = render_error(
+            error, self.format, command=error.command, line=error.line, width=width, color=color
+        )
+        self._write(stream, [text])
+
+    def _write(self, stream: TextIO, pieces: Iterable[str]) -> None:
+        self._clear_progress()
+        place = "terminal" if stream.isatty() else stream
+        spaced = self.format != "json" and place in self.begun
+        written = False
+        try:
+            for piece in filter(None, pieces):
+                stream.write("\n" + piece if spaced and not written else piece)
+                written = True
+            stream.write("\n" * written)
+            stream.flush()
+        except OSError as problem:
+            if os.name == "nt" and problem.errno == errno.EINVAL:  # How Windows reports a closed pipe.
+                raise BrokenPipeError from None
+            raise
+        if written:
+            self.begun.add(place)
+        self._clear_progress()
+
+    @contextmanager
+    def showing_progress(self) -> Iterator[None]:
+        self._clear_progress()
+        try:
+            with progress.listening(self._progress if sys.stderr.isatty() else None):
+                yield
+        finally:
+            self._clear_progress()
+
+    def _progress(self, activity: str, share: float | None) -> None:
+        if (now := time.monotonic()) < self._next_progress:
+            return
+        from mlrlang.render.terminal import cells, head, padded, visible
+
+        line = visible(activity)
+        if share is not None:
+            done = round(20 * min(max(share, 0), 1))
+            line = f"{'━' * done}{'·' * (20 - done)} {share:4.0%}  {line}"
+        line = head(line, width_of(sys.stderr) - 1)
+        print("\r" + padded(line, self._progress_width), end="", file=sys.stderr, flush=True)
+        self._next_progress, self._progress_width = now + 0.1, max(cells(line), self._progress_width)
+
+    def _clear_progress(self) -> None:
+        if self._progress_width:
+            print(f"\r{' ' * self._progress_width}\r", end="", file=sys.stderr, flush=True)
+        self._next_progress, self._progress_width = time.monotonic() + _QUIET_SECONDS, 0
