@@ -13,6 +13,7 @@ def use(monkeypatch):
             "_SMALL": terms,
             "_MIDDLING": terms,
             "_FEW_TERMS": 0,
+            "_SPLIT_COST": 0,
             "_PATIENCE": 1e9,
         }.items():
             monkeypatch.setattr(search, setting, value)

@@ -134,14 +134,19 @@ def test_a_factor_with_many_levels(either_search):
     assert_matches(best_subsets(data, columns, criterion=score), every_subset(data, columns), score)
 
 
-def test_recoding_decides_the_columns_that_are_fitted():
-    data = centred(*regression(8, 8, rows=40))
-    columns = [[0], [1, 2], [3], [4, 5], [6, 7]]
+@pytest.mark.parametrize("linked", [None, [0, 1, 4]])
+@pytest.mark.parametrize("seed", range(4))
+def test_recoding_decides_the_columns_that_are_fitted(either_search, seed, linked):
+    data = centred(*regression(seed, 12, rows=40))
+    columns = [[0], [1, 2], [3], [4, 5], [6, 7], [8], [9], [10], [11]]
+    requires = [set(), set(), set(), {1}, set(), set(), set(), set(), set()]
 
     def recode(terms):
         lost = {2, 6} if 0 in terms else set()
         return [column for term in terms for column in columns[term] if column not in lost]
 
-    score = criterion("aic", 40, 8)
-    found = best_subsets(data, columns, criterion=score, recode=recode, top=2)
-    assert_matches(found, every_subset(data, columns, recode=recode), score, top=2)
+    score = criterion("aic", 40, 12)
+    found = best_subsets(
+        data, columns, requires=requires, criterion=score, recode=recode, linked=linked, top=2
+    )
+    assert_matches(found, every_subset(data, columns, requires, recode=recode), score, top=2)

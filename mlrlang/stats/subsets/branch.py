@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,6 +55,13 @@ class Branch:
         dropped[list(terms)] = True
         return self._keeping(~dropped[self.free])
 
+    def recoded(self) -> Branch:
+        """Once no linked term is free, the fixed terms' columns are known."""
+        if not self.problem.recode:
+            return self
+        columns = self.problem.recode(tuple(np.flatnonzero(self.fixed).tolist()))
+        return _afresh(self.problem, self.fixed, columns, self.free)._reduced()
+
     def _keeping(self, stays: Flags) -> Branch:
         vectors = self.vectors[np.append(stays[self.owners], True)]
         return replace(self, free=self.free[stays], widths=self.widths[stays], vectors=vectors)
@@ -81,6 +88,12 @@ class Branch:
 
 def whole(problem: Problem, keep: Collection[int]) -> Branch:
     count = len(problem.columns)
-    widths = np.array([len(columns) for columns in problem.columns], dtype=np.intp)
-    vectors = problem.vectors(range(count))
-    return Branch(problem, np.zeros(count, dtype=bool), 0, np.arange(count), widths, vectors).fixing(keep)
+    return _afresh(problem, np.zeros(count, dtype=bool), [], np.arange(count)).fixing(keep)
+
+
+def _afresh(problem: Problem, fixed: Flags, fixed_columns: Sequence[int], free: Integers) -> Branch:
+    vectors = problem.vectors([*fixed_columns, *problem.columns_of(free)])
+    basis = span.orthonormal_basis(vectors[: len(fixed_columns)], problem.rows)
+    widths = np.array([len(problem.columns[term]) for term in free], dtype=np.intp)
+    rest = span.residuals(vectors[len(fixed_columns) :], basis, problem.rows)
+    return Branch(problem, fixed, len(basis), free, widths, rest)

@@ -68,13 +68,15 @@ class Leaders:
     def offer(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
         """Fit those that may lead. Going from the lowest SSE up, most are ruled out before their turn."""
         sizes = members.sum(axis=1)
-        ranks = self._least_ranks(ranks)
-        hopeful = np.flatnonzero((least_sse <= self._limit(sizes, ranks)) & (sizes <= self.largest))
+        limits = np.maximum(self.size_limit[sizes], self.rank_limit[ranks])
+        hopeful = np.flatnonzero((least_sse <= limits) & (sizes <= self.largest))
         hopeful = hopeful[np.argsort(least_sse[hopeful], kind="stable")]
         figures = (array[hopeful].tolist() for array in (least_sse, sizes, ranks))
         for index, sse, size, rank in zip(hopeful.tolist(), *figures, strict=True):
             if sse <= self.size_limit[size] or sse <= self.rank_limit[rank]:
-                self._enter(tuple(members[index].nonzero()[0].tolist()))
+                terms = tuple(members[index].nonzero()[0].tolist())
+                if terms not in self._fitted and self._may_lead(terms, sse, rank):
+                    self._enter(terms)
 
     def worth_growing(self, members: Flags, bounds: Floats, ranks: Integers, free: Integers) -> Flags:
         """Whether each subset may lead once some free terms join it, if that leaves an SSE of its bound."""
@@ -85,7 +87,7 @@ class Leaders:
         if (limits == 0).any():
             self._close_later_ties(by_size, limits == 0, members, reach, free)
         most = self._winner[1] if self._winner and self.rank_limit[0] == 0 else self.largest
-        return by_size.any(axis=1) | ((bounds <= self.rank_limit[self._least_ranks(ranks)]) & (sizes < most))
+        return by_size.any(axis=1) | ((bounds <= self.rank_limit[ranks]) & (sizes < most))
 
     def _close_later_ties(
         self, by_size: Flags, exact: Flags, members: Flags, reach: Integers, free: Integers
@@ -102,16 +104,16 @@ class Leaders:
             own[which] + earliest[extra] > np.array(last, dtype=object)[reach[which, extra]]
         )
 
-    def _limit(self, sizes: Integers, ranks: Integers) -> Floats:
-        return np.maximum(self.size_limit[sizes], self.rank_limit[ranks])
-
-    def _least_ranks(self, ranks: Integers) -> Integers:
-        """Recoding can take away any number of the columns that the search counted."""
-        return np.zeros_like(ranks) if self.problem.recode else ranks
+    def _may_lead(self, terms: tuple[int, ...], sse: float, rank: int) -> bool:
+        """Nothing beats an exact fit, so against one only a subset's place in the order counts."""
+        size = len(terms)
+        if sse <= self.size_limit[size] and (self.size_limit[size] > 0 or terms < self._by_size[size][-1][1]):
+            return True
+        if self._winner and self.rank_limit[0] == 0 and (size, terms) > self._winner[1:3]:
+            return False
+        return bool(sse <= self.rank_limit[rank])
 
     def _enter(self, terms: tuple[int, ...]) -> None:
-        if terms in self._fitted:
-            return
         self._watch.tick()
         self._fitted.add(terms)
         subset = self.problem.fit(terms)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +36,8 @@ class Problem:
     requires: Flags
     """requires[a, b] says that term a is never in without term b, directly or through others."""
     recode: Recode | None
+    linked: Flags
+    """The terms whose columns `recode` decides."""
     independent: bool
     """No column, nor the response, is anywhere near aliased in any subset, so noise need not be tracked."""
 
@@ -47,14 +49,19 @@ class Problem:
     def rank_is_size(self) -> bool:
         return self.independent and all(len(columns) == 1 for columns in self.columns)
 
-    def vectors(self, terms: Sequence[int]) -> Floats:
-        """The terms' columns and then the response, in the form that `span` works on."""
-        return self._vectors([column for term in terms for column in self.columns[term]])
+    def columns_of(self, terms: Iterable[int]) -> list[int]:
+        return [column for term in terms for column in self.columns[term]]
+
+    def vectors(self, columns: Sequence[int]) -> Floats:
+        """These columns and then the response, in the form that `span` works on."""
+        chosen = [*columns, -1]
+        values = self.values.take(chosen, axis=0)
+        return values if self.independent else np.hstack([values, np.diag(self.noise[chosen])])
 
     def fit(self, terms: tuple[int, ...]) -> Subset:
         """The answer depends on the subset alone, so it is the same whichever way the search came to it."""
-        vectors = self._vectors(self.recode(terms)) if self.recode else self.vectors(terms)
-        if self.independent and not self.recode:
+        vectors = self.vectors(self.recode(terms) if self.recode else self.columns_of(terms))
+        if self.independent:
             rank = len(vectors) - 1
             return Subset(terms, float(np.linalg.qr(vectors.T, mode="raw")[0][rank, rank]) ** 2, rank)
         basis = span.orthonormal_basis(vectors[:-1], self.rows)
@@ -63,11 +70,6 @@ class Problem:
         exact = norm <= min(span.noise_in(residual, self.rows), _EXACT * span.length(vectors[-1], self.rows))
         return Subset(terms, 0.0 if exact else norm**2, len(basis))
 
-    def _vectors(self, columns: Sequence[int]) -> Floats:
-        chosen = [*columns, -1]
-        values = self.values.take(chosen, axis=0)
-        return values if self.independent else np.hstack([values, np.diag(self.noise[chosen])])
-
 
 def pose(
     factor: Floats,
@@ -75,6 +77,7 @@ def pose(
     requires: Sequence[Collection[int]] | None,
     noise: Floats | None,
     recode: Recode | None,
+    linked: Collection[int] | None,
 ) -> Problem:
     values = np.array(factor, dtype=np.float64).T
     lengths = span.length(values, values.shape[1])
@@ -88,7 +91,10 @@ def pose(
     values = np.ascontiguousarray(values)
     values[-1] *= scale[-1]
     noise[-1] *= scale[-1]
-    return Problem(values, noise, own_columns, _closure(requires or (), len(columns)), recode, independent)
+    is_linked = np.zeros(len(columns), dtype=bool)
+    is_linked[slice(None) if linked is None else list(linked)] = recode is not None
+    needs = _closure(requires or (), len(columns))
+    return Problem(values, noise, own_columns, needs, recode, is_linked, independent)
 
 
 def _far_from_aliased(values: Floats, noise: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Collection, Sequence
 
@@ -27,7 +28,8 @@ _PATIENCE = 0.2
 _FEW_TERMS = 4
 _WIDEST = 40
 """A term with more columns is decided here, once, and not carried through every compiled node."""
-_MOST_SPLITS = 12
+_SPLIT_COST = 1000
+"""A branch made by splitting takes as long as this many subsets do in NumPy."""
 
 
 def best_subsets(
@@ -42,6 +44,7 @@ def best_subsets(
     criterion: Criterion | None = None,
     noise: Floats | None = None,
     recode: Recode | None = None,
+    linked: Collection[int] | None = None,
     deadline: float | None = None,
 ) -> Found:
     """The `top` subsets of each size by SSE (unless `sizes` is off), and the winner under `criterion`.
@@ -52,23 +55,20 @@ def best_subsets(
     A size counts terms, kept ones too, and goes up to `largest`. Ties go to fewer, then to earlier, terms.
 
     `noise` is the rounding error in each column of M: a column is aliased when its residual on others is
-    within its own noise plus theirs times the coefficients. `recode` names the columns to fit for a subset,
-    where they span less than its terms' `columns`. Past `deadline`, by `time.monotonic`, raises `OutOfTime`.
+    within its own noise plus theirs times the coefficients. Where a subset may span less than its terms'
+    `columns`, `recode` names the columns to fit; only the `linked` terms (by default all) bear on that.
+
+    Past `deadline`, a value of `time.monotonic`, raises `OutOfTime`.
     """
     watch = Watch(deadline)
     largest = len(columns) if largest is None else min(largest, len(columns))
     _check_size(len(columns), sum(map(len, columns)), largest - len(keep))
-    problem = pose(factor, columns, requires, noise, recode)
+    problem = pose(factor, columns, requires, noise, recode, linked)
     leaders = Leaders(problem, watch, largest, top if sizes else 0, criterion)
     root = whole(problem, keep)
-    if recode:
-        _explore(root, leaders, watch, use_depth=False)
-    elif not _done_without_numba(root, leaders, watch):
-        pending = [root]
+    if not _done_without_numba(root, leaders, watch):
         with single_threaded_blas():
-            while pending:
-                watch.tick(1)
-                pending += _explore(pending.pop(), leaders, watch, use_depth=True)
+            _exhaust(root, leaders, watch, use_depth=True)
     return leaders.found()
 
 
@@ -87,7 +87,7 @@ def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:
     if len(root.free) > (_SMALL if _depth_is_loaded() else _MIDDLING):
         return False
     try:
-        _explore(root, leaders, watch.within(_PATIENCE), use_depth=False)
+        _exhaust(root, leaders, watch.within(_PATIENCE), use_depth=False)
     except OutOfTime:
         return False
     return True
@@ -97,9 +97,23 @@ def _depth_is_loaded() -> bool:
     return f"{__package__}.depth.driver" in sys.modules
 
 
+def _exhaust(root: Branch, leaders: Leaders, watch: Watch, use_depth: bool) -> None:
+    pending = [root]
+    while pending:
+        watch.tick(1)
+        pending += _explore(pending.pop(), leaders, watch, use_depth)
+
+
 def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) -> list[Branch]:
-    """Search the branch, or else split it on a term that keeps it from the compiled search."""
-    rows, members, rank = branch.problem.rows, branch.fixed[None], np.array([branch.rank])
+    """Search the branch, or else split it on a term that stands in the way."""
+    linked = branch.free[branch.problem.linked[branch.free]]
+    branch = branch if len(linked) else branch.recoded()
+    # While a linked term is free, recoding may yet take away any of the columns counted.
+    rows, members, rank = (
+        branch.problem.rows,
+        branch.fixed[None],
+        np.array([0 if len(linked) else branch.rank]),
+    )
     sse = span.least_sse(span.length(branch.vectors[-1:], rows), branch.vectors[-1:], rows)
     leaders.offer(members, sse, rank)
     if not len(branch.free) or branch.size >= leaders.largest:
@@ -109,6 +123,8 @@ def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) ->
     if not leaders.worth_growing(members, bound, rank, branch.free)[0]:
         return []
 
+    if len(linked):
+        return _split(branch, linked[0])
     if use_depth and len(branch.free) > _FEW_TERMS and sse[0] > 0:
         if branch.widths.min() == 0:
             return _split_on_idle(branch, leaders.top)
@@ -122,10 +138,17 @@ def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) ->
             driver.search(branch, products, leaders, watch)
             return []
         dependencies, parts = entanglement(branch, lower)
-        if dependencies <= _MOST_SPLITS * max(1.0, parts.max()):
+        drops = math.ceil(dependencies / max(1.0, parts.max()))
+        if _splitting_pays(len(branch.free), drops, leaders.largest - branch.size):
             return _split(branch, branch.free[parts.argmax()])
     breadth.search(branch, leaders, watch)
     return []
+
+
+def _splitting_pays(terms: int, drops: int, room: int) -> bool:
+    """Compares worst cases: every way to reach this many drops, against every subset of a size wanted."""
+    branches = math.comb(min(terms, drops + room), min(terms, drops))
+    return _SPLIT_COST * branches < sum(math.comb(terms, size) for size in range(min(terms, room) + 1))
 
 
 def _split(branch: Branch, term: int) -> list[Branch]:
