@@ -1,0 +1,148 @@
+"""Looking at a table before the fit, and putting the fit into words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.result import Result
+from mlrlang.syntax.nodes import Name, Node, Text
+
+if TYPE_CHECKING:
+    from mlrlang.model.model import Options
+
+
+class _Expressions(shapes.Names):
+    """Columns, or expressions in them such as `log(price)`."""
+
+    def read(self, arguments: Sequence[Node]) -> tuple[Any, ...]:
+        self.count(arguments, self.least, self.most)
+        return tuple(
+            Name(node.value, span=node.span) if isinstance(node, Text) else node for node in arguments
+        )
+
+
+def _resolved(session: Session, call: Call) -> list[Node]:
+    from mlrlang.expressions.names import resolve
+
+    return [resolve(node, session.table.fields) for node in call.argument]
+
+
+@command(
+    "describe",
+    group="Exploring",
+    summary="say what each column holds",
+    help="The type, count and missing values of every column, or of those named. Numbers and dates get their "
+    "quartiles, and text its commonest levels. Expressions work too, as in describe log(price).",
+    example="load example startups\ndescribe",
+    takes=_Expressions(),
+    needs="table",
+)
+def describe(session: Session, call: Call) -> Result:
+    from mlrlang.model.explore.describe import describe
+
+    return describe(session.table, _resolved(session, call))
+
+
+@command(
+    "table",
+    group="Exploring",
+    summary="count the rows at each value, or cross two columns",
+    help="Rows with a missing value are not counted; table is.na(x) counts those. Group a number into bands "
+    "with cut().",
+    example="load example startups\ntable city\ntable city, profit > 100000",
+    takes=_Expressions(1, 2),
+    needs="table",
+)
+def table(session: Session, call: Call) -> Result:
+    from mlrlang.model.explore.frequencies import table
+
+    return table(session.table, _resolved(session, call))
+
+
+@command(
+    "correlate",
+    group="Exploring",
+    summary="give the correlation of each two columns, with its p-value",
+    help="With no names it takes every column of numbers. With one, it sets that against all the others. Each "
+    "pair uses the rows where both have a value. After a split, only the training rows are looked at.",
+    example="load example ads\ncorrelate\ncorrelate sold method=spearman",
+    takes=_Expressions(),
+    options=[
+        options.Choice(
+            "method",
+            "whether values or their ranks are correlated",
+            "pearson",
+            choices=["pearson", "spearman"],
+        )
+    ],
+    needs="table",
+)
+def correlate(session: Session, call: Call) -> Result:
+    from mlrlang.model.explore.correlate import correlate
+
+    return correlate(session.table, _resolved(session, call), call["method"])
+
+
+def _fit_options(call: Call) -> Options:
+    from mlrlang.model.model import Options
+
+    return Options(where=call.where, weights=call["weights"])
+
+
+def _check_screen(session: Session, call: Call) -> None:
+    from mlrlang.model.explore.screen import bound_inputs
+
+    bound_inputs(session.table, call.argument, _fit_options(call))
+
+
+@command(
+    "screen",
+    group="Exploring",
+    summary="look at each input before a fit, and suggest a formula",
+    help="Fits the response on each term alone, lists the inputs that duplicate each other, counts what is "
+    "missing and checks the 5(p + 2) rule for the number of rows. After a split, only the training rows are "
+    "looked at.\n\n"
+    "From each redundant pair the suggestion drops the input that is less correlated with the response. It also "
+    "drops inputs that never vary, that are mostly missing, or that have too many levels for the rows. It keeps "
+    "inputs that are weak alone, since they may matter beside the others.",
+    example="load example deliveries\nscreen travelTime ~ .",
+    takes=shapes.ModelFormula(where=True),
+    options=[
+        options.Real("above", "the correlation past which two inputs are redundant", 0.8, least=0, most=1),
+        options.Expression("weights", "each row's weight, as in fit"),
+    ],
+    needs="table",
+    check=_check_screen,
+)
+def screen(session: Session, call: Call) -> Result:
+    from mlrlang.model.explore.screen import screen
+
+    return screen(session.table, call.argument, _fit_options(call), call["above"])
+
+
+@command(
+    "explain",
+    group="Inference",
+    summary="say in plain words what the model found",
+    help="Each input's effect in a sentence with its interval, the others held fixed. A logged response is "
+    "spoken of in percentages, a curve between stated values, and an interaction at stated values of the other "
+    "input. Name columns to hear about those alone.\n\n"
+    "The table gives each term's share of R² (LMG) and its standardised coefficient. With many terms the shares "
+    "are estimated from random orders of entry. export effects and export standardised write the full figures.",
+    example="load example startups\nfit log(profit) ~ rd + marketing + city\nexplain",
+    takes=shapes.Names(),
+    options=[
+        options.Whole("top", "the number of inputs that get a sentence", 10, least=1),
+        options.Whole("samples", "the number of random orders for the shares of R²", least=4, most=100_000),
+        options.SEED,
+    ],
+    needs="model",
+)
+def explain(session: Session, call: Call) -> Result:
+    from mlrlang.model.explain.explain import explain
+
+    return explain(session.model, call.argument, call["top"], call["samples"], call["seed"])

@@ -1,0 +1,1 @@
+"""A model in plain words: its effects, standardised coefficients and shares of R²."""

@@ -1,0 +1,168 @@
+"""The things that a reader can imagine changing, and how the model's expressions depend on each.
+
+An input is usually a column: `x` in `log(x)`, or in `x + I(x^2)`. It is a larger expression where the model
+sees its columns only through that one, as with `a/b` in `log(a/b)`, or `cut(x, 3)`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mlrlang.design.spec import Spec
+from mlrlang.expressions.catalog import look_up
+from mlrlang.expressions.names import operands
+from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary
+
+Shape = Literal["flat", "line", "log", "curve"]
+
+_APART = frozenset(["year", "month", "weekday", "is.na", "as.numeric", "as.Date", "lower", "row"])
+"""Their values are inputs of their own: `date + factor(month(date))` means a trend and a season."""
+_FIXED = frozenset(["mean", "sd", "median", "min", "max", "quantile"])
+_LINEAR = frozenset(["I", "scale", "center", "offset"])
+_LOGS = frozenset(["log", "log2", "log10"])
+_RECODING = frozenset(["I", "factor", "as.factor", "C", "relevel"])
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    node: Node
+    terms: Mapping[int, Sequence[Node]]
+    """The positions of those that depend on it, each with its other inputs."""
+    offsets: tuple[Node, ...]
+    partners: tuple[Node, ...]
+    """All the other inputs of those terms and offsets, on which its effect may depend."""
+    shape: Shape
+
+
+def name_of(node: Node) -> str:
+    """Without the calls that only say how it is coded."""
+    while isinstance(node, Call) and node.function in _RECODING and node.arguments:
+        node = node.arguments[0]
+    return unparse(node, backticks=False)
+
+
+def inputs_of(spec: Spec, columns: Container[str]) -> list[Input]:
+    """In the order of the terms. Those that only an offset uses are among the partners alone."""
+    factors = {variable.node for variable in spec.used if variable.levels is not None}
+    parts = _parts([*(variable.node for variable in spec.used), *spec.formula.offsets], factors, columns)
+    held: dict[Node, dict[int, list[Node]]] = defaultdict(dict)
+    for at, term in enumerate(spec.formula.terms):
+        together = dict.fromkeys(part for expression in term.expressions for part in parts[expression])
+        for node in together:
+            held[node][at] = [other for other in together if other != node]
+
+    found = []
+    for node, places in held.items():
+        offsets = tuple(offset for offset in spec.formula.offsets if node in parts[offset])
+        products = [*(spec.formula.terms[at].expressions for at in places), *zip(offsets)]
+        others = (part for product in products for expression in product for part in parts[expression])
+        partners = tuple(other for other in dict.fromkeys(others) if other != node)
+        shape = _sum(_product([_shape(each, node, parts[each]) for each in product]) for product in products)
+        found.append(Input(node, places, offsets, partners, shape))
+    return found
+
+
+def _parts(
+    expressions: Sequence[Node], factors: Container[Node], columns: Container[str]
+) -> Mapping[Node, list[Node]]:
+    """The inputs of each expression."""
+    leaves = {node: _leaves(node, columns) for node in expressions}
+    users = defaultdict(list)
+    for node, own in leaves.items():
+        for leaf in own:
+            users[leaf].append(node)
+    cores = {node: _core(node, columns) for node in expressions}
+    parts = {}
+    for node, own in leaves.items():
+        sharing = {user for leaf in own for user in users[leaf]}
+        if node in factors and sharing == {node}:
+            parts[node] = [node]
+        else:
+            parts[node] = [cores[node]] if {cores[user] for user in sharing} == {cores[node]} else own
+    return parts
+
+
+def _leaves(node: Node, columns: Container[str]) -> list[Node]:
+    if isinstance(node, Name):
+        return [node] if node.name in columns else []
+    if isinstance(node, Call) and node.function in _FIXED:
+        return []
+    found = list(dict.fromkeys(leaf for child in operands(node) for leaf in _leaves(child, columns)))
+    return [node] if _stands_apart(node) and (found or not node.children) else found
+
+
+def _stands_apart(node: Node) -> bool:
+    return (
+        node.function in _APART
+        if isinstance(node, Call)
+        else isinstance(node, Chain) and "%%" in node.operators
+    )
+
+
+def _core(node: Node, columns: Container[str]) -> Node:
+    """The smallest part of an expression that holds all its leaves."""
+    if len(leaves := _leaves(node, columns)) == 1:
+        return leaves[0]
+    bearing = [child for child in operands(node) if _leaves(child, columns)]
+    return _core(bearing[0], columns) if len(bearing) == 1 else node
+
+
+def _shape(node: Node, of: Node, parts: Container[Node] | None = None) -> Shape:
+    """How an expression changes with an input while the others stand still. In doubt it is a curve."""
+    if (parts is not None and of not in parts) or not _moves(node, of):
+        return "flat"
+    if node == of:
+        return "line"
+    match node:
+        case Unary("-" | "+", operand):
+            return _shape(operand, of)
+        case Chain(terms, ("+" | "-", *_)):
+            return _sum(_shape(term, of) for term in terms)
+        case Chain(factors, ("*" | "/", *_) as signs):
+            if any(
+                sign == "/" and _moves(factor, of) for sign, factor in zip(signs, factors[1:], strict=True)
+            ):
+                return "curve"
+            return _product([_shape(factor, of) for factor in factors])
+        case Call(function):
+            given = {parameter.name: argument for parameter, argument in look_up(node).bind(node)}
+            if function in _LINEAR or (function == "poly" and given.get("degree", Number(1)) == Number(1)):
+                return _shape(given["x"], of)
+            if function in _LOGS and _is_power(given["x"], of):
+                return "log"
+            if function == "ifelse" and not _moves(given["test"], of):
+                return _sum([_shape(given["yes"], of), _shape(given["no"], of)])
+    return "curve"
+
+
+def _moves(node: Node, of: Node) -> bool:
+    if node == of:
+        return True
+    if _stands_apart(node) or (isinstance(node, Call) and node.function in _FIXED):
+        return False
+    return any(_moves(child, of) for child in node.children)
+
+
+def _is_power(node: Node, of: Node) -> bool:
+    """Whether it is proportional to a power of the input, so that its logarithm is a line in the input's."""
+    match node:
+        case Chain(factors, ("*" | "/", *_)) if node != of:
+            return all(_is_power(factor, of) for factor in factors if _moves(factor, of))
+        case Chain((base, exponent), ("^",)) if node != of:
+            return _is_power(base, of) and not _moves(exponent, of)
+        case Call("I" | "sqrt", (inner,)) if node != of:
+            return _is_power(inner, of)
+    return node == of
+
+
+def _sum(shapes: Iterable[Shape]) -> Shape:
+    moving = {shape for shape in shapes if shape != "flat"}
+    return "curve" if len(moving) > 1 else moving.pop() if moving else "flat"
+
+
+def _product(shapes: Sequence[Shape]) -> Shape:
+    return "curve" if sum(shape != "flat" for shape in shapes) > 1 else _sum(shapes)

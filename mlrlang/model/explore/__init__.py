@@ -1,0 +1,1 @@
+"""The look before a fit: describe, table, correlate and screen."""

@@ -1,0 +1,119 @@
+"""What each column holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from mlrlang.data.column import Column
+from mlrlang.expressions import Dataset
+from mlrlang.model.explore.profile import Expressions, Profile, label, profiles, ranked
+from mlrlang.model.tables import size
+from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.stats.order import interpolated, quantile_ranks
+from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax.nodes import Name, Node
+
+_QUARTILES = (0, 0.25, 0.5, 0.75, 1)
+_SPREAD = ("min", "q1", "median", "q3", "max")
+_FIELDS = ("name", "type", "n", "missing", "mean", "sd", *_SPREAD, "levels")
+_COMMONEST = 3
+_LEVEL_CHARACTERS = 24
+
+
+def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
+    """Of resolved expressions, or of every column. Held-out rows count too: each column is seen on its own."""
+    nodes = list(dict.fromkeys(nodes)) or [Name(name) for name in dataset.fields]
+    expressions = Expressions.learned(dataset.rows, nodes)
+    known = profiles(expressions)
+    rows = [_row(node, profile, dataset.n_rows) for node, profile in zip(nodes, known, strict=True)]
+    numeric = [at for at, profile in enumerate(known) if profile.counts is None and profile.n]
+    ranks = [quantile_ranks(known[at].n, _QUARTILES) for at in numeric]
+    for at, values in zip(
+        numeric, ranked(expressions.only(numeric), [known[at] for at in numeric], ranks), strict=True
+    ):
+        rows[at].update(zip(_SPREAD, interpolated(values, known[at].n, _QUARTILES), strict=True))
+
+    numbers = [row for row in rows if row["type"] == "number"]
+    dates = [_as_dates(row) for row in rows if row["type"] == "date"]
+    factors = [row for row in rows if "levels" in row]
+    tables = {
+        "columns": Grid.of_rows(_FIELDS, rows, shown=False),
+        "numbers": _shown(["n", "missing", "mean", "sd", *_SPREAD], numbers, spare=("n", "q1", "q3")),
+        "dates": _shown(["n", "missing", *_SPREAD], dates, spare=("q1", "q3")),
+        "factors": _shown(["type", "n", "missing", "levels", "commonest"], factors, spare=("n",)),
+    }
+    return Result(
+        {"rows": dataset.n_rows, "columns": len(nodes)},
+        {name: grid for name, grid in tables.items() if len(grid) or name == "columns"},
+        list(_notes(dataset, nodes, known)),
+        title=size(dataset) + (", held-out rows included" if dataset.roles is not None else ""),
+        figures=(),
+    )
+
+
+def _shown(fields: Sequence[str], rows: Sequence[dict[str, Any]], spare: Sequence[str]) -> Grid:
+    return Grid.of_rows(["name", *fields], rows, spare=spare, most_rows=100)
+
+
+def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "name": label(node),
+        "type": profile.kind,
+        "n": profile.n,
+        "missing": rows - profile.n,
+    }
+    below, above = profile.infinite
+    if below or above:
+        row |= {"mean": nan if below and above else inf if above else -inf}
+    else:
+        row |= {"mean": profile.moments.mean, "sd": profile.moments.sd}
+    if profile.counts is not None:
+        distinct = len(profile.present)
+        shown = [
+            f"{_shortened(profile.levels[at])} ({profile.counts[at]:,})"
+            for at in profile.commonest(_COMMONEST).tolist()
+        ]
+        commonest = ", ".join(shown + ["…"] * (distinct > _COMMONEST))
+        row |= {
+            "levels": distinct,
+            "commonest": "all differ" if distinct == profile.n > _COMMONEST else commonest,
+        }
+    return row
+
+
+def _shortened(level: str) -> str:
+    return level if len(level) <= _LEVEL_CHARACTERS else level[: _LEVEL_CHARACTERS - 1] + "…"
+
+
+def _as_dates(row: dict[str, Any]) -> dict[str, Any]:
+    days = np.array([row.get(name, nan) for name in _SPREAD])
+    if not np.isfinite(days).all():
+        return row
+    cells = Column("date", days if days[0] % 1 or days[-1] % 1 else np.floor(days)).cells()
+    return row | dict(zip(_SPREAD, cells, strict=True))
+
+
+def _notes(dataset: Dataset, nodes: Sequence[Node], known: Sequence[Profile]) -> Iterator[Note]:
+    pairs = list(zip(nodes, known, strict=True))
+    if not dataset.n_rows:
+        return
+    if empty := [unparse(node) for node, profile in pairs if not profile.n]:
+        yield Note("empty", f"No values at all in {listed(empty)}.")
+    if same := [unparse(node) for node, profile in pairs if profile.constant]:
+        yield Note("constant", f"Only one value in {listed(same)}.")
+    if endless := [unparse(node) for node, profile in pairs if any(profile.infinite)]:
+        message = f"Infinite values in {listed(endless)}, which a fit will refuse."
+        yield Note("infinite", message, f"to leave those rows out: filter abs({endless[0]}) < Inf")
+    fields = {node.name: dataset.fields.get(node.name) for node in nodes if isinstance(node, Name)}
+    if faults := {name: field.fault for name, field in fields.items() if field and field.fault}:
+        (_, first), *others = faults.items()
+        more = (
+            f" {listed(quote_name(name) for name, _ in others)} cannot be used as read either."
+            if others
+            else ""
+        )
+        yield Note(first.code, f"{first.message}.{more}", first.hint)

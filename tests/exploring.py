@@ -1,0 +1,57 @@
+"""Running statements on columns, whole or a few rows at a time, for the tests of exploring and explaining."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from mlrlang.commands.interpreter import run
+from mlrlang.commands.session import Session
+from mlrlang.data.frames import from_frame
+from mlrlang.data.table import MemoryTable
+from mlrlang.expressions import Dataset
+
+R = json.loads((Path(__file__).parent / "oracle" / "explore.json").read_text(encoding="utf-8"))
+TABLE = {**R["table"], "b": np.array(R["table"]["b"])}
+
+
+class InBlocks(MemoryTable):
+    """Stands for a table that is too large to hold, and counts its passes."""
+
+    in_memory = False
+    passes = 0
+
+    def map(self, task, names, *aligned, block_rows=None):
+        self.passes += 1
+        return super().map(task, names, *aligned, block_rows=29)
+
+
+def session_on(columns, blocks=False):
+    table = from_frame(columns)
+    return Session(table=Dataset(InBlocks(table.columns, table.fields, table.n_rows) if blocks else table))
+
+
+def last(script, columns=TABLE, blocks=False):
+    """The last statement's result. A warning is a failure."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        return run(columns if isinstance(columns, Session) else session_on(columns, blocks), script)[-1]
+
+
+def rows_of(result, table):
+    columns = result.tables[table].columns
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+def by_name(result, table):
+    return {next(iter(row.values())): row for row in rows_of(result, table)}
+
+
+def codes(result):
+    return [note.code for note in result.notes]
+
+
+def agree(got, want, tolerance=1e-9):
+    """Each value to so many digits, however small. None stands for NaN."""
+    np.testing.assert_allclose(np.array(got, float), np.array(want, float), rtol=tolerance, atol=0)
