@@ -11,5 +11,5 @@ DENSE_COLUMNS = 10_000
 """Design columns outside the largest factor term."""
 SUMMARY_CELLS = 200_000_000
 """All design columns times those outside the largest factor term."""
-SUBSET_CELLS = 200_000_000
+SUBSET_CELLS = 64_000_000
 """In `select best`: the candidates' columns squared, times the most terms to choose."""
