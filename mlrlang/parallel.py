@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -58,7 +59,7 @@ def ordered_map(
         pool = ThreadPoolExecutor(threads)
         try:
             for item in items:
-                pending.append(pool.submit(job, item))
+                pending.append(pool.submit(copy_context().run, job, item))
                 if len(pending) > threads + 1:
                     yield pending.popleft().result()
             while pending:

@@ -80,6 +80,10 @@ class Recipe:
     known: tuple[str, ...]
     """The table's columns when the model was fitted."""
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.kinds, *self.known, *(step.name for step in self.steps)]))
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlrlang.data.column import Column, Field, Kind
-from mlrlang.data.table import MemoryTable
+from mlrlang.data.table import Block, MemoryTable
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Rows, names
+from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
+from mlrlang.expressions.learn import learning_calls
 from mlrlang.expressions.rows import Step, plan
-from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, label, read_date, read_number
+from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, label, read_date, read_number
+from mlrlang.formula import column_names
 from mlrlang.model.model import Model
 from mlrlang.result import listed
 from mlrlang.syntax import quote_name
@@ -137,26 +140,47 @@ def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | N
     return None if node == Name(name) else Step(name, node, (actual,), {node: ()})
 
 
-def typed_rows(model: Model, values: Mapping[str, Constants]) -> Rows:
-    """One row of typed values, or several where some are lists. Unused columns are ignored."""
-    recipe = model.recipe
-    known = dict.fromkeys([*recipe.kinds, *recipe.known, *(step.name for step in recipe.steps)])
-    count = max(map(len, values.values()), default=1)
+def typeable(model: Model) -> list[str]:
+    """The columns that a prediction can use, at any stage of their derivation."""
+    spec, weights = model.spec, model.options.weights
+    final = [*spec.inputs, *(spec.reads[weights] if weights else ()), *spec.response_inputs]
+    return list(dict.fromkeys([*final, *(name for step in model.recipe.steps for name in step.inputs)]))
+
+
+def typed_rows(model: Model, values: Mapping[str, Node]) -> Rows:
+    """One row of typed values, or several where some are lists."""
+    given = {name: _constants(node) for name, node in values.items()}
+    count = max(map(len, given.values()))
     columns = {}
-    for typed, constants in values.items():
-        name = names.column_named(typed, known)
-        if len(constants) not in (1, count):
-            message = f"{quote_name(name)} has {len(constants)} values where another has {count}"
-            raise MlrError("bad-argument", message, "give each input one value, or one for every row")
-        columns[name] = _typed_column(constants * (count // len(constants)), recipe.kinds.get(name))
+    for name, constants in given.items():
+        try:
+            if len(constants) not in (1, count):
+                message = f"{quote_name(name)} has {len(constants)} values where another has {count}"
+                raise MlrError("bad-argument", message, "give each input one value, or one for every row")
+            columns[name] = _typed_column(constants * (count // len(constants)), model.recipe.kinds.get(name))
+        except MlrError as error:
+            raise error.at(values[name].span) from None
     fields = {name: Field(column.kind) for name, column in columns.items()}
     return Rows(MemoryTable(columns, fields, count), fields)
+
+
+def _constants(node: Node) -> Constants:
+    """A bare word is a level, as if it were in quotes."""
+    if isinstance(node, Call) and node.function == "c" and node.arguments:
+        return tuple(constant for item in node.arguments for constant in _constants(item))
+    if isinstance(node, Name) and node.name not in ("NA", "pi"):
+        return (node.name,)
+    if any(learning_calls([node])) or any(name.name not in CONSTANTS for name in column_names(node)):
+        raise MlrError(
+            "bad-argument", "a typed value must be a number or text", "put text in quotes", node.span
+        )
+    return as_constants(Evaluator().value(node, Block({}, np.empty(0, np.intp))))
 
 
 def _typed_column(constants: Constants, kind: Kind | None) -> Column:
     if kind == "date":
         return Column(
-            "date", np.array([read_date(label(value)) if value == value else value for value in constants])
+            "date", np.array([read_date(day) if isinstance(day, str) else day for day in constants])
         )
     if kind != "factor" and not any(isinstance(value, str) for value in constants):
         return Column("logical" if kind == "logical" else "number", np.array(constants, float))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,8 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Rows
-from mlrlang.expressions.values import Constants
 from mlrlang.model.model import Model
-from mlrlang.model.new_rows import NewRows, conformed, typed_rows
+from mlrlang.model.new_rows import NewRows, conformed
 from mlrlang.model.observations import reach
 from mlrlang.model.scoring import Accuracy, Tally, score, spread
 from mlrlang.model.tables import unique_names
@@ -32,10 +31,6 @@ class Request:
     scale: str = "response"
     ids: Sequence[str] = ()
     strict: bool = False
-
-
-def predict_typed(model: Model, values: Mapping[str, Constants], request: Request) -> Result:
-    return predict(model, typed_rows(model, values), replace(request, strict=True))
 
 
 def predict(model: Model, given: Rows | None, request: Request) -> Result:
@@ -60,7 +55,9 @@ def predict(model: Model, given: Rows | None, request: Request) -> Result:
     outside = tallies.pop("extrapolation", None)
     notes = [_unscored(model, code, tally) for code, tally in tallies.items()]
     if request.strict and notes:
-        raise MlrError(notes[0].code, notes[0].message.removesuffix("."), notes[0].hint)
+        raise MlrError(
+            notes[0].code, notes[0].message.removesuffix(".").replace("No", "no", 1), notes[0].hint
+        )
     notes += _extrapolation(model, outside, np.concatenate(leverages, axis=1))
     notes += _reading_notes(model, new, transform)
 

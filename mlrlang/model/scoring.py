@@ -11,7 +11,7 @@ import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
-from mlrlang.design.variable import MISSING, UNSEEN
+from mlrlang.design.variable import MISSING, UNSEEN, Variable
 from mlrlang.expressions.functions.factors import as_factor
 from mlrlang.expressions.values import as_column
 from mlrlang.stats.matrix import Matrix
@@ -67,13 +67,7 @@ def score(spec: Spec, solution: Solution, block: Block) -> Scored:
     for variable, values in encoded.items():
         if variable.levels is not None and (strange := values == UNSEEN).any():
             unseen |= strange
-            column = as_factor(
-                as_column(spec.evaluator.columns(variable.node, block.take(strange))), learned=()
-            )
-            for code, count in zip(
-                *(found[:100] for found in np.unique(column.values, return_counts=True)), strict=True
-            ):
-                strangers[f'{variable.label} = "{column.levels[code]}"'] = int(count)
+            strangers.update(unseen_levels(spec, variable, block.take(strange)))
 
     usable = ~(missing | unseen)
     if not usable.all():
@@ -93,6 +87,16 @@ def score(spec: Spec, solution: Solution, block: Block) -> Scored:
         usable, matrix = usable & ~ambiguous, matrix.take(estimable)
     fit = spread(matrix.combine(solution.coefficients[None])[0], usable)
     return Scored(fit + offset if spec.formula.offsets else fit, usable, matrix, unscored)
+
+
+def unseen_levels(spec: Spec, variable: Variable, block: Block) -> dict[str, int]:
+    """From rows where the variable is unseen: some of its levels, as `city = "Izmir"`, with counts."""
+    column = as_factor(as_column(spec.evaluator.columns(variable.node, block)), learned=())
+    codes, counts = (found[:100].tolist() for found in np.unique(column.values, return_counts=True))
+    return {
+        f'{variable.label} = "{column.levels[code]}"': count
+        for code, count in zip(codes, counts, strict=True)
+    }
 
 
 def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:

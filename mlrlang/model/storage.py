@@ -21,12 +21,15 @@ from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.rows import Step
 from mlrlang.formula import parse_formula
 from mlrlang.model.model import Model, Options, Recipe
+from mlrlang.model.new_rows import typed_rows
 from mlrlang.model.observations import reach
+from mlrlang.model.predict import Request, predict
+from mlrlang.model.summary import summary
 from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.solve import Solution
 from mlrlang.syntax import parse_expression, unparse
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax.nodes import Name, Node
 
 FORMAT = "mlrlang model"
 VERSION = 1
@@ -71,12 +74,19 @@ def load(path: Path) -> Model:
         if version != VERSION or checksum != _checksum(saved):
             raise ValueError("its contents do not match its checksum")
         model = _read(_restored(saved))
-        model.values, model.coefficients  # noqa: B018  # Whatever is amiss shows now, and not at some later statement.
+        _try_out(model)
     except (MlrError, ValueError) as problem:
         raise _damaged(path, problem.message if isinstance(problem, MlrError) else str(problem)) from None
     except (ArithmeticError, AssertionError, AttributeError, LookupError, RecursionError, TypeError):
         raise _damaged(path, "a part is missing or of the wrong kind") from None
     return model
+
+
+def _try_out(model: Model) -> None:
+    """Summarise it and score a row of gaps, so that whatever is amiss shows now and not at a later statement."""
+    gaps: dict[str, Node] = dict.fromkeys(model.recipe.kinds, Name("NA"))
+    summary(model)
+    predict(model, typed_rows(model, gaps), Request())
 
 
 def _damaged(path: Path, cause: str) -> MlrError:
@@ -182,6 +192,8 @@ def _read(saved: Mapping[str, Any]) -> Model:
     width, kept = spec.width, np.array(saved["coefficients"]["kept"], bool)
     if spec.names != saved["coefficients"]["names"] or kept.shape != (width,):
         raise ValueError("its coefficients do not fit its formula")
+    if fit["omitted"] < 0 or fit["n"] < kept.sum():
+        raise ValueError("its counts of rows cannot be")
     if not set(table["kinds"].values()) <= set(get_args(Kind)) or not 0 < saved["options"]["level"] < 1:
         raise ValueError("it holds a column type or a level that cannot be")
 

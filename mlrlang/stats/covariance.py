@@ -28,6 +28,12 @@ class Covariance:
     border: np.ndarray | None = None
     links: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        # BLAS rounds differently by memory order, and a stored model must repeat every digit.
+        for name in ("factor", "border"):
+            if (array := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.asfortranarray(array))
+
     def scaled(self, variance: float) -> Covariance:
         """The classical covariance, from (X'WX)^-1."""
         diagonal = None if self.diagonal is None else variance * self.diagonal
@@ -55,9 +61,16 @@ class Covariance:
             return 0.0
         return sum(group.times(group.combine(self.diagonal[None, group.at])[0]) for group in matrix.groups)
 
+    def along(self, combinations: np.ndarray) -> np.ndarray:
+        """L F for the (m, columns) `combinations` L."""
+        return (combinations - combinations[:, :1] * self.shift) @ self.factor
+
+    def reaches_absorbed(self, combinations: np.ndarray) -> bool:
+        return self.diagonal is not None and bool(combinations[:, self.diagonal != 0].any())
+
     def of(self, combinations: np.ndarray) -> np.ndarray:
         """L V L' for the (m, columns) `combinations` L."""
-        along = combinations @ self._unshifted(self.factor)
+        along = self.along(combinations)
         covariance = np.dot(along, self.middle) @ along.T
         if self.border is not None:
             mixed = combinations @ self.border @ along.T
@@ -75,9 +88,9 @@ class Covariance:
 
     def wald(self, combinations: np.ndarray, distances: np.ndarray) -> float:
         """The F statistic d'(L V L')^-1 d / m, or NaN where L V L' is singular. L must have full row rank."""
-        if self.diagonal is None:
+        if not self.reaches_absorbed(combinations):
             # With L F = R'Q' the design's conditioning stays in R, and is never squared.
-            basis, upper = np.linalg.qr((combinations @ self._unshifted(self.factor)).T)
+            basis, upper = np.linalg.qr(self.along(combinations).T)
             distances = np.linalg.solve(upper.T, distances)
             covariance = np.dot(basis.T, self.middle) @ basis
         else:

@@ -103,6 +103,13 @@ class Matrix:
             spread[places, rows] = 1.0 if group.values is None else group.values
         return spread[:count]
 
+    def write(self, zeros: np.ndarray) -> None:
+        """Into an array of (width, rows), touching only the entries that may not be zero."""
+        zeros[self.at] = self.dense
+        for group in self.groups:
+            rows = np.flatnonzero(group.codes < len(group.at))
+            zeros[group.at[group.codes[rows]], rows] = 1.0 if group.values is None else group.values[rows]
+
 
 class Scan(Protocol):
     """A pass over some rows: `task([X y], weights)` for each block of them."""

@@ -1,0 +1,128 @@
+"""Commands that make a model, show it, and store it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.builtin.shaping import ROWS
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.result import Result
+
+_OPTIONS = [
+    options.Expression("weights", "each row's weight, in inverse proportion to its variance"),
+    options.Choice(
+        "se", "the kind of standard errors", "classical", choices=["classical", "HC0", "HC1", "HC2", "HC3"]
+    ),
+    options.Expression("cluster", "the groups within which errors may be correlated"),
+    options.Share("level", "the confidence level of intervals", 0.95),
+]
+
+
+@command(
+    "fit",
+    group="Models",
+    summary="fit a model by least squares",
+    help="The response stands left of the ~ and the terms right of it; help ~ gives the rules. Text "
+    "columns are dummy coded, and rows with a missing value are left out. After a split, only the "
+    "training rows are used.\n\n"
+    "se=HC3 gives errors that hold when the variance is not constant. With cluster= they are HC1, on "
+    "one degree of freedom fewer than there are clusters.",
+    example="load example deliveries\nfit travelTime ~ miles + deliveries + gas",
+    takes=shapes.ModelFormula(where=True),
+    options=_OPTIONS,
+    needs="table",
+    makes="model",
+)
+def fit(session: Session, call: Call) -> Result:
+    from mlrlang.model.fit import fit
+    from mlrlang.model.model import Options
+
+    session.model = fit(session.table, call.argument, Options(call.where, **call.given))
+    return summary(session, call)
+
+
+@command(
+    "update",
+    group="Models",
+    summary="edit the current formula and fit it again",
+    help="A dot stands for the same side of the current formula. The fit is on the current table, with the "
+    "same options unless others are given, and without the outliers that were removed.",
+    example="load example deliveries\nfit travelTime ~ miles + deliveries + gas\nupdate . ~ . - gas",
+    takes=shapes.ModelFormula(where=True),
+    options=_OPTIONS,
+    needs="model",
+    makes="model",
+)
+def update(session: Session, call: Call) -> Result:
+    from mlrlang.model.fit import update
+
+    former = session.model.options
+    # Errors asked for now take the place of the former ones, whichever kind those were.
+    errors = {"se": "classical", "cluster": None} if {"se", "cluster"} & set(call.given) else {}
+    changed = replace(former, **{**errors, **call.given, "where": call.where or former.where})
+    session.model = update(session.model, session.table, call.argument, changed)
+    return summary(session, call)
+
+
+@command(
+    "summary",
+    group="Models",
+    summary="print the current model again",
+    example="load example cement\nfit y ~ x1 + x2\nsummary",
+    needs="model",
+)
+def summary(session: Session, call: Call) -> Result:
+    from mlrlang.model.summary import summary
+
+    return summary(session.model)
+
+
+@command(
+    "design",
+    group="Models",
+    summary="the first rows of the design matrix, and how factors are coded",
+    example="load example startups\nfit profit ~ rd * city\ndesign rows=5",
+    options=[ROWS],
+    needs="model",
+)
+def design(session: Session, call: Call) -> Result:
+    from mlrlang.model.summary import design
+
+    return design(session.model, call["rows"])
+
+
+@command(
+    "save",
+    group="Output",
+    summary="store the current model",
+    help="The file is plain JSON, with no rows of data and no code. It keeps the let, fill and rename "
+    "steps that the model needs.",
+    example='load example cement\nfit y ~ x1 + x2\nsave "model.json"',
+    takes=shapes.File("model.json"),
+    needs="model",
+    writes=True,
+)
+def save(session: Session, call: Call) -> Result:
+    from mlrlang.model import storage
+
+    storage.save(session.model, session.file(call.argument, "write", call["replace"]))
+    return Result({"file": call.argument}, text=[f"Saved the model to {call.argument}."], figures=())
+
+
+@command(
+    "open",
+    group="Output",
+    summary="read a stored model",
+    help="It then gives summary, test and predict, to the last digit. Commands that need the fitted rows "
+    "do not work.",
+    example='load example cement\nfit y ~ x1 + x2\nsave "model.json"\nopen "model.json"\npredict x1=7, x2=40',
+    takes=shapes.File("model.json"),
+    makes="model",
+)
+def open_model(session: Session, call: Call) -> Result:
+    from mlrlang.model import storage
+
+    session.model = storage.load(session.file(call.argument))
+    return summary(session, call)

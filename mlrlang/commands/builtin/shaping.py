@@ -1,0 +1,153 @@
+"""Commands that show or change the current table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
+from mlrlang.result import Note, Result
+
+ROWS = options.Whole("rows", "how many rows to show", 10, least=1)
+_CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
+
+
+@command(
+    "show",
+    group="Data",
+    summary="the first rows of the table",
+    example="load example startups\nshow rows=5",
+    options=[ROWS],
+    needs="table",
+)
+def show(session: Session, call: Call) -> Result:
+    from mlrlang.model import tables
+
+    return tables.show(session.table, call["rows"])
+
+
+@command(
+    "let",
+    summary="derive a column",
+    help="A model that uses the column derives it again for new rows. Means and the like are learned from "
+    "the training rows only. For the functions, type help functions.",
+    example="load example startups\nlet spend = rd + administration + marketing\nfit profit ~ spend",
+    takes=shapes.Assignments(),
+    **_CHANGES_TABLE,
+)
+def let(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    text: list[str] = []
+    notes: list[Note] = []
+    for name, expression in call.argument:
+        session.table, result = shaping.let(session.table, name.name, expression)
+        text += result.text
+        notes += result.notes
+    return replace(result, text=text, notes=notes)
+
+
+@command(
+    "filter",
+    summary="keep the rows where a condition holds",
+    help="Rows keep their numbers. To leave rows out of one fit only, use fit ... where.",
+    example='load example startups\nfilter rd > 0 & city != "Hatay"',
+    takes=shapes.Condition(),
+    **_CHANGES_TABLE,
+)
+def filter_rows(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    session.table, result = shaping.filter_rows(session.table, call.argument)
+    return result
+
+
+@command(
+    "keep",
+    summary="keep only some columns",
+    example="load example startups\nkeep profit, rd, city",
+    takes=shapes.Names(1),
+    **_CHANGES_TABLE,
+)
+def keep(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    session.table, result = shaping.keep(session.table, call.argument)
+    return result
+
+
+@command(
+    "drop",
+    summary="remove columns",
+    example="load example startups\ndrop administration",
+    takes=shapes.Names(1),
+    **_CHANGES_TABLE,
+)
+def drop(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    session.table, result = shaping.drop(session.table, call.argument)
+    return result
+
+
+@command(
+    "rename",
+    summary="give a column a new name",
+    help="The new name comes first. New rows may use either name.",
+    example="load example startups\nrename research = rd",
+    takes=shapes.Assignments(names=True),
+    **_CHANGES_TABLE,
+)
+def rename(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    session.table, result = shaping.rename(session.table, call.argument)
+    return result
+
+
+@command(
+    "fill",
+    summary="replace missing values",
+    help="A mean or median is learned from the training rows only. A model that uses the column fills the "
+    "gaps of new rows with the same value.",
+    example='load example startups\nfill rd, marketing with=median\nfill city with="unknown"',
+    takes=shapes.Names(1),
+    options=[options.Value("with", "what goes in the gaps", choices=["median", "mean"])],
+    **_CHANGES_TABLE,
+)
+def fill(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    if call["with"] is None:
+        hint = 'add with=median, with=mean, with=0 or with="none"'
+        raise MlrError("bad-option", "fill needs a value for the gaps", hint)
+    session.table, result = shaping.fill(session.table, call.argument, call["with"])
+    return result
+
+
+@command(
+    "split",
+    summary="hold out rows for testing or validation",
+    help="Each share is of all the rows, and later fits use the rest. With no share, it is test=0.2. The "
+    "test rows are those of scikit-learn's train_test_split with the same seed. split none undoes it.",
+    example="load example startups\nsplit test=0.2\nfit profit ~ rd + marketing\npredict test",
+    takes=shapes.Word("WORD", ["none"], optional=True),
+    options=[
+        options.Real("test", "the share of rows for the final test", least=0, most=1),
+        options.Real("validation", "the share of rows for choosing between models", least=0, most=1),
+        options.SEED,
+    ],
+    **_CHANGES_TABLE,
+)
+def split(session: Session, call: Call) -> Result:
+    from mlrlang.model import shaping
+
+    test, validation = call["test"], call["validation"]
+    if call.argument and call.given:
+        raise MlrError("bad-option", "split none takes no options", "write split none, or split test=0.2")
+    if not call.argument and test is None and validation is None:
+        test = 0.2
+    session.table, result = shaping.split(session.table, test or 0, validation or 0, call["seed"])
+    return result

@@ -1,0 +1,143 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitting import R, close
+
+import mlrlang
+from mlrlang import MlrError
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlrlang.MlrWarning")
+AMES = Path(__file__).parents[3] / "shared" / "data" / "teaching" / "AmesHousing.tsv"
+
+
+def last(script, data=R["small"]):
+    return mlrlang.Interpreter(data).run(script)[-1]
+
+
+def fits(result):
+    return result.tables["predictions"]["fit"].to_numpy()
+
+
+def codes(result):
+    return {note.code for note in result.notes}
+
+
+def by_numpy(columns, y, new):
+    return np.r_[1, new] @ np.linalg.lstsq(np.column_stack([np.ones(len(y)), *columns]), y)[0]
+
+
+def test_steps_are_applied_once_to_raw_values_under_either_name():
+    v, z, y = (np.array(R["small"][name], float) for name in "vzy")
+    middle = np.nanmedian(v)
+    want = by_numpy([np.log(np.nan_to_num(v, nan=middle)), z], y, [np.log(middle), 2])
+    steps = "fill v with=median; let v = log(v); rename depth = z; drop x; fit y ~ v + depth"
+    for typed in ("v=NA, z=2", "v=NA, depth=2", "V=NA, Z=2, x=99"):
+        close(fits(last(f"{steps}; predict {typed}")), [want])
+
+
+def test_a_named_table_gets_only_the_steps_that_it_lacks():
+    interpreter = mlrlang.Interpreter(R["small"])
+    fitted = fits(interpreter.run("let z = scale(log(z)) as shaped; fit y ~ z; predict")[-1])
+    for name in ("data", "shaped"):
+        close(fits(interpreter.run(f"predict {name}")[0]), fitted)
+    close(fits(interpreter.run("use data; filter row() <= 3 as few; predict few")[-1]), fitted[:3])
+
+
+@pytest.mark.parametrize("script", ["split test=0.3; STEPS", "STEPS; split test=0.3"])
+def test_test_rows_teach_the_steps_nothing(script):
+    steps = "fill v with=mean; let c = cut(z, 3); let s = (x - median(x))^2"
+    script = script.replace("STEPS", steps) + "; fit y ~ v + c + s + ns(x, 2)"
+    held_out = last(f"{script}; predict test").tables["predictions"]["row"] - 1
+    spoiled = pd.DataFrame(R["small"])
+    spoiled.loc[held_out, ["v", "z", "x", "y"]] = 1e3
+    assert last(script, spoiled).tables["coefficients"].equals(last(script).tables["coefficients"])
+
+
+def test_split_is_scikit_learns_and_none_undoes_it():
+    from sklearn.model_selection import train_test_split
+
+    rows = np.flatnonzero(np.array(R["small"]["x"]) > 3) + 1
+    result = last("filter x > 3; split test=0.25 validation=0.1 seed=4; fit y ~ x; predict test")
+    assert list(result.tables["predictions"]["row"]) == sorted(
+        train_test_split(rows, test_size=0.25, random_state=4)[1]
+    )
+    assert last("split test=0.5; fit y ~ x; split none; update . ~ .").values["n"] == 90
+
+
+def test_rows_that_cannot_be_scored_keep_their_place():
+    new = {"f": ["a", "c", "zebra", None, "c"], "h": ["p", "q", "p", "p", "p"], "z": [1, 1, 1, 1, 0]}
+    model = mlrlang.fit("y ~ f * h + log(z)", R["small"])
+    predictions = model.predict(new)
+    assert list(predictions["fit"].notna()) == [True, False, False, False, False]
+    assert {"omitted", "unseen-level", "not-estimable"} <= {note.code for note in predictions.attrs["notes"]}
+    with pytest.raises(MlrError, match="no prediction for rows 4 and 5"):
+        model.predict(new, strict=True)
+
+
+def test_an_aliased_column_allows_only_rows_that_obey_it():
+    predictions = mlrlang.fit("y ~ x + z + total", R["small"]).predict(
+        {"x": [3, 3], "z": [4, 4], "total": [7, 7.001]}
+    )
+    assert list(predictions["fit"].notna()) == [True, False]
+
+
+def test_extrapolation_is_noticed_jointly():
+    assert "extrapolation" in codes(last("fit y ~ x + total; predict x=2, total=16"))
+    assert "extrapolation" not in codes(last("fit y ~ x + total; predict x=5, total=10"))
+    assert "extrapolation" not in codes(last("fit y ~ x + total + f; predict data"))
+
+
+@pytest.mark.parametrize(
+    ("response", "undo"),
+    [
+        ("log(y)", np.exp),
+        ("sqrt(y)", np.square),
+        ("log10(y + 2)", lambda v: 10**v - 2),
+        ("log1p(y)", np.expm1),
+    ],
+)
+def test_predictions_are_in_the_responses_own_units(response, undo):
+    own, model = (
+        last(f"fit {response} ~ x; predict {scale}").tables["predictions"] for scale in ("", "scale=model")
+    )
+    close(own["upper"], undo(model["upper"]))
+    close(own["error"], R["small"]["y"] - undo(model["fit"]))
+
+
+def test_a_rows_own_weight_sets_its_interval():
+    model = mlrlang.fit("y ~ x", R["small"], weights="w")
+    for weight, row in ((4, model.predict(x=5, w=4)), (1, model.predict(x=5))):
+        squares = (row["upper"] - row["fit"]) ** 2 - (row["mean_upper"] - row["fit"]) ** 2
+        close(squares, [(1.98728986483 * model.sigma) ** 2 / weight])  # R: qt(0.975, 88)
+
+
+def test_an_input_wins_over_an_option_of_its_name():
+    data = {"level": [1, 2, 3, 4], "y": [2, 4, 6, 8.5], "code": ["7", "07", "7", "07"]}
+    close(fits(last("fit y ~ level; predict level=2.5", data)), [5.125])
+    close(fits(last("fit y ~ code; predict code=7", data)), [4])
+    with pytest.raises(MlrError, match="neither a column nor an option"):
+        last("fit y ~ level; predict level=1, lvl=2", data)
+    with pytest.raises(MlrError, match='"high"'):
+        last("fit y ~ level; predict level=high", data)
+
+
+@pytest.mark.skipif(not AMES.exists(), reason="the Ames file is not beside the checkout")
+def test_a_saved_search_scores_the_raw_file(tmp_path):
+    script = f"""
+        load '{AMES}'
+        fill `Lot Frontage`, `Garage Area`, `Total Bsmt SF` with=median
+        fill `Garage Type` with="none"
+        let age = `Yr Sold` - `Year Built`
+        fit log(SalePrice) ~ log(`Gr Liv Area`) + `Lot Frontage` + `Garage Area` + `Total Bsmt SF` +
+            `Garage Type` + age + Neighborhood + `Overall Qual` + `Mo Sold`
+        select stepwise folds=0
+        save '{tmp_path}/model.json'
+        predict
+    """
+    trained = mlrlang.Interpreter().run(script)[-1]
+    scored = mlrlang.Interpreter().run(f"open '{tmp_path}/model.json'; predict '{AMES}' id=PID")[-1]
+    assert list(scored.tables["predictions"]["PID"]) == list(pd.read_csv(AMES, sep="\t")["PID"])
+    assert np.array_equal(fits(scored), fits(trained))
+    assert scored.values["n"] == 2930

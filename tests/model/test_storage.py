@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import pytest
+from fitting import R, close
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mlrlang
+from mlrlang import MlrError
+from mlrlang.model import storage
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlrlang.MlrWarning")
+SAMPLE = Path(__file__).with_name("version-1.json")
+
+
+def test_a_file_of_version_1_predicts_as_r_does():
+    case = next(case for case in R["learned"] if case["formula"] == "y ~ log2(z) + log10(w) + e")
+    predictions = mlrlang.load_model(SAMPLE).predict(R["fresh"], level=0.9)
+    for name in ("fit", "lower", "mean_upper"):
+        close(predictions[name], case[name])
+
+
+@pytest.mark.parametrize(
+    ("table", "script"),
+    [
+        (
+            "small",
+            "fill v with=median; let c = cut(z, c(-Inf, 4, Inf)); fit log(y) ~ v * c + x + poly(z, 2) se=HC3",
+        ),
+        ("small", "fit y ~ x + ns(z, 3) + factor(k) + C(f, sum) + offset(w) weights=w level=0.8"),
+        ("small", "fit y ~ x + z + total + f * h where b; select backward keep=x"),
+        ("small", "fit y ~ x + z + total + f * h"),
+        ("wide", "fit y ~ x + site + height cluster=batch"),
+        ("wide", "fit y ~ x + site se=HC2"),
+    ],
+)
+def test_an_opened_model_gives_the_same_to_the_last_digit(table, script, tmp_path):
+    asked = "summary; test x = 1; predict data"
+    first, second = mlrlang.Interpreter(R[table]), mlrlang.Interpreter(R[table])
+    first.run(f"{script}; save '{tmp_path}/m.json'")
+    second.run(f"open '{tmp_path}/m.json'")
+    assert [result.render("json") for result in second.run(asked)] == [
+        r.render("json") for r in first.run(asked)
+    ]
+
+
+def test_an_opened_model_says_what_needs_rows():
+    with pytest.raises(MlrError, match="saved model holds none"):
+        mlrlang.load_model(SAMPLE).select("backward")
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged-model"),
+        (lambda text: text.replace('"n": 90', '"n": 91'), "damaged-model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer-model"),
+        (lambda text: "x,y\n1,2\n", "not-a-model"),
+        (lambda text: "", "not-a-model"),
+        (lambda text: "[" * 100_000, "not-a-model"),
+    ],
+)
+def test_a_bad_file_names_its_fault(change, code, tmp_path):
+    (tmp_path / "m.json").write_text(change(SAMPLE.read_text()))
+    with pytest.raises(MlrError) as raised:
+        mlrlang.load_model(tmp_path / "m.json")
+    assert raised.value.code == code
+
+
+def test_a_reformatted_file_still_opens(tmp_path):
+    text = json.dumps(json.loads(SAMPLE.read_text()), indent=4, sort_keys=True).replace(".0,", ",")
+    (tmp_path / "m.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert mlrlang.load_model(tmp_path / "m.json").coefficients.equals(
+        mlrlang.load_model(SAMPLE).coefficients
+    )
+
+
+@settings(derandomize=True, database=None, max_examples=300, deadline=None)
+@given(
+    route=st.lists(st.integers(0, 50), min_size=1, max_size=5),
+    value=st.recursive(
+        st.none()
+        | st.booleans()
+        | st.integers(-5, 10**12)
+        | st.floats()
+        | st.sampled_from(["", "z", "e", "a +"]),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["z", "float"]), inner),
+    ),
+)
+def test_any_edit_gives_a_model_or_an_error_even_under_a_true_checksum(route, value, tmp_path_factory):
+    body = json.loads(SAMPLE.read_text())
+    head = {name: body.pop(name) for name in ("format", "version", "checksum")}
+    part = body
+    for step in route:
+        if not (isinstance(part, dict | list) and part):
+            break
+        holder, key = part, list(part)[step % len(part)] if isinstance(part, dict) else step % len(part)
+        part = holder[key]
+    holder[key] = value
+    path = tmp_path_factory.getbasetemp() / "edited.json"
+    path.write_text(json.dumps({**head, **body, "checksum": storage._checksum(body)}))
+    try:
+        model = mlrlang.load_model(path)
+        assert "Least squares" in str(model)
+        assert len(model.predict(R["fresh"])) == 6
+    except MlrError as error:
+        assert error.code != "internal", error.__cause__
