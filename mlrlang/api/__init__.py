@@ -1,0 +1,1 @@
+"""The public Python interface: the commands, in pandas terms."""

@@ -1,0 +1,206 @@
+"""Fitting from Python. Each method runs the command of its name, with the same options."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from mlrlang import result as core
+from mlrlang.api.result import Result, as_frame, warn_of_lost_rows
+from mlrlang.api.tables import index_of, use_data
+from mlrlang.commands.interpreter import call
+from mlrlang.commands.session import Session
+from mlrlang.formula import Formula, Tilde
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FilePath = str | os.PathLike[str]
+
+
+def fit(formula: str | Formula | Tilde, data: Any, **options: Any) -> Model:
+    """Least squares on a pandas, polars, Arrow or Dask table, a dict of columns, or a file.
+
+    The options are `where`, `weights`, `se`, `cluster` and `level`; expressions go as text.
+    """
+    session = Session()
+    notes = use_data(session, data)
+    result = call(session, "fit", formula, **options)
+    result = replace(result, notes=[*notes, *result.notes]) if notes else result
+    warn_of_lost_rows(result.notes)
+    return Model(session, result, index_of(data))
+
+
+def load_model(path: FilePath) -> Model:
+    """A model that `save` wrote. It gives `summary`, `test` and `predict`."""
+    session = Session()
+    return Model(session, call(session, "open", path))
+
+
+class Model:
+    """An immutable fitted model. Every value of `fit` is an attribute."""
+
+    formula: str
+    equation: str
+    terms: list[str]
+    n: int
+    omitted: int
+    df_residual: int
+    sse: float
+    sigma: float
+    rmse: float
+    r2: float
+    adj_r2: float
+    f: float
+    f_p: float
+    loglik: float
+    aic: float
+    bic: float
+    cp: float
+    """Like `cv_r2` and `cv_rmse`, only after `select`."""
+    cv_r2: float
+    cv_rmse: float
+
+    def __init__(self, session: Session, result: core.Result, index: Any = None) -> None:
+        self._model, self._table, self._index = session.model, session.current_table, index
+        self._files, self._loaded = session.files, session.loaded
+        self.result = Result(result)
+        """That of the statement which made this model."""
+
+    def __getattr__(self, name: str) -> Any:
+        if "result" in vars(self) and name in self.result.values:
+            return self.result.values[name]
+        raise AttributeError(f"a Model has no attribute {name!r}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.result.values]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.result.values
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        """`coefficients`, and after `select` its `steps` or `subsets`."""
+        return self.result.tables
+
+    @property
+    def notes(self) -> list[core.Note]:
+        return self.result.notes
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """`estimate se t p lower upper`, indexed by name."""
+        import numpy as np
+        import pandas as pd
+
+        columns = dict(self._model.coefficients)
+        names = pd.Index(columns.pop("name"), dtype=object, name="name")
+        return pd.DataFrame(
+            np.array(list(columns.values())).T, names, pd.Index(list(columns), dtype=object), copy=False
+        )
+
+    def predict(self, data: Any = None, /, **options: Any) -> pd.DataFrame:
+        """For a table, on its index; for a file; for typed values, as in `predict(x=1)`; or for the rows
+        fitted.
+
+        The frame's `attrs` hold the `notes`, and the `scores` if the response was there.
+        """
+        result = call(self._session(), "predict", data, **options)
+        warn_of_lost_rows(result.notes)
+        frame = as_frame(result.tables["predictions"])
+        is_fitted = data is None and not set(options) - {"level", "id", "strict", "scale"}
+        index, positions = self._index if is_fitted else index_of(data), frame.pop("row").to_numpy() - 1
+        frame.index = positions if index is None else index if len(index) == len(frame) else index[positions]
+        frame.attrs = {"notes": list(result.notes), "scores": dict(result.values)}
+        return frame
+
+    def select(self, method: str, **options: Any) -> Model:
+        """The model that `backward`, `forward`, `stepwise` or `best` chooses."""
+        return self._made("select", method, **options)
+
+    def update(self, formula: str, data: Any = None, **options: Any) -> Model:
+        """With the formula edited, as in `". ~ . - gas"`, on the same table or on `data`."""
+        session = self._session()
+        notes = [] if data is None else use_data(session, data)
+        result = call(session, "update", formula, **options)
+        warn_of_lost_rows([*notes, *result.notes])
+        return Model(session, result, self._index if data is None else index_of(data))
+
+    @overload
+    def outliers(self, action: None = None, **options: Any) -> Result: ...
+    @overload
+    def outliers(self, action: Literal["remove"], **options: Any) -> Model: ...
+    def outliers(self, action: str | None = None, **options: Any) -> Result | Model:
+        """The influential rows, numbered from 1; or with "remove", the model fitted without them."""
+        return self._made("outliers", action, **options) if action else self._asked("outliers", **options)
+
+    def summary(self) -> Result:
+        return self._asked("summary")
+
+    def design(self, **options: Any) -> Result:
+        return self._asked("design", **options)
+
+    def explain(self, **options: Any) -> Result:
+        return self._asked("explain", **options)
+
+    def anova(self, **options: Any) -> Result:
+        return self._asked("anova", **options)
+
+    def test(self, *restrictions: str | Sequence[str], **options: Any) -> Result:
+        """As in `test("gas = 0", "miles = 2 * deliveries")`."""
+        return self._asked("test", *restrictions, **options)
+
+    def compare(self, *others: Model, **options: Any) -> Result:
+        """This model and the others, named m1, m2 and so on."""
+        session = self._session()
+        session.models = {f"m{at}": model._model for at, model in enumerate((self, *others), 1)}
+        return Result(call(session, "compare", *session.models, **options))
+
+    def vif(self, **options: Any) -> Result:
+        return self._asked("vif", **options)
+
+    def diagnose(self, **options: Any) -> Result:
+        return self._asked("diagnose", **options)
+
+    def validate(self, **options: Any) -> Result:
+        result = self._asked("validate", **options)
+        warn_of_lost_rows(result.notes)
+        return result
+
+    def stability(self, **options: Any) -> Result:
+        return self._asked("stability", **options)
+
+    def plot(self, kind: str, *columns: str, **options: Any) -> Result:
+        """It shows as a picture in Jupyter and prints as text; `to=` writes a file."""
+        return self._asked("plot", kind, *columns, **options)
+
+    def export(self, what: str, path: FilePath, **options: Any) -> Result:
+        return self._asked("export", what, path, **options)
+
+    def report(self, path: FilePath, **options: Any) -> Result:
+        return self._asked("report", path, **options)
+
+    def save(self, path: FilePath, **options: Any) -> None:
+        self._asked("save", path, **options)
+
+    def __repr__(self) -> str:
+        return repr(self.result)
+
+    def _repr_html_(self) -> str:
+        return self.result.render("html")
+
+    def _session(self) -> Session:
+        """A new one for each call, so that threads share nothing that changes."""
+        session = Session(self._table, self._model, self._files)
+        session.loaded, session.results = self._loaded, [self.result._result]
+        return session
+
+    def _asked(self, command: str, /, *arguments: Any, **options: Any) -> Result:
+        return Result(call(self._session(), command, *arguments, **options))
+
+    def _made(self, command: str, /, *arguments: Any, **options: Any) -> Model:
+        session = self._session()
+        return Model(session, call(session, command, *arguments, **options), self._index)

@@ -1,0 +1,88 @@
+"""A statement's result as Python callers see it."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from mlrlang import result as core
+from mlrlang.render import render
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LOST_ROWS = frozenset(["omitted", "unseen-level", "not-estimable", "skipped-lines", "bad-rows", "unscored"])
+
+
+class MlrWarning(UserWarning):
+    """Rows were dropped or left unscored. The same note is on the result."""
+
+
+def warn_of_lost_rows(notes: Iterable[core.Note]) -> None:
+    for note in notes:
+        if note.code in _LOST_ROWS:
+            frame, level = sys._getframe(), 1
+            while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "mlrlang":
+                frame, level = frame.f_back, level + 1
+            warnings.warn(note.message, MlrWarning, stacklevel=level)
+
+
+def as_frame(grid: core.Grid) -> pd.DataFrame:
+    """A copy, since a model may keep the arrays."""
+    import pandas as pd
+
+    frames = [pd.DataFrame(dict(cells), copy=True) for cells in grid.blocks()]
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+class _Tables(Mapping[str, "pd.DataFrame"]):
+    """Each table becomes a DataFrame when it is first asked for."""
+
+    def __init__(self, grids: Mapping[str, core.Grid]) -> None:
+        self._grids = grids
+        self._frames: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._frames:
+            self._frames[name] = as_frame(self._grids[name])
+        return self._frames[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._grids)
+
+    def __len__(self) -> int:
+        return len(self._grids)
+
+    def __repr__(self) -> str:
+        return f"<tables: {', '.join(self)}>"
+
+
+class Result:
+    """`values`, `tables` and `notes`, under the names that `--format json` prints."""
+
+    def __init__(self, result: core.Result) -> None:
+        self._result = result
+        self.command: str = result.command
+        self.line: int | None = result.line
+        self.notes: list[core.Note] = list(result.notes)
+        self.tables: Mapping[str, pd.DataFrame] = _Tables(result.tables)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return {
+            name: list(value) if isinstance(value, list) else value
+            for name, value in self._result.values.items()
+        }
+
+    def render(self, format: str = "text", width: int = 100) -> str:
+        """As text, markdown, json or html."""
+        return render(self._result, format, width=width)
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        return self.render("html")
