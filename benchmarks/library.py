@@ -1,0 +1,179 @@
+"""Each entry point of the Python library, and the searches alone, beside their peers in a running process."""
+
+from __future__ import annotations
+
+import importlib.util
+import itertools
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+from commands import SIZES
+from measure import Comparison, Timing, best_call, run
+from processes import Job, r
+from workloads import Workload
+
+Call = Callable[[], float | None]
+"""Does the job, and gives an answer to compare."""
+_SEARCHES = {
+    "backward": ("leaps", "leaps::regsubsets(x, d$y, nvmax=100, method='backward')", "numeric()"),
+    "best": ("lmSubsets", "lmSubsets::lmSubsets(x, d$y)", "sum(deviance(s))"),
+}
+
+
+@cache
+def frame(data: Workload) -> Any:
+    import pandas as pd
+
+    return pd.read_csv(data.path, engine="pyarrow")
+
+
+def timed(who: str, call: Call) -> Timing:
+    answers: list[float | None] = []
+    return Timing(who, best_call(lambda: answers.append(call())), answers[-1])
+
+
+def compare(job: str, ours: Call, peers: dict[str, Callable[[], Call]], target: float = 1) -> Comparison:
+    """Each peer, named as its package is, comes as a function that sets it up."""
+    installed = {name: set_up for name, set_up in peers.items() if importlib.util.find_spec(name)}
+    return Comparison(
+        job, timed("mlrlang", ours), [timed(name, set_up()) for name, set_up in installed.items()], target
+    )
+
+
+def parse(job: str) -> Comparison:
+    import mlrlang
+
+    # A new text each time, so that no cache answers.
+    texts = (f"log(y) ~ a * b + poly(x, 2) + c{at}" for at in itertools.count())
+
+    def formulaic() -> Call:
+        from formulaic import Formula
+
+        return lambda: len(Formula(next(texts)).rhs) - 1
+
+    def patsy() -> Call:
+        from patsy import ModelDesc
+
+        return lambda: len(ModelDesc.from_formula(next(texts)).rhs_termlist) - 1
+
+    return compare(
+        job, lambda: len(mlrlang.parse_formula(next(texts)).terms), {"formulaic": formulaic, "patsy": patsy}
+    )
+
+
+def design_matrix(job: str, data: Workload, replay: bool) -> Comparison:
+    import mlrlang
+
+    table, right = frame(data), f"{data.xs} + f + g"
+    spec = mlrlang.design_matrix(f"~ {right}", table).spec
+
+    def ours() -> float:
+        return (
+            (spec.transform(table) if replay else mlrlang.design_matrix(f"~ {right}", table).X)
+            .to_numpy()[-1]
+            .sum()
+        )
+
+    def formulaic() -> Call:
+        from formulaic import model_matrix
+
+        known = model_matrix(right, table, output="numpy").model_spec
+        return lambda: (
+            known.get_model_matrix(table) if replay else model_matrix(right, table, output="numpy")
+        )[-1].sum()
+
+    return compare(job, ours, {"formulaic": formulaic}, 2 if data.rows > 10_000 else 1)
+
+
+def fit(job: str, data: Workload) -> Comparison:
+    import mlrlang
+
+    table, formula = frame(data), f"y ~ {data.xs} + f + g"
+
+    def statsmodels() -> Call:
+        from statsmodels.formula.api import ols
+
+        return lambda: ols(formula, table).fit().pvalues["x2"] + 1
+
+    def pyfixest() -> Call:
+        from pyfixest import feols
+
+        return lambda: feols(f"y ~ {data.xs} | f + g", table, vcov="iid").pvalue()["x2"] + 1
+
+    peers = {"pyfixest": pyfixest, "statsmodels": statsmodels}
+    return compare(job, lambda: mlrlang.fit(formula, table).coefficients.loc["x2", "p"] + 1, peers, 3)
+
+
+def predict(job: str, data: Workload) -> Comparison:
+    import mlrlang
+
+    table, formula = frame(data), f"y ~ {data.xs} + f + g"
+    model = mlrlang.fit(formula, table)
+
+    def statsmodels() -> Call:
+        from statsmodels.formula.api import ols
+
+        fitted = ols(formula, table).fit()
+        return lambda: fitted.get_prediction(table).summary_frame()["obs_ci_lower"].iloc[-1]
+
+    return compare(job, lambda: model.predict(table)["lower"].iloc[-1], {"statsmodels": statsmodels})
+
+
+def regressor(job: str, data: Workload) -> Comparison:
+    from mlrlang.sklearn import FormulaRegressor
+
+    inputs, y = frame(data).drop(columns="y"), frame(data)["y"]
+
+    def sklearn() -> Call:
+        from sklearn.compose import make_column_transformer
+        from sklearn.linear_model import LinearRegression
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import OneHotEncoder
+
+        dummies = OneHotEncoder(drop="first", sparse_output=False), ["f", "g"]
+        pipeline = make_pipeline(
+            make_column_transformer(dummies, remainder="passthrough"), LinearRegression()
+        )
+        return lambda: pipeline.fit(inputs, y).predict(inputs)[-1]
+
+    return compare(
+        job, lambda: FormulaRegressor("~ .").fit(inputs, y).predict(inputs)[-1], {"sklearn": sklearn}
+    )
+
+
+def search(job: str, data: Workload, method: str, target: float) -> Comparison:
+    """From the table in memory to the model chosen, without cross-validation."""
+    import mlrlang
+
+    table = frame(data)
+
+    def ours() -> float:
+        chosen = mlrlang.fit("y ~ .", table).select(method, folds=0)
+        return chosen.result.tables["subsets"]["sse"].sum() if method == "best" else None
+
+    name, code, answer = _SEARCHES[method]
+    timing = f"x <- as.matrix(d[, -1]); cat(system.time(s <- {code})[[3]], sprintf('%.15g', {answer}))"
+    peers = []
+    if peer := r(name, data, timing, name):
+        peers.append(Timing(peer[0], *map(float, run(peer[1])[2].split() or ["inf"])))
+    return Comparison(job, timed("mlrlang", ours), peers, target)
+
+
+def jobs() -> Iterator[Job]:
+    yield "python: `parse_formula`", parse
+    for size, data in SIZES.items():
+        yield f"python, {size} rows: `design_matrix`", partial(design_matrix, data=data, replay=False)
+        yield f"python, {size} rows: `spec.transform`", partial(design_matrix, data=data, replay=True)
+        yield f"python, {size} rows: `fit`", partial(fit, data=data)
+        yield f"python, {size} rows: `predict`", partial(predict, data=data)
+        yield f"python, {size} rows: `FormulaRegressor`", partial(regressor, data=data)
+    yield (
+        "search alone: backward, 50k × 100",
+        partial(search, data=Workload(50_000, 100), method="backward", target=5),
+    )
+    for terms in (50, 56, 64, 72):
+        yield (
+            f"search alone: best of {terms} terms",
+            partial(search, data=Workload(800, terms), method="best", target=20),
+        )
