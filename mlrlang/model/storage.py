@@ -83,7 +83,7 @@ def load(path: Path) -> Model:
 
 
 def _try_out(model: Model) -> None:
-    """Summarise it and score a row of gaps, so that whatever is amiss shows now and not at a later statement."""
+    """Summarise it and score a row of gaps, so that whatever is amiss shows now and not later."""
     gaps: dict[str, Node] = dict.fromkeys(model.recipe.kinds, Name("NA"))
     summary(model)
     predict(model, typed_rows(model, gaps), Request())
