@@ -49,10 +49,28 @@ def common_decimals(cells: Iterable[Any]) -> int:
     return min(decimals, _decimals(sizes[len(sizes) // 2], 11))
 
 
+def row_decimals(estimates: Sequence[Any], errors: Sequence[Any]) -> list[int]:
+    """For rows in units of their own: four digits of each estimate, and three of its standard error.
+
+    Where the rows need about the same, they all get the most.
+    """
+    needs = []
+    for estimate, error in zip(estimates, errors, strict=True):
+        size, spread = (
+            abs(cell) if is_number(cell) and math.isfinite(cell) else 0 for cell in (estimate, error)
+        )
+        larger = max(size, spread)
+        decimals = max(_decimals(larger, 4), _decimals(spread or larger, 3))
+        needs.append(min(decimals, _decimals(larger, 8)) if larger else None)
+    known = [need for need in needs if need is not None] or [0]
+    alike = max(known) - min(known) <= 2
+    return [max(known) if alike else need or 0 for need in needs]
+
+
 def _fixed(number: float, decimals: int) -> str:
     if abs(number) >= 1e12:
         return f"{number:.3e}"
-    return f"{number:z{',' if abs(number) >= 10_000 else ''}.{decimals}f}"
+    return f"{number:z,.{decimals}f}"
 
 
 def _number(number: float, decimals: int | None) -> str:

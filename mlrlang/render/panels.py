@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlrlang.render.sheet import Sheet, SheetColumn
 from mlrlang.render.terminal import cells
@@ -19,20 +20,35 @@ def total_width(widths: Sequence[int]) -> int:
     return sum(widths) + GAP * (len(widths) - 1)
 
 
+def _width(column: SheetColumn) -> int:
+    return max(map(cells, [column.heading, *column.cells]))
+
+
+def _trimmed(sheet: Sheet, width: int) -> list[SheetColumn]:
+    """The fullest form that fits: as it is, with decimal points out of line, or without some spare columns."""
+
+    def fits(columns: Sequence[SheetColumn]) -> bool:
+        first, *rest = map(_width, columns)
+        return total_width([min(first, width // 2), *(min(each, width // 3) for each in rest)]) <= width
+
+    columns = list(sheet.columns)
+    for field in ("", *sheet.spare):
+        gone = (field, field.replace("lower", "upper")) if field else ()  # Half an interval is no use.
+        columns = [column for column in columns if column.field not in gone]
+        flush = [replace(column, cells=[cell.rstrip() for cell in column.cells]) for column in columns]
+        if form := next(filter(fits, (columns, flush)), None):
+            return form
+    return columns
+
+
 def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
     """Each starts with the column that names the rows."""
-    full = {column.field: max(map(cells, [column.heading, *column.cells])) for column in sheet.columns}
+    columns = _trimmed(sheet, width)
+    full = {column.field: _width(column) for column in columns}
     least = {
-        column.field: full[column.field]
-        if column.numeric
-        else min(full[column.field], max(NARROWEST_WORDS, width // 4))
-        for column in sheet.columns
+        column.field: min(full[column.field], width if column.numeric else max(NARROWEST_WORDS, width // 4))
+        for column in columns
     }
-    columns = list(sheet.columns)
-    for field in sheet.spare:
-        if total_width([min(full[column.field], width // 3) for column in columns]) > width:
-            columns = [column for column in columns if column.field != field]
-
     first, *rest = columns
     groups = [[first]]
     for column in rest:

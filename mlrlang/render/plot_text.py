@@ -147,7 +147,7 @@ class _Canvas:
                 self.put(
                     x,
                     y,
-                    "●" if tone == "model" else symbol or ("braille" if crowded and not labels else "•"),
+                    "●" if tone == "model" else "braille" if crowded and not labels else symbol or "•",
                     color,
                 )
                 for across, up, label in zip(x, y, labels, strict=False):
@@ -156,7 +156,7 @@ class _Canvas:
                 for edge in (lower, upper):
                     if edge is not None and not (name or crowded):
                         self.put(x, edge, "·", TONES["guide"], joined=True)
-                own = symbol if lower is not None else ""
+                own = symbol if crowded or lower is not None else ""
                 self.put(x, y, own or ("*" if crowded and tone == "model" else "braille"), color, joined=True)
             case Ranges(x, y, lower, upper):
                 for up, low, high in zip(y, lower, upper, strict=True):

@@ -9,7 +9,16 @@ from itertools import groupby
 from typing import Any
 
 from mlrlang.render import vocabulary
-from mlrlang.render.digits import STARS, aligned, common_decimals, is_number, plain, plain_cells, written
+from mlrlang.render.digits import (
+    STARS,
+    aligned,
+    common_decimals,
+    is_number,
+    plain,
+    plain_cells,
+    row_decimals,
+    written,
+)
 from mlrlang.render.terminal import visible
 from mlrlang.result import Estimate, Grid, counted
 
@@ -46,7 +55,8 @@ class Sheet:
 
     @property
     def rest(self) -> str:
-        return f'For all of it: export {self.name} "{self.name}.csv"'
+        name = "data" if self.name == "rows" else self.name  # What `show` prints is only the start of it.
+        return f'For all of it: export {name} "{name}.csv"'
 
 
 def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool = False) -> Sheet:
@@ -70,10 +80,16 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
     paper = any(isinstance(cell, Estimate) for column in columns.values() for cell in column)
     doubled = _rows_with_errors(columns) if paper else set()
 
+    by_row = None
+    if "estimate" in together and "se" in columns and not paper:
+        by_row = row_decimals(columns["estimate"], columns["se"])
+
     shown = []
     for field, cells in columns.items():
         if paper:
             texts = _paper_cells(cells, styles[field], doubled)
+        elif by_row and (field in together or field == "se"):
+            texts = [written(cell, "number", decimals) for cell, decimals in zip(cells, by_row, strict=True)]
         else:
             decimals = shared if field in together else common_decimals(cells)
             texts = [written(cell, styles[field], decimals) for cell in cells]

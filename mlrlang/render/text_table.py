@@ -10,7 +10,7 @@ from mlrlang.render.sheet import Sheet
 from mlrlang.render.terminal import padded, painted, wrapped
 from mlrlang.render.vocabulary import VERDICTS
 
-MOST_PANELS = 4
+MOST_PANELS = 3
 
 
 def table_lines(sheet: Sheet, width: int, color: bool) -> list[str]:

@@ -45,11 +45,7 @@ STYLES = {
 SAME_UNITS = ("fit", "actual", "error", "estimate", "lower", "upper", "mean_lower", "mean_upper")
 """Read across a row, so they get the same number of decimals."""
 
-SPARE = {
-    "steps": ("sse", "k", "df", "cp", "sigma", "r2"),
-    "subsets": ("sse", "k", "sigma"),
-    "predictions": ("mean_lower", "mean_upper"),
-}
+SPARE = {"coefficients": ("lower",)}
 """By table: the fields to give up first where the terminal is too narrow."""
 
 VERDICTS = {"ok": "green", "warn": "yellow", "fail": "red", "untested": "dim"}

@@ -178,3 +178,19 @@ def test_printing_text_needs_no_other_package():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"numpy", "rich", "jinja2", "matplotlib", "plotext", "orjson"} & set(loaded)
+
+
+def test_coefficients_keep_their_digits_and_stay_in_one_piece_at_80_columns():
+    estimate, se = np.array([-3687.71, -0.0172034]), np.array([1566.04, 0.00144411])
+    figures = {"estimate": estimate, "se": se, "t": estimate / se, "p": [0.0187, 0.0]}
+    figures |= {"lower": estimate - 2 * se, "upper": estimate + 2 * se}
+
+    def printed(name):
+        grid = Grid({"name": ["(Intercept)", name], **figures})
+        return render(Result({"level": 0.95}, {"coefficients": grid})).split("\n")[3:]
+
+    whole = ["-0.01720", "0.00144", "-11.91", "<0.0001", "-0.02009", "-0.01432"]
+    assert [line.split()[1:] for line in printed("Fuel_Type[Diesel]")] == [whole]
+    row, remark, *_ = printed("Neighborhood[Northridge]:Area")
+    assert row.split()[1:] == whole[:4]
+    assert remark.startswith("Not shown: Lower 95% and Upper 95%.")

@@ -28,8 +28,8 @@ def _target(session: Session, call: Call) -> tuple[Path, str]:
     "export",
     group="Output",
     summary="write the data, the fitted rows or a printed table to a file",
-    help="""`data` is the current table. `observations` is the rows fitted, each with its fitted value, residual,
-leverage and Cook's distance. Any other name is the table that was last printed under it, such as
+    help="""`data` is the current table. `observations` is the rows fitted, each with its fitted value,
+residual, leverage and Cook's distance. Any other name is the table that was last printed under it, such as
 `coefficients`, `steps`, `predictions` or `estimates`.
 
 The file's ending picks the format. csv, tsv, xlsx and parquet hold every digit; md and tex hold the table as
@@ -38,14 +38,14 @@ it prints.""",
     options=[Switch("plain", "whether CSV text that starts with = + - or @ goes without a leading '", False)],
     writes=True,
     check=_target,
-    example='load example cement\nfit y ~ x1 + x2\nexport coefficients "table.tex"\nexport observations "rows.csv"',
+    example='load example cement\nfit y ~ x1 + x2\nexport coefficients "table.tex"\nexport data "d.csv"',
 )
 def export(session: Session, call: Call) -> Result:
     what, name = call.argument
     path, suffix = _target(session, call)
     grid, origin = _table(session, what, call)
     if suffix in DOCUMENTS:
-        _write_document(path, suffix, what, grid, origin and origin.values.get("level"))
+        _write_document(path, suffix, what, grid, origin.values.get("level") if origin else None)
     else:
         from mlrlang.data.write import write_table
 

@@ -35,8 +35,8 @@ def _target(session: Session, call: Call) -> Path:
     "report",
     group="Output",
     summary="write everything run so far as one web page",
-    help="""The page opens with the current model in brief, gives each statement with its result, and ends with
-plots of that model. It needs no other file, and a browser prints it or saves it as PDF.""",
+    help="""The page opens with the current model in brief, gives each statement with its result, and ends
+with plots of that model. It needs no other file, and a browser prints it or saves it as PDF.""",
     takes=File("file.html"),
     options=[
         Text("title", "the page's heading"),
@@ -58,7 +58,7 @@ def report(session: Session, call: Call) -> Result:
     if model and call["plots"] and (plots := _closing_plots(model, session.results)):
         chapters.append(("Plots of the final model", plots))
     title = call["title"] or (f"Regression of {model.formula.response}" if model else "A look at the data")
-    brief = model and Result(model.values, title="The final model")
+    brief = Result(model.values, title="The final model") if model else None
     progress.report("Writing the report")
     page = report_html(title, brief, chapters)
     with atomic(path) as file:

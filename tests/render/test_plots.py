@@ -1,0 +1,236 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from fitting import close
+
+from mlrlang.commands.interpreter import run
+from mlrlang.commands.session import Session
+from mlrlang.data.frames import from_frame
+from mlrlang.errors import MlrError
+from mlrlang.expressions import Dataset
+from mlrlang.model.plots.marks import Bars, Density, Line, Points, Ranges
+from mlrlang.render import render
+from mlrlang.render.plot_image import plot_image
+from mlrlang.render.terminal import cells
+
+R = json.loads((Path(__file__).parents[1] / "oracle" / "plots.json").read_text(encoding="utf-8"))
+FIT = "fit y ~ x + I(x^2) + z * g weights=w"
+KINDS = [
+    "y ~ x * g",
+    "pairs",
+    "histogram x, g",
+    "residuals",
+    "residuals x, g",
+    "qq",
+    "influence",
+    "effects",
+    "coefficients",
+    "selection",
+]
+
+
+def session_of(data, script=""):
+    session = Session(Dataset(from_frame(data)))
+    run(session, script)
+    return session
+
+
+def drawn(statement, session=None):
+    return run(session or session_of(R["data"], FIT), f"plot {statement}")[0].plots[0]
+
+
+def marks(plot, kind, panel=0):
+    return [mark for mark in plot.panels[panel].marks if isinstance(mark, kind)]
+
+
+def largest_rows(values):
+    return [str(row + 1) for row in np.argsort(-np.abs(values))[:3]]
+
+
+def test_residuals_are_those_of_r():
+    points, named = marks(drawn("residuals"), Points)
+    close([points.x, points.y], [R["fitted"], R["weighted_residual"]])
+    assert named.labels == largest_rows(R["weighted_residual"])
+
+
+def test_normal_quantiles_are_those_of_r():
+    plot = drawn("qq")
+    points, named = marks(plot, Points)
+    close([points.x, points.y], [R["normal"], sorted(R["standardized"])])
+    close(marks(plot, Line)[0].y, R["qq_line"])
+    assert named.labels == largest_rows(R["standardized"])
+
+
+def test_influence_is_that_of_r():
+    plot = drawn("influence")
+    (left, named), (right, _) = marks(plot, Points), marks(plot, Points, 1)
+    close([left.x, left.y, right.y], [R["leverage"], R["standardized"], R["cooks"]])
+    assert named.labels == largest_rows(R["cooks"])
+    bound = marks(plot, Line)[0]
+    close(bound.y**2 * bound.x / (1 - bound.x) / 8, np.full(len(bound.x), 3 * np.mean(R["cooks"])))
+
+
+def test_effects_are_the_predictions_of_r():
+    plot = drawn("effects x, z")
+    (curve,) = marks(plot, Line)
+    close(np.array([curve.y, curve.lower, curve.upper])[:, [0, -1]], R["effect_of_x"])
+    lines = {line.series: line.y[[0, -1]] for line in marks(plot, Line, 1)}
+    close(lines["g = b"], R["effect_of_z_in_b"])
+
+
+def test_coefficients_lines_and_means_are_those_of_r():
+    (ranges,) = marks(drawn("coefficients"), Ranges)
+    close([ranges.lower, ranges.upper], R["intervals"])
+    plot = drawn("y ~ x + g")
+    (line,), (means,) = marks(plot, Line), marks(plot, Ranges, 1)
+    close(line.y, R["line"][0] + R["line"][1] * line.x)
+    assert plot.panels[0].title == f"r = {R['r']:.2f}"
+    close([means.x, means.upper - means.x], [R["means"], R["sds"]])
+
+
+def test_a_bar_holds_its_left_edge():
+    (bars,) = marks(drawn("histogram x", session_of({"x": np.arange(11) / 10})), Bars)
+    assert (bars.x.tolist(), bars.y.tolist()) == ([0, 0.2, 0.4, 0.6, 0.8, 1], [2, 2, 2, 2, 3])
+
+
+@pytest.fixture(scope="module")
+def large():
+    random = np.random.default_rng(0)
+    x = random.normal(size=100_000)
+    y = x + x**2 / 2 + random.normal(size=len(x))
+    y[77_777] = -40
+    return x, y, session_of({"x": x, "y": y}, "fit y ~ x")
+
+
+def test_many_points_become_a_density_that_keeps_its_outliers(large):
+    x, y, session = large
+    plot = drawn("y ~ x", session)
+    (density,), (points,) = marks(plot, Density), marks(plot, Points)
+    assert len(points.x) < 2_000
+    assert len(points.x) <= len(x) - density.counts.sum() <= 2 * len(points.x)
+    assert (points.x[points.y.argmin()], points.y.min()) == (x[77_777], -40)
+
+
+def test_the_trend_shows_a_missing_curve(large):
+    (trend,) = marks(drawn("residuals", large[2]), Line)
+    assert np.interp(0.5, trend.x, trend.y) < -0.2
+    assert min(trend.y[[0, -1]]) > 1
+
+
+def test_thinned_quantiles_stay_on_the_full_curve(large):
+    from scipy.special import ndtr
+
+    x, y, session = large
+    residual = y - np.polyval(np.polyfit(x, y, 1), x)
+    leverage = 1 / len(x) + (x - x.mean()) ** 2 / x.var() / len(x)
+    exact = np.sort(residual / np.sqrt(residual @ residual / (len(x) - 2) * (1 - leverage)))
+    points, named = marks(drawn("qq", session), Points)
+    assert len(points.x) < 2_500 and named.labels[0] == "77778"
+    np.testing.assert_allclose(points.y, exact[(ndtr(points.x) * len(x)).astype(int)], atol=1e-3)
+
+
+def test_selection_marks_the_model_chosen():
+    session = session_of(R["data"], f"{FIT}; select best by=bic")
+    panel = drawn("selection", session).panels[-1]
+    assert panel.y.label == "BIC"
+    assert panel.marks[-1].x.tolist() == [len(session.model.formula.terms)]
+    assert panel.marks[-1].y[0] == panel.marks[0].y.min()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_fits_the_terminal_and_draws_to_a_file(kind):
+    data = {
+        **R["data"],
+        "g": [{"a": "$a_b$", "b": "<東&\x1b>", "c": "_c"}[level] for level in R["data"]["g"]],
+    }
+    result = run(session_of(data, f"{FIT}; select forward folds=0"), f"plot {kind}")[0]
+    for width in (40, 80):
+        lines = render(result, width=width).split("\n")
+        assert max(map(cells, lines)) <= width
+        assert "".join(lines).isprintable() and any("┌" in line for line in lines)
+    words = set(ElementTree.fromstring(plot_image(result.plots[0], "svg")[0]).itertext())
+    assert result.plots[0].title in words
+    if "g" in kind.split():
+        assert {"$a_b$", "<東&\\x1b>", "_c"} <= words
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [1.0] * 5,
+        [1e-300, 2e-300, 0, 3e-300, 0],
+        1e15 + np.arange(5),
+        [np.nan] * 4 + [2.5],
+        [np.inf, 1, 2, 3, 4],
+        [True] * 5,
+    ]
+    + [np.datetime64("2020-01-01") + np.arange(5) * step for step in (0, 1, 40, 900)],
+)
+def test_odd_columns_draw(x):
+    session = session_of({"x": np.array(x), "y": [1.0, 3, 2, 5, 4]})
+    for result in run(session, "plot y ~ x; plot x ~ y; plot histogram x; plot pairs x, y"):
+        assert "└" in render(result)
+
+
+@pytest.mark.parametrize(("ending", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")])
+def test_files_repeat_to_the_byte(tmp_path, ending, start):
+    paths = [tmp_path / f"{name}.{ending}" for name in "ab"]
+    results = run(session_of(R["data"]), ";".join(f'plot y ~ x to="{path}"' for path in paths))
+    assert paths[0].read_bytes().startswith(start)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
+    assert render(results[0], width=500) == f"Wrote {paths[0]}."
+
+
+def test_threads_do_not_mix_their_plots():
+    results = run(session_of(R["data"]), "plot y ~ x; plot histogram z") * 4
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(render, results)) == list(map(render, results))
+
+
+def test_drawing_leaves_matplotlib_as_it_was():
+    code = """if True:
+        import sys, matplotlib
+        from mlrlang.model.plots.marks import *
+        from mlrlang.render.plot_image import plot_image
+        matplotlib.rcParams["text.usetex"] = True
+        plot_image(Plot("t", [Panel(Axis(), Axis(), [Rule(y=0)])]), "svg")
+        assert "matplotlib.pyplot" not in sys.modules and matplotlib.rcParams["text.parse_math"]
+    """
+    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("plot residuals", "no model"),
+        ("plot y ~ xx", "did you mean x"),
+        ("plot y ~ x | g", "write x:g"),
+        ("plot y ~ x:z", "plot effects"),
+        ("plot y ~ 1", "histogram"),
+        ("plot y ~ x where x > 99", "no rows"),
+        ("plot pairs x", "at least two"),
+        ('plot y ~ x to="a.gif"', ".png, .svg or .pdf"),
+        ("plot selection", "select backward"),
+        ("fit y ~ x; plot effects z", "its inputs are x"),
+        ("fit y ~ x; plot qq x", "takes no columns"),
+        ("fit y ~ x; plot residuals z where x > 0", "on the fit"),
+        ("fit y ~ 1; plot effects", "no inputs"),
+        ("let v = 2 * x; fit v ~ x; plot qq", "exactly"),
+    ],
+)
+def test_mistakes_say_what_to_do(script, said):
+    with pytest.raises(MlrError) as raised:
+        session_of(R["data"], script)
+    assert said in str(raised.value)
+
+
+def test_what_is_not_drawn_is_noted():
+    data = {"y": [np.nan, *range(79)], "shop": [f"s{at % 40}" for at in range(80)]}
+    notes = run(session_of(data), "plot y ~ shop")[0].notes
+    assert {note.code for note in notes} == {"omitted", "many-levels"}
