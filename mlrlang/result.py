@@ -44,7 +44,7 @@ class Grid:
     headings: Mapping[str, str] = field(default_factory=dict)
     """By field, where the usual heading will not do."""
     styles: Mapping[str, str] = field(default_factory=dict)
-    """By field, where its name does not say: number, p, ratio, score, share, count or data."""
+    """By field, where its name does not say: number, brief, p, ratio, score, share, count or data."""
     data: bool = False
     """The fields are the user's own columns, so one called `p` is no p-value."""
     hidden: Sequence[str] = ()

@@ -85,6 +85,15 @@ def _number(number: float, decimals: int | None) -> str:
     return _fixed(number, max(least, min(decimals, _decimals(number, 11))))
 
 
+def _brief(number: float) -> str:
+    """For a column whose rows are in different units: four digits each, and no zeros that say nothing."""
+    if abs(number) < 1e-4:
+        return f"{number:z.3g}"
+    decimals = min(max(_decimals(number, 4), abs(number) < 1e4), max(_decimals(number, 3), 4))
+    text = _fixed(number, decimals)
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
 def written(cell: Any, style: str = "number", decimals: int | None = None) -> str:
     """One plain cell. `decimals` is what its neighbours in the style "number" have."""
     if cell is None:
@@ -110,6 +119,8 @@ def written(cell: Any, style: str = "number", decimals: int | None = None) -> st
             if cell == int(cell) and abs(cell) < 1e16
             else f"{cell:.{10 if abs(cell) > 1e4 else 7}g}"
         )
+    if style == "brief":
+        return _brief(cell)
     if style == "p":
         return "<0.0001" if cell < 0.0001 else f"{cell:.4f}"
     if style == "ratio":

@@ -95,9 +95,8 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
             texts = [written(cell, styles[field], decimals) for cell in cells]
         numeric = any(is_number(cell) or isinstance(cell, Estimate) for cell in cells)
         numeric = numeric or (field != fields[0] and all(cell is None for cell in cells))
-        shown.append(
-            SheetColumn(field, _heading(grid, field, level), aligned(texts) if numeric else texts, numeric)
-        )
+        texts = aligned(texts) if numeric and styles[field] != "brief" else texts
+        shown.append(SheetColumn(field, _heading(grid, field, level), texts, numeric))
 
     def moved(position: int) -> int:
         return position + sum(row < position for row in doubled)
