@@ -89,7 +89,7 @@ def _brief(number: float) -> str:
     """For a column whose rows are in different units: four digits each, and no zeros that say nothing."""
     if abs(number) < 1e-4:
         return f"{number:z.3g}"
-    decimals = min(max(_decimals(number, 4), abs(number) < 1e4), max(_decimals(number, 3), 4))
+    decimals = min(max(_decimals(number, 4), int(abs(number) < 1e4)), max(_decimals(number, 3), 4))
     text = _fixed(number, decimals)
     return text.rstrip("0").rstrip(".") if decimals else text
 
