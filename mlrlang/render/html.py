@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -10,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from mlrlang.render.layout import parts_of
+from mlrlang.render.layout import BEFORE_A_SIGN, parts_of
 from mlrlang.render.panels import left_out, panels_of
 from mlrlang.render.sheet import Sheet
 from mlrlang.render.terminal import visible
@@ -22,12 +23,19 @@ PAGE_LETTERS = 115
 MOST_PANELS = 12
 
 
-def _pieces(sheet: Sheet) -> tuple[list[Sheet], str | None]:
+def _pieces(sheet: Sheet) -> tuple[list[Sheet], str]:
     """Tables that each fit the page, and what to say of anything left out."""
-    panels = panels_of(replace(sheet, spare=()), PAGE_LETTERS, MOST_PANELS)
+    panels = panels_of(sheet, PAGE_LETTERS, MOST_PANELS)
     return [replace(sheet, columns=[column for column, _ in panel]) for panel in panels], left_out(
         sheet, panels
     )
+
+
+def _terms(equation: str) -> list[str]:
+    """Each with its sign, so that a line breaks only between them."""
+    return [
+        re.sub(r"^-|(?<== )-(?=\d)", "\N{MINUS SIGN}", term) for term in re.split(BEFORE_A_SIGN, equation)
+    ]
 
 
 def _image(plot: Any) -> str:
@@ -58,6 +66,7 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         parts=partial(parts_of, filed_plots=True),
         pieces=_pieces,
+        terms=_terms,
         kind=lambda part: type(part).__name__,
         image=_image,
         in_line=_in_line,

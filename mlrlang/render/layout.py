@@ -14,6 +14,8 @@ from mlrlang.result import Note, Result
 
 EQUATION_CHARACTERS = 300
 """Past this, the table of coefficients says it better."""
+BEFORE_A_SIGN = r" (?=[-+−] )"
+"""Where an equation or a formula is best broken."""
 FIGURES_A_LINE = 3
 
 

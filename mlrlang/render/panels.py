@@ -25,7 +25,7 @@ def _width(column: SheetColumn) -> int:
 
 
 def _trimmed(sheet: Sheet, width: int) -> list[SheetColumn]:
-    """The fullest form that fits: as it is, with decimal points out of line, or without some spare columns."""
+    """The fullest form that fits: as it is, with decimal points out of line, or less spare columns."""
 
     def fits(columns: Sequence[SheetColumn]) -> bool:
         first, *rest = map(_width, columns)
@@ -70,11 +70,9 @@ def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
     return panels
 
 
-def left_out(sheet: Sheet, panels: Sequence[Panel]) -> str | None:
-    """How to see the rows and columns that do not show, if there are any."""
+def left_out(sheet: Sheet, panels: Sequence[Panel]) -> str:
+    """A sentence on the columns that do not show, if there are any."""
     shown = {column.field for panel in panels for column, _ in panel}
     absent = [column.heading or column.field for column in sheet.columns if column.field not in shown]
-    if absent:
-        what = listed(absent, 7) if len(absent) <= 7 else counted(len(absent), "more column")
-        return f"Not shown: {what}. {sheet.rest}"
-    return sheet.rest if sheet.gaps else None
+    what = listed(absent, 7) if len(absent) <= 7 else counted(len(absent), "more column")
+    return f"Not shown: {what}." if absent else ""

@@ -141,11 +141,12 @@ def _draw(axes: Any, mark: Mark, series: list[str], width: float, shaded: float)
             for across, up, label in zip(x, y, labels, strict=False):
                 axes.annotate(visible(label), (across, up), (4, 3), textcoords="offset points", fontsize=7.5)
             crowd = float(np.clip(math.log10(max(len(x) + (0 if labels else shaded), 1)) - 1.5, 0, 2.2))
-            size = 6.5 if tone == "model" else (5.5 - 1.4 * crowd) * min(1, 0.45 + width / 8)
+            size = 9 if tone == "model" else (5.5 - 1.4 * crowd) * min(1, 0.45 + width / 8)
             look: dict[str, Any] = {
                 "markersize": size,
                 "alpha": 1 if tone == "model" else 0.85 - 0.2 * crowd,
                 "markeredgewidth": 0,
+                "zorder": 2.4 if tone == "model" else 2,
             }
             return axes.plot(x, y, "o", color=color, rasterized=len(x) > MOST_VECTOR_POINTS, **look)[0]
         case Line(x, y, tone, lower, upper):

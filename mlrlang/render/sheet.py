@@ -80,22 +80,23 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
     paper = any(isinstance(cell, Estimate) for column in columns.values() for cell in column)
     doubled = _rows_with_errors(columns) if paper else set()
 
-    by_row = None
+    by_row: list[int] = []
     if "estimate" in together and "se" in columns and not paper:
         by_row = row_decimals(columns["estimate"], columns["se"])
 
     shown = []
     for field, cells in columns.items():
+        own_units = by_row and (field in together or field == "se")
         if paper:
             texts = _paper_cells(cells, styles[field], doubled)
-        elif by_row and (field in together or field == "se"):
+        elif own_units:
             texts = [written(cell, "number", decimals) for cell, decimals in zip(cells, by_row, strict=True)]
         else:
             decimals = shared if field in together else common_decimals(cells)
             texts = [written(cell, styles[field], decimals) for cell in cells]
         numeric = any(is_number(cell) or isinstance(cell, Estimate) for cell in cells)
         numeric = numeric or (field != fields[0] and all(cell is None for cell in cells))
-        texts = aligned(texts) if numeric and styles[field] != "brief" else texts
+        texts = aligned(texts) if numeric and not (own_units or styles[field] == "brief") else texts
         shown.append(SheetColumn(field, _heading(grid, field, level), texts, numeric))
 
     def moved(position: int) -> int:

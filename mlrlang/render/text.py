@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
-from mlrlang.render.layout import Figures, Part, Picture, Words, parts_of
+from mlrlang.render.layout import BEFORE_A_SIGN, Figures, Part, Picture, Words, parts_of
 from mlrlang.render.sheet import Sheet
 from mlrlang.render.terminal import cells, hanging, padded, painted, wrapped
 from mlrlang.render.text_table import table_lines
 from mlrlang.result import Note, Result
-
-_BEFORE_A_SIGN = r" (?=[-+−] )"
 
 
 def result_text(result: Result, width: int, color: bool) -> str:
@@ -32,7 +30,7 @@ def _lines(part: Part, width: int, color: bool) -> list[str]:
         case Words("paragraph", text):
             return wrapped(text, width)
         case Words(kind, text):
-            first, *rest = [text] if cells(text) <= width else wrapped(text, width - 4, _BEFORE_A_SIGN)
+            first, *rest = [text] if cells(text) <= width else wrapped(text, width - 4, BEFORE_A_SIGN)
             look = "bold" if kind == "title" else "bold cyan"
             return [painted(line, look, color) for line in (first, *("    " + line for line in rest))]
         case Sheet():

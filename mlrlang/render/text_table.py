@@ -18,7 +18,10 @@ def table_lines(sheet: Sheet, width: int, color: bool) -> list[str]:
     lines = [painted(line, "bold", color) for line in wrapped(sheet.title, width)] if sheet.title else []
     for position, panel in enumerate(panels):
         lines += [""] * bool(position) + _panel_lines(sheet, panel, color)
-    remarks = filter(None, [sheet.footer, left_out(sheet, panels)])
+    absent = left_out(sheet, panels)
+    remarks = filter(
+        None, [sheet.footer, f"{absent} {sheet.rest}".lstrip() if absent or sheet.gaps else None]
+    )
     return lines + [painted(line, "dim", color) for remark in remarks for line in wrapped(remark, width)]
 
 

@@ -109,7 +109,7 @@ def large():
 
 
 def test_many_points_become_a_density_that_keeps_its_outliers(large):
-    x, y, session = large
+    x, _, session = large
     plot = drawn("y ~ x", session)
     (density,), (points,) = marks(plot, Density), marks(plot, Points)
     assert len(points.x) < 2_000

@@ -1,0 +1,153 @@
+import csv
+import json
+import re
+from base64 import b64decode
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from fitting import close
+
+from mlrlang.commands.interpreter import run
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
+
+R = json.loads((Path(__file__).parents[1] / "oracle" / "plots.json").read_text(encoding="utf-8"))
+FIT = 'load "in.csv"; fit y ~ x + I(x^2) + z * g weights=w'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("in.csv", R["data"])
+
+
+def save(name, columns):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def read(name):
+    with Path(name).open(newline="", encoding="utf-8-sig") as file:
+        return {field: list(cells) for field, *cells in zip(*csv.reader(file), strict=True)}
+
+
+def text_of(name):
+    return Path(name).read_text(encoding="utf-8")
+
+
+def failure(script, **session):
+    with pytest.raises(MlrError) as raised:
+        run(Session(**session), script)
+    return raised.value
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_observations_are_those_of_r(ending):
+    session = Session()
+    run(session, f'{FIT}; export observations "out.{ending}"; load "out.{ending}"')
+    columns = session.table.rows.gather(list(session.table.fields)).columns
+    measures = ["fitted", "residual", "leverage", "studentized", "cooks"]
+    assert list(columns) == ["row", *R["data"], *measures]
+    close([columns[name].values for name in measures], [R[name] for name in measures])
+
+
+def test_observations_keep_their_row_numbers_and_the_users_columns():
+    save("in.csv", {"row": list("abcde"), "fitted": [1, "", 4, 3, 9], "y": [1, 2, 3, 5, 4]})
+    run(Session(), 'load "in.csv"; fit y ~ fitted; export observations "out.csv"')
+    written = read("out.csv")
+    assert (written["row_"], written["row"], written["fitted"]) == (list("1345"), list("acde"), list("1439"))
+    assert "fitted_" in written
+
+
+def test_data_is_the_table_as_it_now_stands():
+    run(
+        Session(), 'load "in.csv"; let v = 2 * y; filter x > 0; keep v; split test=0.5; export data "out.csv"'
+    )
+    wanted = [2 * y for x, y in zip(R["data"]["x"], R["data"]["y"], strict=True) if x > 0]
+    assert list(map(float, read("out.csv")["v"])) == wanted
+
+
+def test_a_name_means_the_table_printed_last():
+    run(Session(), f'{FIT}; fit y ~ z; show; export coefficients "out.csv"')
+    assert read("out.csv")["name"] == ["(Intercept)", "z"]
+
+
+def test_documents_hold_every_row():
+    save("in.csv", {"x": range(300)})
+    run(Session(), 'load "in.csv"; export data "out.md"; export data "out.tex"')
+    assert re.findall(r"(\d+) \|", text_of("out.md")) == list(map(str, range(300)))
+    assert re.findall(r"\$(\d+)\$", text_of("out.tex")) == list(map(str, range(300)))
+
+
+def test_a_leading_equals_sign_stays_text_unless_plain():
+    save("in.csv", {"name": ["=1+1", "b"], "x": [1, 2]})
+    run(Session(), 'load "in.csv"; export data "safe.csv"; export data "plain.csv" plain=yes')
+    assert (read("safe.csv")["name"][0], read("plain.csv")["name"][0]) == ("'=1+1", "=1+1")
+
+
+def test_loaded_data_is_replaced_only_on_request():
+    before = text_of("in.csv")
+    assert failure('load "in.csv"; keep x; export data "./in.csv"').code == "would-replace"
+    assert text_of("in.csv") == before
+    run(Session(), 'load "in.csv"; keep x; export data "in.csv" replace=yes')
+    assert list(read("in.csv")) == ["x"]
+
+
+@pytest.mark.parametrize("statement", ['export data "a.md"', 'report "a.html"', 'plot qq to="a.svg"'])
+def test_nothing_is_written_with_files_off(statement):
+    session = Session()
+    run(session, FIT)
+    assert failure(statement, table=session.table, model=session.model, files=False).code == "files-off"
+    assert [path.name for path in Path().iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [
+        ('export coeficients "a.csv"', "did you mean coefficients?"),
+        ('export steps "a.csv"', "run the command that prints it"),
+        ('predict; export predict "a.csv"', "did you mean predictions?"),
+        ('export data "a.docx"', ".md or .tex"),
+        ('export data "nowhere/a.md"', "folder does not exist"),
+        ('report "a.pdf"', ".html"),
+    ],
+)
+def test_mistakes_say_what_to_do(statement, said):
+    assert said in str(failure(f"{FIT}; {statement}"))
+
+
+class Page(HTMLParser):
+    def __init__(self, name):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(text_of(name))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_report_stands_alone_and_keeps_names_as_text():
+    name = "<script>&$_[|"
+    save("in.csv", {"y": R["data"]["y"], name: R["data"]["x"]})
+    script = f'load "in.csv"; help; fit y ~ `{name}`; plot qq to="q.png"; report "r.html" title="<b>A & B"'
+    run(Session(), script)
+    page = Page("r.html")
+    assert not {"script", "link", "iframe"} & set(page.tags)
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert f"fit y ~ `{name}`" in page.text and "<b>A & B" in page.text and "help" not in page.text
+    pictures = [b64decode(link.partition(",")[2]).decode() for link in page.links if link.startswith("data:")]
+    assert len(pictures) == 4  # The qq plot is not drawn a second time.
+    assert "&lt;script&gt;&amp;$_[|" in pictures[1]
+
+
+def test_a_report_has_only_the_plots_that_its_model_allows():
+    run(Session(), f'{FIT}; save "m.json"; report "plain.html" plots=no')
+    run(Session(), 'open "m.json"; report "opened.html"')
+    for name in ("plain.html", "opened.html"):
+        assert "table" in Page(name).tags and "img" not in Page(name).tags
+    assert failure('report "empty.html"').code == "nothing-to-report"
