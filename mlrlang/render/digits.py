@@ -90,7 +90,7 @@ def _brief(number: float) -> str:
     if abs(number) < 1e-4:
         return f"{number:z.3g}"
     decimals = min(max(_decimals(number, 4), int(abs(number) < 1e4)), max(_decimals(number, 3), 4))
-    text = _fixed(number, decimals)
+    text = _fixed(number, decimals) if abs(number) >= 1e4 else f"{number:.{decimals}f}"  # It may be a year.
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
