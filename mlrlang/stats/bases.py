@@ -29,7 +29,7 @@ def learn_polynomials(values: Values, degree: int, mean: float) -> tuple[list[fl
             break
         centres.append(float(first / square))
         lengths.append(1.0)
-        rest = second / square - centres[-1] ** 2 - (lengths[-2] ** 2 if reached else 0)
+        rest = second / square - np.square(centres[-1]) - (lengths[-2] ** 2 if reached else 0)
         if rest <= 1e-13 * second / square:
             return centres[:-1], lengths[:-1]
     return centres, lengths
