@@ -37,7 +37,7 @@ def main() -> NoReturn:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """The exit status: 0, 1 for an error in the script or its data, or 130 on Ctrl-C. A wrong call exits with 2."""
+    """The exit status: 0, 1 for an error in the script or its data, 130 on Ctrl-C. A wrong call exits."""
     try:
         parser = _parser()
         given = parser.parse_args(arguments)

@@ -46,7 +46,7 @@ class Command:
     writes: bool = False
     """Whether it can write a file. If so it takes replace=."""
     check: Callable[[Session, Call], object] | None = None
-    """Raises for a mistake that shows without fitting or writing, beyond those that `check.py` finds itself."""
+    """Raises for a mistake that shows without fitting or writing, beyond those that `check.py` finds."""
 
     @cached_property
     def option_by_name(self) -> dict[str, Option]:
@@ -113,9 +113,9 @@ class Call:
     def typed_values(
         self, inputs: Collection[str], columns: Collection[str] = ()
     ) -> tuple[dict[str, Node], Call]:
-        """For NewRows: the values typed for the model's `inputs`, and this call with the rest as its options.
+        """For NewRows: the values typed for the model's `inputs`, and this call with the rest as options.
 
-        An input wins over an option of its name, the first time that it is given. Other `columns` are ignored.
+        An input wins over an option of its name the first time that it is given. Other `columns` are ignored.
         """
         if self.argument.kind != "fitted":
             return {}, self

@@ -64,7 +64,7 @@ def execute(session: Session, call: Call, show: Listener | None = None) -> Resul
 
 
 def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
-    """The history keeps only the `source` statement, as the script's own names of files are relative to it."""
+    """The history keeps only the `source` statement, as paths inside the script are relative to it."""
     history = len(session.history)
     with running(session, script.path):
         calls = parse_script(script.source)

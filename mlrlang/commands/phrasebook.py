@@ -10,7 +10,7 @@ from mlrlang.errors import MlrError, closest
 
 _WORDS = {
     "fit y ~ a + b": "lm glm ols aov reg regress regression model areg reghdfe feols",
-    'load "file.csv"': "read read.csv read.csv2 read.table read_csv read_excel fread import insheet infile data",
+    'load "file.csv"': "read read.csv read.csv2 read.table read_csv read_excel fread import insheet data",
     "load example NAME": "sysuse webuse",
     "show": "head tail View view print browse",
     "describe": "str glimpse summarize summarise sum su codebook means univariate names dim",
@@ -93,8 +93,13 @@ _ASSIGNED = r"(?:(?P<name>[\w.]+)\s*(?:<-|=)\s*)?"
 _STATA_TAIL = r"(?:\s+if\s+(?P<condition>[^,]+))?\s*(?:,(?P<rest>.*))?"
 
 
+def equivalent(word: str) -> str | None:
+    """The statement that does what another language's command does."""
+    return _INSTEAD.get(word) or _INSTEAD.get(word.lower())
+
+
 def unknown_command(word: str) -> MlrError:
-    if instead := _INSTEAD.get(word) or _INSTEAD.get(word.lower()):
+    if instead := equivalent(word):
         hint = f"here that is: {instead}"
     else:
         near = closest(word, commands())

@@ -1,4 +1,4 @@
-"""The shapes of arguments. Each checks a statement's nodes and makes the `argument` that a command's body gets."""
+"""The shapes of arguments. Each checks a statement's nodes and makes the `argument` of a call."""
 
 from __future__ import annotations
 

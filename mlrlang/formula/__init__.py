@@ -1,7 +1,7 @@
 """The algebra of terms: expand, order, update and print a formula by R's rules."""
 
 from mlrlang.formula.algebra import expand, has_dot, parse_formula, update
-from mlrlang.formula.terms import Formula, Term, column_names, resolve_names
+from mlrlang.formula.terms import Formula, Term, column_names
 from mlrlang.syntax import parse_formula_tree
 from mlrlang.syntax.nodes import Tilde
 
@@ -14,6 +14,5 @@ __all__ = [
     "has_dot",
     "parse_formula",
     "parse_formula_tree",
-    "resolve_names",
     "update",
 ]

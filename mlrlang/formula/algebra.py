@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from mlrlang import limits
 from mlrlang.errors import MlrError, Span
-from mlrlang.formula.terms import Formula, Term, column_names, resolve_names
+from mlrlang.formula.terms import Formula, Term, column_names
 from mlrlang.syntax import parse_formula_tree, quote_name, unparse
 from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Tilde, Unary, rewrite, walk
 
-Resolver = Callable[[Name], Name]
 _Terms = dict[frozenset[int], Span | None]
 """In order: each term as the numbers of its variables, with the text that made it."""
 
@@ -27,11 +26,9 @@ def has_dot(tree: Node) -> bool:
     return any(isinstance(node, Dot) for node in walk(tree))
 
 
-def expand(tree: Tilde, dot: Sequence[str] | None = None, resolve: Resolver | None = None) -> Formula:
-    """`resolve` gives each name its true spelling. A dot stands for the columns `dot`, less the response's."""
+def expand(tree: Tilde, dot: Sequence[str] | None = None) -> Formula:
+    """A dot stands for the columns `dot`, less those that the response uses."""
     response, right = tree.response, tree.right
-    if resolve:
-        response, right = response and resolve_names(response, resolve), resolve_names(right, resolve)
     if dot is not None and response is not None:
         if has_dot(response):
             hint = "name the response; a dot on the left belongs to update"
@@ -58,7 +55,7 @@ def expand(tree: Tilde, dot: Sequence[str] | None = None, resolve: Resolver | No
     )
 
 
-def update(old: Formula, tree: Tilde, resolve: Resolver | None = None) -> Formula:
+def update(old: Formula, tree: Tilde) -> Formula:
     """As R's update.formula: a dot on either side stands for that side of `old`."""
 
     def filled(side: Node, former: Node | None) -> Node:
@@ -67,7 +64,7 @@ def update(old: Formula, tree: Tilde, resolve: Resolver | None = None) -> Formul
         return rewrite(side, lambda leaf: former if former and isinstance(leaf, Dot) else leaf)
 
     response = old.response_node if tree.response is None else filled(tree.response, old.response_node)
-    new = expand(Tilde(response, filled(tree.right, old.tree.right)), None, resolve)
+    new = expand(Tilde(response, filled(tree.right, old.tree.right)))
     if new.unexpanded is not None:
         return new
     # R writes the terms out by degree and reads them again, which may reorder the factors inside them.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 from mlrlang.errors import Span
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Tilde, rewrite
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Tilde
 
 _CONSTANTS = frozenset(["TRUE", "FALSE", "NA", "pi"])
 
@@ -104,14 +104,6 @@ def column_names(node: Node) -> Iterator[Name]:
     is_coding = isinstance(node, Call) and node.function == "C"
     for child in node.children[:1] if is_coding else node.children:
         yield from column_names(child)
-
-
-def resolve_names(node: Node, resolve: Callable[[Name], Name]) -> Node:
-    """The expression with `resolve` applied to each of its `column_names`."""
-    if isinstance(node, Name):
-        return resolve(node)
-    resolved: dict[int, Node] = {id(name): resolve(name) for name in column_names(node)}
-    return rewrite(node, lambda leaf: resolved.get(id(leaf), leaf))
 
 
 def _joined(nodes: Sequence[Node], operator: str) -> Node:

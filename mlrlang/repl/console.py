@@ -20,7 +20,19 @@ from mlrlang.result import Result
 _PIPED_WIDTH = 100
 _QUIET_SECONDS = 0.4
 """A statement that ends sooner than this shows no progress."""
-_PLAIN_SIGNS = dict(zip("─━│−–—’‘“”×·", "--|---''\"\"x.", strict=True))
+_LOOKALIKES = {
+    "-": "─━−–—",
+    "|": "│",
+    "+": "┌┐└┘├┤┬┴┼",
+    "'": "‘’",
+    '"': "“”",
+    "x": "×",
+    ":": "┊",
+    "o": "●•",
+    "#": "░▒▓█▁▂▃▄▅▆▇",
+    ".": "·┈" + "".join(map(chr, range(0x2801, 0x2900))),  # Plots draw points in Braille.
+    " ": "\u2800",
+}
 
 
 def _nearest_ascii(problem: UnicodeError) -> tuple[str, int]:
@@ -28,12 +40,13 @@ def _nearest_ascii(problem: UnicodeError) -> tuple[str, int]:
 
     assert isinstance(problem, UnicodeEncodeError)
     sign = problem.object[problem.start]
-    plain = _PLAIN_SIGNS.get(sign) or normalize("NFKD", sign).encode("ascii", "ignore").decode()
+    plain = next((plain for plain, signs in _LOOKALIKES.items() if sign in signs), "")
+    plain = plain or normalize("NFKD", sign).encode("ascii", "ignore").decode()
     return plain[:1] or "?", problem.start + 1
 
 
 def prepare_streams(format: str) -> None:
-    """A terminal keeps its encoding, and shows what it lacks as the nearest ASCII. Files and pipes get UTF-8."""
+    """Files and pipes get UTF-8. A terminal keeps its encoding, with the nearest ASCII for what it lacks."""
     codecs.register_error("nearest-ascii", _nearest_ascii)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:

@@ -79,7 +79,7 @@ def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str |
     if previous.type == "AS":
         return "as needs a name", "write one such as: as first", span_of([previous, token])
     if previous.type in (*OPERATORS, "WHERE") and token.type == "$END":
-        hint = "name the inputs, or write . for all other columns" if previous.type == "TILDE" else None
+        hint = "name the inputs, or write . for all other columns" if previous.type == "TILDE" else ""
         return f"nothing follows {previous.text}", hint or "finish the statement, or remove it", previous.span
     if in_formula and not any(other.type == "TILDE" for other in tokens):
         words = [other for other in tokens[start != "formula" : -1] if other.type == "NAME"][:4]
@@ -114,7 +114,8 @@ def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str |
             "add it, or remove one",
             token.span,
         )
-    return f"{token.text} cannot be used here", None, token.span
+    # In a statement, the command's usage is a better hint.
+    return f"{token.text} cannot be used here", None if start == "statement" else "remove it", token.span
 
 
 def _stray(token: Token) -> tuple[str, str, Span]:

@@ -12,7 +12,7 @@ from mlrlang.syntax.builders import Clause
 from mlrlang.syntax.nodes import Node, Text
 from mlrlang.syntax.parser import parse_tokens, too_deep
 from mlrlang.syntax.printing import quote_name
-from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, open_brackets, scan, span_of
+from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, scan, span_of
 
 Form = Literal["raw", "words", "list", "formula", "word-list-or-formula", "equations", "restrictions"]
 """The forms of arguments. A command's declaration says which one it takes."""
@@ -31,7 +31,11 @@ def split_statements(source: Source, raw: Container[str] = ()) -> Iterator[list[
     """The tokens of each statement. One whose first word is in `raw` always ends with its line."""
     tokens: list[Token] = []
     depth = 0
-    for token in scan(source):
+    for token in scan(source, comments=True):
+        if token.type == "COMMENT" and not (
+            token.text.strip() == "#" and len(tokens) == 1 and tokens[0].text in raw
+        ):
+            continue
         if token.type != "END":
             tokens.append(token)
             depth = max(0, depth + (token.type == "OPEN") - (token.type == "CLOSE"))
@@ -42,11 +46,6 @@ def split_statements(source: Source, raw: Container[str] = ()) -> Iterator[list[
             tokens, depth = [], 0
     if tokens:
         yield tokens
-
-
-def is_unfinished(tokens: Sequence[Token]) -> bool:
-    """Whether a new line would go on with this statement."""
-    return _dangles(tokens) or bool(open_brackets(tokens))
 
 
 def _dangles(tokens: Sequence[Token]) -> bool:

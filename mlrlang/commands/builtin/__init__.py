@@ -1,1 +1,1 @@
-"""The commands. Every module here is imported at start-up, so each imports its machinery inside its bodies."""
+"""The commands. Every module here is imported at start-up, so bodies import what they need themselves."""

@@ -8,8 +8,10 @@ from typing import Any
 from mlrlang.commands.declaration import Call, command
 from mlrlang.commands.scripts import Script, read_script
 from mlrlang.commands.session import Session, look_up
-from mlrlang.commands.shapes import File, Word
+from mlrlang.commands.shapes import File, RawText, Word
+from mlrlang.errors import MlrError
 from mlrlang.result import Grid, Result, counted
+from mlrlang.syntax import quote_text
 
 
 @command(
@@ -22,6 +24,9 @@ from mlrlang.result import Grid, Result, counted
 )
 def use(session: Session, call: Call) -> Result:
     name = call.argument
+    if name.endswith((".dta", ".csv")) and name not in session.tables:
+        hint = f"a file is read with load {quote_text(name)}"
+        raise MlrError("unknown-name", "use takes the name of a table or model", hint, call.argument_span)
     look_up(name, {**session.tables, **session.models}, "table or model", call.argument_span)
     if name in session.tables:
         table = session.table = session.tables[name]
@@ -94,6 +99,23 @@ def history(session: Session, call: Call) -> Result:
         file.write(script.encode("utf-8", "replace"))
     said = f"Wrote {counted(len(session.history), 'statement')} to {call.argument}."
     return Result(values, text=[said], figures=())
+
+
+@command(
+    "help",
+    group="Session",
+    summary="explain a command, function, operator or statistic",
+    help="Alone, it lists the commands. help functions, help operators and help statistics list the rest.",
+    takes=RawText("TOPIC"),
+    example="help select\nhelp ~\nhelp aic",
+)
+def show_help(session: Session, call: Call) -> Result:
+    from mlrlang.commands.manual import help_on
+
+    try:
+        return help_on(call.argument, session.current_model)
+    except MlrError as error:
+        raise error.at(call.argument_span) from None
 
 
 @command(

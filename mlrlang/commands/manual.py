@@ -1,0 +1,160 @@
+"""What `help` prints, all of it from the declarations and the topics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from math import log
+from typing import TYPE_CHECKING
+
+from mlrlang.commands.declaration import Command, commands
+from mlrlang.commands.options import Option
+from mlrlang.commands.phrasebook import equivalent
+from mlrlang.commands.topics import Topic, topics
+from mlrlang.errors import MlrError, closest
+from mlrlang.result import Grid, Result, listed
+
+if TYPE_CHECKING:
+    from mlrlang.model.model import Model
+
+SECTIONS = ("commands", "functions", "operators", "statistics", "guides", "examples")
+
+
+def distinct_commands() -> list[Command]:
+    return list(dict.fromkeys(commands().values()))
+
+
+def topic_names() -> list[str]:
+    names = (name for section in topics().values() for topic in section for name in topic.names)
+    return list(dict.fromkeys([*commands(), *SECTIONS, *names]))
+
+
+def help_on(asked: str, model: Model | None = None) -> Result:
+    word = asked.strip("\"'`").removesuffix("()").strip() or asked
+    if asked.endswith("=") and (page := _option_page(word[:-1])):
+        return page
+    for spelling in dict.fromkeys([word, word.lower(), word.lower().partition(" ")[0]]):
+        if page := _page(spelling, model):
+            return page
+    near = equivalent(word) or closest(word, topic_names())
+    hint = f"try help {near.split()[0]}" if near else "help alone lists the commands and other topics"
+    raise MlrError("unknown-topic", f"there is no help on {asked}", hint)
+
+
+def _page(word: str, model: Model | None) -> Result | None:
+    if word in ("", "commands"):
+        return _overview()
+    if word in commands():
+        return _command_page(commands()[word])
+    if word in SECTIONS:
+        return _index(word)
+    found = [topic for section in topics().values() for topic in section if word in topic.names]
+    if not found:
+        return _option_page(word)
+    page = _topic_page(found)
+    if model and "aic" in found[0].names:
+        return replace(page, tables={"conventions": conventions(model)})
+    return page
+
+
+def _overview() -> Result:
+    groups: dict[str, list[Command]] = {}
+    for found in distinct_commands():
+        groups.setdefault(found.group, []).append(found)
+    width = max(map(len, commands()))
+    lists = [
+        "\n".join([group, *(f"  {found.name:{width}}  {found.summary}" for found in members)])
+        for group, members in groups.items()
+    ]
+    start = "load example deliveries\nfit travelTime ~ miles + deliveries + gas\nselect backward"
+    more = f"help fit explains a command. There are also help formulas, {listed(SECTIONS[1:], 9)}."
+    return Result({"commands": list(commands())}, text=[*lists, more, _example(start)], figures=())
+
+
+def _command_page(found: Command) -> Result:
+    also = [f"Also typed as {listed(found.aliases)}."] if found.aliases else []
+    options = [(option.name + "=", described(option)) for option in found.option_by_name.values()]
+    return Result(
+        {"topic": found.name, "example": found.example},
+        title=found.usage,
+        text=[sentence(found.summary), *_paragraphs(found.help), *also],
+        tables={"options": _two_columns("option", options)} if options else {},
+        closing=[_example(found.example)],
+        figures=(),
+    )
+
+
+def described(option: Option) -> str:
+    default = f"; {option.shown(option.default)} by default" if option.default not in (None, ()) else ""
+    return f"{option.help} ({option.takes()}{default})"
+
+
+def _option_page(name: str) -> Result | None:
+    users = [found for found in distinct_commands() if name in found.option_by_name]
+    rows = [(found.name, described(found.option_by_name[name])) for found in users]
+    if not rows:
+        return None
+    closing = [f"help {users[0].name} has an example."]
+    return Result(
+        title=f"The option {name}=", tables={"commands": _two_columns("command", rows)}, closing=closing
+    )
+
+
+def _topic_page(found: list[Topic]) -> Result:
+    first, *others = found
+    text = [sentence(first.summary), *_paragraphs(first.help)]
+    text += [f"See also {other.title}. {sentence(other.summary)}" for other in others]
+    values = {"topic": first.names[0], "example": first.example}
+    return Result(values, title=first.title, text=text, closing=[_example(first.example)], figures=())
+
+
+def _index(section: str) -> Result:
+    if section == "examples":
+        from mlrlang.data.load import EXAMPLES
+
+        closing = "load example NAME loads one."
+        return Result(tables={section: _two_columns("example", EXAMPLES.items())}, closing=[closing])
+    rows = [(topic.title, topic.summary.partition(". ")[0].rstrip(".")) for topic in topics()[section]]
+    closing = f"help {topics()[section][0].names[0]} explains one, with an example."
+    return Result(tables={section: _two_columns(section.removesuffix("s"), rows)}, closing=[closing])
+
+
+def conventions(model: Model) -> Grid:
+    """The model's AIC and BIC as each package prints them."""
+    n, k, values = model.n, model.rank, model.values
+    deviance = -2 * values["loglik"]
+    spread = n * log(model.sse / n) if model.sse > 0 and model.testable else None
+
+    def row(package: str, base: float | None, size: int, extra: float = 0) -> dict[str, object]:
+        scores = {} if base is None else {"aic": base + 2 * size + extra, "bic": base + log(n) * size}
+        return {"package": package, **scores}
+
+    rows = [
+        row("mlrlang, R's AIC()", deviance, k + 1),
+        row("statsmodels", deviance, k),
+        # Stata first rescales the weights to sum to n, and a model does not keep their sum.
+        row("Stata's estat ic", None if model.options.weights else deviance, k),
+        row("R's step()", spread, k),
+        row("SAS PROC REG", spread, k),
+        row("SAS PROC GLMSELECT", spread, k, n + 2),
+    ]
+    footer = "SAS prints this BIC as SBC; what it calls BIC is Sawa's."
+    return Grid.of_rows(["package", "aic", "bic"], rows, f"For {model.formula}", footer=footer)
+
+
+def _two_columns(heading: str, rows: Iterable[tuple[str, str]]) -> Grid:
+    cells = [{heading: name, "meaning": meaning} for name, meaning in rows]
+    return Grid.of_rows([heading, "meaning"], cells, most_rows=len(cells))
+
+
+def sentence(text: str) -> str:
+    """Help on `ifelse` starts with its argument, but that already ends in a full stop."""
+    return text if text.endswith(".") else f"{text[0].upper()}{text[1:]}."
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [paragraph for paragraph in text.split("\n\n") if paragraph]
+
+
+def _example(script: str) -> str:
+    return "\n".join(["Example", *(f"  {line}" for line in script.splitlines())])

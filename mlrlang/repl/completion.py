@@ -1,0 +1,194 @@
+"""What could be typed next, from the command's declaration and the session's tables and models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Command, commands
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
+from mlrlang.repl.place import Place, place_at_end
+from mlrlang.syntax import quote_name, quote_text
+from mlrlang.syntax.tokens import OPERAND_ENDS
+
+_MOST = 300
+_MOST_LEVELS = 20_000
+
+
+class Suggestion(NamedTuple):
+    text: str
+    meaning: str = ""
+    replaces: int = 0
+    """How many characters before the cursor it takes the place of."""
+
+
+def suggestions(session: Session, text: str) -> list[Suggestion]:
+    """For the text before the cursor: those that start with the word typed, or else those that hold it."""
+    try:
+        place = place_at_end(text)
+        if place is None:
+            return []
+        offered = list(dict.fromkeys(_offered(session, place)))
+    except MlrError:
+        return []
+    typed = place.typed
+    if place.command and "coefficients" in place.command.takes.offers and place.previous.type != "EQUALS":
+        typed = _begun(text, [found.text for found in offered]) or typed
+    word = typed[len(place.quote) :].casefold() if typed == place.typed else typed.casefold()
+    fitting = [found for found in offered if found.text.lstrip("`\"'").casefold().startswith(word)]
+    if not fitting and len(word) > 1 and place.before:
+        fitting = [found for found in offered if word in found.text.casefold()]
+    return [found._replace(replaces=len(typed)) for found in fitting[:_MOST]]
+
+
+def _begun(text: str, names: Sequence[str]) -> str:
+    """The longest end of the text with which a name starts: a coefficient may be several tokens."""
+    ends = (text[at:] for at in range(max(len(text) - 80, 1), len(text)) if text[at - 1] in " ,=+-*(")
+    return next((end for end in ends if any(name.startswith(end) for name in names)), "")
+
+
+def _offered(session: Session, place: Place) -> Iterator[Suggestion]:
+    found = place.command
+    if not place.before:
+        yield from (Suggestion(name, other.summary) for name, other in commands().items())
+    elif found is None or place.previous.type == "AS":
+        return
+    elif found.takes.form == "raw":
+        from mlrlang.commands.manual import topic_names
+
+        yield from (Suggestion(name) for name in topic_names() if name[0].isalpha() and not place.before[1:])
+    elif levels := _levels(session, place):
+        yield from levels
+    elif place.previous.type in OPERAND_ENDS and not place.call:
+        yield from _after_a_value(session, place, found)
+    elif option := place.option:
+        yield from _values(session, place, option)
+    elif place.clause and place.clause.type == "WHERE":
+        yield from _operands(session, place)
+    elif not place.clause:
+        yield from _arguments(session, place, found)
+    elif place.previous.type == "COMMA" and not place.call:
+        yield from _after_a_value(session, place, found)
+
+
+def _arguments(session: Session, place: Place, found: Command) -> Iterator[Suggestion]:
+    shape, first = found.takes, len(place.before) == 1
+    if first and not place.quote:
+        yield from map(Suggestion, shape.choices)
+    if "files" in shape.offers and not isinstance(shape, shapes.WordAndFile):
+        yield from _files(session, place) if place.quote or not shape.choices else ()
+    if place.quote in ("", "`"):
+        if "tables" in shape.offers:
+            yield from (Suggestion(quote_name(name), "table") for name in session.tables)
+        if "models" in shape.offers:
+            yield from (
+                Suggestion(quote_name(name), str(model.formula)) for name, model in session.models.items()
+            )
+        if "printed" in shape.offers:
+            yield from (Suggestion(name, "table printed") for name in session.printed())
+        if "coefficients" in shape.offers and session.current_model:
+            yield from (Suggestion(name, "coefficient") for name in session.model.spec.names)
+        if "columns" in shape.offers:
+            yield from _columns(session) if isinstance(shape, shapes.Names) else _operands(session, place)
+    if shape.form in ("words", "list") or place.previous.type == "WORD":
+        needs_word = first and not shape.usage.startswith("[") and shape.usage
+        yield from () if needs_word or (place.previous.type == "COMMA") else _options(session, place, found)
+
+
+def _after_a_value(session: Session, place: Place, found: Command) -> Iterator[Suggestion]:
+    shape, second = found.takes, len(place.before) == 2
+    if second and "examples" in shape.offers and place.previous.text == "example":
+        from mlrlang.data.load import EXAMPLES
+
+        yield from (Suggestion(name, about) for name, about in EXAMPLES.items())
+    elif second and isinstance(shape, shapes.WordAndFile):
+        yield from _files(session, place)
+    elif shape.form == "formula" and all(token.type != "TILDE" for token in place.before):
+        yield Suggestion("~ ", "the inputs follow")
+    else:
+        if "coefficients" in shape.offers and place.typed and session.current_model:
+            yield from (Suggestion(name, "coefficient") for name in session.model.spec.names if " " in name)
+        yield from _options(session, place, found)
+        if shape.takes_where and all(token.type != "WHERE" for token in place.before):
+            yield Suggestion("where ", "use only some rows")
+        if found.makes and all(token.type != "AS" for token in place.before):
+            yield Suggestion("as ", f"name the {found.makes}")
+
+
+def _options(session: Session, place: Place, found: Command) -> Iterator[Suggestion]:
+    given = {token.unquoted for token in place.before if token.type == "OPTION"}
+    meanings = {name: option.help for name, option in found.option_by_name.items()}
+    typing_values = len(place.before) == 1 or place.before[1].type == "OPTION"
+    if isinstance(found.takes, shapes.NewRows) and session.current_model and typing_values:
+        from mlrlang.model.new_rows import typeable
+
+        inputs = dict.fromkeys(typeable(session.model), "input")
+        meanings = {**inputs, **meanings, **inputs}
+    if place.quote in ("", "`"):
+        yield from (
+            Suggestion(f"{quote_name(name)}=", about) for name, about in meanings.items() if name not in given
+        )
+
+
+def _values(session: Session, place: Place, option: options.Option) -> Iterator[Suggestion]:
+    for choice in ("yes", "no") if isinstance(option, options.Switch) else option.choices:
+        plain = isinstance(option, options.Choice) or choice.isidentifier()
+        yield Suggestion(choice if plain and not place.quote else quote_text(choice))
+    if isinstance(option, options.Path):
+        yield from _files(session, place)
+    elif isinstance(option, options.Terms) and (model := session.current_model):
+        formula = model.training.candidates.formula if model.training else model.formula
+        yield from (Suggestion(str(term), "term") for term in formula.terms)
+    elif isinstance(option, options.Columns):
+        yield from _columns(session)
+    elif isinstance(option, options.Expression) and not isinstance(option, options.Value):
+        yield from _operands(session, place)
+
+
+def _columns(session: Session) -> Iterator[Suggestion]:
+    fields = session.current_table.fields if session.current_table else {}
+    return (Suggestion(quote_name(name), field.kind) for name, field in fields.items())
+
+
+def _operands(session: Session, place: Place) -> Iterator[Suggestion]:
+    if place.quote in ("", "`"):
+        yield from _columns(session)
+    if place.typed and not place.quote:
+        from mlrlang.expressions.catalog import functions
+
+        yield from (Suggestion(f"{name}(", called.signature) for name, called in functions().items())
+
+
+def _levels(session: Session, place: Place) -> list[Suggestion]:
+    """After `city ==`, `city %in% c(`, `relevel(city, ref=` and, in predict, `city=`."""
+    before, call = place.before, place.call
+    if call and call[0].text == "c" and place.previous.type in ("OPEN", "COMMA"):
+        before = before[: -len(call)]
+    elif call[2:] and call[0].text == "relevel" and place.previous.type in ("EQUALS", "COMMA"):
+        before = [call[2], place.previous._replace(text="==")]
+    predicting = place.command and isinstance(place.command.takes, shapes.NewRows)
+    if len(before) < 2 or before[-1].text not in ("==", "!=", "%in%", *["="] * bool(predicting)):
+        return []
+    name, table = before[-2].unquoted, session.current_table
+    levels: Iterable[str] = ()
+    if predicting and session.current_model:
+        variables = session.model.spec.used
+        levels = next((v.levels for v in variables if v.levels and getattr(v.node, "name", None) == name), ())
+    if not levels and table and name in table.fields and table.fields[name].kind == "factor":
+        levels = table.levels(name)
+    return [Suggestion(quote_text(level), "level") for level in islice(levels, _MOST_LEVELS)]
+
+
+def _files(session: Session, place: Place) -> Iterator[Suggestion]:
+    typed, quote = place.typed[len(place.quote) :], place.quote or '"'
+    cut = max(typed.rfind("/"), typed.rfind("\\")) + 1
+    try:
+        for path in sorted(session.file(typed[:cut] or ".").iterdir()):
+            if not path.name.startswith(".") or typed[cut:].startswith("."):
+                name = path.name.replace(quote, quote * 2)
+                yield Suggestion(f"{quote}{typed[:cut]}{name}{'/' if path.is_dir() else quote}")
+    except OSError:
+        return

@@ -1,0 +1,74 @@
+"""Where the cursor is in a statement: the word being typed, and the tokens that lead up to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlrlang.commands.declaration import Command, commands
+from mlrlang.commands.options import Option
+from mlrlang.commands.parsing import statements
+from mlrlang.errors import Source
+from mlrlang.syntax.statements import mark
+from mlrlang.syntax.tokens import Token, open_brackets, scan
+
+
+@dataclass(frozen=True)
+class Place:
+    before: list[Token]
+    """The statement's tokens up to the word, marked as for the parser if its command is known."""
+    typed: str
+    """The word so far, with the quote or backtick that opens it."""
+    command: Command | None
+
+    @property
+    def quote(self) -> str:
+        return self.typed[0] if self.typed.startswith(("`", '"', "'")) else ""
+
+    @property
+    def previous(self) -> Token:
+        return self.before[-1]
+
+    @property
+    def clause(self) -> Token | None:
+        """The option, `where` or `as` that came last."""
+        return next(
+            (token for token in reversed(self.before) if token.type in ("OPTION", "WHERE", "AS")), None
+        )
+
+    @property
+    def option(self) -> Option | None:
+        clause = self.clause
+        known = self.command.option_by_name if self.command and clause and clause.type == "OPTION" else {}
+        return known.get(clause.unquoted) if clause else None
+
+    @property
+    def call(self) -> list[Token]:
+        """The innermost open call, from its function's name on."""
+        opened = open_brackets(self.before)
+        return self.before[self.before.index(opened[-1]) - 1 :] if opened else []
+
+
+def place_at_end(text: str) -> Place | None:
+    """None in a comment, and just after a closing quote."""
+    tokens = list(scan(Source(text), comments=True))
+    start = len(text)
+    line = text.rfind("\n") + 1
+    if unclosed := [token for token in tokens if token.text in ("`", '"', "'") and token.start >= line]:
+        start = unclosed[0].start
+    elif tokens and tokens[-1].end == len(text):
+        if tokens[-1].type in ("COMMENT", "STRING") or tokens[-1].text[0] == "`":
+            return None
+        if tokens[-1].type in ("NAME", "NUMBER"):
+            start = tokens[-1].start
+    # A stand-in for the word shows which statement it would belong to.
+    *before, _ = list(statements(Source(text[:start] + " _")))[-1]
+    found = commands().get(before[0].text) if before else None
+    if found and found.takes.form not in ("raw", "restrictions"):
+        before = mark(before, found.takes.form)
+    return Place(before, text[start:], found)
+
+
+def goes_on(text: str) -> bool:
+    """Whether Enter should start a continuation line. An empty line always ends the input."""
+    found = list(statements(Source(text + "\n_")))[-1]
+    return len(found) > 1 and bool(text.rpartition("\n")[2].strip())

@@ -1,0 +1,167 @@
+"""The interactive prompt."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import has_focus, has_selection
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+
+from mlrlang.commands import interpreter
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
+from mlrlang.render.terminal import shortened, visible
+from mlrlang.repl.completion import suggestions
+from mlrlang.repl.console import Console, width_of
+from mlrlang.repl.highlighting import STYLES, Highlighter
+from mlrlang.repl.place import goes_on
+from mlrlang.result import counted
+
+_GREETING = "mlrlang: multiple linear regression. Type help, or start with: load example deliveries"
+_HEAVY = (
+    "expressions.catalog",
+    "data.load",
+    "model.fit",
+    "model.summary",
+    "render.text",
+    "model.selection.select",
+)
+
+
+def interact(session: Session, console: Console) -> None:
+    """Reads and runs statements until `quit` or Ctrl-D."""
+    warming = threading.Thread(target=_warm_up, daemon=True)
+    prompt: PromptSession[str] = PromptSession(
+        [("class:prompt", "mlr> ")],
+        prompt_continuation=[("class:prompt", "...  ")],
+        multiline=True,
+        lexer=Highlighter(),
+        completer=_Completer(session, warming),
+        complete_in_thread=True,
+        reserve_space_for_menu=6,
+        history=_history(),
+        auto_suggest=AutoSuggestFromHistory(),
+        bottom_toolbar=lambda: toolbar(session, width_of(sys.stderr)),
+        key_bindings=_keys(),
+        style=Style.from_dict({**STYLES, "prompt": "bold ansigreen"}),
+        include_default_pygments_style=False,
+        output=create_output(always_prefer_tty=True),
+    )
+
+    def once_drawn(_: object) -> None:
+        if warming.ident is None:
+            warming.start()
+
+    prompt.app.after_render += once_drawn
+    if not session.results:
+        print(_GREETING, file=sys.stderr)
+    while not session.finished:
+        if console.begun:
+            print(file=sys.stderr)
+        console.begun.clear()
+        try:
+            text = prompt.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        try:
+            _wait_for(warming)
+            with console.showing_progress():
+                interpreter.run(session, text, console.show)
+        except MlrError as error:
+            console.error(error)
+        except KeyboardInterrupt:
+            print("\rStopped. What had finished is kept.", file=sys.stderr)
+
+
+def _warm_up() -> None:
+    """Imports what the first statements will need while they are being typed."""
+    for name in ("numpy", *(f"mlrlang.{name}" for name in _HEAVY), "pyarrow.csv"):
+        with suppress(Exception):  # The statement that needs it will report the fault.
+            import_module(name)
+
+
+def _wait_for(warming: threading.Thread) -> None:
+    """Two threads that import the same package can each see it half made."""
+    if warming.is_alive():
+        warming.join()
+
+
+def _history() -> History:
+    try:
+        path = Path(os.environ.get("MLRLANG_HISTORY") or Path.home() / ".mlrlang_history")
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+    except (OSError, RuntimeError):
+        return InMemoryHistory()
+    return _FileHistory(path)
+
+
+class _FileHistory(FileHistory):
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, UnicodeError):  # A full disk must not stop the statement.
+            super().store_string(string)
+
+
+def toolbar(session: Session, width: int) -> str:
+    def name(named: Mapping[str, object], current: object) -> str:
+        return next((f" {key}" for key, found in named.items() if found is current), "")
+
+    table, model = session.current_table, session.current_model
+    parts = ["no table"]
+    if table:
+        size = f"{counted(table.n_rows, 'row')}, {counted(len(table.fields), 'column')}"
+        parts = [f"table{name(session.tables, table)}: {size}{', split' * (table.roles is not None)}"]
+    if model:
+        parts.append(f"model{name(session.models, model)}: {model.values['formula']}")
+    else:
+        parts += ["no model", "Tab completes, Ctrl-R searches, Ctrl-D leaves"]
+    return shortened(visible(" " + "  |  ".join(parts)), max(width - 1, 10))
+
+
+def _keys() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("enter", filter=has_focus("DEFAULT_BUFFER") & ~has_selection)
+    def enter(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        with suppress(MlrError):  # Past a limit: running it says so.
+            if goes_on(buffer.text):
+                buffer.cursor_position = len(buffer.text)
+                buffer.newline(copy_margin=False)
+                return
+        buffer.validate_and_handle()
+
+    @keys.add("escape", "enter", filter=has_focus("DEFAULT_BUFFER"))
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.newline(copy_margin=False)
+
+    return keys
+
+
+class _Completer(Completer):
+    def __init__(self, session: Session, warming: threading.Thread) -> None:
+        self.session, self.warming = session, warming
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        text = document.text_before_cursor
+        asked = complete_event.completion_requested
+        if not asked and not (text[-1:].isalpha() or text.endswith(("=", '"', "`", "/", "_"))):
+            return
+        _wait_for(self.warming)
+        for found in suggestions(self.session, text):
+            if asked or found.text != text[len(text) - found.replaces :]:
+                yield Completion(found.text, -found.replaces, visible(found.text), visible(found.meaning))

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pytest
+
+from mlrlang.commands.check import check
+from mlrlang.commands.scripts import Script
+from mlrlang.errors import Source
+
+
+def found(script):
+    return [(error.line, error.code) for error in check([Script(Source(script))])]
+
+
+def test_all_errors_at_once_and_each_only_once(monkeypatch):
+    monkeypatch.setattr("mlrlang.model.fit.solve", lambda *_, **__: pytest.fail("a model was fitted"))
+    script = """load example startups
+        let size = lgo(rd)
+        fit profit ~ size + markting + adminstration as a
+        select backward sl=5
+        fit profit ~ log(rd + 1 as b
+        fit city ~ rd
+        fit profit ~ rd^2
+        fit profit ~ rd + city as c
+        predict rd=1, cty="Hatay"
+        predict test
+        predict "absent.csv"
+        compare a, c, d
+        update . ~ . + nothing
+        export data "nowhere/d.csv"
+        save "m.json"
+        diagnose"""
+    assert [line for line, _ in found(script)] == [2, 3, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14]
+    assert not list(Path().iterdir())
+
+
+def test_columns_are_followed_through_the_script():
+    script = """load example cement as all
+        rename heat = y; let a = x1 + 1, b = a * 2; drop x2
+        fit heat ~ b + x2
+        use all
+        fit y ~ x2 + b"""
+    assert found(script) == [(3, "unknown-column"), (5, "unknown-column")]
+
+
+def test_after_a_file_that_cannot_be_read_only_columns_go_unchecked():
+    errors = found(
+        'load "absent.csv"\nlet z = x\nfit y ~ z + lgo(x)\nfit y ~ x^2\nselect backward\npredict x=1'
+    )
+    assert [line for line, _ in errors] == [1, 3, 4]
+
+
+def test_a_missing_table_or_model_is_reported_once():
+    assert found("describe\nfit y ~ x\nsummary") == [(1, "no-table")]
+    assert found("load example ads\nsummary\nanova") == [(2, "no-model")]
+
+
+def test_files_that_the_script_writes_first_are_taken_on_trust():
+    script = 'load example ads; export data "d.csv"; load "d.csv"; fit sold ~ .; save "m.json"; open "m.json"'
+    assert found(script + '; predict "d.csv"') == []
+
+
+def test_sourced_scripts_are_checked_too():
+    Path("a.mlr").write_text('load example cement\nfit y ~ x9\nsource "a.mlr"')
+    errors = check([Script(Source('source "a.mlr"\nfit y ~ x8'))])
+    assert [(error.span.source.name, error.line) for error in errors] == [
+        ("a.mlr", 2),
+        ("a.mlr", 3),
+        (None, 2),
+    ]
