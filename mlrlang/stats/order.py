@@ -24,7 +24,7 @@ class Columns(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Bracket:
-    """The `count` values of a column that lie from `low` to `high`, and the `ranks` wanted among them, from 0."""
+    """A column's `count` values from `low` to `high`, and the `ranks` wanted among them, from 0."""
 
     column: int
     ranks: np.ndarray

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import add
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from mlrlang.stats.counts import CrossTable
-from mlrlang.stats.distributions import t_p
+from mlrlang.stats.distributions import f_p
 from mlrlang.stats.moments import Moments
 
 Answer = TypeVar("Answer")
 
+CACHED_ROWS = 16_384
+"""A size of block that stays in cache."""
 _CANCELLED = 1e-4
 """A centred sum of squares that is a smaller share than this of the raw one has lost digits."""
 
@@ -47,7 +49,7 @@ class Pairs:
 def correlation_p(r: np.ndarray, n: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         df = np.where(n > 2, n - 2, np.nan)
-        return t_p(r * np.sqrt(df / ((1 - r) * (1 + r))), df)  # type: ignore[arg-type]
+        return f_p(df * r**2 / ((1 - r) * (1 + r)), 1, df)
 
 
 def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> Pairs:
@@ -88,7 +90,7 @@ def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> Pairs:
 
 @dataclass(frozen=True, eq=False)
 class Grouped:
-    """How numbers differ between the levels of factors, as (factors, numbers), and factors among themselves."""
+    """How numbers differ between levels, as (factors, numbers), and how factors go together."""
 
     explained: np.ndarray
     """The R² of the number on the factor. NaN where the number barely varies on the rows that they share."""
@@ -104,12 +106,12 @@ def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence
     flag[gappy] = np.arange(len(gappy))
     couples = list(combinations(range(len(levels)), 2))
 
-    def task(sample: Sample) -> list[np.ndarray | CrossTable]:
+    def task(sample: Sample) -> list[Any]:
         values, present = _standardised(sample.numbers, centres, scales, gappy)
         squares = np.square(values)
         if sample.weights is not None:
             values, present, squares = (part * sample.weights for part in (values, present, squares))
-        found: list[np.ndarray | CrossTable] = [np.array([squares @ (codes >= 0) for codes in sample.codes])]
+        found: list[Any] = [np.array([squares @ (codes >= 0) for codes in sample.codes])]
         for codes, count in zip(sample.codes, levels, strict=True):
             places = codes + np.intp(1)
             found.append(np.array([np.bincount(places, row, count + 1)[1:] for row in (*values, *present)]))
@@ -149,7 +151,7 @@ def _frame(known: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
 def _standardised(
     numbers: Sequence[np.ndarray], centres: np.ndarray, scales: np.ndarray, gappy: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers with zeros in their gaps; and flags of presence for the `gappy` ones, then a row of ones."""
+    """The numbers with zeros in their gaps; and flags of presence for the `gappy` ones, then ones."""
     values = np.empty((len(numbers), len(numbers[0])))
     for row, column, centre, scale in zip(values, numbers, centres, scales, strict=True):
         if scale == 1:

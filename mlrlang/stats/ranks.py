@@ -65,7 +65,7 @@ def _dense_ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _unit_ranks(codes: Sequence[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mid-ranks on some rows, centred and of length 1 (NaN if all are equal); and whether each column has ties."""
+    """Mid-ranks on some rows, centred and of length 1 (NaN if all are equal); and which have ties."""
     count = np.count_nonzero(rows)
     ranks, tied = np.empty((len(codes), count)), np.empty(len(codes), bool)
     for at, code in enumerate(codes):

@@ -14,7 +14,7 @@ import numpy as np
 from mlrlang import progress
 from mlrlang.stats.search.factor import Factor
 from mlrlang.stats.search.problem import Problem
-from mlrlang.stats.triangular import reduce_rows
+from mlrlang.stats.triangular import ALIASED, from_factor, reduce_rows
 
 _EXACT_TERMS = 20
 _EXACT_WORK = 6e8
@@ -27,6 +27,7 @@ _FEWEST, _MOST = 16, 2_048
 _PRECISION = 0.001
 """Sampling stops when no term's standard error is a larger share of R² than this."""
 _SWEEPS = 40
+_APART = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,17 +82,18 @@ def _laid_out(problem: Problem) -> _Layout:
 
 def _upper(factor: Factor, first: Sequence[int], columns: Sequence[int], lengths: np.ndarray) -> np.ndarray:
     """The factor of what the columns `first` leave of `columns` and the response."""
-    chosen = [*first, *columns]
+    chosen = np.sort([*first, *columns]).astype(np.intp)
     scales = np.where(lengths[chosen] > 0, lengths[chosen], 1.0)
-    matrix = np.column_stack([factor.matrix[:, chosen] / scales, factor.matrix[:, -1]])
-    noise = np.maximum(factor.noise[chosen] / scales, 1e-13)
-    upper = reduce_rows(matrix.T)
-    if (np.abs(upper.diagonal()[:-1]) < 100 * noise).any():
-        # Which columns are aliased depends on the order. A ridge far above rounding error and far below any
-        # real residual gives each a direction of its own, along which it explains nothing.
-        ridge = np.column_stack([np.diag(np.minimum(1e3 * noise, 1e-5)), np.zeros(len(chosen))])
-        upper = reduce_rows(np.vstack([upper, ridge]).T)
-    return upper[len(first) :, len(first) :]
+    upper = reduce_rows(np.vstack([(factor.matrix[:, chosen] / scales).T, factor.matrix[:, -1]]))
+    triangle, _ = from_factor(upper, np.maximum(factor.noise[chosen] / scales / ALIASED, 1))
+    # Which of some aliased columns adds nothing depends on their order. If one of them is given a tiny
+    # direction of its own, well above rounding error, whichever comes last adds just that: nothing.
+    passed = triangle.passed
+    upper[:, passed] -= upper[:, :-1] @ triangle.null.T
+    apart = np.zeros((len(passed), len(upper)))
+    apart[np.arange(len(passed)), passed] = _APART * np.abs(triangle.null).sum(axis=1)
+    order = [*np.searchsorted(chosen, [*first, *columns]), -1]
+    return reduce_rows(np.vstack([upper, apart]).T[order])[len(first) :, len(first) :]
 
 
 def _exact(layout: _Layout, contains: Sequence[Sequence[int]]) -> np.ndarray:
@@ -125,7 +127,7 @@ def _exact(layout: _Layout, contains: Sequence[Sequence[int]]) -> np.ndarray:
 
 
 def _every_sse(upper: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Each term in turn doubles the factors: with it in they lose its rows, and with it out they are redone."""
+    """Each term doubles the factors: with it in they lose its rows, and with it out they are redone."""
     uppers = upper[None]
     for width in widths:
         uppers = np.concatenate([np.linalg.qr(uppers[:, :, width:], mode="r"), uppers[:, width:, width:]])

@@ -8,6 +8,8 @@ from exploring import R, agree, by_name, last, rows_of
 
 from mlrlang.errors import MlrError
 
+DESCRIBED = ("n", "missing", "mean", "sd", "min", "q1", "median", "q3", "max")
+SCREENED = ("r", "slope", "intercept", "sse", "r2", "p", "df", "n")
 either_way = pytest.mark.parametrize("blocks", [False, True], ids=["whole", "blocks"])
 
 
@@ -21,7 +23,7 @@ def test_describe(blocks, monkeypatch):
         monkeypatch.setattr("mlrlang.stats.order._HELD", 10)
     found = by_name(last("describe", blocks=blocks), "columns")
     for name, want in R["described"].items():
-        agree([found[name][field] for field in "n missing mean sd min q1 median q3 max".split()], want, 1e-12)
+        agree([found[name][field] for field in DESCRIBED], want, 1e-12)
     assert (found["g"]["type"], found["g"]["levels"], found["g"]["missing"]) == ("factor", 2, 2)
     assert (found["b"]["type"], found["b"]["mean"]) == ("logical", pytest.approx(np.mean(R["table"]["b"])))
 
@@ -61,9 +63,7 @@ def test_screen(case, blocks):
     result = last(f"screen {case['response']} ~ {' + '.join(R['terms_alone'])} {weights}", blocks=blocks)
     found = rows_of(result, "inputs")
     assert [row["term"] for row in found] == R["terms_alone"]
-    agree(
-        [[row[field] for field in "r slope intercept sse r2 p df n".split()] for row in found], case["inputs"]
-    )
+    agree([[row[field] for field in SCREENED] for row in found], case["inputs"])
     pairs = {f"{row['a']} {row['b']}": row["r"] for row in rows_of(result, "redundant")}
     agree([pairs.pop(name) for name in case["redundant"]], list(case["redundant"].values()))
     assert set(pairs) <= {"v log(v)"}

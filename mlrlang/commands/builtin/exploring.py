@@ -35,8 +35,8 @@ def _resolved(session: Session, call: Call) -> list[Node]:
     "describe",
     group="Exploring",
     summary="say what each column holds",
-    help="The type, count and missing values of every column, or of those named. Numbers and dates get their "
-    "quartiles, and text its commonest levels. Expressions work too, as in describe log(price).",
+    help="The type, count and missing values of every column, or of those named. Numbers and dates get "
+    "their quartiles, and text its commonest levels. Expressions work too, as in describe log(price).",
     example="load example startups\ndescribe",
     takes=_Expressions(),
     needs="table",
@@ -51,8 +51,8 @@ def describe(session: Session, call: Call) -> Result:
     "table",
     group="Exploring",
     summary="count the rows at each value, or cross two columns",
-    help="Rows with a missing value are not counted; table is.na(x) counts those. Group a number into bands "
-    "with cut().",
+    help="Rows with a missing value are not counted; table is.na(x) counts those. Group a number into "
+    "bands with cut().",
     example="load example startups\ntable city\ntable city, profit > 100000",
     takes=_Expressions(1, 2),
     needs="table",
@@ -67,8 +67,9 @@ def table(session: Session, call: Call) -> Result:
     "correlate",
     group="Exploring",
     summary="give the correlation of each two columns, with its p-value",
-    help="With no names it takes every column of numbers. With one, it sets that against all the others. Each "
-    "pair uses the rows where both have a value. After a split, only the training rows are looked at.",
+    help="With no names it takes every column of numbers. With one, it sets that against all the others. "
+    "Each pair uses the rows where both have a value. After a split, only the training rows are "
+    "looked at.",
     example="load example ads\ncorrelate\ncorrelate sold method=spearman",
     takes=_Expressions(),
     options=[
@@ -104,11 +105,12 @@ def _check_screen(session: Session, call: Call) -> None:
     group="Exploring",
     summary="look at each input before a fit, and suggest a formula",
     help="Fits the response on each term alone, lists the inputs that duplicate each other, counts what is "
-    "missing and checks the 5(p + 2) rule for the number of rows. After a split, only the training rows are "
-    "looked at.\n\n"
-    "From each redundant pair the suggestion drops the input that is less correlated with the response. It also "
-    "drops inputs that never vary, that are mostly missing, or that have too many levels for the rows. It keeps "
-    "inputs that are weak alone, since they may matter beside the others.",
+    "missing and checks the 5(p + 2) rule for the number of rows. After a split, only the training "
+    "rows are looked at.\n\n"
+    "From each redundant pair the suggestion drops the input that is less correlated with the "
+    "response. It also drops inputs that never vary, that are mostly missing, or that have too many "
+    "levels for the rows. It keeps inputs that are weak alone, since they may matter beside the "
+    "others.",
     example="load example deliveries\nscreen travelTime ~ .",
     takes=shapes.ModelFormula(where=True),
     options=[
@@ -129,10 +131,11 @@ def screen(session: Session, call: Call) -> Result:
     group="Inference",
     summary="say in plain words what the model found",
     help="Each input's effect in a sentence with its interval, the others held fixed. A logged response is "
-    "spoken of in percentages, a curve between stated values, and an interaction at stated values of the other "
-    "input. Name columns to hear about those alone.\n\n"
-    "The table gives each term's share of R² (LMG) and its standardised coefficient. With many terms the shares "
-    "are estimated from random orders of entry. export effects and export standardised write the full figures.",
+    "spoken of in percentages, a curve between stated values, and an interaction at stated values of "
+    "the other input. Name columns to hear about those alone.\n\n"
+    "The table gives each term's share of R² (LMG) and its standardised coefficient. With many terms "
+    "the shares are estimated from random orders of entry. export effects and export standardised "
+    "write the full figures.",
     example="load example startups\nfit log(profit) ~ rd + marketing + city\nexplain",
     takes=shapes.Names(),
     options=[

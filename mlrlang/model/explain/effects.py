@@ -143,7 +143,7 @@ def _changes(each: Input, scale: Scale) -> tuple[Kind, list[tuple[float, float]]
     if scale.has_levels:
         if len(profile.present) < 2:
             return "none", []
-        first = int(profile.present[0])
+        first = scale.reference
         others = [at for at in scale.values(_CROSSED_LEVELS if each.partners else MOST_LEVELS) if at != first]
         return "pair" if len(profile.present) == 2 else "levels", [(first, other) for other in others]
     if not moments.low < moments.high:
@@ -161,7 +161,7 @@ def _changes(each: Input, scale: Scale) -> tuple[Kind, list[tuple[float, float]]
 def _rows(
     spec: Spec, each: Input, given: Mapping[Node, Column], first: Block
 ) -> tuple[Spec, dict, np.ndarray]:
-    """The input's terms as a spec, their variables for the `given` inputs, and the offsets, NaN for a bad row."""
+    """The input's terms as a spec; their variables at the `given` inputs; offsets, NaN for a bad row."""
     own = replace(
         spec,
         formula=replace(spec.formula, intercept=False, offsets=each.offsets),
@@ -224,8 +224,14 @@ def _tied_to(model: Model, each: Input, broken: np.ndarray, sds: np.ndarray) -> 
         return []
     parts = np.abs(model.solution.null[broken]) * sds
     involved = (parts > 1e-6 * parts.max(axis=1, keepdims=True)).any(axis=0)
-    terms = enumerate(zip(model.formula.terms, model.spec.slices, strict=True))
-    return [str(term) for at, (term, columns) in terms if at not in each.terms and involved[columns].any()]
+    # A tie to the parts of its own interactions only means that some combination has no rows.
+    own = {node for at in each.terms for node in model.formula.terms[at].expressions}
+    terms = zip(model.formula.terms, model.spec.slices, strict=True)
+    return [
+        str(term)
+        for term, columns in terms
+        if involved[columns].any() and not own.issuperset(term.expressions)
+    ]
 
 
 def _spread(model: Model, plan: Effects, first: Block) -> tuple[float, float] | None:

@@ -11,13 +11,15 @@ from mlrlang.expressions import names
 from mlrlang.model.explain.effects import Effects, effects_of
 from mlrlang.model.explain.importance import shares_of, spreads
 from mlrlang.model.explain.inputs import Input, inputs_of, name_of
+from mlrlang.model.explain.response import PERCENT, Response
 from mlrlang.model.explain.scales import Scale, scales_of
-from mlrlang.model.explain.wording import Response, Writer, change_words, setting_words
+from mlrlang.model.explain.sentences import Writer, change_words, setting_words
+from mlrlang.model.explore.profile import label
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.distributions import t_p
 from mlrlang.stats.shares import Shares
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax import quote_name
 from mlrlang.syntax.nodes import Name, Node
 
 _SHOWN_TERMS = 20
@@ -48,20 +50,20 @@ def explain(
     text = [_opening(model), *map(writer.paragraph, told)]
     if not wanted and (rest := len(effects) - len(told)):
         text.append(
-            f"Those are the {len(told):,} inputs with the largest shares of R². For the other {rest:,}, name them "
-            f'after explain, or type explain top={len(effects)} or export effects "effects.csv".'
+            f"Those are the {len(told):,} inputs with the largest shares of R². For the other {rest:,}, "
+            f'type explain and their names, explain top={len(effects)}, or export effects "effects.csv".'
         )
     standardised = _standardised(model, sds)
     return Result(
         {"r2": model.figures["r2"], "n": model.n, "level": model.options.level, "orderings": shares.orders},
         {
-            "shares": _shares(model, shares, standardised, inputs, seed),
+            "shares": _shares(model, shares, standardised, effects, seed),
             "effects": _effects(model, effects, response, scales),
             "standardised": standardised,
         },
         list(_notes(model, effects)),
         text,
-        title=f"What the model says about {name_of(model.formula.response_node)}",  # type: ignore[arg-type]
+        title=f"What the model says about {response.name}",
         figures=(),
         closing=[" ".join(_caveats(model, response))],
     )
@@ -85,7 +87,8 @@ def _reading(model: Model, inputs: Sequence[Input], wanted: Sequence[Name]) -> s
 
 def _opening(model: Model) -> str:
     r2, rows = model.figures["r2"], counted(model.n, "row")
-    response = name_of(model.formula.response_node)  # type: ignore[arg-type]
+    assert model.formula.response_node is not None
+    response = name_of(model.formula.response_node)
     if r2 != r2:
         return f"In the {rows} fitted, {response} never varies, so there is nothing to account for."
     what = (
@@ -95,9 +98,7 @@ def _opening(model: Model) -> str:
     )
     what += " that the offset leaves" if model.formula.offsets else ""
     share = "over 99.9%" if 0.999 < r2 < 1 else f"{r2:.1%}"
-    weighted = (
-        f", weighted by {unparse(model.options.weights, backticks=False)}" if model.options.weights else ""
-    )
+    weighted = f", weighted by {label(model.options.weights)}" if model.options.weights else ""
     return f"In the {rows} fitted{weighted}, the model accounts for {share} of {what}."
 
 
@@ -107,14 +108,14 @@ def _caveats(model: Model, response: Response) -> Iterator[str]:
         "These are associations, and do not show cause: changing an input need not change the outcome, since "
         "something outside the model may drive both."
     )
-    if response.unit == "%":
+    if response.unit == PERCENT:
         yield "The percentages compare geometric means."
     if offsets := model.formula.offsets:
-        yield f"The offset, {' + '.join(unparse(node, backticks=False) for node in offsets)}, is assumed, not estimated."
+        yield f"The offset, {' + '.join(map(label, offsets))}, is assumed and not estimated."
     if not model.testable:
         yield "The fit is exact, so there are no intervals."
     elif options.cluster:
-        yield f"The intervals allow for clustering by {unparse(options.cluster, backticks=False)}."
+        yield f"The intervals allow for clustering by {label(options.cluster)}."
     elif options.se != "classical":
         yield f"The intervals use robust errors ({options.se})."
 
@@ -122,14 +123,14 @@ def _caveats(model: Model, response: Response) -> Iterator[str]:
 def _notes(model: Model, effects: Sequence[Effects]) -> Iterator[Note]:
     if model.trained("explain").lineage.history and model.testable:
         message = (
-            "The terms or rows of this model were chosen by looking at the same data, so the intervals are too "
-            "narrow and the effects may be overstated."
+            "The terms or rows of this model were chosen by looking at the same data, so the intervals are "
+            "too narrow and the effects may be overstated."
         )
         yield Note("selected", message, "for an honest measure of the fit: validate")
     if unknown := [each for each in effects if np.isnan(each.estimate).any()]:
         terms = zip(model.formula.terms, model.spec.slices, strict=True)
         needless = [str(term) for term, columns in terms if not model.solution.kept[columns].any()]
-        message = f"Some comparisons of {listed(each.scale.name for each in unknown)} cannot be estimated from these rows."
+        message = f"Some comparisons of {listed(each.scale.name for each in unknown)} cannot be estimated."
         hint = (
             f"to leave out what adds nothing: update . ~ . - {' - '.join(needless[:10])}"
             if needless
@@ -169,10 +170,15 @@ def _standardised(model: Model, sds: np.ndarray) -> Grid:
     return Grid({"name": table["name"][start:], **columns}, shown=False)
 
 
-def _shares(model: Model, shares: Shares, standardised: Grid, inputs: Sequence[Input], seed: int) -> Grid:
+def _shares(model: Model, shares: Shares, standardised: Grid, effects: Sequence[Effects], seed: int) -> Grid:
     spec, start = model.spec, int(model.formula.intercept)
-    # A coefficient of an interaction's part, or of one piece of a curve, means nothing when read alone.
-    entangled = {at for each in inputs if len(each.terms) > 1 or each.partners for at in each.terms}
+    # A coefficient that is part of an interaction, a curve or an aliased set means nothing read alone.
+    entangled = {
+        at
+        for each in effects
+        if len(each.input.terms) > 1 or each.settings[0] or each.tied_to
+        for at in each.input.terms
+    }
     betas = [
         standardised.columns["estimate"][columns.start - start]
         if term.width == 1 and at not in entangled
@@ -192,13 +198,11 @@ def _shares(model: Model, shares: Shares, standardised: Grid, inputs: Sequence[I
     if shares.se is not None:
         error = 100 * shares.se.max() / (total or 1)
         remarks.append(
-            f"They are estimated from {shares.orders:,} random orders (seed={seed}), with standard errors of at "
-            f"most {max(error, 0.01):.2f} percentage points."
+            f"They are estimated from {shares.orders:,} random orders (seed={seed}), with standard errors "
+            f"of at most {max(error, 0.01):.2f} percentage points."
         )
     if not (blank := np.isnan(betas)).all():
-        remarks.append(
-            "A standardised coefficient is the difference in the response, in its standard deviations, for one of the term."
-        )
+        remarks.append("A standardised coefficient counts both term and response in standard deviations.")
     order = np.argsort(-shares.r2, kind="stable")
     printed = {field: cells[order] for field, cells in columns.items()}
     printed["standardised"] = np.where(blank[order], "", printed["standardised"].astype(object))

@@ -20,7 +20,7 @@ def shares_of(model: Model, seed: int, orders: int | None) -> Shares:
     pool = pool_of(spec)
     design, candidates = replace(training.design, spec=pool.spec), pool.candidates
     if candidates.recode:
-        # As in x:z + x:f, where R's coding of a subset can span more than the whole, and shares would not add up.
+        # As in x:z + x:f, R's coding of a subset can span more than the whole. Shares would not add up.
         columns = [range(columns.start, columns.stop) for columns in spec.slices]
         design, candidates = (
             training.design,

@@ -12,9 +12,10 @@ from mlrlang.data.column import Column
 from mlrlang.design.design import Design
 from mlrlang.model.explain.inputs import Input, name_of
 from mlrlang.model.explore.profile import Expressions, Profile, profiles, ranked
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax.nodes import Call, Node, walk
 
 _MARKS = np.array([0.1, 0.5, 0.9])
+_FEW_LEVELS, _RARE = 6, 0.2
 _DAYS = (365, 30, 7, 1, 1 / 24)
 
 
@@ -39,6 +40,15 @@ class Scale:
     @property
     def typical(self) -> float:
         return int(self.profile.commonest(1)[0]) if self.has_levels and self.profile.n else self.middle
+
+    @property
+    def reference(self) -> int:
+        """The first level, as in the coefficients; but among many, a rare one would blur every comparison."""
+        counts, present = self.profile.counts, self.profile.present
+        assert counts is not None
+        chosen = any(isinstance(node, Call) and node.function == "relevel" for node in walk(self.node))
+        rare = len(present) > _FEW_LEVELS and counts[present[0]] < _RARE * counts.max()
+        return int(counts.argmax() if rare and not chosen else present[0])
 
     @property
     def two_valued(self) -> bool:

@@ -6,7 +6,7 @@ lose digits, are fitted one by one.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import copysign, nan, sqrt
 
@@ -21,10 +21,11 @@ from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Term
 from mlrlang.model.explore.profile import Expressions, Profile, profiles
+from mlrlang.stats.distributions import f_p
 from mlrlang.stats.moments import Moments
-from mlrlang.stats.pairs import Sample, Samples, grouped, pearson
+from mlrlang.stats.pairs import CACHED_ROWS, Grouped, Pairs, Sample, Samples, grouped, pearson
 from mlrlang.stats.solve import solve
-from mlrlang.syntax.nodes import Chain, Name
+from mlrlang.syntax.nodes import Chain, Name, Node
 
 _MANY_LEVELS = 20
 _SHARP = 1 - 1e-4
@@ -36,7 +37,8 @@ class Alone:
     term: Term
     n: int
     df: int = 0
-    r2: float = nan
+    explained: float = nan
+    """The sum of squares that the term accounts for."""
     sse: float = nan
     slope: float = nan
     intercept: float = nan
@@ -48,8 +50,19 @@ class Alone:
         return copysign(sqrt(self.r2), -1 if self.slope < 0 else 1)
 
     @property
+    def p(self) -> float:
+        residual_df = self.n - 1 - self.df
+        if not (self.sse > 0 and residual_df > 0):
+            return nan
+        return float(f_p(self.explained / self.df / (self.sse / residual_df), self.df, residual_df))
+
+    @property
+    def r2(self) -> float:
+        return self.explained / (self.explained + self.sse) if self.explained or self.sse else nan
+
+    @property
     def strength(self) -> float:
-        """R², less what further columns would add by chance, so that a factor compares fairly with a number."""
+        """R², less what further columns add by chance, so that a factor compares fairly with a number."""
         return self.r2 - (1 - self.r2) * (self.df - 1) / max(self.n - 1 - self.df, 1) if self.df else -np.inf
 
     @property
@@ -59,77 +72,126 @@ class Alone:
 
 
 def look(base: Design, terms: Sequence[Term], evaluator: Evaluator) -> tuple[list[Alone], np.ndarray]:
-    """Each term alone, and the square of their correlations, with NaN where there is none to give.
+    """Each term alone, and the square matrix of their correlations, with NaN where there is none to give.
 
     `base` is the design of the response on an intercept. `evaluator` knows the terms' expressions.
     """
-    rows, formula = base.rows, base.spec.formula
-    assert formula.response_node
-    sample = rows.sample(names.inputs([node for term in terms for node in term.expressions], rows.fields))
-    simple = [
-        at
-        for at, term in enumerate(terms)
-        if len(term.expressions) == 1 and isinstance(evaluator.columns(term.expressions[0], sample), Column)
-    ]
-    operands = (formula.response_node, *formula.offsets)
-    target = Chain(operands, ("-",) * len(formula.offsets)) if formula.offsets else operands[0]
-    nodes = [*(terms[at].expressions[0] for at in simple), target]
-    both = Evaluator({**evaluator.learned, **base.spec.evaluator.learned})
-    expressions = Expressions(rows, nodes + [base.weights] * bool(base.weights), both)  # type: ignore[operator]
-    known = profiles(replace(expressions, nodes=nodes))
-    if known[-1].constant:
-        message = f"{formula.response} is the same in every row, so no input can go with it"
-        raise MlrError("constant", message, "put another column left of the ~", formula.response_node.span)
-
+    shared = _Shared.of(base, terms, evaluator)
     found: dict[int, Alone] = {}
-    numbers, factors, thin = [], [], []
-    for place, (at, profile) in enumerate(zip(simple, known, strict=False)):
-        doubtful = not isinstance(nodes[place], Name) and profile.n < rows.n_rows  # It may be sqrt(-1).
+    numbers: list[int] = []
+    factors: list[int] = []
+    thin: list[int] = []
+    for at, profile in shared.known.items():
+        doubtful = (
+            not isinstance(terms[at].node, Name) and profile.n < base.rows.n_rows
+        )  # It may be sqrt(-1).
         if doubtful or not _can_square(profile):
             _fitted(base, terms[at])  # Raises the error that a fit would.
         if not profile.n or profile.constant:
             found[at] = Alone(terms[at], profile.n)
         else:
-            (thin if _is_thin(profile) else factors if len(profile.present) > 2 else numbers).append(place)
+            (thin if _is_thin(profile) else factors if len(profile.present) > 2 else numbers).append(at)
 
     r = np.full((len(terms), len(terms)), nan)
-    scan, moments = _samples(expressions, known, [*numbers, len(simple)], [])
-    pairs, these = pearson(scan, moments, rows.n_rows), [simple[place] for place in numbers]
-    r[np.ix_(these, these)] = np.where(pairs.n > 2, pairs.r, nan)[:-1, :-1]
-    for column, at in enumerate(these):
-        own = float(pairs.r[column, -1])
-        if own**2 < _SHARP:
-            slope = own * pairs.lengths[-1, column] / pairs.lengths[column, -1]
-            intercept = pairs.means[-1, column] - slope * pairs.means[column, -1]
-            sse = (1 - own**2) * pairs.lengths[-1, column] ** 2
-            found[at] = Alone(terms[at], int(pairs.n[column, -1]), 1, own**2, sse, slope, intercept)
-
-    for group, beside in ((factors, numbers), (thin, [])):
-        if not group:
-            continue
-        scan, moments = _samples(expressions, known, [*beside, len(simple)], group)
-        levels = grouped(scan, moments, rows.n_rows, [len(known[place].levels) for place in group])
-        those = [simple[place] for place in group]
-        if group is factors:
-            r[np.ix_(those, those)], r[np.ix_(those, these)] = (
-                levels.cramers_v,
-                np.sqrt(levels.explained[:, :-1]),
-            )
-            r[np.ix_(these, those)] = r[np.ix_(those, these)].T
-        for place, r2, length in zip(group, levels.explained[:, -1], levels.lengths[:, -1], strict=True):
-            if r2 < _SHARP:
-                df = len(known[place].present) - 1
-                found[simple[place]] = Alone(
-                    terms[simple[place]], known[place].n, df, r2, (1 - r2) * length**2
-                )
-
+    pairs = pearson(*shared.samples(numbers, []), base.rows.n_rows)
+    r[np.ix_(numbers, numbers)] = np.where(pairs.n > 2, pairs.r, nan)[:-1, :-1]
+    found |= _lines(terms, numbers, pairs)
+    if factors:
+        levels = shared.grouped(numbers, factors)
+        r[np.ix_(factors, factors)] = levels.cramers_v
+        r[np.ix_(factors, numbers)] = np.sqrt(levels.explained[:, :-1])
+        r[np.ix_(numbers, factors)] = r[np.ix_(factors, numbers)].T
+        found |= _means(terms, factors, levels, shared.known)
+    if thin:
+        found |= _means(terms, thin, shared.grouped([], thin), shared.known)
     for at, term in enumerate(terms):
         if at not in found:
             progress.report("Screening", at / len(terms))
             found[at] = _fitted(base, term)
-    for at, profile in zip(simple, known, strict=False):
-        found[at] = replace(found[at], profile=profile)
-    return [found[at] for at in range(len(terms))], r
+    return [replace(found[at], profile=shared.known.get(at)) for at in range(len(terms))], r
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """The terms of one column, by their positions, and the response less any offset."""
+
+    base: Design
+    evaluator: Evaluator
+    nodes: Mapping[int, Node]
+    known: Mapping[int, Profile]
+    target: Node
+    target_moments: Moments
+
+    @classmethod
+    def of(cls, base: Design, terms: Sequence[Term], evaluator: Evaluator) -> _Shared:
+        rows, formula, response = base.rows, base.spec.formula, base.spec.formula.response_node
+        assert response is not None
+        single = {at: term.node for at, term in enumerate(terms) if len(term.expressions) == 1}
+        sample = rows.sample(names.inputs(single.values(), rows.fields))
+        nodes = {
+            at: node for at, node in single.items() if isinstance(evaluator.columns(node, sample), Column)
+        }
+        target = (
+            Chain((response, *formula.offsets), ("-",) * len(formula.offsets))
+            if formula.offsets
+            else response
+        )
+        evaluator = Evaluator({**evaluator.learned, **base.spec.evaluator.learned})
+        *known, last = profiles(Expressions(rows, [*nodes.values(), target], evaluator))
+        if last.constant:
+            message = f"{formula.response} is the same in every row, so no input can go with it"
+            raise MlrError("constant", message, "put another column left of the ~", response.span)
+        return cls(base, evaluator, nodes, dict(zip(nodes, known, strict=True)), target, last.moments)
+
+    def samples(self, numbers: Sequence[int], factors: Sequence[int]) -> tuple[Samples, list[Moments]]:
+        """A pass over some terms and the response as numbers, and others as codes. Two levels are 0 and 1."""
+        weights, count = self.base.weights, len(numbers) + 1
+        nodes = [*(self.nodes[at] for at in numbers), self.target, *(self.nodes[at] for at in factors)]
+        expressions = Expressions(self.base.rows, [*nodes, weights] if weights else nodes, self.evaluator)
+        moments, dummies = [*(self.known[at].moments for at in numbers), self.target_moments], {}
+        for place, profile in enumerate(self.known[at] for at in numbers):
+            if profile.kind == "factor":
+                dummies[place] = np.full(len(profile.levels) + 1, nan)
+                dummies[place][profile.present] = 0, 1
+                moments[place] = Moments(
+                    profile.n, float(profile.commonest(1)[0] > profile.present[0]), nan, 0, 1
+                )
+
+        def sample(columns: Sequence[Column]) -> Sample:
+            values = [column.values for column in columns]
+            return Sample(
+                [dummies[at][x] if at in dummies else x for at, x in enumerate(values[:count])],
+                values[count : count + len(factors)],
+                values[-1] if weights else None,
+            )
+
+        return lambda task: expressions.map(lambda columns: task(sample(columns)), CACHED_ROWS), moments
+
+    def grouped(self, numbers: Sequence[int], factors: Sequence[int]) -> Grouped:
+        levels = [len(self.known[at].levels) for at in factors]
+        return grouped(*self.samples(numbers, factors), self.base.rows.n_rows, levels)
+
+
+def _lines(terms: Sequence[Term], numbers: Sequence[int], pairs: Pairs) -> dict[int, Alone]:
+    found = {}
+    for column, at in enumerate(numbers):
+        r, length = float(pairs.r[column, -1]), pairs.lengths[-1, column]
+        if r**2 < _SHARP:
+            slope = r * length / pairs.lengths[column, -1]
+            intercept = pairs.means[-1, column] - slope * pairs.means[column, -1]
+            explained, sse = (r * length) ** 2, (1 - r**2) * length**2
+            found[at] = Alone(terms[at], int(pairs.n[column, -1]), 1, explained, sse, slope, intercept)
+    return found
+
+
+def _means(
+    terms: Sequence[Term], factors: Sequence[int], levels: Grouped, known: Mapping[int, Profile]
+) -> dict[int, Alone]:
+    return {
+        at: Alone(terms[at], known[at].n, len(known[at].present) - 1, r2 * length**2, (1 - r2) * length**2)
+        for at, r2, length in zip(factors, levels.explained[:, -1], levels.lengths[:, -1], strict=True)
+        if r2 < _SHARP
+    }
 
 
 def _is_thin(profile: Profile) -> bool:
@@ -139,32 +201,6 @@ def _is_thin(profile: Profile) -> bool:
 def _can_square(profile: Profile) -> bool:
     largest = max(-profile.moments.low, profile.moments.high)
     return not any(profile.infinite) and (largest <= 0 or 1e-140 < largest < 1e140)
-
-
-def _samples(
-    expressions: Expressions, known: Sequence[Profile], numbers: Sequence[int], factors: Sequence[int]
-) -> tuple[Samples, list[Moments]]:
-    """A pass over some expressions as numbers and others as codes. Text of two levels is 1 at the second."""
-    weighted = len(expressions.nodes) > len(known)
-    chosen = expressions.only([*numbers, *factors, *[len(known)] * weighted])
-    dummies = {}
-    moments = [known[at].moments for at in numbers]
-    for place, profile in enumerate(known[at] for at in numbers):
-        if profile.kind == "factor":
-            assert profile.counts is not None
-            dummies[place] = np.full(len(profile.levels) + 1, nan)
-            dummies[place][profile.present] = 0, 1
-            moments[place] = Moments(profile.n, profile.counts[profile.present[1]] / profile.n, nan, 0, 1)
-
-    def sample(columns: Sequence[Column]) -> Sample:
-        values = [column.values for column in columns]
-        return Sample(
-            [dummies[at][x] if at in dummies else x for at, x in enumerate(values[: len(numbers)])],
-            values[len(numbers) : len(numbers) + len(factors)],
-            values[-1] if weighted else None,
-        )
-
-    return lambda task: chosen.map(lambda columns: task(sample(columns)), 16_384), moments
 
 
 def _fitted(base: Design, term: Term) -> Alone:
@@ -177,6 +213,7 @@ def _fitted(base: Design, term: Term) -> Alone:
     solution, n = solve(design.summary(), design.scan, True), design.rows.n_rows
     if solution.rank < 2:
         return Alone(term, n)
-    r2 = max(1 - solution.sse / solution.tss, 0.0) if solution.tss else nan
     intercept, slope = solution.coefficients.tolist() if design.spec.width == 2 else (nan, nan)
-    return Alone(term, n, solution.rank - 1, r2, solution.sse, slope, intercept)
+    return Alone(
+        term, n, solution.rank - 1, max(solution.tss - solution.sse, 0.0), solution.sse, slope, intercept
+    )

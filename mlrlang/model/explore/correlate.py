@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.model.explore.profile import Expressions, Profile, label, profiles
 from mlrlang.model.tables import unique_names
-from mlrlang.result import Estimate, Grid, Note, Result, counted, listed
-from mlrlang.stats.pairs import Sample, correlation_p, pearson
+from mlrlang.result import Grid, Note, Result, counted, listed
+from mlrlang.stats.pairs import CACHED_ROWS, Sample, correlation_p, pearson
 from mlrlang.stats.ranks import spearman
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
@@ -44,16 +45,21 @@ def correlate(dataset: Dataset, nodes: Sequence[Node] = (), method: str = "pears
         message = f"Each pair uses the rows where both have a value: {between} of {rows.n_rows:,}."
         notes.append(Note("omitted", message))
     notes += _undefined(nodes, known, method, a[np.isnan(r[a, b])], b[np.isnan(r[a, b])])
-    corner, *fields = unique_names([" ", *labels])
-    matrix = {corner: labels, **dict(zip(fields, r, strict=True))}
-    printed = _strongest(pairs, alone) if alone or len(nodes) > _MATRIX else _triangle(fields, r, p)
+    if alone or len(nodes) > _MATRIX:
+        tables = {
+            "pairs": replace(pairs, printed=_strongest(pairs, alone)),
+            "matrix": _square(labels, r, "ratio", None, False),
+        }
+    else:
+        tables = {
+            "pairs": replace(pairs, shown=False),
+            "matrix": _square(labels, r, "ratio", None, True),
+            "p_values": _square(labels, p, "p", "p-values", True),
+        }
     used = counted(rows.n_rows, "row" if dataset.roles is None else "training row")
     return Result(
         {"method": method, "n": rows.n_rows},
-        {
-            "pairs": replace(pairs, printed=printed),
-            "matrix": Grid(matrix, data=True, styles=dict.fromkeys(fields, "ratio"), shown=False),
-        },
+        tables,
         notes,
         title=f"{method.capitalize()} correlations: {used}",
         figures=(),
@@ -73,7 +79,7 @@ def _chosen(dataset: Dataset, nodes: list[Node]) -> tuple[Expressions, list[Note
     if len(nodes) < 2:
         usable = {name: f for name, f in fields.items() if f.kind != "factor" and not f.identifier}
         if faulty := [quote_name(name) for name, field in usable.items() if field.fault]:
-            message = f"{listed(faulty)} cannot be used as read, and {'is' if len(faulty) == 1 else 'are'} left out."
+            message = f"Left out: {listed(faulty)}, which cannot be used as read."
             notes.append(Note("left-out", message, f"to see why: describe {faulty[0]}"))
         nodes = list(
             dict.fromkeys([*nodes, *(Name(name) for name, field in usable.items() if not field.fault)])
@@ -101,7 +107,9 @@ def _linear(expressions: Expressions, known: Sequence[Profile]) -> tuple[np.ndar
         for profile, bad in zip(known, endless, strict=True)
     ]
     found = pearson(
-        lambda task: expressions.map(lambda block: task(sample([column.values for column in block])), 16_384),
+        lambda task: expressions.map(
+            lambda block: task(sample([column.values for column in block])), CACHED_ROWS
+        ),
         moments,
         expressions.rows.n_rows,
     )
@@ -139,22 +147,23 @@ def _undefined(
         yield Note("undefined", f"No correlation for {'; '.join(parts)}.")
 
 
-def _triangle(names: Sequence[str], r: np.ndarray, p: np.ndarray) -> Grid:
-    columns: dict[str, list] = {" ": list(names[1:])}
-    for at, name in enumerate(names[:-1]):
-        columns[name] = [
-            Estimate(r[row, at], p[row, at], p[row, at]) if row > at else None for row in range(1, len(names))
-        ]
-    return Grid(columns, data=True, footer="p-values in brackets. * p < 0.05, ** p < 0.01, *** p < 0.001")
+def _square(labels: np.ndarray, cells: np.ndarray, style: str, title: str | None, shown: bool) -> Grid:
+    """It prints as the triangle under the diagonal."""
+    *names, corner = unique_names([*labels, "name"])
+    look: dict[str, Any] = {"data": True, "styles": dict.fromkeys(names, style), "headings": {corner: ""}}
+    grid = Grid({corner: labels, **dict(zip(names, cells, strict=True))}, title, shown=shown, **look)
+    if len(labels) > _MATRIX:
+        return grid
+    lower = {name: [""] * at + cells[at, at + 1 :].tolist() for at, name in enumerate(names[:-1])}
+    return replace(grid, printed=Grid({corner: labels[1:], **lower}, title, **look))
 
 
 def _strongest(pairs: Grid, alone: bool) -> Grid:
-    order = np.argsort(-np.abs(pairs.columns["r"]), kind="stable")[: 100 if alone else _STRONGEST]
-    footer = None
-    if len(order) < len(pairs):
-        footer = (
-            f'The {len(order)} strongest of {len(pairs):,} pairs. export pairs "pairs.csv" writes them all, '
-            'and export matrix "matrix.csv" as a square.'
-        )
-    columns = {name: cells[order] for name, cells in pairs.columns.items()}
-    return Grid(columns, headings={"a": "Column", "b": "With"}, footer=footer)
+    order = np.argsort(-np.abs(pairs.columns["r"]), kind="stable")
+    return Grid(
+        {name: cells[order] for name, cells in pairs.columns.items()},
+        headings={"a": "Column", "b": "With"},
+        most_rows=None if alone else _STRONGEST,
+        footer="The strongest come first."
+        + ' export matrix "matrix.csv" writes them as a square.' * (not alone),
+    )

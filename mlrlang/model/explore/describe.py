@@ -11,8 +11,7 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, Profile, label, profiles, ranked
-from mlrlang.model.tables import size
-from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.order import interpolated, quantile_ranks
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
@@ -25,7 +24,7 @@ _LEVEL_CHARACTERS = 24
 
 
 def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
-    """Of resolved expressions, or of every column. Held-out rows count too: each column is seen on its own."""
+    """Of resolved expressions, or of every column. Held-out rows count, as each column is seen alone."""
     nodes = list(dict.fromkeys(nodes)) or [Name(name) for name in dataset.fields]
     expressions = Expressions.learned(dataset.rows, nodes)
     known = profiles(expressions)
@@ -42,21 +41,35 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
     factors = [row for row in rows if "levels" in row]
     tables = {
         "columns": Grid.of_rows(_FIELDS, rows, shown=False),
-        "numbers": _shown(["n", "missing", "mean", "sd", *_SPREAD], numbers, spare=("n", "q1", "q3")),
-        "dates": _shown(["n", "missing", *_SPREAD], dates, spare=("q1", "q3")),
-        "factors": _shown(["type", "n", "missing", "levels", "commonest"], factors, spare=("n",)),
+        "numbers": _shown(["n", "missing", "mean", "sd", *_SPREAD], numbers),
+        "dates": _shown(["n", "missing", *_SPREAD], dates),
+        "factors": _shown(["type", "n", "missing", "levels", "commonest"], factors),
     }
+    gaps = sum(row["missing"] for row in rows)
+    heading = [counted(dataset.n_rows, "row"), counted(len(nodes), "column")]
+    heading += [counted(gaps, "missing value") if gaps else "no missing values"]
+    heading += ["held-out rows included"] * (dataset.roles is not None)
     return Result(
         {"rows": dataset.n_rows, "columns": len(nodes)},
         {name: grid for name, grid in tables.items() if len(grid) or name == "columns"},
         list(_notes(dataset, nodes, known)),
-        title=size(dataset) + (", held-out rows included" if dataset.roles is not None else ""),
+        title=", ".join(heading),
         figures=(),
     )
 
 
-def _shown(fields: Sequence[str], rows: Sequence[dict[str, Any]], spare: Sequence[str]) -> Grid:
-    return Grid.of_rows(["name", *fields], rows, spare=spare, most_rows=100)
+def _shown(fields: Sequence[str], rows: Sequence[dict[str, Any]]) -> Grid:
+    """The count says nothing new beside the missing values, and the quartiles need the room."""
+    hidden = ["n"] if any(row["missing"] for row in rows) else ["n", "missing"]
+    headings = {
+        name: "SD" if name == "sd" else name.capitalize()
+        for name in fields
+        if name in ("mean", "sd", *_SPREAD)
+    }
+    styles = dict.fromkeys(headings, "brief")
+    return Grid.of_rows(
+        ["name", *fields], rows, hidden=hidden, headings=headings, styles=styles, most_rows=100
+    )
 
 
 def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:

@@ -61,7 +61,8 @@ def table(dataset: Dataset, nodes: Sequence[Node]) -> Result:
         blocks = factors.map(lambda pair: CrossTable.of(pair[0].values, pair[1].values, shape))
         *codes, counts = reduce(add, blocks).filled()
         sides = [_Side.of(nodes[at], levels[at], np.bincount(codes[at], counts)) for at in range(2)]
-        grid = _crossed(*sides, *(np.searchsorted(sides[at].codes, codes[at]) for at in range(2)), counts)
+        rows, columns = (np.searchsorted(sides[at].codes, codes[at]) for at in range(2))
+        grid = _crossed(sides[0], sides[1], rows, columns, counts)
 
     n, notes = int(sides[0].counts.sum()), []
     if lost := dataset.n_rows - n:

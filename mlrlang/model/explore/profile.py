@@ -119,7 +119,7 @@ _Glance = tuple[Moments, np.ndarray, tuple[np.ndarray, np.ndarray] | None]
 
 
 def _glance(column: Column) -> _Glance:
-    """A block's moments; its counts of minus infinity, plus infinity and signs of fractions; its levels' counts."""
+    """A block's moments; its counts of -Inf and Inf, and whether it has fractions; its levels' counts."""
     values, moments, oddities, counts = column.values, Moments(), np.zeros(3, np.int64), None
     if not column.coded:
         with np.errstate(all="ignore"):

@@ -19,7 +19,6 @@ from mlrlang.model.explore.suggestion import Suggestion, suggest
 from mlrlang.model.fit import eligible_rows, prepare
 from mlrlang.model.model import Options
 from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.stats.distributions import f_p
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Chain, Name
 
@@ -38,18 +37,20 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
     rows = base.rows
     evaluator = learn(dict.fromkeys(node for term in formula.terms for node in term.expressions), rows)
     inputs, r = look(base, formula.terms, evaluator)
-    suggestion = suggest(formula, base, inputs, r, above, evaluator)
+    serials = _serials(bound, base, inputs)
+    suggestion = suggest(formula, base, inputs, r, above, evaluator, serials)
     design = suggestion.design
     predictors = design.spec.width - formula.intercept
     every = predictors + sum(alone.df for alone in inputs if alone.term in suggestion.left_out)
 
     if lost := offered.n_rows - rows.n_rows:
         notes.append(fit_notes.omitted(base, lost))
-    notes += _notes(bound, base, inputs, suggestion)
-    enough = design.rows.n_rows >= fit_notes.rows_wanted(predictors)
+    notes += _notes(bound, base, inputs, suggestion, serials)
+    wanted = fit_notes.rows_wanted(predictors)
+    enough = design.rows.n_rows >= wanted
     rule = (
         f"It has {counted(predictors, 'predictor')} and {counted(design.rows.n_rows, 'complete row')}, "
-        f"{'and' if enough else 'but'} the 5(p + 2) rule of thumb asks for {fit_notes.rows_wanted(predictors):,}."
+        f"{'and' if enough else 'but'} the 5(p + 2) rule of thumb asks for {wanted:,}."
     )
     if rows.n_rows < fit_notes.rows_wanted(every) or not enough:
         message = (
@@ -68,7 +69,7 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
             "n": rows.n_rows,
             "complete": design.rows.n_rows,
             "predictors": predictors,
-            "rows_wanted": fit_notes.rows_wanted(predictors),
+            "rows_wanted": wanted,
         },
         {"inputs": _inputs(inputs, rows.n_rows), **_reasons(suggestion, above)},
         notes,
@@ -106,29 +107,26 @@ def bound_inputs(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound
 
 
 def _inputs(inputs: Sequence[Alone], rows: int) -> Grid:
-    columns = {
-        field: np.array([getattr(alone, field) for alone in inputs])
-        for field in ("r", "slope", "intercept", "sse", "r2", "df", "n")
-    }
-    r2, df, n = columns["r2"], columns.pop("df"), columns.pop("n")
-    with np.errstate(all="ignore"):
-        p = np.where(columns["sse"] > 0, f_p(r2 / (1 - r2) * (n - 1 - df) / df, df, n - 1 - df), np.nan)
-    terms = np.array([str(alone.term) for alone in inputs], object)
-    columns = {"term": terms, **columns, "p": p, "df": df, "n": n, "missing": rows - n}
+    fields = ("r", "slope", "intercept", "sse", "r2", "p", "df", "n")
+    columns = {"term": np.array([str(alone.term) for alone in inputs], object)}
+    columns |= {field: np.array([getattr(alone, field) for alone in inputs]) for field in fields}
+    n, df = columns["n"], columns["df"]
+    columns["missing"] = rows - n
     hidden = ["n", *["missing"] * bool((n == rows).all()), *["df"] * bool((df < 2).all())]
     remarks = ["With df above 1, as for a factor, r is the root of R² and has no sign."] * bool(
         (df > 1).any()
     )
     shown = np.arange(len(inputs))
     if len(inputs) > _WHOLE:
-        shown = np.argsort([-alone.strength for alone in inputs], kind="stable")[:_WHOLE]
-        remarks.append(
-            f'The {_WHOLE} strongest of {len(inputs):,}; export inputs "inputs.csv" writes them all.'
-        )
+        shown = np.argsort([-alone.strength for alone in inputs], kind="stable")
+        remarks.append("The strongest come first.")
     printed = Grid(
         {field: cells[shown] for field, cells in columns.items()},
         hidden=hidden,
         spare=("sse", "intercept"),
+        styles=dict.fromkeys(("slope", "intercept"), "brief"),
+        headings={"slope": "Slope", "intercept": "Intercept"},
+        most_rows=_WHOLE,
         footer=" ".join(remarks) or None,
     )
     return Grid(columns, printed=printed)
@@ -180,15 +178,25 @@ def _statement(formula: Formula, options: Options) -> str:
     return "\n".join(lines)
 
 
-def _notes(bound: Bound, base: Design, inputs: Sequence[Alone], suggestion: Suggestion) -> Iterator[Note]:
-    fields = base.rows.fields
-    plain = {node.name: alone for alone in inputs if isinstance(node := alone.term.node, Name)}
+def _columns(inputs: Sequence[Alone]) -> dict[str, Alone]:
+    return {node.name: alone for alone in inputs if isinstance(node := alone.term.node, Name)}
+
+
+def _serials(bound: Bound, base: Design, inputs: Sequence[Alone]) -> list[str]:
+    plain = _columns(inputs)
     ranges = {
         name: (profile.moments.low, profile.moments.high)
         for name in bound.dotted
         if name in plain and (profile := plain[name].profile) and profile.moments.n
     }
-    if serials := serial_numbers(base.rows, ranges):
+    return serial_numbers(base.rows, ranges)
+
+
+def _notes(
+    bound: Bound, base: Design, inputs: Sequence[Alone], suggestion: Suggestion, serials: Sequence[str]
+) -> Iterator[Note]:
+    fields, plain = base.rows.fields, _columns(inputs)
+    if set(serials) & set(map(str, suggestion.design.spec.formula.terms)):
         again = " - ".join([unparse(bound.tree), *serials])
         yield serial_note(serials, f"to look again without: screen {again}")
     if exact := [

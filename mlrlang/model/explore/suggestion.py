@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,10 +36,22 @@ class Suggestion:
 
 
 def suggest(
-    formula: Formula, base: Design, inputs: Sequence[Alone], r: np.ndarray, above: float, evaluator: Evaluator
+    formula: Formula,
+    base: Design,
+    inputs: Sequence[Alone],
+    r: np.ndarray,
+    above: float,
+    evaluator: Evaluator,
+    serials: Container[str],
 ) -> Suggestion:
     rows = base.rows
     left_out = {alone.term: reason for alone in inputs if (reason := _unusable(alone, rows.n_rows))}
+    # One that does go with the response may be a clock, such as a year.
+    left_out |= {
+        alone.term: "looks like a serial number"
+        for alone in inputs
+        if str(alone.term) in serials and alone.p > 0.05
+    }
     gappy = [alone.term for alone in inputs if alone.df and 2 * alone.n < rows.n_rows]
     redundant = _redundant(inputs, r, above, left_out, rows)
     for pair in redundant:
@@ -48,10 +60,9 @@ def suggest(
 
     def remaining() -> list[Alone]:
         gone = [(term, set(term.expressions)) for term in left_out]
-        for term in formula.terms:
-            if len(term.expressions) > 1:
-                if part := next((part for part, nodes in gone if nodes < set(term.expressions)), None):
-                    left_out.setdefault(term, f"contains {part}")
+        for term in (term for term in formula.terms if len(term.expressions) > 1):
+            if part := next((part for part, nodes in gone if nodes < set(term.expressions)), None):
+                left_out.setdefault(term, f"contains {part}")
         return [alone for alone in inputs if alone.term not in left_out]
 
     for alone in _too_costly(remaining(), rows, evaluator):

@@ -1,0 +1,191 @@
+"""What explain says. The tables are made so that the true effects are known exactly."""
+
+import numpy as np
+import pytest
+from exploring import TABLE, agree, by_name, codes, last, rows_of
+
+from mlrlang.errors import MlrError
+from mlrlang.render import render
+
+RANDOM = np.random.default_rng(0)
+X = np.repeat(np.arange(1.0, 12), 4)
+G = np.resize(["old", "old", "new", "new"], 44)
+NOISE = np.resize([0.5, -0.5], 44)
+"""It cancels within every combination of X and G, so the estimates are the true values."""
+
+
+def said(formula, y, **more):
+    result = last(f"fit {formula}; explain", {"y": y, "x": X, "g": G, **more})
+    return " ".join(result.text[1:])
+
+
+def test_a_sentence_has_the_effect_its_interval_and_the_condition():
+    # The margin is qt(0.975, 41) * sqrt(11 / 41 / 440) = 0.0499.
+    text = said("y ~ x + g", 2 * X - 3 * (G == "old") + NOISE)
+    assert (
+        "Where x is 1 higher, the others held fixed, y is on average 2.000 higher "
+        "(95% interval: 1.950 to 2.050)." in text
+    )
+    assert "Where g is old rather than new, the others held fixed, y is on average 3.00 lower" in text
+
+
+def test_it_speaks_of_association_and_of_the_errors_used():
+    (closing,) = last("fit y ~ x se=HC3 level=0.9; explain").closing
+    assert "do not show cause" in closing and "HC3" in closing
+    assert "90% interval" in last("fit y ~ x level=0.9; explain").text[1]
+
+
+def test_an_only_input_has_no_others_to_hold_fixed():
+    assert "held fixed" not in said("y ~ x", X + NOISE)
+
+
+def test_an_interval_across_zero_is_not_given_a_direction():
+    text = said("y ~ x", 0.01 * X + NOISE)
+    assert "lower to" in text and text.endswith("So the direction is unclear.")
+
+
+def test_logs_become_percentages():
+    assert "Where x is 10% higher, y is typically 21.0% higher" in said(
+        "log(y) ~ log(x)", X**2 * np.exp(NOISE / 2)
+    )
+    assert "y is typically 50.0% lower" in said("log2(y) ~ x", 0.5**X * np.exp(NOISE / 2))
+    assert "y + 1 is typically 100" in said("log1p(y) ~ x", 2**X * np.exp(NOISE / 2) - 1)
+
+
+def test_another_transformation_stays_on_its_own_scale():
+    assert "sqrt(y) is on average 2.0" in said("sqrt(y) ~ x", (2 * X + NOISE) ** 2)
+
+
+def test_a_logical_response_is_in_percentage_points():
+    assert "the chance of y > 0 is 50 percentage points higher" in said("I(y > 0) ~ g", NOISE + (G == "old"))
+
+
+def test_an_interaction_is_told_at_stated_values():
+    result = last("fit y ~ x * g; explain", {"y": X * np.where(G == "old", 3, -1) + NOISE, "x": X, "g": G})
+    text = " ".join(result.text)
+    assert "1.000 lower when g is new" in text and "3.000 higher when g is old" in text
+    assert "8.00 higher when x is 2" in text and "40.00 higher when x is 10" in text
+    assert np.isnan(result.tables["shares"].columns["standardised"]).all()
+
+
+def test_a_curve_is_told_between_stated_values():
+    text = said("y ~ poly(x, 2)", (X - 6) ** 2 + NOISE)
+    assert (
+        "16.00 lower where x is 6 rather than 2" in text
+        and "16.00 higher where x is 10 rather than 6" in text
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "words"),
+    [
+        (X * 20_000, "x is 100,000 higher"),
+        (X / 500, "x is 0.01 higher"),
+        (X % 2, "x is 1 rather than 0"),
+        (np.maximum(X - 9, 0), "x is 1 higher"),
+        (np.datetime64("2020-01-01") + (X * 200).astype(int), "x is 365 days later"),
+    ],
+)
+def test_steps_suit_the_units(x, words):
+    assert words in said("y ~ x", X + NOISE, x=x)
+
+
+@pytest.mark.parametrize(
+    ("right", "inputs"),
+    [
+        ("log(x / z)", {"x/z": "+10%"}),
+        ("log(x / z) + log(z)", {"x": "+10%", "z": "+10%"}),
+        ("I(x / z) + I((x / z)^2)", {"x/z": " against "}),
+        ("cut(x, c(0, 20, 99))", {"cut(x, c(0, 20, 99))": "(20,99] against (0,20]"}),
+        ("x + factor(x %% 2)", {"x": "+10", "x%%2": "1 against 0"}),
+        ("I(x - mean(z)) + row()", {"x": "+10", "row()": "+100"}),
+        ("log(year(as.Date(x * 99))) + I(-z)", {"year(as.Date(x * 99))": "+1%", "z": "+1"}),
+    ],
+)
+def test_the_inputs_are_what_can_change_on_its_own(right, inputs):
+    found = by_name(last(f"fit y ~ {right}; explain"), "effects")
+    assert list(found) == list(inputs)
+    assert all(words in found[name]["change"] and not found[name]["at"] for name, words in inputs.items())
+
+
+def test_inputs_that_move_together_are_given_no_effect_of_their_own():
+    result = last("fit y ~ x + z + total + v; explain")
+    effects, shares = by_name(result, "effects"), by_name(result, "shares")
+    assert [name for name in effects if np.isnan(effects[name]["estimate"])] == ["x", "z", "total"]
+    assert np.isnan(shares["x"]["standardised"]) and np.isfinite(shares["v"]["standardised"])
+    assert "The data cannot separate x from z and total" in " ".join(result.text)
+    assert last(f"fit y ~ x + z + total + v; {result.notes[0].hint.partition(': ')[2]}").values["terms"] == [
+        "x",
+        "z",
+        "v",
+    ]
+
+
+def test_an_empty_cell_is_left_out():
+    result = last('fit y ~ f * g where f != "c" | g != "Up"; explain')
+    blank = [(row["change"], row["at"]) for row in rows_of(result, "effects") if np.isnan(row["estimate"])]
+    assert sorted(blank) == [("c against a", "g at Up"), ("down against Up", "f at c")]
+    assert codes(result) == ["not-estimable"]
+
+
+def test_an_exact_fit_and_a_constant_input():
+    result = last("fit y ~ x + c; explain", {"y": 2 * X, "x": X, "c": np.full(44, 0.1)})
+    assert result.text[1].endswith("y is on average 2.00 higher.") and "nothing about c" in result.text[2]
+    agree(result.tables["shares"].columns["r2"][0], 1)
+
+
+def test_a_chosen_model_is_said_to_flatter():
+    assert codes(last("fit y ~ x + z + v; select backward folds=0; explain")) == ["selected"]
+
+
+def test_a_thousand_levels_take_one_paragraph():
+    site = np.arange(5_000) % 1_000
+    x = RANDOM.normal(size=5_000)
+    columns = {"y": 2 * x + site / 10, "x": x, "site": [f"site{at:03}" for at in site]}
+    result = last("fit y ~ x + site; explain", columns)
+    assert "5 of the 999 other levels, whose estimates run from the same to 99.9 higher" in result.text[1]
+    assert len(render(result, "text").splitlines()) < 30
+
+
+def test_among_many_levels_a_rare_first_one_is_not_the_baseline():
+    site = ["a", *["b"] * 19, *np.resize(list("cdefgh"), 24)]
+    assert "where site is b," in said("y ~ site", X + NOISE, site=site)
+    assert "where site is a," in said('y ~ relevel(site, ref="a")', X + NOISE, site=site)
+
+
+def test_eighty_terms_are_cut_to_the_weightiest_and_sampled_with_a_seed():
+    x = RANDOM.normal(size=(80, 600))
+    columns = {
+        "y": 5 * x[70] + x.sum(axis=0) / 9 + RANDOM.normal(size=600),
+        **{f"x{at}": x[at] for at in range(80)},
+    }
+    first, again, other = (last(f"fit y ~ .; explain seed={seed}", columns) for seed in (0, 0, 1))
+    assert (
+        first.text[1].startswith("Where x70 ")
+        and len(first.text) == 12
+        and len(first.tables["effects"]) == 80
+    )
+    assert render(first, "json") == render(again, "json") != render(other, "json")
+    assert "random orders (seed=0)" in first.tables["shares"].printed.footer
+    assert [text.split()[1] for text in last("fit y ~ .; explain x3, X70", columns).text[1:]] == ["x70", "x3"]
+
+
+def test_shares_add_up_on_a_nearly_singular_design():
+    x = np.linspace(3, 9, 80)
+    powers = " + ".join(f"I(x^{power})" for power in range(1, 11))
+    result = last(f"fit y ~ {powers}; explain", {"y": np.sin(3 * x) + RANDOM.normal(size=80) / 9, "x": x})
+    agree(result.tables["shares"].columns["r2"].sum(), result.values["r2"], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("script", "code"),
+    [
+        ("fit y ~ 1; explain", "no-terms"),
+        ("fit y ~ x; explain z", "unknown-term"),
+        ("fit y ~ x; explain zz", "unknown-column"),
+    ],
+)
+def test_mistakes_are_named(script, code):
+    with pytest.raises(MlrError) as caught:
+        last(script, TABLE)
+    assert caught.value.code == code and caught.value.hint
