@@ -36,15 +36,14 @@ class DealtDesign:
         self, task: Callable[[int, Block, Matrix, np.ndarray | None], Answer]
     ) -> Iterator[tuple[int, Answer]]:
         """One pass: each fold and `task(fold, block, [X y], weights)`, for its rows in each block."""
-        design, spec, node = self.design, self.design.spec, self.design.weights
+        design = self.design
 
         def run(block: Block, labels: np.ndarray) -> list[tuple[int, Answer]]:
             block, sizes = block.take(np.argsort(labels, kind="stable")), np.bincount(labels)
             ends, answers = np.cumsum(sizes), []
             for fold in np.flatnonzero(sizes).tolist():
                 part = block.take(slice(ends[fold] - sizes[fold], ends[fold]))
-                weights = node and spec.evaluator.numbers(node, part)
-                answers.append((fold, task(fold, part, spec.matrix(part), weights)))
+                answers.append((fold, task(fold, part, *design.read(part))))
             return answers
 
         # Long blocks, so that each fold's share of one is still worth a task.

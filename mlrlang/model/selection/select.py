@@ -64,10 +64,10 @@ def select(model: Model, request: Request) -> tuple[Model, Result]:
     result = summary(chosen)
     text = [f"Chose {len(found.end.terms):,} of {counted(len(terms), 'term')}."]
     own = {"steps": tables.steps(found)} if isinstance(found, Path) else {"subsets": tables.subsets(found)}
-    tables_shown = {**own, **result.tables}
-    return chosen, replace(
-        result, tables=tables_shown, notes=[*result.notes, *notes], title=describe(search.rule), text=text
-    )
+    result = replace(result, tables={**own, **result.tables}, notes=[*result.notes, *notes])
+    result = replace(result, title=describe(search.rule), text=text)
+    chosen.trained("select").cache["select"] = result  # For `plot selection`.
+    return chosen, result
 
 
 def describe(rule: Rule) -> str:

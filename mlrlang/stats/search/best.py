@@ -105,6 +105,7 @@ def _search(
         criterion=penalties,
         noise=factor.noise,
         recode=recode if candidates.recode else None,
+        linked=[place[term] for term in candidates.linked if term in place],
         deadline=deadline,
     )
 

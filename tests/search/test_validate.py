@@ -1,0 +1,138 @@
+"""Cross-validation and the bootstrap, against running the script itself on each fold or sample."""
+
+import numpy as np
+import pytest
+from searching import FORMULAS, last, rows_of, session_on, synthetic
+from sklearn.model_selection import KFold
+
+
+def by_hand(data, script, folds, seed=0):
+    y = data["y"]
+    predicted = np.full(len(y), np.nan)
+    for training, held in KFold(folds, shuffle=True, random_state=seed).split(y):
+        session = session_on(data, training)
+        last(session, script)
+        session.tables = {"held": session_on(data, held).table}
+        predicted[held] = last(session, "predict held").tables["predictions"].columns["fit"]
+    known = np.isfinite(predicted)
+    errors = (y - predicted)[known]
+    return {
+        "n": known.sum(),
+        "unscored": (~known).sum(),
+        "rmse": np.sqrt(np.mean(errors**2)),
+        "mae": np.abs(errors).mean(),
+        "r2": 1 - np.mean(errors**2) / y[known].var(),
+    }
+
+
+def assert_figures(result, expected):
+    assert {name: result.values[name] for name in expected} == pytest.approx(expected, rel=1e-8)
+
+
+SEARCHES = ["backward sl=0.1", "forward by=aic", "stepwise sl=0.2", "best"]
+LEARNED = [
+    "ns(a, 3) + b + f",
+    "cut(a, 3) + b",
+    "I(b > median(b)) + a",
+    "0 + poly(a, 2) + b",
+    "scale(a):b + c",
+]
+
+
+@pytest.mark.parametrize(("seed", "formula"), list(enumerate([*FORMULAS, *LEARNED, "a + b + rare"])))
+def test_cross_validation_runs_the_whole_search_in_each_fold(seed, formula):
+    data = synthetic(seed)
+    fit, select = f"fit y ~ {formula}" + " weights=w" * (seed % 3 == 1), f"select {SEARCHES[seed % 4]}"
+    session = session_on(data)
+    assert_figures(last(session, f"{fit}; validate folds=4 seed={seed}"), by_hand(data, fit, 4, seed))
+
+    expected = by_hand(data, f"{fit}; {select} folds=0", 4, seed)
+    chosen = last(session, f"select forward size=1; {select} folds=4 seed={seed}")
+    assert_figures(chosen, {"cv_r2": expected["r2"], "cv_rmse": expected["rmse"]})
+    assert_figures(last(session, f"validate folds=4 seed={seed}"), expected)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "fit y ~ a + b + c + f; outliers remove",
+        "fit y ~ a + b + c + f; outliers remove; select backward",
+        "fit y ~ a + b + c + f; select backward; outliers remove",
+        "fit y ~ a + b + c + f; select backward; update . ~ . + w",
+    ],
+)
+def test_every_choice_is_made_again_and_outliers_are_scored(script):
+    data = synthetic(7)
+    result = last(session_on(data), f"{script}; validate folds=3")
+    assert_figures(result, by_hand(data, script, 3))
+    assert result.values["n"] == 70
+
+
+@pytest.mark.parametrize(
+    "script", ["fit y ~ a + total + b + rare weights=w", "fit y ~ a + b; select backward"]
+)
+def test_leaving_out_each_row(script):
+    data = synthetic(1, 25)
+    assert_figures(last(session_on(data), f"{script}; validate folds=all"), by_hand(data, script, 25))
+
+
+def test_folds_are_dealt_over_the_fitted_rows_alone():
+    data = synthetic(2)
+    data["c"][::7] = np.nan
+    used = np.isfinite(data["c"]) & (data["w"] > 0.8)
+    expected = by_hand({name: data[name][used] for name in data}, "fit y ~ a + b + c; select backward", 10)
+    assert_figures(
+        last(session_on(data), "fit y ~ a + b + c where w > 0.8; select backward; validate"), expected
+    )
+
+
+def test_one_huge_value_does_not_spoil_the_other_folds():
+    data = synthetic(3)
+    data["y"] += 3 * data["b"]
+    data["c"][5] = 1e13
+    script = "fit y ~ a + b + c; select forward size=2"
+    assert_figures(last(session_on(data), f"{script}; validate"), by_hand(data, script, 10))
+
+
+def test_after_a_split_the_test_rows_are_scored_on_the_models_scale():
+    data = synthetic(4)
+    session = session_on(data)
+    expected = last(session, "split test=0.3; fit log(w) ~ a + f; predict test scale=model").values
+    result = last(session, "validate")
+    assert result.values["method"] == "test"
+    assert_figures(result, {name: expected[name] for name in ("n", "rmse", "mae", "r2")})
+    assert last(session, "validate folds=5").values["n"] == 49
+
+
+def test_a_fold_too_small_to_search_is_unscored_with_a_note():
+    result = last(session_on(synthetic(0), slice(5)), "fit y ~ a + b + c; select backward; validate")
+    assert (result.values["n"], result.values["unscored"]) == (0, 5)
+    assert [note.code for note in result.notes] == ["fold-failed"]
+
+
+@pytest.mark.parametrize("search", ["backward", "stepwise by=aic", "best"])
+def test_shares_are_those_of_searching_each_bootstrap_sample(search):
+    data, script = synthetic(6), f"fit y ~ a + b + c + f + rare weights=w; select {search} folds=0"
+    generator = np.random.RandomState(3)
+    picks = [
+        last(session_on(data, generator.randint(70, size=70)), script).values["terms"] for _ in range(15)
+    ]
+    for row in rows_of(last(session_on(data), f"{script}; stability samples=15 seed=3"), "terms"):
+        assert row["share"] == np.mean([row["term"] in terms for terms in picks])
+
+
+@pytest.mark.parametrize("method", ["backward", "forward", "stepwise"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_range_of_sl_is_where_the_model_stays_the_same(method, seed):
+    session = session_on(synthetic(seed))
+
+    def terms(level):
+        return last(session, f"select {method} sl={level!r} folds=0").values["terms"]
+
+    last(session, "fit y ~ a + b + c + w + f + g")
+    chosen, found = terms(0.1), last(session, "stability samples=1").values
+    low, high = found["sl_low"], found["sl_high"]
+    assert low < 0.1 < high
+    assert terms(low * 1.000001 or 1e-200) == terms(high * 0.999999) == chosen
+    assert low == 0 or terms(low * 0.999999) != chosen
+    assert high == 1 or terms(high * 1.000001) != chosen
