@@ -50,8 +50,8 @@ def explain(
     text = [_opening(model), *map(writer.paragraph, told)]
     if not wanted and (rest := len(effects) - len(told)):
         text.append(
-            f"Those are the {len(told):,} inputs with the largest shares of R². For the other {rest:,}, "
-            f'type explain and their names, explain top={len(effects)}, or export effects "effects.csv".'
+            f"That leaves {counted(rest, 'input')} with less of a share in R². To hear of any, name it after "
+            f'explain; for all, type explain top={len(effects)} or export effects "effects.csv".'
         )
     standardised = _standardised(model, sds)
     return Result(

@@ -131,8 +131,8 @@ def _marks(quantiles: np.ndarray, profile: Profile, exact: bool) -> list[float]:
         return marks
 
     def rounded(value: float) -> float:
-        """To two digits, of the spread or of the value if that is smaller."""
-        short = round(value, 1 - floor(log10(min(spread, abs(value) or spread))))
+        """To two digits of the spread. A small amount of something positive keeps two of its own."""
+        short = round(value, 1 - floor(log10(value if 0 <= low < value < spread else spread)))
         return short if low <= short <= high else value
 
     return [rounded(value) for value in marks]

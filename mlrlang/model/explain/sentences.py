@@ -16,6 +16,8 @@ from mlrlang.syntax.nodes import Node
 _LEVELS, _CROSSED_LEVELS = 5, 3
 """The most that one sentence names: alone, and for each value of another input."""
 _HELD = 3
+_MINOR = 0.25
+"""A second partner that moves the effect less than this, beside the first, is left to the table."""
 
 Cell = tuple[int, int]
 """A setting and a change."""
@@ -75,8 +77,12 @@ class Writer:
         else:
             lead = _rather_than(scale, effects.changes[0])
         known = np.flatnonzero(~np.isnan(effects.estimate[:, 0])).tolist()
+        widest = 0.0
         for partner in dict.fromkeys(effects.varied[row] for row in known):
             rows = [row for row in known if effects.varied[row] == partner]
+            if (swing := np.ptp(effects.estimate[rows])) < _MINOR * widest:
+                continue
+            widest = swing
             if partner:
                 rows = _commonest(
                     self.scales[partner], {row: effects.settings[row][partner] for row in rows}, _LEVELS
