@@ -21,6 +21,7 @@ from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.learn import learn
 from mlrlang.formula import Formula
 from mlrlang.result import counted, listed
+from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.summary import Summary, summarise, total
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
@@ -52,14 +53,18 @@ class Design:
         inner = self.spec.width - largest
         return 4_096 if inner > 256 else 8_192 if inner > 64 else max(16_384, min(2 * largest, 131_072))
 
+    def read(self, block: Block) -> tuple[Matrix, np.ndarray | None]:
+        """[X y] and the weights of some of the rows used."""
+        spec, node = self.spec, self.weights
+        return spec.matrix(block), None if node is None else spec.evaluator.numbers(node, block)
+
     def map(
         self, task: Callable[..., Answer], *aligned: np.ndarray | None, also: Sequence[str] = ()
     ) -> Iterator[Answer]:
         """`task(block, [X y], weights, *slices)` for each block, with the columns `also` too."""
-        spec, node = self.spec, self.weights
 
         def run(block: Block, *slices: np.ndarray | None) -> Answer:
-            return task(block, spec.matrix(block), node and spec.evaluator.numbers(node, block), *slices)
+            return task(block, *self.read(block), *slices)
 
         columns = tuple(dict.fromkeys([*self.columns, *also]))
         return self.rows.map(run, columns, *aligned, block_rows=self.block_rows)

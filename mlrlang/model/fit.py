@@ -108,6 +108,9 @@ def estimate(
     summary: Summary | None = None,
     notes: Sequence[Note] = (),
 ) -> Model:
+    if design.cluster and options.cluster and len(design.cluster.counts) < 2:
+        message = f"{unparse(options.cluster)} is the same in every row used, which makes only one cluster"
+        raise MlrError("constant", message, "cluster by a column with many values", options.cluster.span)
     spec, n = design.spec, design.rows.n_rows
     summary = summary or design.summary()
     solution = solve(summary, design.scan, spec.formula.intercept)
@@ -161,9 +164,6 @@ def eligible_rows(dataset: Dataset, options: Options) -> Rows:
 def _fit(bound: Bound, options: Options, lineage: Lineage, notes: Sequence[Note] = ()) -> Model:
     rows = lineage.eligible.without([lineage.removed])
     design, more = design_for(bound, rows, options.weights, options.cluster)
-    if design.cluster and options.cluster and len(design.cluster.counts) < 2:
-        message = f"{unparse(options.cluster)} is the same in every row used, which makes only one cluster"
-        raise MlrError("constant", message, "cluster by a column with many values", options.cluster.span)
     if not lineage.history:
         lineage = replace(lineage, origin=design.spec.formula)
     return estimate(design, options, lineage, notes=[*notes, *more])

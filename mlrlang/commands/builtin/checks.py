@@ -1,0 +1,74 @@
+"""Commands that check a model against its rows."""
+
+from __future__ import annotations
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.result import Result
+
+
+@command(
+    "vif",
+    group="Checks",
+    summary="how far each term's variance is inflated by the others",
+    help="For a term of one column this is the usual VIF, 1 / (1 - R²) of that column on the others. Above 5 "
+    "its effect is hard to tell from theirs. A factor gets one generalised figure, which does not depend on "
+    "its coding.",
+    example="load example ads\nfit sold ~ .\nvif",
+    needs="model",
+)
+def vif(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.vif import vif
+
+    return vif(session.model)
+
+
+@command(
+    "diagnose",
+    group="Checks",
+    summary="a verdict on each assumption, and what to type next",
+    help="It checks linearity (RESET), constant variance (Breusch-Pagan), normality (Shapiro-Wilk, or "
+    "Jarque-Bera past 5,000 rows), independence (Durbin-Watson), collinearity, influence and the number of "
+    "rows. A test warns when p < 0.01 and the departure is large enough to matter, so many rows do not fail "
+    "everything.\n\n"
+    "Independence is tested in file order, where it can only warn. Give order= to say that an order is that "
+    "of time or place; order=row() is the file's.\n\n"
+    "Non-normal errors matter less for prediction than for tests in a small sample. An omitted variable "
+    "cannot be tested for.",
+    example="load example ads\nfit sold ~ .\ndiagnose",
+    options=[options.Expression("order", "the time or place by which rows follow each other")],
+    needs="model",
+)
+def diagnose(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.diagnose import diagnose
+
+    return diagnose(session.model, call["order"], session.current_table)
+
+
+@command(
+    "outliers",
+    group="Checks",
+    summary="the rows that pull on the fit, or the fit without them",
+    help="rule=mean takes rows whose Cook's distance is over 3 times its mean, rule=4/n those over 4/n, and "
+    "rule=studentized those whose studentized residual is beyond 3 either way. Even in sound data the first "
+    "two pick about one row in twelve and one in twenty.\n\n"
+    "outliers remove fits again without them, and shows what moved. They stay out in update and select. "
+    "validate repeats the removal inside each fold, and still scores every row.",
+    example="load example ads\nfit sold ~ instagram + google\noutliers\noutliers remove",
+    takes=shapes.Word("ACTION", ["remove"], optional=True),
+    options=[
+        options.Choice("rule", "what makes a row an outlier", "mean", choices=["mean", "4/n", "studentized"]),
+        options.Real("above", "a threshold to use in place of the rule's", least=0),
+    ],
+    needs="model",
+    makes="model",
+)
+def outliers(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.outliers import Rule, outliers, remove_outliers
+
+    rule = Rule(call["rule"], call["above"])
+    if not call.argument:
+        return outliers(session.model, rule)
+    session.model, result = remove_outliers(session.model, rule)
+    return result

@@ -1,0 +1,69 @@
+"""Commands that test a model's terms, and one model against another."""
+
+from __future__ import annotations
+
+from mlrlang.commands import options, shapes
+from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
+from mlrlang.result import Result
+
+
+@command(
+    "anova",
+    group="Inference",
+    summary="one F test for each term",
+    help="Type 2 tests a term after all the others that do not contain it. Type 1 tests it after those "
+    "before it, so the order of the formula matters. Type 3 tests it after all the others, as if factors "
+    "were coded to sum to zero, whatever coding the model has.\n\n"
+    "After se= or cluster= the tests use those errors. The sums of squares stay the same.",
+    example="load example startups\nfit profit ~ rd * city + marketing\nanova\nanova type=3",
+    options=[options.Choice("type", "what each term is tested after", "2", choices=["1", "2", "3"])],
+    needs="model",
+)
+def anova(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.anova import anova
+
+    return anova(session.model, int(call["type"]))
+
+
+@command(
+    "test",
+    group="Inference",
+    summary="a joint F test of linear restrictions",
+    help="Write coefficients as they are printed, or in backticks. A name alone is tested against 0, and a "
+    "term's name stands for all its coefficients. A single restriction also gives the estimate of its left "
+    "side less its right, with an interval.\n\n"
+    "The test uses the model's own standard errors, and works on an opened model too.",
+    example="load example deliveries\nfit travelTime ~ miles + deliveries + gas\n"
+    "test gas = 0, deliveries = 20*miles\ntest deliveries + 10*miles",
+    takes=shapes.Restrictions(),
+    options=[options.Share("level", "the confidence level of the interval, if not the model's")],
+    needs="model",
+)
+def test(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.restrictions import restrict
+
+    return restrict(session.model, call.argument, call["level"])
+
+
+@command(
+    "compare",
+    group="Inference",
+    summary="named models side by side, as a table for a paper",
+    help="Without names it takes every named model. Where one model is a special case of its neighbour, an F "
+    "test says whether the larger is needed. AIC, BIC and F are left blank for a model with other rows or "
+    "another response. After a split with validation rows, each model is scored on those too.\n\n"
+    'export estimates "table.tex" writes the table.',
+    example="load example startups\nfit profit ~ rd as small\nfit profit ~ rd + marketing + city as large\n"
+    "compare small, large hide=city",
+    takes=shapes.Names(of="models"),
+    options=[options.Terms("hide", "the terms to fold into one row each")],
+)
+def compare(session: Session, call: Call) -> Result:
+    from mlrlang.model.inference.compare import compare
+
+    named = [(name.name, session.named_model(name.name, name.span)) for name in call.argument]
+    if not named and not session.models:
+        raise MlrError("no-model", "no model has a name yet", "name each as you fit it: fit y ~ a as small")
+    return compare(named or list(session.models.items()), call["hide"])

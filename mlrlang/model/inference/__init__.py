@@ -1,0 +1,1 @@
+"""What can be asked of a fitted model: tests of its terms, comparisons, and checks of its assumptions."""

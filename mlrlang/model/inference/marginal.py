@@ -1,0 +1,82 @@
+"""Type 3 hypotheses, which belong to sum-to-zero coding, in terms of the coefficients as they were fitted.
+
+A term's effect splits into parts, one for each set of its factors: what varies with just those, averaged over
+the levels of the rest. Under sum-to-zero coding a term holds only the parts that vary with every factor
+for which it has contrasts. So its test is that those parts, summed over the terms as fitted, vanish.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from itertools import product
+
+import numpy as np
+
+from mlrlang import limits
+from mlrlang.design.coding import contrast_matrix
+from mlrlang.design.spec import CodedTerm, Spec
+from mlrlang.design.variable import Variable
+from mlrlang.errors import MlrError
+from mlrlang.formula import Term
+from mlrlang.stats.inference.hypotheses import Effect, Tester
+
+Part = frozenset[Variable]
+"""A term's numeric variables, and some of its factors."""
+
+_INTERCEPT = CodedTerm(Term(()), (), ())
+
+
+def marginal_effects(spec: Spec, tester: Tester) -> Iterator[Effect]:
+    """For the intercept, if there is one, and then each term."""
+    terms = [(_INTERCEPT, slice(0, 1))] * spec.formula.intercept
+    terms += zip(spec.terms, spec.slices, strict=True)
+    holders = Counter(part for term, _ in terms for part in _parts(term, as_fitted=False))
+    sources = defaultdict(list)
+    for term, columns in terms:
+        for part in _parts(term, as_fitted=True):
+            sources[part].append((term, columns))
+
+    for term, columns in terms:
+        held = list(_parts(term, as_fitted=False))
+        if all(len(sources[part]) == 1 for part in held):
+            yield tester.dropping(np.arange(columns.start, columns.stop), np.empty(0, np.intp))
+            continue
+        if term.width > limits.DENSE_COLUMNS:
+            message = (
+                f"a type 3 test of {term.term} would need a matrix of all its {term.width:,} coefficients"
+            )
+            raise MlrError("limit", message, "use type 2: anova")
+        blocks = [np.empty((0, spec.width))]
+        for part in held:
+            if holders[part] == 1:
+                blocks.append(np.zeros((len(_share(term, part)), spec.width)))
+                for source, at in sources[part]:
+                    blocks[-1][:, at] = _share(source, part)
+        yield tester.restricting(np.vstack(blocks))
+
+
+def _parts(term: CodedTerm, as_fitted: bool) -> Iterator[Part]:
+    """A factor drops out of some parts if its columns do not sum to zero over its levels."""
+    choices = [
+        [(variable,), ()] if full or (indicated and as_fitted) else [(variable,)]
+        for variable, full, indicated in zip(term.variables, term.full, term.indicated, strict=True)
+    ]
+    return (frozenset(variable for each in chosen for variable in each) for chosen in product(*choices))
+
+
+def _share(term: CodedTerm, part: Part) -> np.ndarray:
+    """From a term's coefficients to one of its parts, as differences from each factor's first level."""
+    maps: list[np.ndarray] = [np.ones((1, 1))]
+    for variable, full, indicated in zip(term.variables, term.full, term.indicated, strict=True):
+        if variable.levels is None:
+            maps.append(np.eye(variable.width))
+            continue
+        count = len(variable.levels)
+        if variable not in part:
+            maps.append(np.full((1, variable.columns(full)), 1 / count))
+            continue
+        coding = np.eye(count)[:, not full :] if indicated else contrast_matrix(variable.contrast, count).T
+        maps.append(coding[1:] - coding[0])
+    return reduce(lambda faster, slower: np.kron(slower, faster), maps)

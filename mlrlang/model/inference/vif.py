@@ -1,0 +1,67 @@
+"""Generalised variance inflation, a term at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlrlang.model.inference.common import term_columns
+from mlrlang.model.model import Model
+from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.stats.inference.inflation import log_gvifs
+from mlrlang.stats.solve import System
+
+
+@dataclass(frozen=True, eq=False)
+class Inflation:
+    """An entry for each term. Only estimated columns count, and a term with none has NaN."""
+
+    df: np.ndarray
+    log_gvif: np.ndarray
+
+    @property
+    def per_column(self) -> np.ndarray:
+        """GVIF^(1/df), which compares with an ordinary VIF whatever the term's size."""
+        return np.exp(self.log_gvif / np.maximum(self.df, 1))
+
+
+def inflation(model: Model, command: str, among: Sequence[int] | None = None) -> Inflation:
+    """In the model as fitted, or as if it had only the terms at the positions `among`."""
+    training, intercept, terms = model.trained(command), model.formula.intercept, term_columns(model)
+    summary, scan = training.summary, training.design.scan
+    factor, kept = model.solution.inverse.factor, model.solution.kept
+    if among is not None:
+        wanted = np.isin(
+            np.arange(len(kept)), np.concatenate([np.arange(intercept), *(terms[at] for at in among)])
+        )
+        found = System(summary, scan, wanted & kept).factorise()
+        factor, kept = found.inverse.factor, found.kept
+    return Inflation(
+        np.array([kept[columns].sum() for columns in terms], int),
+        np.fromiter(log_gvifs(summary, scan, factor, kept, terms, intercept), float),
+    )
+
+
+def vif(model: Model) -> Result:
+    found, names = inflation(model, "vif"), [str(term) for term in model.formula.terms]
+    with np.errstate(over="ignore"):
+        cells = {"term": names, "df": found.df, "gvif": np.exp(found.log_gvif)}
+    grid = Grid(
+        {**cells, "se_factor": np.sqrt(found.per_column)},
+        headings={"se_factor": "Errors widened by"},
+        styles={"se_factor": "score"},
+        footer="The last column is GVIF^(1/(2 df)). Past 2.2 it matches a VIF of 5, and past 3.2 one of 10.",
+    )
+    notes = []
+    if model.rank < model.spec.width:
+        aliased = np.flatnonzero(~model.solution.kept)
+        which = listed((model.spec.names[column] for column in aliased), total=len(aliased))
+        message = f"These figures leave out {which}, which other columns determine exactly."
+        notes.append(Note("aliased", message))
+    if names and not model.formula.intercept:
+        message = "Without an intercept the columns are not centred, so a mean far from 0 inflates these too."
+        notes.append(Note("no-intercept", message))
+    text = [] if names else ["This model has no terms to inflate each other."]
+    return Result({}, {"vif": grid}, notes, text, title="Variance inflation")

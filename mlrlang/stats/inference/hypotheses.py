@@ -1,0 +1,188 @@
+"""Sums of squares and F tests for sets of columns, from the factors that a fit already holds.
+
+A hypothesis L b = 0 is a subspace, spanned by the rows of L F, of the space in which the fit's columns are
+orthonormal. Its sum of squares is the squared length of the fit's projection onto that subspace.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from mlrlang.stats import triangular
+from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.matrix import Matrix, Scan
+from mlrlang.stats.solve import Solution, System
+from mlrlang.stats.summary import Summary
+
+_INVOLVED = 1e-7
+"""A column with a smaller part than this in a dependency owes it to rounding error."""
+
+
+class Effect(NamedTuple):
+    df: int
+    ss: float = nan
+    f: float = nan
+
+
+def selecting(columns: np.ndarray, width: int) -> np.ndarray:
+    """The combinations that each pick one of the `columns`."""
+    combinations = np.zeros((len(columns), width))
+    combinations[np.arange(len(columns)), columns] = 1
+    return combinations
+
+
+def inner_only(summary: Summary, kept: np.ndarray) -> np.ndarray:
+    """The mask `kept`, less any absorbed columns."""
+    inner = kept.copy()
+    inner[summary.outer] = False
+    return inner
+
+
+@dataclass(frozen=True, eq=False)
+class Tester:
+    summary: Summary
+    scan: Scan
+    solution: Solution
+    covariance: Covariance
+    most: int
+    """The most restrictions that a robust covariance can test at once."""
+
+    @property
+    def width(self) -> int:
+        return len(self.solution.kept)
+
+    @property
+    def robust(self) -> bool:
+        return not isinstance(self.covariance.middle, float)
+
+    def dropping(self, tested: np.ndarray, absent: np.ndarray) -> Effect:
+        """What the columns `tested` add to all the others but those `absent`.
+
+        With a robust covariance it is the rise in Wald's statistic from `absent` to both, as in car::Anova.
+        """
+        both = np.union1d(tested, absent)
+        if not np.isin(self.summary.outer[:1], both).any():
+            return self._beyond(*(self._estimable(selecting(each, self.width)) for each in (both, absent)))
+        everything = np.ones(self.width, bool)
+        df, ss = self._by_refitting(everything, tested, absent)
+        if not self.robust or not df or len(both) > self.most + self.width - self.solution.rank:
+            return self._effect(df, ss)
+        wider, narrower = (self._estimable(selecting(each, self.width)) for each in (both, absent))
+        return self._effect(df, ss, self._wald(wider) - self._wald(narrower))
+
+    def restricting(self, combinations: np.ndarray) -> Effect:
+        """The test of as much of L b = 0 as the rows can tell. L must have full row rank."""
+        combinations = self._estimable(combinations)
+        return self._beyond(combinations, combinations[:0])
+
+    def sequential(self, terms: Sequence[np.ndarray]) -> Iterator[Effect]:
+        """What each term adds to those before it. Its hypothesis is its rows of the triangular factor."""
+        kept, outer = self.solution.kept, self.summary.outer
+        inner = inner_only(self.summary, kept)
+        place = np.cumsum(inner) - 1
+        late = self._rows(self.solution.inverse.factor, inner)
+        early = late
+        if len(outer):
+            # The fit took the absorbed columns first, which suits only the terms that follow them.
+            factor = System(self.summary, self.scan, inner).factorise().inverse.factor
+            early = self._rows(factor, inner)
+            early[:, outer] = factor[self.summary.inner[:-1]].T @ self.summary.border[:-1] * kept[outer]
+        for columns in terms:
+            if not np.isin(outer[:1], columns).any():
+                rows = early if len(outer) and (columns < outer[0]).all() else late
+                yield self._beyond(rows[place[columns[kept[columns]]]], rows[:0])
+                continue
+            df, ss = self._by_refitting(kept, columns, np.arange(columns[-1] + 1, self.width))
+            wald = nan
+            if self.robust and 0 < df <= self.most:
+                tested, later = columns[kept[columns]], slice(place[columns[-1]] + 1, None)
+                leaning = self.solution.inverse.factor[tested, later] @ late[later]
+                wald = self._wald(selecting(tested, self.width) - leaning)
+            yield self._effect(df, ss, wald)
+
+    def _rows(self, factor: np.ndarray, inner: np.ndarray) -> np.ndarray:
+        rows = np.zeros((factor.shape[1], self.width))
+        rows[:, inner] = triangular.invert(factor[inner])
+        return rows
+
+    def _effect(self, df: int, ss: float, wald: float = nan) -> Effect:
+        if not df:
+            return Effect(0)
+        if self.solution.exact:
+            return Effect(df, ss)
+        return Effect(df, ss, float(np.maximum(wald, 0) if self.robust else ss / self.covariance.middle) / df)
+
+    def _beyond(self, wider: np.ndarray, narrower: np.ndarray) -> Effect:
+        """What one estimable hypothesis says beyond another that it includes."""
+        inverse, df = self.solution.inverse, len(wider) - len(narrower)
+        if not df:
+            return Effect(0)
+        if inverse.reaches_absorbed(wider):
+            ss = df * inverse.wald(wider, wider @ self.solution.coefficients)
+        else:
+            gap = self._projection(wider) - self._projection(narrower)
+            ss = float(gap @ gap)
+        return self._effect(df, ss, self._wald(wider) - self._wald(narrower) if self.robust else nan)
+
+    def _projection(self, combinations: np.ndarray) -> np.ndarray:
+        if not len(combinations):
+            return np.zeros(1)
+        basis, upper = np.linalg.qr(self.solution.inverse.along(combinations).T)
+        return basis @ np.linalg.solve(upper.T, combinations @ self.solution.coefficients)
+
+    def _wald(self, combinations: np.ndarray) -> float:
+        if not 0 < len(combinations) <= self.most:
+            return nan if len(combinations) else 0.0
+        return len(combinations) * self.covariance.wald(
+            combinations, combinations @ self.solution.coefficients
+        )
+
+    def _by_refitting(self, columns: np.ndarray, tested: np.ndarray, absent: np.ndarray) -> tuple[int, float]:
+        """For so many absorbed columns that no matrix could hold L: two fits, and their distance."""
+        wanted = columns & ~self.solution.empty
+        wanted[absent] = False
+        larger = System(self.summary, self.scan, wanted).factorise()
+        wanted[tested] = False
+        smaller = System(self.summary, self.scan, wanted).factorise()
+        change, shift = (larger.start - smaller.start)[None], self.solution.inverse.shift
+
+        def task(matrix: Matrix, weights: np.ndarray | None) -> float:
+            gap = matrix.without_response().shifted(shift).combine(change)[0]
+            return float(gap @ (gap if weights is None else gap * weights))
+
+        return int(larger.kept.sum() - smaller.kept.sum()), sum(self.scan(task))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """Of the shifted columns, but well above the rounding error that shifting leaves."""
+        summary, lengths = self.summary, np.empty(self.width + 1)
+        lengths[summary.inner] = np.maximum(np.sqrt(np.abs(summary.cross.diagonal())), 1e-6 * summary.norms())
+        lengths[summary.outer] = np.sqrt(summary.diagonal)
+        return np.where(lengths > 0, lengths, 1.0)[:-1]
+
+    @cached_property
+    def _null(self) -> np.ndarray:
+        return np.linalg.qr((self.solution.null * self._lengths).T)[0].T
+
+    def _estimable(self, combinations: np.ndarray) -> np.ndarray:
+        """A basis for those combinations of the rows of L that no choice of aliased columns would change."""
+        solution, shift = self.solution, self.solution.inverse.shift
+        if solution.kept.all() or not len(combinations):
+            return combinations
+        shifted = combinations - combinations[:, :1] * shift
+        used = np.flatnonzero(shifted.any(axis=0))
+        basis = np.linalg.qr((shifted[:, used] / self._lengths[used]).T)[0].T
+        overlap = np.hstack([basis @ self._null[:, used].T, basis[:, solution.empty[used]]])
+        if np.abs(overlap).max(initial=0) < _INVOLVED:
+            return combinations
+        vectors, cosines, _ = np.linalg.svd(overlap)
+        free = vectors[:, np.count_nonzero(cosines > _INVOLVED) :].T @ basis
+        estimable = np.zeros((len(free), self.width))
+        estimable[:, used] = free * self._lengths[used]
+        return estimable + estimable[:, :1] * shift

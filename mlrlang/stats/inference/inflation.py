@@ -1,0 +1,48 @@
+"""Fox and Monette's generalised variance inflation factors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import nan
+
+import numpy as np
+
+from mlrlang.stats import triangular
+from mlrlang.stats.inference.hypotheses import inner_only
+from mlrlang.stats.matrix import Scan
+from mlrlang.stats.solve import System
+from mlrlang.stats.summary import Summary
+
+
+def log_gvifs(
+    summary: Summary,
+    scan: Scan,
+    factor: np.ndarray,
+    kept: np.ndarray,
+    terms: Sequence[np.ndarray],
+    intercept: bool,
+) -> Iterator[float]:
+    """For each term's columns among those `kept`, whose inverse triangular `factor` is given.
+
+    GVIF = det(V) det(C), for the term's blocks of the inverse and of the centred cross-products. It is the
+    same for a term as for all the others together, which stand in for one that is absorbed.
+    """
+    inner = inner_only(summary, kept)
+    alone = System(summary, scan, inner).factorise().inverse.factor if len(summary.outer) else factor
+    centred = triangular.invert(alone[inner])[intercept:].T
+    place = np.cumsum(inner) - 1
+    for columns in terms:
+        present = columns[kept[columns]]
+        if not len(present):
+            yield nan
+            continue
+        if not inner[present].all():
+            present = np.setdiff1d(np.flatnonzero(inner)[intercept:], columns)
+        yield max(_log_gram(factor[present]) + _log_gram(centred[place[present]]), 0.0)
+
+
+def _log_gram(rows: np.ndarray) -> float:
+    """log det(A A'), without forming A A'."""
+    if not len(rows):
+        return 0.0
+    return 2 * float(np.log(np.abs(triangular.reduce_rows(rows).diagonal())).sum())

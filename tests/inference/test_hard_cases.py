@@ -1,0 +1,199 @@
+"""Degenerate models, ill-conditioned designs, huge factors and tables read in blocks."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from exploring import agree, by_name, codes, last, session_on
+from fitting import close
+from scipy.special import fdtr, fdtrc
+
+from mlrlang.errors import MlrError
+from mlrlang.render import render
+from mlrlang.stats.inference.serial import _smaller_tail
+
+COMMANDS = [
+    *(f"anova type={kind}" for kind in (1, 2, 3)),
+    "vif",
+    "diagnose",
+    "diagnose order=z",
+    *(f"outliers rule={rule}" for rule in ("mean", "4/n", "studentized")),
+    "compare",
+    "outliers remove",
+]
+
+
+def synthetic(n, units=4, seed=0):
+    random = np.random.RandomState(seed)
+    x, z, unit = random.standard_normal(n), random.standard_normal(n), random.randint(units, size=n)
+    return {
+        "y": x + np.sin(unit) + random.standard_normal(n),
+        "x": x + unit % 3,
+        "z": z,
+        "w": random.uniform(1, 3, n),
+        "f": [f"f{code}" for code in random.randint(3, size=n)],
+        "unit": [f"u{code:04}" for code in unit],
+        "one": np.ones(n),
+        "zero": np.zeros(n),
+    }
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 12])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ 0",
+        "y ~ 1",
+        "y ~ x",
+        "y ~ 0 + zero",
+        "y ~ 0 + one weights=w",
+        "y ~ x + z + one + zero se=HC3",
+        "one ~ x",
+        "zero ~ x",
+        "I(2*x) ~ x + z se=HC1",
+        "y ~ x + I(row() == 1) se=HC2",
+        "y ~ x * f cluster=row() %% 2",
+        "I((-1)^row()) ~ 1",
+    ],
+)
+def test_degenerate_models_give_results(n, formula):
+    session = session_on(synthetic(n))
+    try:
+        last(
+            f"fit {formula.split()[0] if formula[0] != 'I' else 'y'} ~ 0 as empty; fit {formula} as m",
+            session,
+        )
+    except MlrError as error:
+        assert error.code == "constant"
+        return
+    for statement in COMMANDS:
+        try:
+            result = last(statement, session)
+        except MlrError as error:
+            assert (statement, error.code) == ("outliers remove", "constant"), error.__cause__
+            continue
+        assert "nan" not in render(result, "text")
+        assert "NaN" not in render(result, "json")
+
+
+@pytest.mark.parametrize(
+    ("script", "code"), [("fit y ~ x + z", "saturated"), ("fit I(2*x) ~ x", "exact-fit")]
+)
+def test_without_residuals_there_are_no_tests(script, code):
+    session = session_on(synthetic(3))
+    last(script, session)
+    anova, test, diagnose, outliers = (last(s, session) for s in ("anova", "test x", "diagnose", "outliers"))
+    assert all(code in codes(result) for result in (anova, test, diagnose, outliers))
+    assert by_name(anova, "anova")["x"]["ss"] > 0
+    assert np.isnan([by_name(anova, "anova")["x"]["f"], test.values["f"], test.values["se"]]).all()
+    assert by_name(diagnose, "checks")["normality"]["verdict"] == "untested"
+    assert not len(outliers.tables["outliers"])
+
+
+def _sse(columns, response):
+    """In exact arithmetic."""
+    vectors = [[Fraction(value) for value in vector] for vector in (*columns, response)]
+    cross = [[sum(map(Fraction.__mul__, a, b)) for b in vectors] for a in vectors]
+    while len(cross) > 1:
+        top, *rest = cross
+        cross = [
+            [cell - row[0] * above / top[0] for cell, above in zip(row, top, strict=True)][1:] for row in rest
+        ]
+    return cross[0][0]
+
+
+def test_an_ill_conditioned_polynomial_keeps_its_digits():
+    x = np.arange(60.0, 100.0)
+    y = np.round(1000 * np.sin(x / 7)) + np.random.RandomState(0).randint(50, size=40)
+    powers = [x**degree for degree in range(8)]  # Exact, and their cross-products have a condition past 1e18.
+    session = session_on({"y": y, **{f"x{degree}": powers[degree] for degree in range(1, 8)}})
+    last("fit y ~ .", session)
+    others = [powers[:degree] + powers[degree + 1 :] for degree in range(1, 8)]
+    sequence = [_sse(powers[:count], y) for count in range(1, 9)]
+
+    def column(statement, field):
+        return last(statement, session).tables[statement.split()[0]].columns[field][:7]
+
+    agree(column("anova type=1", "ss"), [a - b for a, b in pairwise(sequence)], 1e-5)
+    agree(column("anova", "ss"), [_sse(rest, y) - sequence[-1] for rest in others], 1e-6)
+    vifs = [_sse(powers[:1], own) / _sse(rest, own) for own, rest in zip(powers[1:], others, strict=True)]
+    agree(column("vif", "gvif"), vifs, 1e-6)
+    joint = (sequence[2] - sequence[-1]) / 5 / (sequence[-1] / 32)
+    agree(last("test x3, x4, x5, x6, x7", session).values["f"], joint, 1e-6)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * f + z", "y ~ x + z + I(x + z) + f"])
+def test_the_units_of_the_columns_do_not_matter(formula):
+    plain = synthetic(80)
+    plain["x"], plain["z"] = np.round(plain["x"] * 64), np.round(plain["z"] * 64)
+    moved = {
+        **plain,
+        "x": (plain["x"] + 2.0**27) * 2.0**-40,
+        "z": plain["z"] * 2.0**-40,
+        "y": plain["y"] * 1e30,
+    }
+    for statement, table, field in [
+        ("anova", "anova", "p"),
+        ("anova type=1", "anova", "p"),
+        ("diagnose", "checks", "p"),
+    ]:
+        got, want = (
+            last(f"fit {formula}; {statement}", each).tables[table].columns[field] for each in (moved, plain)
+        )
+        close(got, want, 1e-5)
+
+
+@pytest.mark.parametrize("df", [(1, 1), (1, 97), (97, 1), (3, 2), (50, 48)])
+@pytest.mark.parametrize("f", [1e-4, 0.5, 1, 1.1, 30, 1e4])
+def test_the_exact_tail_of_a_quadratic_form_against_the_f_distribution(df, f):
+    weights = np.repeat([1 / df[0], -f / df[1]], df)
+    agree(_smaller_tail(weights), min(fdtr(*df, f), fdtrc(*df, f)))
+
+
+def test_a_factor_of_thousands_of_levels_against_refits():
+    session = session_on(synthetic(30_000, units=5_000))
+    sse = {
+        right: last(f"fit y ~ {right}", session).values["sse"]
+        for right in ("1", "x", "x + unit", "x + f", "unit + f", "x + unit + f")
+    }
+    full, levels = sse["x + unit + f"], len(session.table.levels("unit"))
+    first, second, third = (by_name(last(f"anova type={kind}", session), "anova") for kind in (1, 2, 3))
+    steps = [sse["1"] - sse["x"], sse["x"] - sse["x + unit"], sse["x + unit"] - full]
+    agree([first[term]["ss"] for term in ("x", "unit", "f")], steps, 1e-8)
+    for table in (second, third):
+        assert table["unit"]["df"] == levels - 1
+        agree([table["x"]["ss"], table["unit"]["ss"]], [sse["unit + f"] - full, sse["x + f"] - full])
+    inflation = by_name(last("vif", session), "vif")["x"]["gvif"]
+    assert by_name(last("diagnose", session), "checks")["independence"]["verdict"] == "ok"
+    agree(inflation, 1 / (1 - last("fit x ~ unit + f", session).values["r2"]))
+
+    robust = last("fit y ~ x + unit + f cluster=unit; anova", session)
+    assert by_name(robust, "anova")["x"]["f"] > 0
+    assert np.isnan(by_name(robust, "anova")["unit"]["f"])
+    assert "undefined" in codes(robust)
+
+
+@pytest.mark.parametrize(
+    "script", ["x * f + z weights=w where z < 1", "x + unit se=HC1 where row() %% 70 > 28"]
+)
+@pytest.mark.parametrize("n", [90, 700])
+def test_blocks_give_the_same_results(script, n):
+    columns = synthetic(n, units=130 if n > 100 else 5)
+    sessions = [session_on(columns, blocks) for blocks in (False, True)]
+    for session in sessions:
+        last(f"fit y ~ x {script[script.index(' we' if 'weights' in script else ' se') :]} as a", session)
+        last(f"fit y ~ {script} as b", session)
+    for statement in COMMANDS:
+        if "order" in statement:
+            with pytest.raises(MlrError, match="read in blocks"):
+                last(statement, sessions[1])
+            continue
+        whole, blocked = (last(statement, session) for session in sessions)
+        assert codes(whole) == codes(blocked)
+        for name, grid in whole.tables.items():
+            for field, cells in grid.columns.items():
+                if any(isinstance(cell, str) for cell in cells):
+                    assert list(blocked.tables[name].columns[field]) == list(cells)
+                else:
+                    close(np.array(blocked.tables[name].columns[field], float), cells, 1e-8)
