@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -57,12 +57,7 @@ def run(arguments: Sequence[str]) -> int:
 def _parser() -> ArgumentParser:
     import argparse
 
-    class Version(argparse.Action):
-        def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
-            from importlib.metadata import version
-
-            print(f"mlrlang {version('mlrlang')}")
-            parser.exit()
+    from mlrlang import __version__
 
     parser = argparse.ArgumentParser(
         prog="mlrlang",
@@ -83,7 +78,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument(
         "--format", choices=("text", "json", "markdown"), default="text", help="how results print"
     )
-    parser.add_argument("--version", action=Version, nargs=0, help="print the version")
+    parser.add_argument("--version", action="version", version=f"mlrlang {__version__}")
     return parser
 
 

@@ -1,14 +1,14 @@
 """Every error of a script that shows without fitting or writing.
 
-Tables are really loaded and shaped. A model is only a plan: its formula and its design. Whatever a failed
-statement would have made is taken on trust from there on, so that one mistake gives one error.
+Tables are really loaded and shaped. A model is only a plan: its design is learned, and nothing is solved.
+Whatever a failed statement would have made is taken on trust from there on, so one mistake gives one error.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from glob import iglob
+from glob import glob
 from itertools import pairwise, zip_longest
 from pathlib import Path
 
@@ -16,11 +16,11 @@ from mlrlang import formula as algebra
 from mlrlang.commands import mentions, shapes
 from mlrlang.commands.declaration import Call, Command, commands
 from mlrlang.commands.interpreter import execute, explained
-from mlrlang.commands.parsing import parse_call, statements
+from mlrlang.commands.parsing import parse_call, statements_with_recovery
 from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session, look_up
 from mlrlang.design.binding import design_for, resolved
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Dataset
 from mlrlang.model.fit import eligible_rows, prepare
 from mlrlang.model.model import Options
@@ -34,13 +34,19 @@ MOST_ERRORS = 100
 class _Table:
     dataset: Dataset | None = None
     """None when nothing is known of it."""
-    trusted: frozenset[str] = frozenset()
+    trusted: tuple[str, ...] = ()
     """The columns that failed statements would have made."""
     split_failed: bool = False
 
     @property
     def columns(self) -> list[str] | None:
         return None if self.dataset is None else [*self.dataset.fields, *self.trusted]
+
+    def dataset_for(self, call: Call) -> Dataset | None:
+        """None unless it really has every column that the call mentions."""
+        fields = self.dataset.fields if self.dataset and self.trusted else None
+        lacking = (error for node in mentions.expressions(call) for error in mentions.mistakes(node, fields))
+        return None if fields and any(lacking) else self.dataset
 
 
 @dataclass(frozen=True)
@@ -60,121 +66,112 @@ class _Checker:
     def __init__(self) -> None:
         self.session = Session()
         self.errors: list[MlrError] = []
-        self.table: _Table | None = None
-        self.plan: _Plan | None = None
+        self.table = _Table()
+        self.plan = _Plan()
+        self.made: set[str | None] = {None}
+        """Which of a table and a model there are by now."""
         self.named: dict[str, _Table | _Plan] = {}
         self.written: set[Path] = set()
 
     def script(self, script: Script) -> None:
         with running(self.session, script.path):
             try:
-                for tokens in statements(script.source):
+                for tokens in statements_with_recovery(script.source):
                     if len(self.errors) < MOST_ERRORS:
                         self.statement(tokens)
             except MlrError as error:
                 self.errors.append(error)
 
     def statement(self, tokens: list[Token]) -> None:
-        before, call = len(self.errors), None
+        word = tokens[0].text
+        command = commands().get(word if word in commands() else closest(word, commands()) or "")
         try:
             call = parse_call(tokens)
             with explained(call):
-                self.errors += self.mistakes(call)
-                if len(self.errors) == before:
-                    self.act(call)
+                errors = list(self.unknown_names(call))
+                if not errors:
+                    self.follow(call)
         except MlrError as error:
-            self.errors.append(error)
-        if command := commands().get(tokens[0].text):
-            for error_found in self.errors[before:]:
-                error_found.command = error_found.command or command.name
-            if len(self.errors) > before:
-                self.trust(command, tokens)
-            made = self.table if command.makes == "table" else self.plan
-            if command.makes and made and (label := _label(command, tokens)):
-                self.named[label] = made
+            errors = [error]
+        self.errors += errors
+        if command is None:
+            return
+        for error_found in errors if word in commands() else ():
+            error_found.command = error_found.command or command.name
+        if errors:
+            self.trust(command, tokens)
+        self.made |= {command.needs, command.makes}
+        for keyword, name in pairwise(mark(tokens, command.takes.form)) if command.makes else ():
+            if keyword.type == "AS":
+                self.named[name.unquoted] = self.table if command.makes == "table" else self.plan
 
     def trust(self, command: Command, tokens: list[Token]) -> None:
-        if command.makes == "model" and (self.plan is None or command.takes.form == "formula"):
-            self.plan = _Plan(None, self.table or _Table())
-        elif command.makes == "table" and (command.needs is None or self.table is None):
+        """It works from tokens, since the statement may not have parsed."""
+        if command.name == "source" or (command.makes == "table" and not command.needs):
             self.table = _Table()
-        elif self.table and command.name == "split":
+        if command.name == "source":
+            self.plan, self.made = _Plan(), {None, "table", "model"}
+        elif command.name == "split":
             self.table = replace(self.table, split_failed=True)
-        elif self.table and isinstance(command.takes, shapes.Assignments):
-            pairs = pairwise(tokens)
-            made = {name.unquoted for name, sign in pairs if sign.type == "EQUALS"}
-            self.table = replace(self.table, trusted=self.table.trusted | made)
-        elif command.name == "source":
-            self.table, self.plan = self.table or _Table(), self.plan or _Plan()
+        elif command.makes == "model":
+            self.plan = _Plan(None, self.table if command.needs else _Table())
+        elif isinstance(command.takes, shapes.Assignments):
+            made = (name.unquoted for name, sign in pairwise(tokens) if sign.type == "EQUALS")
+            self.table = replace(self.table, trusted=(*self.table.trusted, *made))
 
-    def mistakes(self, call: Call) -> Iterator[MlrError]:
-        """Those of which a statement can have several."""
-        columns = self.table.columns if self.table else None
-        if columns is not None and call.command.needs != "table" and self.plan:
+    def unknown_names(self, call: Call) -> Iterator[MlrError]:
+        """The mistakes of which one statement can have several."""
+        shape, columns = call.command.takes, self.table.columns
+        if columns is not None and call.command.needs != "table" and "model" in self.made:
             fitted = self.plan.table.columns
             columns = None if fitted is None else columns + fitted
         # The columns that predict copies through belong to the new rows.
-        unknown = columns is None or isinstance(call.command.takes, shapes.NewRows)
-        known = None if unknown else dict.fromkeys(columns or ())
+        known = None if columns is None or isinstance(shape, shapes.NewRows) else dict.fromkeys(columns)
         for node, made in zip_longest(mentions.expressions(call), mentions.new_columns(call)):
             yield from mentions.mistakes(node, known)
             if known is not None and made:
                 known[made] = None
-        if "models" in call.command.takes.offers and isinstance(call.command.takes, shapes.Names):
-            for name in call.argument:
-                try:
-                    look_up(name.name, self.of_kind(_Plan), "model", name.span)
-                except MlrError as error:
-                    yield error
+        for name in call.argument if isinstance(shape, shapes.Names) and "models" in shape.offers else ():
+            try:
+                look_up(name.name, self.of_kind(_Plan), "model", name.span)
+            except MlrError as error:
+                yield error
 
     def of_kind(self, kind: type) -> dict[str, _Table | _Plan]:
         return {name: found for name, found in self.named.items() if isinstance(found, kind)}
 
-    def act(self, call: Call) -> None:
+    def follow(self, call: Call) -> None:
+        """Does as much of the statement as neither fits nor writes."""
         command, session = call.command, self.session
-        session.current_table = self.table.dataset if self.table else None
-        if command.needs and (self.table if command.needs == "table" else self.plan) is None:
-            try:
-                getattr(session, command.needs)
-            finally:  # Once is enough to say so.
-                self.table = self.table or _Table()
-                self.plan = self.plan or (_Plan() if command.needs == "model" else None)
-        will_exist = self.files(call)
-        trusting = self.table is not None and (self.table.dataset is None or self.uses_trusted(call))
-        known = self.table if self.table and command.needs else _Table()
-        if command.makes == "table" and (will_exist or (command.needs and trusting)):
-            self.table = replace(known, trusted=known.trusted.union(mentions.new_columns(call)))
-        elif command.makes == "table":
-            execute(session, call)
-            self.table = replace(known, dataset=session.table)
+        session.current_table, session.current_model = self.table.dataset, None
+        if command.needs and command.needs not in self.made:
+            getattr(session, command.needs)
+        to_come = self.reads_a_file_to_come(call)
+        dataset = self.table.dataset_for(call)
+        if command.check and (dataset or command.needs != "table"):
+            command.check(session, call)
+        if command.makes == "table":
+            self.table = self.shaped(call, runs=bool(dataset) if command.needs else not to_come)
         elif command.makes == "model" and command.takes.form == "formula":
-            self.plan = _Plan(self.planned(call, trusting), self.table or _Table())
+            self.plan = _Plan(self.planned(call, dataset), self.table)
         elif command.makes == "model" and not command.needs:
-            self.plan = _Plan(None if will_exist else command.body(session, call) and session.model.formula)
-            session.current_model = None
+            if not to_come:
+                execute(session, call)
+            self.plan = _Plan(None if to_come else session.model.formula)
+        elif isinstance(command.takes, shapes.NewRows):
+            self.prediction(call)
         elif command.name == "use":
             found = look_up(call.argument, self.named, "table or model", call.argument_span)
             self.table, self.plan = (found, self.plan) if isinstance(found, _Table) else (self.table, found)
-        elif command.name == "source" and not will_exist:
-            self.script(command.body(session, call))
+        elif command.name == "source" and to_come:
+            self.trust(command, [])
         elif command.name == "source":
-            self.table, self.plan = _Table(), _Plan()
+            self.script(command.body(session, call))
         elif command.name == "help":
-            command.body(session, call)
-        elif isinstance(command.takes, shapes.NewRows):
-            self.prediction(call)
-        if command.check and not (trusting and any(mentions.expressions(call))):
-            command.check(session, call)
+            execute(session, call)
 
-    def uses_trusted(self, call: Call) -> bool:
-        columns = self.table.dataset.fields if self.table and self.table.dataset else {}
-        trusted = self.table and self.table.trusted
-        return bool(trusted) and any(
-            any(mentions.mistakes(node, columns)) for node in mentions.expressions(call)
-        )
-
-    def files(self, call: Call) -> bool:
-        """Whether the call reads a file that the script writes first."""
+    def reads_a_file_to_come(self, call: Call) -> bool:
+        """Whether the script itself writes the call's file first. Notes the files that it writes."""
         if (name := mentions.file_named(call)) is None:
             return False
         if call.command.writes:
@@ -188,43 +185,44 @@ class _Checker:
         path = self.session.file(name, "read" if isinstance(call.command.takes, shapes.File) else "data")
         if any(other == path.resolve() or other.match(str(path.absolute())) for other in self.written):
             return True
-        if isinstance(call.command.takes, shapes.NewRows) and not (path.exists() or any(iglob(str(path)))):  # noqa: PTH207
+        is_there = path.exists() or glob(str(path), recursive=True)  # noqa: PTH207
+        if isinstance(call.command.takes, shapes.NewRows) and not is_there:
             raise MlrError(
                 "missing-file", f"no file named {name}", "check its name and folder", call.argument_span
             )
         return False
 
-    def planned(self, call: Call, trusting: bool) -> algebra.Formula | None:
+    def shaped(self, call: Call, runs: bool) -> _Table:
+        former = self.table if call.command.needs else _Table()
+        if not runs:
+            return replace(former, trusted=(*former.trusted, *mentions.new_columns(call)))
+        execute(self.session, call)
+        return replace(former, dataset=self.session.table)
+
+    def planned(self, call: Call, dataset: Dataset | None) -> algebra.Formula | None:
         """What `fit` or `update` does, up to the design."""
-        tree, dataset = call.argument, self.session.current_table
-        former = self.plan and self.plan.formula
-        if dataset is None or trusting or (call.command.needs == "model" and not former):
+        tree, former, updates = call.argument, self.plan.formula, call.command.needs == "model"
+        if dataset is None or (updates and not former):
             algebra.expand(tree)
             return None
-        if former and call.command.needs == "model":
+        if updates and former:
             tree = algebra.update(former, resolved(tree, {*former.variables, *dataset.fields})).tree
         bound, options = prepare(dataset, tree, Options(call.where, **call.given))
         design, _ = design_for(bound, eligible_rows(dataset, options), options.weights, options.cluster)
-        return design.spec.formula
+        return None if self.table.trusted and algebra.has_dot(tree) else design.spec.formula
 
     def prediction(self, call: Call) -> None:
-        table = self.plan.table if self.plan else _Table()
-        kind, name = call.argument
+        (kind, name), table = call.argument, self.plan.table
         if kind == "name":
             look_up(name, self.of_kind(_Table), "table", call.argument_span)
-        elif kind in ("test", "validation") and table.dataset:
-            if getattr(table.dataset, kind) is None and not table.split_failed:
-                hint = f"hold some out before the fit: split {kind}=0.2"
-                raise MlrError("no-rows", f"this model is fitted with no {kind} rows held out", hint)
-        elif table.dataset and table.columns:
-            steps = table.dataset.rows.steps
-            columns = [*table.columns, *table.dataset.table.fields, *(step.name for step in steps)]
-            formula = None if steps or not self.plan else self.plan.formula
-            call.typed_values(formula.variables if formula else list(dict.fromkeys(columns)), columns)
-
-
-def _label(command: Command, tokens: list[Token]) -> str | None:
-    """From the tokens, so that a statement that cannot be parsed still leaves its name."""
-    marked = mark(tokens, command.takes.form)
-    pairs = pairwise(marked)
-    return next((name.unquoted for word, name in pairs if word.type == "AS"), None)
+        elif table.dataset is None:
+            return
+        elif kind in ("test", "validation") and not (getattr(table.dataset, kind) or table.split_failed):
+            hint = f"hold some out before the fit: split {kind}=0.2"
+            raise MlrError("no-rows", f"this model is fitted with no {kind} rows held out", hint)
+        elif kind == "fitted":
+            # Values may be typed for a column at any stage of its derivation.
+            steps = [step.name for step in table.dataset.rows.steps]
+            columns = list(dict.fromkeys([*(table.columns or ()), *table.dataset.table.fields, *steps]))
+            formula = None if steps else self.plan.formula
+            call.typed_values(formula.variables if formula else columns, columns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from mlrlang.commands.declaration import Call, Command, commands
@@ -14,15 +15,26 @@ from mlrlang.errors import MlrError, Source, Span
 from mlrlang.syntax.builders import Clause
 from mlrlang.syntax.nodes import Name
 from mlrlang.syntax.statements import Statement, parse_statement, split_statements
-from mlrlang.syntax.tokens import Token, span_of
+from mlrlang.syntax.tokens import Token, open_brackets, span_of
 
 _WHERE = Expression("where", "a condition on the rows")
 
 
-def statements(source: Source) -> Iterator[list[Token]]:
-    return split_statements(
-        source, raw=[name for name, found in commands().items() if found.takes.form == "raw"]
-    )
+def statements(source: Source, start: int = 0) -> Iterator[list[Token]]:
+    raw = [name for name, found in commands().items() if found.takes.form == "raw"]
+    return split_statements(source, raw, start)
+
+
+def statements_with_recovery(source: Source) -> Iterator[list[Token]]:
+    """A bracket that is never closed runs only up to the next line that starts with a command."""
+    rest = statements(source)
+    while tokens := next(rest, None):
+        opened = open_brackets(tokens)
+        for before, token in pairwise(tokens[tokens.index(opened[0]) :] if opened else ()):
+            if token.text in commands() and "\n" in source.text[before.end : token.start]:
+                tokens, rest = tokens[: tokens.index(token)], statements(source, token.start)
+                break
+        yield tokens
 
 
 def parse_script(source: Source) -> list[Call]:
@@ -41,9 +53,7 @@ def parse_call(tokens: Sequence[Token]) -> Call:
         from mlrlang.commands.phrasebook import translation
 
         error.command = found.name if found else None
-        error.hint = (
-            translation(span_of(tokens).text) or error.hint or (found and f"write {found.usage}") or None
-        )
+        error.hint = translation(span_of(tokens)) or error.hint or (found and f"write {found.usage}") or None
         raise error.at(span_of(tokens)) from None
 
 
@@ -66,6 +76,10 @@ def python_call(name: str, arguments: Sequence[Any], options: Mapping[str, Any])
 
 
 def _bind(found: Command, statement: Statement) -> Call:
+    options = [clause for clause in statement.clauses if clause.kind == "option"]
+    # Only the model can tell typed values from options.
+    typed = isinstance(found.takes, NewRows) and not statement.arguments
+    call = Call(found, None, clauses=options) if typed else Call(found, None).with_options(options)
     try:
         argument = found.takes.read(statement.arguments)
     except MlrError as error:
@@ -75,13 +89,14 @@ def _bind(found: Command, statement: Statement) -> Call:
     label = _single(statement, "as", bool(found.makes), found, "only a table or a model can be named")
     first, last = (statement.arguments[at].span if statement.arguments else None for at in (0, -1))
     span = Span(first.source, first.start, last.end) if first and last else None
-    call = Call(
-        found, argument, {}, where and where.value, label and spelled(label.value), statement.span, span
+    return replace(
+        call,
+        argument=argument,
+        where=where and where.value,
+        label=label and spelled(label.value),
+        span=statement.span,
+        argument_span=span,
     )
-    options = [clause for clause in statement.clauses if clause.kind == "option"]
-    if isinstance(found.takes, NewRows) and argument.kind == "fitted":
-        return replace(call, clauses=options)  # Only the model can tell typed values from options.
-    return call.with_options(options)
 
 
 def _single(statement: Statement, kind: str, allowed: bool, found: Command, hint: str) -> Any:

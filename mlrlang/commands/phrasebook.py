@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from mlrlang.commands.declaration import Command, commands
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, Span, closest
 
 _WORDS = {
     "fit y ~ a + b": "lm glm ols aov reg regress regression model areg reghdfe feols",
@@ -90,6 +90,7 @@ _OTHER_OPTIONS = {
 }
 
 _ASSIGNED = r"(?:(?P<name>[\w.]+)\s*(?:<-|=)\s*)?"
+_R_FIT = r"(?:smf\.)?(?:g?lm|ols|fit)\((?P<inside>.*~.*?)\)(?:\.fit\(\))?"
 _STATA_TAIL = r"(?:\s+if\s+(?P<condition>[^,]+))?\s*(?:,(?P<rest>.*))?"
 
 
@@ -116,9 +117,11 @@ def option_hint(command: Command, name: str) -> str | None:
     return None if is_about_select and command.name != "select" else _OTHER_OPTIONS.get(name)
 
 
-def translation(statement: str) -> str | None:
+def translation(statement: Span) -> str | None:
     """A hint for a statement in another language, with the user's own names in it."""
-    text = " ".join(statement.split())
+    rest = statement.source.text[statement.end : statement.end + 500].partition("\n")[0]
+    # In Stata a#b is an interaction, and no comment.
+    text = " ".join((statement.text + rest * rest.startswith("#")).split())
     for pattern, reply in _PATTERNS if len(text) <= 500 else ():
         if (found := re.fullmatch(pattern, text)) and (hint := reply(found)):
             return hint
@@ -181,7 +184,7 @@ def _called(found: re.Match[str]) -> str | None:
 
 
 _PATTERNS: list[tuple[str, Callable[[re.Match[str]], str | None]]] = [
-    (rf"(?:summary\()?{_ASSIGNED}(?:smf\.)?(?:g?lm|ols|fit)\((?P<inside>.*~.*?)\)(?:\.fit\(\))?", _r_fit),
+    (rf"(summary\()?{_ASSIGNED}{_R_FIT}(?(1)\))", _r_fit),
     (rf"reg(?:ress)? (?P<y>[\w.]+)(?P<inputs>(?: (?!if )[\w.#]+)*){_STATA_TAIL}", _stata_fit),
     (r"(?i:model|fit) (?P<y>[\w.]+) ?= ?(?P<inputs>[\w.*+ ]+)(?:/(?P<rest>.*))?", _sas_model),
     (r"(?i:proc import)\b.*", lambda found: _here('load "file.csv"')),

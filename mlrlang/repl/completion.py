@@ -79,7 +79,7 @@ def _arguments(session: Session, place: Place, found: Command) -> Iterator[Sugge
     if first and not place.quote:
         yield from map(Suggestion, shape.choices)
     if "files" in shape.offers and not isinstance(shape, shapes.WordAndFile):
-        yield from _files(session, place) if place.quote or not shape.choices else ()
+        yield from _files(session, place) if place.typed or not shape.choices else ()
     if place.quote in ("", "`"):
         if "tables" in shape.offers:
             yield from (Suggestion(quote_name(name), "table") for name in session.tables)

@@ -27,11 +27,11 @@ class Statement:
     span: Span | None
 
 
-def split_statements(source: Source, raw: Container[str] = ()) -> Iterator[list[Token]]:
+def split_statements(source: Source, raw: Container[str] = (), start: int = 0) -> Iterator[list[Token]]:
     """The tokens of each statement. One whose first word is in `raw` always ends with its line."""
     tokens: list[Token] = []
     depth = 0
-    for token in scan(source, comments=True):
+    for token in scan(source, comments=True, start=start):
         if token.type == "COMMENT" and not (
             token.text.strip() == "#" and len(tokens) == 1 and tokens[0].text in raw
         ):
@@ -75,19 +75,27 @@ def mark(tokens: Sequence[Token], form: Form, options: Container[str] = ()) -> l
     # Where a statement is made of equations, `name =` is one of them until an option has been seen.
     option_follows = {"WORD"} if marked[0].type == "EQUATIONS" else {"WORD", "COMMA", marked[0].type}
     depth = 0
-    for token, following in zip(rest, [*rest[1:], first], strict=False):
+    for at, token in enumerate(rest):
+        ahead = [other.type for other in rest[at + 1 : at + 3]]
         depth += (token.type == "OPEN") - (token.type == "CLOSE")
         previous = marked[-1].type
         if token.type == "NAME" and not depth:
-            if following.type == "EQUALS" and (previous in OPERAND_ENDS or previous in option_follows):
+            if ahead[:1] == ["EQUALS"] and (previous in OPERAND_ENDS or previous in option_follows):
                 token = token._replace(type="OPTION")
                 option_follows.add("COMMA")
                 if previous == "COMMA":
                     marked.pop()
-            elif token.text in ("where", "as") and previous in OPERAND_ENDS:
+            elif token.text in ("where", "as") and _starts_clause(previous, ahead):
                 token = token._replace(type=token.text.upper())
         marked.append(token)
     return marked
+
+
+def _starts_clause(previous: str, ahead: Sequence[str]) -> bool:
+    """After a value it always does. In place of the first argument, only if a value follows it."""
+    if previous in ("WORDS", "LIST", "WORD"):
+        return bool(ahead) and ahead[0] in ("NAME", "NUMBER", "NOT", "OPEN") and "EQUALS" not in ahead
+    return previous in OPERAND_ENDS
 
 
 def _join_coefficients(tokens: Sequence[Token], options: Container[str]) -> list[Token]:

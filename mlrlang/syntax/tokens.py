@@ -34,7 +34,7 @@ class Token(NamedTuple):
         return self.text[1:-1].replace(quote * 2, quote) if quote in "`\"'" else self.text
 
 
-def scan(source: Source, comments: bool = False) -> Iterator[Token]:
+def scan(source: Source, comments: bool = False, start: int = 0) -> Iterator[Token]:
     if len(source.text) > limits.SCRIPT_CHARACTERS:
         raise MlrError(
             "limit",
@@ -42,7 +42,7 @@ def scan(source: Source, comments: bool = False) -> Iterator[Token]:
             'cut a long script into parts and run each with source "part.mlr"; a data file is read with load',
         )
     skipped = ("BLANK",) if comments else ("BLANK", "COMMENT")
-    for match in terminals().finditer(source.text):
+    for match in terminals().finditer(source.text, start):
         if match.lastgroup not in skipped:
             yield Token(match.lastgroup or "", match[0], source, *match.span())
 

@@ -60,10 +60,9 @@ def test_files_that_the_script_writes_first_are_taken_on_trust():
 
 
 def test_sourced_scripts_are_checked_too():
-    Path("a.mlr").write_text('load example cement\nfit y ~ x9\nsource "a.mlr"')
+    Path("a.mlr").write_text("load example cement\nfit y ~ x9\nsummary")
     errors = check([Script(Source('source "a.mlr"\nfit y ~ x8'))])
     assert [(error.span.source.name, error.line) for error in errors] == [
         ("a.mlr", 2),
-        ("a.mlr", 3),
         (None, 2),
     ]

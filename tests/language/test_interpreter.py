@@ -131,7 +131,7 @@ def test_sourcing_has_an_end(session):
         Path(f"{depth}.mlr").write_text(
             f'source "{depth + 1}.mlr"' if depth < limits.SOURCE_DEPTH else "list"
         )
-    assert len(run(session, 'source "1.mlr"')) == limits.SOURCE_DEPTH
+    assert len(run(session, 'source "1.mlr"')) == limits.SOURCE_DEPTH + 1
     assert failing(session, 'source "0.mlr"').code == "limit"
 
 
