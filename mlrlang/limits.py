@@ -13,3 +13,8 @@ SUMMARY_CELLS = 200_000_000
 """All design columns times those outside the largest factor term."""
 SUBSET_CELLS = 64_000_000
 """In `select best`: the candidates' columns squared, times the most terms to choose."""
+TABLE_COLUMNS = 100_000
+LINE_BYTES = 64 * 2**20
+"""Of a row of a text file."""
+SHEET_CELLS = 100_000_000
+"""In the rectangle that a spreadsheet's cells span."""
