@@ -99,12 +99,7 @@ def written(cell: Any, style: str = "number", decimals: int | None = None) -> st
     if cell is None:
         return MISSING
     if isinstance(cell, bool):
-        return "TRUE" if cell else "FALSE"
-    if isinstance(cell, Estimate):
-        p = plain(cell.p)
-        return written(plain(cell.value)) + (
-            "" if p is None else "*" * sum(p < cut for cut in (0.05, 0.01, 0.001))
-        )
+        return str(cell).upper() if style == "data" else "yes" if cell else "no"
     if isinstance(cell, list | tuple):
         return ", ".join(written(plain(item), style) for item in cell) or "(none)"
     if isinstance(cell, date):
@@ -132,6 +127,16 @@ def written(cell: Any, style: str = "number", decimals: int | None = None) -> st
     if (style == "count" or isinstance(cell, int)) and cell == int(cell):
         return f"{int(cell):,}"
     return _number(cell, decimals)
+
+
+def starred(estimate: Estimate) -> tuple[str, str]:
+    """The value with its stars, and its standard error in brackets."""
+    value, se, p = map(plain, estimate)
+    (decimals,) = row_decimals([value], [se])
+    stars = "" if p is None else "*" * sum(p < bound for bound in (0.05, 0.01, 0.001))
+    return written(
+        value, decimals=decimals
+    ) + stars, "" if se is None else f"({written(se, decimals=decimals)})"
 
 
 def aligned(texts: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ _ESCAPES = str.maketrans(
         # A bracket or a star at the start of a row would be read as part of the line break before it.
         **{sign: f"{{{sign}}}" for sign in "[]*`"},
         "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
+        "~": r"$\sim$",
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
@@ -43,15 +43,15 @@ def _number(cell: str) -> str:
     digits = digits.replace(",", "{,}").replace("<", "{<}") + (
         rf"\times 10^{{{int(power)}}}" if power else ""
     )
+    # The empty group keeps the stars off an exponent: LaTeX refuses a double superscript.
+    raised = f"{{}}^{{{stars}}}" if stars else ""
     gap = ("" if "." in cell or not blanks else ".") + "0" * (len(blanks) - ("." not in cell))
-    return f"${opening}{digits}{closing}{f'^{{{stars}}}' if stars else ''}$" + (
-        rf"\phantom{{{gap}}}" if gap else ""
-    )
+    return f"${opening}{digits}{closing}{raised}$" + (rf"\phantom{{{gap}}}" if gap else "")
 
 
 def table_latex(sheet: Sheet) -> str:
     kinds = "".join(
-        "r"
+        ("c" if sheet.paper else "r")
         if column.numeric
         else r"p{0.4\linewidth}"
         if any(len(cell) > WIDEST_WORDS for cell in column.cells)
@@ -59,11 +59,17 @@ def table_latex(sheet: Sheet) -> str:
         for column in sheet.columns
     )
     lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{kinds}}}", r"\toprule"]
-    lines += [" & ".join(escaped(column.heading) for column in sheet.columns) + r" \\", r"\midrule"]
+    lines += [" & ".join(escaped(column.heading.rstrip()) for column in sheet.columns) + r" \\", r"\midrule"]
     writers = [_number if column.numeric else escaped for column in sheet.columns]
     for position, row in enumerate(sheet.rows):
         lines += [r"\midrule"] * (position in sheet.rules)
-        lines.append(" & ".join(write(cell) for write, cell in zip(writers, row, strict=True)) + r" \\")
+        lines.append(
+            " & ".join(
+                write(cell.rstrip() if sheet.paper else cell)
+                for write, cell in zip(writers, row, strict=True)
+            )
+            + r" \\"
+        )
     lines.append(r"\bottomrule")
     for sentence in re.split(r"(?<=\.) ", sheet.footer) if sheet.footer else ():
         lines.append(rf"\multicolumn{{{len(sheet.columns)}}}{{l}}{{\footnotesize {escaped(sentence)}}} \\")

@@ -50,7 +50,7 @@ def _fenced(text: str) -> str:
 
 
 def table_markdown(sheet: Sheet) -> str:
-    rows = [[escaped(column.heading) for column in sheet.columns]]
+    rows = [[escaped(column.heading.rstrip()) for column in sheet.columns]]
     body = sheet.rows
     for position in range(len(body) + 1):
         if position in sheet.gaps:

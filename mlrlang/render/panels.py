@@ -16,8 +16,8 @@ Panel = list[tuple[SheetColumn, int]]
 """Columns that stand side by side, each with its width."""
 
 
-def total_width(widths: Sequence[int]) -> int:
-    return sum(widths) + GAP * (len(widths) - 1)
+def total_width(widths: Sequence[int], gap: int = GAP) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
 
 
 def _width(column: SheetColumn) -> int:
@@ -36,7 +36,7 @@ def _trimmed(sheet: Sheet, width: int) -> list[SheetColumn]:
         gone = (field, field.replace("lower", "upper")) if field else ()  # Half an interval is no use.
         columns = [column for column in columns if column.field not in gone]
         flush = [replace(column, cells=[cell.rstrip() for cell in column.cells]) for column in columns]
-        if form := next(filter(fits, (columns, flush)), None):
+        if form := next(filter(fits, [columns] if sheet.paper else [columns, flush]), None):
             return form
     return columns
 
@@ -45,6 +45,10 @@ def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
     """Each starts with the column that names the rows."""
     columns = _trimmed(sheet, width)
     full = {column.field: _width(column) for column in columns}
+    if total_width(list(full.values()), gap=1) <= width and all(column.numeric for column in columns[1:]):
+        return [
+            [(column, full[column.field]) for column in columns]
+        ]  # A squeeze is better than a second panel.
     least = {
         column.field: min(full[column.field], width if column.numeric else max(NARROWEST_WORDS, width // 4))
         for column in columns

@@ -38,7 +38,7 @@ STYLE: dict[Any, Any] = {
     "grid.color": "#ececec",
     "xtick.color": "#555555",
     "ytick.color": "#555555",
-    "legend.frameon": False,
+    "legend.edgecolor": "#dddddd",
     "svg.fonttype": "none",  # Text stays text, in whatever fonts the reader has.
     "svg.hashsalt": "mlrlang",
     "pdf.fonttype": 42,
@@ -82,23 +82,23 @@ def _places(plot: Plot) -> Iterator[tuple[int, int]]:
 def _figure(plot: Plot, captioned: bool) -> Figure:
     places = list(_places(plot))
     rows, columns = (max(place[side] for place in places) + 1 for side in (0, 1))
-    levels = max(len(panel.y.levels) for panel in plot.panels)
     width = max(7.2, 1.3 * columns) if columns < 3 or plot.triangle else 9.0
-    if plot.triangle:
-        height = 0.9 * width / columns
-    else:
-        height = (4.2, 2.9, 2.4)[columns - 1] if columns > 1 or not levels else 1.8
-        height = max(height, (0.2 if columns == 1 else 0.14) * levels + 0.9)
+    heights = [0.9 * width / columns if plot.triangle else 0.0] * rows
+    for panel, (row, _) in zip(plot.panels, places, strict=True):
+        if not plot.triangle:
+            levels = len(panel.y.levels)
+            usual = 1.8 if levels and columns == 1 else (4.2, 2.9, 2.4)[columns - 1]
+            heights[row] = max(heights[row], usual, (0.2 if columns == 1 else 0.15) * levels + 0.9)
     title = wrapped(shortened(visible(plot.title), 200), int(width * 10))
     caption = wrapped(visible(plot.caption), int(width * 15)) if captioned and plot.caption else []
-    figure = Figure((width, rows * height + 0.25 * len(title) + 0.16 * len(caption)), layout="constrained")
+    figure = Figure((width, sum(heights) + 0.25 * len(title) + 0.16 * len(caption)), layout="constrained")
     figure.suptitle("\n".join(title), x=0.01, ha="left", fontsize=11, fontweight="bold")
     if caption:
         figure.supxlabel("\n".join(caption), x=0.01, ha="left", fontsize=8, color="#555555")
-    grid = figure.add_gridspec(rows, columns)
+    grid = figure.add_gridspec(rows, columns, height_ratios=heights)
     for panel, (row, column) in zip(plot.panels, places, strict=True):
         axes = figure.add_subplot(grid[row, column])
-        _panel(axes, panel, width / columns, height)
+        _panel(axes, panel, width / columns, heights[row])
         if plot.triangle and row < rows - 1:
             axes.set(xlabel="", xticklabels=[])
         if plot.triangle and (column or not row):

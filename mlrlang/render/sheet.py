@@ -17,6 +17,7 @@ from mlrlang.render.digits import (
     plain,
     plain_cells,
     row_decimals,
+    starred,
     written,
 )
 from mlrlang.render.terminal import visible
@@ -48,6 +49,8 @@ class Sheet:
     """What to say, before the row at each position, about the rows left out there."""
     footer: str | None
     spare: Sequence[str]
+    paper: bool
+    """Its cells are estimates over their standard errors, which a typeset page centres."""
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -74,30 +77,17 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
         picked, gaps = _rows_to_show(grid)
         columns = {field: [plain(grid.columns[field][row]) for row in picked] for field in fields}
         rules = [position for position, row in enumerate(picked) if row in grid.rules]
-    styles = {field: _style(grid, field) for field in fields}
-    together = [field for field in fields if field in vocabulary.SAME_UNITS and styles[field] == "number"]
-    shared = common_decimals(cell for field in together if field != "error" for cell in columns[field])
     paper = any(isinstance(cell, Estimate) for column in columns.values() for cell in column)
-    doubled = _rows_with_errors(columns) if paper else set()
-
-    by_row: list[int] = []
-    if "estimate" in together and "se" in columns and not paper:
-        by_row = row_decimals(columns["estimate"], columns["se"])
+    styles = {field: _style(grid, field) for field in fields}
+    texts, doubled = _for_a_paper(columns) if paper else (_for_reading(columns, styles), set())
 
     shown = []
     for field, cells in columns.items():
-        own_units = by_row and (field in together or field == "se")
-        if paper:
-            texts = _paper_cells(cells, styles[field], doubled)
-        elif own_units:
-            texts = [written(cell, "number", decimals) for cell, decimals in zip(cells, by_row, strict=True)]
-        else:
-            decimals = shared if field in together else common_decimals(cells)
-            texts = [written(cell, styles[field], decimals) for cell in cells]
-        numeric = any(is_number(cell) or isinstance(cell, Estimate) for cell in cells)
-        numeric = numeric or (field != fields[0] and all(cell is None for cell in cells))
-        texts = aligned(texts) if numeric and not (own_units or styles[field] == "brief") else texts
-        shown.append(SheetColumn(field, _heading(grid, field, level), texts, numeric))
+        numeric = _is_numeric(cells) or (field != fields[0] and all(cell is None for cell in cells))
+        heading, column = _heading(grid, field, level), texts[field]
+        if paper and numeric:
+            heading, *column = map(_overhanging, [heading, *column])
+        shown.append(SheetColumn(field, heading, column, numeric))
 
     def moved(position: int) -> int:
         return position + sum(row < position for row in doubled)
@@ -111,6 +101,7 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
         {moved(position): words for position, words in gaps.items()},
         footer and visible(footer),
         grid.spare or vocabulary.SPARE.get(name, ()),
+        paper,
     )
 
 
@@ -153,21 +144,44 @@ def _rows_to_show(grid: Grid) -> tuple[list[int], dict[int, str]]:
     return picked, gaps
 
 
-def _rows_with_errors(columns: Mapping[str, Sequence[Any]]) -> set[int]:
-    return {
-        row
-        for column in columns.values()
-        for row, cell in enumerate(column)
-        if isinstance(cell, Estimate) and plain(cell.se) is not None
-    }
+def _is_numeric(cells: Sequence[Any]) -> bool:
+    return any(is_number(cell) or isinstance(cell, Estimate) for cell in cells)
 
 
-def _paper_cells(cells: Sequence[Any], style: str, doubled: set[int]) -> list[str]:
-    """Each of the rows `doubled` is followed by one of standard errors. What a model lacks is left blank."""
-    texts = []
-    for row, cell in enumerate(cells):
-        texts.append("" if cell is None else written(cell, "number" if style == "data" else style))
-        if row in doubled:
-            se = plain(cell.se) if isinstance(cell, Estimate) else None
-            texts.append("" if se is None else f"({written(se)})")
+def _for_reading(columns: Mapping[str, Sequence[Any]], styles: Mapping[str, str]) -> dict[str, list[str]]:
+    together = [field for field in columns if field in vocabulary.SAME_UNITS and styles[field] == "number"]
+    shared = common_decimals(cell for field in together if field != "error" for cell in columns[field])
+    by_row = (
+        row_decimals(columns["estimate"], columns["se"]) if "estimate" in together and "se" in columns else []
+    )
+    texts = {}
+    for field, cells in columns.items():
+        if by_row and (field in together or field == "se"):
+            texts[field] = [written(cell, "number", each) for cell, each in zip(cells, by_row, strict=True)]
+            continue
+        decimals = shared if field in together else common_decimals(cells)
+        texts[field] = [written(cell, styles[field], decimals) for cell in cells]
+        if _is_numeric(cells) and styles[field] != "brief":
+            texts[field] = aligned(texts[field])
     return texts
+
+
+def _for_a_paper(columns: Mapping[str, Sequence[Any]]) -> tuple[dict[str, list[str]], set[int]]:
+    """Also the rows that are followed by one of standard errors. What a model lacks is left blank."""
+    texts: dict[str, list[str]] = {field: [] for field in columns}
+    doubled = set()
+    for row, cells in enumerate(zip(*columns.values(), strict=True)):
+        pairs = [
+            starred(cell) if isinstance(cell, Estimate) else ("" if cell is None else written(cell), "")
+            for cell in cells
+        ]
+        if any(below for _, below in pairs):
+            doubled.add(row)
+        for column, pair in zip(texts.values(), pairs, strict=True):
+            column += pair if row in doubled else pair[:1]
+    return texts, doubled
+
+
+def _overhanging(text: str) -> str:
+    """With blanks, so that set to the right the last digits line up and stars and brackets stand beyond."""
+    return text + " " * (3 - len(text) + len(text.rstrip("*)")))

@@ -146,16 +146,14 @@ def test_verbatim_text_cannot_close_its_fence():
 
 
 def test_latex_of_a_table_for_a_paper():
-    cells = {"": ["[R&D]_$", "R²"], "m%1": [Estimate(-1.5, 2e-7, 0.02), 0.5]}
+    cells = {"": ["[R&D]_$", "R²"], "m%1": [Estimate(-3e-7, 2e-7, 0.02), 0.5]}
     lines = table_latex(sheet_of("t", Grid(cells, data=True, rules=[1]), whole=True)).split("\n")
-    assert [
-        line.replace(r"\phantom", "@").partition("@")[0].removesuffix(r" \\") for line in lines[1:10]
-    ] == [
-        r"\begin{tabular}{lr}",
+    assert [line.removesuffix(r" \\") for line in lines[1:10]] == [
+        r"\begin{tabular}{lc}",
         r"\toprule",
         r" & m\%1",
         r"\midrule",
-        r"{[}R\&D{]}\_\$ & $-1.500^{*}$",
+        r"{[}R\&D{]}\_\$ & $-3.00\times 10^{-7}{}^{*}$",
         r" & $(2.00\times 10^{-7})$",
         r"\midrule",
         r"R\textsuperscript{2} & $0.5000$",

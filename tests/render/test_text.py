@@ -121,7 +121,7 @@ def test_a_table_for_a_paper():
     cells = {"": ["x", "z", "n"], "m1": [Estimate(1.5, 0.25, 0.004), None, 1200]}
     assert [line.split() for line in table(cells, data=True)[2:6]] == [
         ["x", "1.500**"],
-        ["(0.2500)"],
+        ["(0.250)"],
         ["z"],
         ["n", "1,200"],
     ]

@@ -14,7 +14,7 @@ from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows
 from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, added, clouds, extents, finite, histograms
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
-from mlrlang.result import Note, counted
+from mlrlang.result import Note, counted, listed
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
 
@@ -79,7 +79,7 @@ def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray
             lambda block, *more: task([*numbers(block), *more]), columns, *last[1:] if last else ()
         )
 
-    known = extents(scan)
+    known, gaps = extents(scan), []
     for position, (node, extent) in enumerate(zip(nodes, known, strict=False)):
         label = label_of(node)
         if not extent.moments.n:
@@ -93,9 +93,9 @@ def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray
         if extent.whole and axes[position].kind == "number":
             axes[position] = replace(axes[position], kind="whole")
         if (lost := rows.n_rows - extent.moments.n) and len(axes[position].levels) < MOST_LEVELS:
-            notes.append(
-                Note("omitted", f"Not drawn: {counted(lost, 'row')} where {label} is missing or not finite.")
-            )
+            gaps.append(f"{label} ({counted(lost, 'row')})")
+    if gaps:
+        notes.append(Note("omitted", f"Missing or infinite, so not drawn: {listed(gaps)}."))
     return Variables(scan, [*axes, last[0]] if last else axes, known, notes)
 
 

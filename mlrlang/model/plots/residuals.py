@@ -110,7 +110,7 @@ def residuals_against(model: Model, nodes: Sequence[Node]) -> Drawn:
 def _leverage_notes(model: Model, drawn: int) -> list[Note]:
     if drawn == model.n:
         return []
-    message = f"Not drawn: {counted(model.n - drawn, 'row')} of leverage 1, fitted exactly by force."
+    message = f"Not drawn: {counted(model.n - drawn, 'row')} of leverage 1, whose residual is always 0."
     return [Note("leverage-one", message)]
 
 
