@@ -65,6 +65,8 @@ def test_no_table_breaks_a_command(seed):
     outcome("correlate", session)
     outcome("correlate a method=spearman", session)
 
+    if seed % 3 == 0:
+        outcome(f"let d = {random.choice(['a * b', 'a^2', 'c > 0', 'b - mean(a)', 'factor(a)'])}", session)
     for _ in range(4):
         pieces = random.choice(PIECES, random.integers(1, 4))
         right = pieces[0] + "".join(random.choice([" + ", " + ", " * ", ":"]) + piece for piece in pieces[1:])

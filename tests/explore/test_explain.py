@@ -96,7 +96,7 @@ def test_steps_suit_the_units(x, words):
         ("log(x / z)", {"x/z": "+10%"}),
         ("log(x / z) + log(z)", {"x": "+10%", "z": "+10%"}),
         ("I(x / z) + I((x / z)^2)", {"x/z": " against "}),
-        ("cut(x, c(0, 20, 99))", {"cut(x, c(0, 20, 99))": "(20,99] against (0,20]"}),
+        ("cut(x, c(0, 20, 99))", {"x": "(20,99] against (0,20]"}),
         ("x + factor(x %% 2)", {"x": "+10", "x%%2": "1 against 0"}),
         ("I(x - mean(z)) + row()", {"x": "+10", "row()": "+100"}),
         ("log(year(as.Date(x * 99))) + I(-z)", {"year(as.Date(x * 99))": "+1%", "z": "+1"}),
@@ -106,6 +106,27 @@ def test_the_inputs_are_what_can_change_on_its_own(right, inputs):
     found = by_name(last(f"fit y ~ {right}; explain"), "effects")
     assert list(found) == list(inputs)
     assert all(words in found[name]["change"] and not found[name]["at"] for name, words in inputs.items())
+
+
+@pytest.mark.parametrize(
+    ("derived", "inline"),
+    [
+        ("let x2 = (x - mean(x))^2; fit y ~ x + x2", "fit y ~ x + I(x^2)"),
+        ("let both = x * z; fit y ~ x + z + both", "fit y ~ x * z"),
+        (
+            "let lx = log(x); let lx2 = lx^2; let lx3 = lx2 * lx; fit y ~ lx + lx3",
+            "let lx = log(x); fit y ~ lx + I(lx^3)",
+        ),
+        ("let high = x > 30; fit y ~ x + high", "fit y ~ x + I(x > 30)"),
+        ("let ratio = x / z; fit y ~ ratio + z", "let ratio = x / z; let z = z + 0; fit y ~ ratio + z"),
+    ],
+)
+def test_a_derived_column_follows_the_inputs_that_fix_it(derived, inline):
+    first, second = (last(f"{script}; explain").tables["effects"].columns for script in (derived, inline))
+    assert [first[field] for field in ("input", "change", "at")] == [
+        second[field] for field in ("input", "change", "at")
+    ]
+    agree(first["upper"], second["upper"])
 
 
 def test_inputs_that_move_together_are_given_no_effect_of_their_own():

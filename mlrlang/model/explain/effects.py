@@ -17,6 +17,7 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
 from mlrlang.expressions.evaluate import Evaluator
+from mlrlang.expressions.rows import derive, plan
 from mlrlang.expressions.values import Value
 from mlrlang.model.explain.inputs import Input
 from mlrlang.model.explain.scales import Scale
@@ -78,23 +79,24 @@ def effects_of(
     model: Model, inputs: Sequence[Input], scales: Mapping[Node, Scale], weights: np.ndarray, sds: np.ndarray
 ) -> list[Effects]:
     """`weights` say how much each term matters, and `sds` how much each column of the design varies."""
-    first = model.trained("explain").design.rows.gather(model.spec.inputs, most=1)
-    plans, differences = [], []
+    sources = [name for step in inputs[0].steps for name in step.inputs]
+    first = model.trained("explain").design.rows.gather([*model.spec.inputs, *sources], most=1)
+    drafts, differences = [], []
     for each in inputs:
-        plan = _planned(each, scales, weights)
-        found = _differences(model.spec, plan, scales, first)
-        if len(plan.settings) > 1 and _same_at_all(found, len(plan.settings)):
-            alone = replace(plan, settings=plan.settings[:1])
-            plan, found = (
+        draft = _planned(each, scales, weights)
+        found = _differences(model.spec, draft, scales, first)
+        if len(draft.settings) > 1 and _same_at_all(found, len(draft.settings)):
+            alone = replace(draft, settings=draft.settings[:1])
+            draft, found = (
                 replace(alone, settings=({},), varied=(None,)),
                 _differences(model.spec, alone, scales, first),
             )
-        plans.append(plan)
+        drafts.append(draft)
         differences.append(found)
 
     effects = []
-    for plan, found, variances in zip(plans, differences, _variances(model, differences), strict=True):
-        solution, shape = model.solution, (len(plan.settings), len(plan.changes))
+    for draft, found, variances in zip(drafts, differences, _variances(model, differences), strict=True):
+        solution, shape = model.solution, (len(draft.settings), len(draft.changes))
         broken = np.abs(found.combinations @ solution.null[:, found.columns].T) >= 1
         unknown = broken.any(axis=1) | found.combinations[:, solution.empty[found.columns]].any(axis=1)
         estimate = np.where(
@@ -103,11 +105,11 @@ def effects_of(
         se = np.sqrt(np.abs(variances)) if model.testable else np.full(len(estimate), np.nan)
         effects.append(
             replace(
-                plan,
+                draft,
                 estimate=estimate.reshape(shape),
                 se=np.where(np.isnan(estimate), np.nan, se).reshape(shape),
-                tied_to=_tied_to(model, plan.input, broken.any(axis=0), sds),
-                spread=_spread(model, plan, first),
+                tied_to=_tied_to(model, draft.input, broken.any(axis=0), sds),
+                spread=_spread(model, draft, first),
             )
         )
     return effects
@@ -116,9 +118,9 @@ def effects_of(
 def _planned(each: Input, scales: Mapping[Node, Scale], weights: np.ndarray) -> Effects:
     scale = scales[each.node]
     kind, changes = _changes(each, scale)
-    plan = Effects(each, scale, kind, changes)
+    draft = Effects(each, scale, kind, changes)
     if not each.partners or not changes:
-        return plan
+        return draft
 
     # The partners of its weightiest interactions are varied, one at a time.
     ranking = dict.fromkeys(
@@ -135,7 +137,7 @@ def _planned(each: Input, scales: Mapping[Node, Scale], weights: np.ndarray) -> 
             values = sorted({*values[:1], *values[-1:]})
         settings += [{**typical, partner: value} for value in values]
         varied += [partner] * len(values)
-    return replace(plan, settings=settings or [typical], varied=varied or [None])
+    return replace(draft, settings=settings or [typical], varied=varied or [None])
 
 
 def _changes(each: Input, scale: Scale) -> tuple[Kind, list[tuple[float, float]]]:
@@ -169,12 +171,13 @@ def _rows(
         evaluator=_Supposing(spec.evaluator.learned, spec.evaluator.host, given),
     )
     # Columns that are not inputs are read only by calls that are given, or whose value was learned.
+    steps, sources = plan([step for step in each.steps if Name(step.name) not in given], own.inputs)
     repeated = np.zeros(len(given[each.node].values), np.intp)
     columns = {
         name: given[Name(name)] if Name(name) in given else first.columns[name].take(repeated)
-        for name in own.inputs
+        for name in sources
     }
-    block = Block(columns, first.rows[repeated])
+    block = derive(Block(columns, first.rows[repeated]), steps, own.inputs)
     encoded, offsets = own.encode(block), own.offset(block) + np.zeros(len(block))
     for variable, values in encoded.items():
         bad = values < 0 if variable.levels is not None else ~np.isfinite(values).all(axis=0)
@@ -182,15 +185,17 @@ def _rows(
     return own, encoded, offsets
 
 
-def _differences(spec: Spec, plan: Effects, scales: Mapping[Node, Scale], first: Block) -> _Differences:
-    each = plan.input
+def _differences(spec: Spec, draft: Effects, scales: Mapping[Node, Scale], first: Block) -> _Differences:
+    each = draft.input
     columns = _columns(spec, each)
-    if not plan.changes:
+    if not draft.changes:
         return _Differences(columns, np.empty((0, len(columns))), np.empty(0))
-    ends = [value for change in plan.changes for value in change]
-    given = {each.node: plan.scale.column(ends * len(plan.settings))}
+    ends = [value for change in draft.changes for value in change]
+    given = {each.node: draft.scale.column(ends * len(draft.settings))}
     for partner in each.partners:
-        given[partner] = scales[partner].column([setting[partner] for setting in plan.settings for _ in ends])
+        given[partner] = scales[partner].column(
+            [setting[partner] for setting in draft.settings for _ in ends]
+        )
     own, encoded, offsets = _rows(spec, each, given, first)
     rows = own.assemble(encoded, len(offsets)).spread().T
     return _Differences(columns, rows[1::2] - rows[::2], offsets[1::2] - offsets[::2])
@@ -234,12 +239,12 @@ def _tied_to(model: Model, each: Input, broken: np.ndarray, sds: np.ndarray) -> 
     ]
 
 
-def _spread(model: Model, plan: Effects, first: Block) -> tuple[float, float] | None:
+def _spread(model: Model, draft: Effects, first: Block) -> tuple[float, float] | None:
     """Without writing out a row for each level, of which there may be very many."""
-    each, levels = plan.input, plan.scale.profile.present.tolist()
-    if plan.kind != "levels" or each.partners:
+    each, levels = draft.input, draft.scale.profile.present.tolist()
+    if draft.kind != "levels" or each.partners:
         return None
-    own, encoded, offsets = _rows(model.spec, each, {each.node: plan.scale.column(levels)}, first)
+    own, encoded, offsets = _rows(model.spec, each, {each.node: draft.scale.column(levels)}, first)
     vectors = np.vstack([model.solution.coefficients, model.solution.null])[:, _columns(model.spec, each)]
     combined = own.assemble(encoded, len(levels)).combine(vectors)
     combined[0] += offsets

@@ -30,7 +30,7 @@ def explain(
 ) -> Result:
     """Sentences for the inputs that read the `wanted` columns, or else for the `top` weightiest."""
     design = model.trained("explain").design
-    inputs = inputs_of(model.spec, design.rows.fields)
+    inputs = inputs_of(model.spec, design.rows)
     if not inputs:
         raise MlrError("no-terms", "the model has no inputs to explain", "add some, as in update . ~ . + x")
     chosen = _reading(model, inputs, wanted)
@@ -78,7 +78,11 @@ def _reading(model: Model, inputs: Sequence[Input], wanted: Sequence[Name]) -> s
     chosen: set[Input] = set()
     for name in wanted:
         column = names.column_named(name.name, fields, name.span)
-        if not (found := [each for each in inputs if column in reads[each]]):
+        sources = {
+            column,
+            *(source for step in inputs[0].steps if step.name == column for source in step.inputs),
+        }
+        if not (found := [each for each in inputs if not sources.isdisjoint(reads[each])]):
             hint = f"its inputs are {listed(map(quote_name, model.spec.inputs), 12)}"
             raise MlrError("unknown-term", f"the model has no term in {quote_name(column)}", hint, name.span)
         chosen.update(found)

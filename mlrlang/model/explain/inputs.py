@@ -1,7 +1,8 @@
 """The things that a reader can imagine changing, and how the model's expressions depend on each.
 
 An input is usually a column: `x` in `log(x)`, or in `x + I(x^2)`. It is a larger expression where the model
-sees its columns only through that one, as with `a/b` in `log(a/b)`, or `cut(x, 3)`.
+sees its columns only through that one, as with `a/b` in `log(a/b)`, or `cut(x, 3)`. A derived
+column that cannot change on its own, as after `let x2 = x^2`, is read as its definition.
 """
 
 from __future__ import annotations
@@ -9,13 +10,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 from mlrlang.design.spec import Spec
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.names import operands
+from mlrlang.expressions.rows import Rows, Step
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary, rewrite
 
 Shape = Literal["flat", "line", "log", "curve"]
 
@@ -24,7 +27,7 @@ _APART = frozenset(["year", "month", "weekday", "is.na", "as.numeric", "as.Date"
 _FIXED = frozenset(["mean", "sd", "median", "min", "max", "quantile"])
 _LINEAR = frozenset(["I", "scale", "center", "offset"])
 _LOGS = frozenset(["log", "log2", "log10"])
-_RECODING = frozenset(["I", "factor", "as.factor", "C", "relevel"])
+_RECODING = frozenset(["I", "factor", "as.factor", "C", "relevel", "cut"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,8 @@ class Input:
     partners: tuple[Node, ...]
     """All the other inputs of those terms and offsets, on which its effect may depend."""
     shape: Shape
+    steps: tuple[Step, ...]
+    """How to get from inputs to the derived columns that follow them."""
 
 
 def name_of(node: Node) -> str:
@@ -45,10 +50,13 @@ def name_of(node: Node) -> str:
     return unparse(node, backticks=False)
 
 
-def inputs_of(spec: Spec, columns: Container[str]) -> list[Input]:
+def inputs_of(spec: Spec, rows: Rows) -> list[Input]:
     """In the order of the terms. Those that only an offset uses are among the partners alone."""
     factors = {variable.node for variable in spec.used if variable.levels is not None}
-    parts = _parts([*(variable.node for variable in spec.used), *spec.formula.offsets], factors, columns)
+    expressions = [*(variable.node for variable in spec.used), *spec.formula.offsets]
+    steps = _dependent(expressions, rows)
+    meaning = {node: reduce(_substituted, reversed(steps), node) for node in expressions}
+    parts = _parts(meaning, factors, rows.fields)
     held: dict[Node, dict[int, list[Node]]] = defaultdict(dict)
     for at, term in enumerate(spec.formula.terms):
         together = dict.fromkeys(part for expression in term.expressions for part in parts[expression])
@@ -61,21 +69,55 @@ def inputs_of(spec: Spec, columns: Container[str]) -> list[Input]:
         products = [*(spec.formula.terms[at].expressions for at in places), *zip(offsets)]
         others = (part for product in products for expression in product for part in parts[expression])
         partners = tuple(other for other in dict.fromkeys(others) if other != node)
-        shape = _sum(_product([_shape(each, node, parts[each]) for each in product]) for product in products)
-        found.append(Input(node, places, offsets, partners, shape))
+        shapes = (
+            [_shape(meaning[each], node) for each in product if node in parts[each]] for product in products
+        )
+        found.append(Input(node, places, offsets, partners, _sum(map(_product, shapes)), steps))
     return found
 
 
+def _dependent(expressions: Sequence[Node], rows: Rows) -> tuple[Step, ...]:
+    """The steps that made a column of the model from nothing but what its other columns hold."""
+    roots: dict[Node, set[Node]] = {}
+    usable = []
+    for at, step in enumerate(rows.steps):
+        leaves, later = _leaves(step.expression, step.inputs), {other.name for other in rows.steps[at + 1 :]}
+        unchanged = later.isdisjoint([step.name, *step.inputs]) and step.name not in step.inputs
+        if (
+            leaves
+            and unchanged
+            and all(isinstance(leaf, Name) for leaf in leaves)
+            and rows.fields.keys() >= {*step.inputs}
+        ):
+            roots[Name(step.name)] = {root for leaf in leaves for root in roots.get(leaf, {leaf})}
+            usable.append((step, leaves))
+    used = {leaf for node in expressions for leaf in _leaves(node, rows.fields)}
+    dependent = []
+    for step, leaves in reversed(usable):
+        others = used - {name := Name(step.name)}
+        if name in used and roots[name] <= {root for other in others for root in roots.get(other, {other})}:
+            used = others | set(leaves)
+            dependent.append(step)
+    return tuple(reversed(dependent))
+
+
+def _substituted(node: Node, step: Step) -> Node:
+    """Not inside a call that stands apart, which must stay as the model has it."""
+    if _leaves(node, [step.name]) != [Name(step.name)]:
+        return node
+    return rewrite(node, lambda leaf: step.expression if leaf == Name(step.name) else leaf)
+
+
 def _parts(
-    expressions: Sequence[Node], factors: Container[Node], columns: Container[str]
+    meaning: Mapping[Node, Node], factors: Container[Node], columns: Container[str]
 ) -> Mapping[Node, list[Node]]:
-    """The inputs of each expression."""
-    leaves = {node: _leaves(node, columns) for node in expressions}
+    """The inputs of each expression, given what it means."""
+    leaves = {node: _leaves(meant, columns) for node, meant in meaning.items()}
     users = defaultdict(list)
     for node, own in leaves.items():
         for leaf in own:
             users[leaf].append(node)
-    cores = {node: _core(node, columns) for node in expressions}
+    cores = {node: _core(node, columns) if meant == node else node for node, meant in meaning.items()}
     parts = {}
     for node, own in leaves.items():
         sharing = {user for leaf in own for user in users[leaf]}
@@ -111,9 +153,9 @@ def _core(node: Node, columns: Container[str]) -> Node:
     return _core(bearing[0], columns) if len(bearing) == 1 else node
 
 
-def _shape(node: Node, of: Node, parts: Container[Node] | None = None) -> Shape:
+def _shape(node: Node, of: Node) -> Shape:
     """How an expression changes with an input while the others stand still. In doubt it is a curve."""
-    if (parts is not None and of not in parts) or not _moves(node, of):
+    if not _moves(node, of):
         return "flat"
     if node == of:
         return "line"

@@ -1,0 +1,104 @@
+"""The scripts in examples/ run, and their comments are true. Each claim is looked up in the script itself."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from exploring import by_name, rows_of
+
+from mlrlang.commands.interpreter import run
+from mlrlang.commands.session import Session
+from mlrlang.render import FORMATS, render
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def ran(name):
+    """The script's results by command, and its comments as one text."""
+    script = (EXAMPLES / f"{name}.mlr").read_text(encoding="utf-8")
+    results = defaultdict(list)
+    for result in run(Session(), script):
+        results[result.command].append(result)
+        assert all(isinstance(render(result, format), str) for format in FORMATS)
+    return results, " ".join(line.removeprefix("# ") for line in script.splitlines() if line.startswith("#"))
+
+
+def column(result, table, field):
+    return {name: row[field] for name, row in by_name(result, table).items()}
+
+
+def test_every_script_is_checked_here():
+    names = {path.stem.replace("-", "_") for path in EXAMPLES.glob("*.mlr")}
+    assert len(names) == 4 and all(f"test_{name}" in globals() for name in names)
+
+
+def test_deliveries():
+    results, comments = ran("deliveries")
+    (screen,), (full, suggested), (chosen,) = results["screen"], results["fit"], results["select"]
+    r2 = column(screen, "inputs", "r2")
+    assert min(r2["miles"], r2["deliveries"]) > 0.8 and r2["gas"] < 0.1
+    (pair,) = rows_of(screen, "redundant")
+    assert (pair["a"], pair["drop"]) == ("miles", "deliveries") and f"r = {pair['r']:.2f}" in comments
+    assert full.values["f_p"] < 0.05 < min(full.tables["coefficients"].columns["p"][1:])
+    assert suggested.values["formula"] == screen.values["suggested"] and chosen.values["terms"] == ["miles"]
+
+    (effect,) = rows_of(results["explain"][0], "effects")
+    assert f"Every {effect['change'][1:]} miles go with about {effect['estimate']:.1f} hours more" in comments
+    (row,) = rows_of(results["predict"][0], "predictions")
+    assert f"says {row['fit']:.2f} hours, give or take {row['upper'] - row['fit']:.2f}" in comments
+    fifth = rows_of(run(Session(), "load example deliveries; show")[-1], "rows")[4]
+    assert f"was {fifth['miles']:g} miles long" in comments and f"took {fifth['travelTime']:g}" in comments
+
+
+def test_ads():
+    results, comments = ran("ads")
+    simple, multiple = (by_name(fit, "coefficients")["facebook"] for fit in results["fit"])
+    assert (
+        simple["p"] < 0.001 and f"at {simple['estimate']:.1f} more sold" in comments and multiple["p"] > 0.2
+    )
+    assert f"r = {rows_of(results['correlate'][0], 'pairs')[0]['r']:.2f}" in comments
+    inflation = column(results["vif"][0], "vif", "gvif")
+    assert all(f"VIF near {inflation[name]:.0f}" in comments for name in ("instagram", "facebook"))
+    assert results["test"][0].values["p"] < 0.001
+
+    before, after = (column(result, "checks", "verdict") for result in results["diagnose"])
+    assert (before["linearity"], before["influence"]) == ("fail", "warn") and set(after.values()) == {"ok"}
+    listed, removed = results["outliers"]
+    assert "rows {}, {} and {}.".format(*sorted(by_name(listed, "outliers"))) in comments
+    assert len(listed.tables["outliers"]) == 3
+    assert f"from {results['update'][0].values['sigma']:.0f} to {removed.values['sigma']:.0f}" in comments
+
+
+def test_startups():
+    results, comments = ran("startups")
+    split = results["split"][0].values
+    assert f"Hold out {split['test']} of the {split['test'] + split['train']} rows" in comments
+    assert list(by_name(results["fit"][0], "coefficients"))[-2:] == ["city[Istanbul]", "city[Karaman]"]
+    backward, forward, *_ = results["select"]
+    assert [(row["term"], row["df"]) for row in rows_of(backward, "steps")] == [
+        ("city", 2),
+        ("administration", 1),
+    ]
+    assert [row["term"] for row in rows_of(forward, "steps")] == ["rd", "marketing"]
+    assert [result.values["terms"] for result in results["select"]] == [["rd", "marketing"]] * 4
+    assert by_name(results["compare"][0], "models")["all_in"]["p"] > 0.2
+    held_out, fitted = results["predict"][0].values["r2"], backward.values["r2"]
+    assert f"R² is {held_out:.2f}, where the fit had {fitted:.2f}" in comments
+
+
+def test_predictive_selection():
+    results, comments = ran("predictive-selection")
+    adjusted, aic, cp, bic, trained, best, forward = results["select"]
+    r2 = list(adjusted.tables["subsets"].columns["r2"])
+    assert r2 == sorted(r2)
+    assert adjusted.values["terms"] == aic.values["terms"] == ["x1", "x2", "x4"]
+    assert cp.values["terms"] == bic.values["terms"] == ["x1", "x2"]
+
+    assert (
+        "{train} to fit, {validation} to choose by, {test} to test".format(**results["split"][0].values)
+        in comments
+    )
+    assert len(trained.values["terms"]) == 4
+    scores = column(best, "subsets", "validation_r2")
+    assert max(scores, key=scores.get) == 2 and max(scores) == 4
+    assert best.values["terms"] == forward.values["terms"] == ["rd", "marketing"]
+    assert results["validate"][0].values["n"] == 10
