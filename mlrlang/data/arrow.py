@@ -17,12 +17,8 @@ def call(kernel: str, *arrays: Any, options: Any = None) -> Any:
     return kernels.call_function(kernel, list(arrays), options)
 
 
-def cast(array: Any, to: pa.DataType, safe: bool = True) -> Any:
-    if array.type == to:
-        return array
-    return call(
-        "cast", array, options=kernels.CastOptions.safe(to) if safe else kernels.CastOptions.unsafe(to)
-    )
+def cast(array: Any, to: pa.DataType) -> Any:
+    return array if array.type == to else call("cast", array, options=kernels.CastOptions.safe(to))
 
 
 def whole(array: Any) -> pa.Array:
@@ -31,6 +27,8 @@ def whole(array: Any) -> pa.Array:
         return array
     if array.num_chunks == 0:
         return pa.nulls(0, array.type)
+    if pa.types.is_dictionary(array.type):
+        array = array.unify_dictionaries()
     return array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks)
 
 
@@ -70,11 +68,70 @@ def from_numpy(values: np.ndarray, missing: np.ndarray | None = None, as_type: A
     )
 
 
+def from_dates(dates: np.ndarray) -> pa.Array:
+    missing, unit = np.isnat(dates), np.datetime_data(dates.dtype)[0]
+    if unit in ("D", "W", "M", "Y"):
+        return from_numpy(dates.astype("datetime64[D]").view(np.int64).astype(np.int32), missing, pa.date32())
+    unit = unit if unit in ("ms", "us", "ns") else "s"
+    return from_numpy(dates.astype(f"datetime64[{unit}]").view(np.int64), missing, pa.timestamp(unit))
+
+
+def valid(array: pa.Array) -> np.ndarray:
+    return to_numpy(call("is_valid", array))
+
+
+def spread(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """The values at `rows`, and NaN elsewhere."""
+    everywhere = np.full(n_rows, np.nan)
+    everywhere[rows] = values
+    return everywhere
+
+
+def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each cell starts and the last one ends, and all the cells' bytes end to end."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return np.zeros(len(text) + 1, np.int32), np.empty(0, np.uint8)
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    first = int(ends[0])
+    return ends - first if first else ends, np.frombuffer(data, np.uint8, int(ends[-1]) - first, first)
+
+
+def from_text_bytes(ends: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
+    return pa.Array.from_buffers(pa.string(), len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(data)])
+
+
+def from_byte_strings(cells: Sequence[bytes]) -> pa.Array:
+    return from_text_bytes(np.cumsum([0, *map(len, cells)], dtype=np.int32), b"".join(cells))
+
+
 def strings(words: Sequence[str]) -> pa.Array:
-    encoded = [word.encode("utf-8", "replace") for word in words]
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
-    return cast(pa.Array.from_buffers(pa.large_string(), len(encoded), buffers), pa.string())
+    return from_byte_strings([word.encode("utf-8", "replace") for word in words])
+
+
+def encoded(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells in the order met, and each cell's position among them, or -1 for a null."""
+    coded = call("dictionary_encode", text)
+    return coded.dictionary, to_numpy(coded.indices, -1)
+
+
+def trimmed(text: pa.Array, characters: str) -> pa.Array:
+    data = text_bytes(text)[1]
+    if len(data) and data.max() >= 0x80:
+        return call("utf8_trim", text, options=kernels.TrimOptions(characters))
+    return call("ascii_trim", text, options=kernels.TrimOptions(characters.encode("ascii", "ignore")))
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return to_numpy(
+        call("match_substring_regex", text, options=kernels.MatchSubstringOptions(pattern)), False
+    )
+
+
+def replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return call(
+        "replace_substring_regex", text, options=kernels.ReplaceSubstringOptions(pattern, replacement)
+    )
 
 
 def take(array: pa.Array, rows: np.ndarray) -> pa.Array:

@@ -48,10 +48,19 @@ class Column:
         if self.kind == "number":
             return self.values
         if self.kind == "date":
-            seconds = np.round(self.values * 86_400).astype("datetime64[s]")
-            return seconds if (self.values % 1 > 0).any() else seconds.astype("datetime64[D]")
+            milliseconds = np.round(self.values * 86_400_000)
+            unit = (
+                "ms"
+                if (milliseconds % 1_000 > 0).any()
+                else "s"
+                if (milliseconds % 86_400_000 > 0).any()
+                else "D"
+            )
+            return milliseconds.astype("datetime64[ms]").astype(f"datetime64[{unit}]")
         if self.kind == "logical":
             return np.array([False, True, None])[np.nan_to_num(self.values, nan=2).astype(np.intp)]
+        if len(self.levels) > len(self.values):
+            return np.array([self.levels[c] if c >= 0 else None for c in self.values.tolist()], dtype=object)
         return np.array([*self.levels, None], dtype=object)[self.values]
 
 

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from mlrlang.data.column import Column, Field
-from mlrlang.data.table import MemoryTable, Table
+from mlrlang.data.assemble import Assembled, assemble
+from mlrlang.data.formats import open_source
+from mlrlang.data.options import LAYOUT, Options, Reading, checked
+from mlrlang.data.source import Reopen, Source
+from mlrlang.data.table import Table
 from mlrlang.errors import MlrError, closest
+from mlrlang.limits import TABLE_COLUMNS
 from mlrlang.result import Note, counted, listed
 
 EXAMPLES = {
@@ -27,32 +34,19 @@ class Loaded(NamedTuple):
     summary: str
 
 
-def load(path: str | os.PathLike[str], **options: Any) -> Loaded:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    from mlrlang.data import arrow
-
-    if not Path(path).is_file():
-        raise MlrError("missing-file", f"no file named {path}", "check the name and its folder")
-    parse = csv.ParseOptions(delimiter="\t" if str(path).endswith(".tsv") else ",")
-    convert = csv.ConvertOptions(null_values=["", "NA"], strings_can_be_null=True)
-    read = csv.read_csv(path, parse_options=parse, convert_options=convert)
-    columns, fields = {}, {}
-    for name, chunks in zip(read.column_names, read.columns, strict=True):
-        array = arrow.whole(chunks)
-        if pa.types.is_string(array.type):
-            coded = arrow.call("dictionary_encode", array)
-            levels, order = np.unique(np.array(coded.dictionary.to_pylist(), object), return_inverse=True)
-            column = Column("factor", np.append(order, -1)[arrow.to_numpy(coded.indices, -1)], tuple(levels))
-        else:
-            kind: Any = "logical" if pa.types.is_boolean(array.type) else "number"
-            column = Column(kind, arrow.to_numpy(arrow.cast(array, pa.float64(), safe=False)))
-        columns[name or "row_label"] = column
-        distinct = 1 < len(column.levels) == len(array) - array.null_count
-        fields[name or "row_label"] = Field(column.kind, array.null_count, distinct or not name)
-    summary = f"{counted(read.num_rows, 'row')} and {counted(len(columns), 'column')} from {Path(path).name}"
-    return Loaded(MemoryTable(columns, fields, read.num_rows), [], summary)
+def load(path: str | os.PathLike[str], like: Mapping[str, Any] | None = None, **options: Any) -> Loaded:
+    """Read a file, or all that a pattern matches. `like` is the `reading` of a table to read it the same way."""
+    given, reading = checked(options), Reading.of({} if like is None else like)
+    paths = _files(os.fspath(path))
+    table, notes, found = _assembled(paths, given, reading)
+    faulty = [name for name, field in table.fields.items() if field.kind == "mixed" and field.fault]
+    if faulty and like is None and (fault := table.fields[faulty[0]].fault):
+        rest = f" {listed(faulty[1:])} {'is' if len(faulty) == 2 else 'are'} mixed too." if faulty[1:] else ""
+        notes.append(Note("mixed-column", f"{fault.message}.{rest}", fault.hint))
+    if not table.in_memory:
+        found.append("read in blocks on Dask" if given.get("engine") == "dask" else "read in blocks")
+    origin = paths[0].name if len(paths) == 1 else counted(len(paths), "file")
+    return Loaded(table, notes, _summary(table, origin, ", ".join(found)))
 
 
 def load_example(name: str) -> Loaded:
@@ -61,5 +55,86 @@ def load_example(name: str) -> Loaded:
         hint = f"did you mean {near}?" if near else f"the examples are {listed(EXAMPLES)}"
         raise MlrError("unknown-example", f"no example named {name}", hint)
     table, notes, _ = load(Path(__file__).with_name("examples") / f"{name}.csv")
+    return Loaded(table, notes, _summary(table, f"the example {name}", EXAMPLES[name]))
+
+
+def _summary(table: Table, origin: str, found: str) -> str:
+    kinds = Counter(field.kind for field in table.fields.values())
+    sorts = listed(f"{n:,} {kind}{'s' * (n > 1 and kind != 'mixed')}" for kind, n in kinds.most_common())
     size = f"{counted(table.n_rows, 'row')} and {counted(len(table.fields), 'column')}"
-    return Loaded(table, notes, f"{size} from the example {name} ({EXAMPLES[name]})")
+    return f"Loaded {size} from {origin}{f' ({found})' if found else ''}: {sorts}."
+
+
+def _assembled(paths: list[Path], given: dict[str, Any], like: Reading) -> Assembled:
+    kept = {name: value for name, value in like.options.items() if name not in (*LAYOUT, "encoding")}
+    options = Options(**{**kept, **given}, usual_encoding=like.options.get("encoding"))
+    own = dict.fromkeys(paths, options)
+    sources: dict[Path, Source] = {}
+    while True:
+        try:
+            for path in paths:
+                sources[path] = sources.get(path) or _opened(path, own[path], like)
+            remembered = {
+                name: value for name, value in like.options.items() if getattr(options, name) is None
+            }
+            return assemble([sources[path] for path in paths], replace(options, **remembered), like)
+        except Reopen as request:
+            path, changes = request.changes
+            own[path] = replace(own[path], **changes)
+            sources.pop(path, None)
+
+
+def _opened(path: Path, options: Options, like: Reading) -> Source:
+    """With the earlier file's layout, unless that fails to find its columns and this file's own layout does."""
+    kept = {
+        name: like.options[name] for name in LAYOUT if name in like.options and getattr(options, name) is None
+    }
+    candidates = []
+    if kept:
+        with suppress(MlrError):
+            candidates.append(open_source(path, replace(options, **kept)))
+    if not candidates or len(like.earlier(list(candidates[0].names))) < len(like.columns):
+        candidates.append(open_source(path, options))
+    source = max(candidates, key=lambda source: len(like.earlier(list(source.names))) if kept else 0)
+    if not 0 < len(source.names) <= TABLE_COLUMNS:
+        message = (
+            f"{path.name} has {counted(len(source.names), 'column')}; a table has 1 to {TABLE_COLUMNS:,}"
+        )
+        raise MlrError("limit", message, "check that its rows are on separate lines")
+    return source
+
+
+def _files(name: str) -> list[Path]:
+    path = Path(name)
+    if "\0" not in name and os.path.exists(name):  # noqa: PTH110  Path.exists raises for a name too long.
+        return [path]
+    if re.match(r"(.*/)?(https?|s3|gs|ftp):/", name):
+        raise MlrError("missing-file", "load reads files, not web addresses", "download it first")
+    if "\0" not in name and re.search(r"[*?[]", name):
+        import glob
+
+        # Folders that exist are taken as they are spelled, whatever brackets are in their names.
+        base = next((folder for folder in path.parents if os.path.isdir(folder)), Path())  # noqa: PTH112
+        found = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+        files = [base / match for match in sorted(found, key=_natural) if (base / match).is_file()]
+        # Spark's markers and Excel's lock files lie among the data.
+        if files := [
+            file for file in files if not file.name.startswith(("_SUCCESS", "_metadata", "_common_", "~$"))
+        ]:
+            return files
+        raise MlrError(
+            "missing-file", f"no file matches {name}", f"check the pattern against {base.absolute()}"
+        )
+    try:
+        near = closest(path.name, [entry.name for entry in path.parent.iterdir()])
+        hint = f'did you mean "{near}"?' if near else f"it was looked for in {path.parent.absolute()}"
+    except PermissionError:
+        raise MlrError("cannot-read", f"cannot read {name}: permission denied", "check its folder") from None
+    except (OSError, ValueError):
+        hint = f"there is no folder {path.parent}"
+    raise MlrError("missing-file", f"no file named {name}", hint)
+
+
+def _natural(name: str) -> list[Any]:
+    """So that part2 comes before part10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -1,29 +1,67 @@
-"""The command that reads a table."""
+"""The `load` command."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from mlrlang.commands import shapes
 from mlrlang.commands.declaration import Call, command
+from mlrlang.commands.options import Choice, Scalar, Switch, Text, Texts, Whole
 from mlrlang.commands.session import Session
+from mlrlang.commands.shapes import FileOrExample
+from mlrlang.errors import MlrError
 from mlrlang.result import Result
 
 
 @command(
     "load",
     group="Data",
-    summary="read a table from a file, or take a shipped example",
-    example="load example deliveries",
-    takes=shapes.FileOrExample(),
+    summary="read a table from a file, or one of the examples",
+    help="""Reads CSV and other delimited text (also compressed), xlsx, xls, ods, Parquet and Stata. A pattern
+such as "sales/*.parquet" reads many files as one table. The examples are deliveries, startups, ads and
+cement.
+
+The separator, encoding, header, decimal mark and order of dates are found from the file, so options are
+rarely needed. A note tells of each line that was skipped and each choice that had to be assumed.
+
+Data that would not fit in memory= is read in blocks on each pass, with the same results.""",
+    takes=FileOrExample(),
     makes="table",
+    options=[
+        Text("sep", 'what separates the cells, such as ";"', choices=["tab", "blanks"]),
+        Text("decimal", 'the decimal mark, "." or ","', choices=["point", "comma"]),
+        Text("encoding", 'the encoding of the text, such as "cp1254"'),
+        Whole("skip", "how many lines stand above the table", least=0),
+        Switch("header", "whether the first row holds the names"),
+        Switch("quote", "whether double quotes enclose cells"),
+        Scalar("sheet", "the name of the sheet, or its number from 1"),
+        Texts("missing", 'the cells that mean missing, in place of the usual ones, such as c("", "-200")'),
+        Choice("dates", "the order of day, month and year", choices=["dmy", "mdy", "ymd"]),
+        Choice(
+            "bad_rows", "what a row that does not fit the header leads to", "error", choices=["error", "skip"]
+        ),
+        Text("memory", 'the most that the table may take, such as "500MB"; half the machine\'s by default'),
+        Choice("engine", "what runs the passes over the rows", "local", choices=["local", "dask"]),
+        Text("scheduler", 'the address of a Dask scheduler, such as "tcp://host:8786"'),
+    ],
+    example='load example startups\nexport data "startups.csv"\nload "startups.csv" as again',
 )
 def load(session: Session, call: Call) -> Result:
-    from mlrlang.data.load import load, load_example
+    from mlrlang.data import load as loading
+    from mlrlang.data.options import checked
     from mlrlang.expressions import Dataset
     from mlrlang.model.tables import overview
 
-    kind, name = call.argument
-    loaded = load_example(name) if kind == "example" else load(session.file(name, "data"), **call.given)
-    session.table = Dataset(loaded.table)
-    return replace(overview(session.table), text=[f"Loaded {loaded.summary}."], notes=loaded.notes)
+    sort, name = call.argument
+    for option, value in call.given.items():
+        try:
+            if sort == "example":
+                raise MlrError("bad-option", "an example takes no options", f"remove {option}=")
+            checked({option: value})
+        except MlrError as error:
+            raise error.at(call.span_of(option)) from None
+    if sort == "example":
+        table, notes, summary = loading.load_example(name)
+    else:
+        table, notes, summary = loading.load(session.file(name, "data"), **call.given)
+    session.table = Dataset(table)
+    return replace(overview(session.table), text=[summary], notes=notes)

@@ -1,0 +1,185 @@
+"""What a block of a column's cells shows. Evidence adds, so blocks give the answer that the whole would."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mlrlang.data import arrow
+from mlrlang.data.cells import spelling
+from mlrlang.data.cells.dates import read_dates
+from mlrlang.data.cells.numbers import Signs, read_numbers
+from mlrlang.data.cells.raw import Raw, Rules, Text, Words, as_words
+from mlrlang.data.column import Column
+
+_PEEK = 8
+
+
+@dataclass(eq=False, slots=True)
+class Evidence:
+    counts: Counter[Any] = field(default_factory=Counter)
+    """The signs of `numbers.Signs`, and counts of cells.
+
+    | null                | missing whatever the column's kind                              |
+    | ("gap", word)       | missing among numbers, and perhaps among text                   |
+    | number, logical     | readable as such                                                |
+    | ("date", order)     | dates, with the day, month and year in that order               |
+    | ("first", order)    | those of them that fall on the first of a month                 |
+    | unordered           | dates that change with the order                                |
+    | repeats             | not zero if some text is there twice                            |
+    | declared, ordered   | not zero for `Words` that are so                                |
+    | ("typed", kind)     | not zero where the format gave the kind                         |
+    """
+    examples: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The row and text of the first cell that is not a `number`, or not a date in some order, and so on."""
+
+    def add(self, other: Evidence, first_row: int) -> None:
+        counts = self.counts
+        for key, count in other.counts.items():
+            counts[key] += count
+        for key, (row, text) in other.examples.items():
+            self.examples.setdefault(key, (first_row + row, text))
+
+    def of(self, group: str) -> dict[Any, int]:
+        """The counts under keys such as ("gap", word), by their second part."""
+        return {
+            key[1]: n for key, n in self.counts.items() if isinstance(key, tuple) and key[0] == group and n
+        }
+
+
+def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Column | Words]:
+    """The evidence, and the cells in the form that they will most likely be wanted in."""
+    evidence = Evidence()
+    if isinstance(raw, Column):
+        return evidence, _typed(raw, rules, evidence)
+    if isinstance(raw, Text) and not as_text and (raw.stored is not None or _starts_with_numbers(raw.cells)):
+        text, rows = raw.cells, None
+        if text.null_count:
+            rows = np.flatnonzero(arrow.valid(text))
+            evidence.counts["null"], text = text.null_count, arrow.take(text, rows)
+        values = text_numbers(Text(text, raw.stored), rules.mark, evidence.counts)
+        values = _tally(text, values, None, rules, evidence)
+        if rows is not None:
+            evidence.examples = {key: (int(rows[at]), cell) for key, (at, cell) in evidence.examples.items()}
+            values = arrow.spread(values, rows, len(raw.cells))
+        return evidence, Column("number", values)
+
+    held = as_words(raw)
+    weights = np.bincount(held.codes + 1, minlength=len(held.words) + 1)
+    evidence.counts.update(null=int(weights[0]), declared=held.declared, ordered=held.ordered)
+    used = np.flatnonzero(weights[1:])
+    words, weights = arrow.take(held.words, used), weights[1:][used]
+    values = read_numbers(words, rules.mark, evidence.counts, weights)
+    _tally(words, values, weights, rules, evidence)
+    evidence.examples = {
+        key: (int(np.argmax(held.codes == used[at])), cell) for key, (at, cell) in evidence.examples.items()
+    }
+    return evidence, held
+
+
+def text_numbers(text: Text, mark: str, signs: Signs) -> np.ndarray:
+    if text.stored is None:
+        return read_numbers(text.cells, mark, signs)
+    values, rest = text.stored.copy(), np.isnan(text.stored)
+    signs["width", 0] = 1
+    values[rest] = read_numbers(arrow.take(text.cells, rest), mark, signs)
+    return values
+
+
+def _typed(column: Column, rules: Rules, evidence: Evidence) -> Column:
+    if column.kind == "number" and rules.missing:
+        column = Column("number", rules.without_codes(column.values))
+    missing = int(np.count_nonzero(column.missing()))
+    filled = len(column.values) - missing
+    keys: list[Any] = (
+        [("date", order) for order in spelling.ORDERS] if column.kind == "date" else [column.kind]
+    )
+    evidence.counts.update({"null": missing, ("typed", column.kind): 1, **dict.fromkeys(keys, filled)})
+    return column
+
+
+def _starts_with_numbers(text: pa.Array) -> bool:
+    """Only a guess at the quicker route: the evidence is the same on either."""
+    ends, data = arrow.text_bytes(text)
+    for row in range(min(_PEEK, len(text))):
+        cell = data[ends[row] : ends[row + 1]].tobytes().decode(errors="replace")
+        if not spelling.is_gap(cell.strip()):
+            return bool(spelling.number_in(cell))
+    return False
+
+
+def _tally(
+    text: pa.Array, values: np.ndarray, weights: np.ndarray | None, rules: Rules, evidence: Evidence
+) -> np.ndarray:
+    """Count the cells of each sort. Gives back the values, less those that are codes for missing."""
+    counts = evidence.counts
+
+    def total(rows: np.ndarray) -> int:
+        return len(rows) if weights is None else int(weights[rows].sum())
+
+    def first(key: str, rows: np.ndarray) -> None:
+        if len(rows):
+            evidence.examples[key] = int(rows[0]), text[int(rows[0])].as_py().strip(spelling.BLANKS)
+
+    unread = np.isnan(values)
+    rest = np.flatnonzero(unread) if unread.any() else np.empty(0, np.intp)
+    counts["number"] = (len(text) if weights is None else int(weights.sum())) - total(rest)
+    if rules.missing:
+        values = rules.without_codes(values)
+        coded = total(np.flatnonzero(np.isnan(values) & ~unread))
+        counts.update(null=coded, number=-coded)
+    if counts["ambiguous"] and not counts["shown"]:
+        first("ambiguous", np.flatnonzero(arrow.matches(text, r"\d[.,]\d{3}") & ~unread))
+    if counts["number"] and weights is not None:
+        counts["repeats"] = bool((weights[~np.isnan(values)] > 1).any())
+    if not len(rest):
+        return values
+
+    words = arrow.trimmed(arrow.take(text, rest), spelling.BLANKS)
+    lowered = arrow.call("ascii_lower", words)
+    gaps = (
+        is_in(lowered, spelling.MISSING_NUMBERS)
+        if rules.missing is None
+        else is_in(words, ("", *rules.missing))
+    )
+    if gaps.any():
+        spellings, codes = arrow.encoded(arrow.take(words, gaps))
+        sums = np.bincount(codes, None if weights is None else weights[rest[gaps]])
+        counts.update({("gap", w): int(n) for w, n in zip(spellings.to_pylist(), sums, strict=True)})
+    counts["logical"] = total(rest[is_in(lowered, ("true", "false")) & ~gaps])
+    strays = rest[~gaps]
+    first("number", strays)
+    if weights is not None:
+        counts["repeats"] += bool((weights[strays] > 1).any())
+
+    dates = read_dates(arrow.take(words, ~gaps), spelling.ORDERS) if len(strays) else {}
+    for order in spelling.ORDERS:
+        undated = ~np.isnan(values)
+        undated[strays] = np.isnan(dates[order]) if dates else True
+        first(order, np.flatnonzero(undated)[:1])
+    for order, days in dates.items():
+        real = ~np.isnan(days)
+        counts["date", order] = total(strays[real])
+        if dates["dmy"] is not dates["mdy"]:
+            whole = np.floor(days[real]).astype("datetime64[D]")
+            counts["first", order] = total(strays[real][whole == whole.astype("datetime64[M]")])
+    if dates and dates["dmy"] is not dates["mdy"]:
+        differs = strays[np.abs(dates["dmy"] - dates["mdy"]) > 0]
+        counts["unordered"] = total(differs)
+        first("unordered", differs)
+    return values
+
+
+@lru_cache(maxsize=32)
+def _word_set(words: Iterable[str]) -> Any:
+    return arrow.kernels.SetLookupOptions(arrow.strings(list(words)))
+
+
+def is_in(text: pa.Array, words: frozenset[str] | tuple[str, ...]) -> np.ndarray:
+    return arrow.to_numpy(arrow.call("is_in", text, options=_word_set(words)))

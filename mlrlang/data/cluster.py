@@ -1,0 +1,138 @@
+"""Passes on Dask. Each task says how to read its rows, so the work of a lost worker is simply done again."""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from mlrlang.data.passes import Errand
+from mlrlang.data.source import Reopen
+from mlrlang.errors import MlrError
+from mlrlang.parallel import CORES
+
+try:
+    import cloudpickle
+    import dask
+    import distributed
+    from dask.delayed import Delayed
+except ImportError:
+    raise MlrError("needs-dask", "Dask is not installed", "install mlrlang with its extra, [dask]") from None
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 60
+"""How long to wait on a cluster that has no workers."""
+
+_lock = threading.Lock()
+_clients: dict[str | None, Any] = {}
+
+
+def run_on_cluster(
+    job: Callable[..., Any], errands: Sequence[Errand], scheduler: str | None
+) -> Iterator[tuple[int, Any]]:
+    client = _client(scheduler)
+    rest, pending = iter(errands), deque[Any]()
+    try:
+        batch = max(4, 2 * sum(client.nthreads().values()))
+        # Pickled here, once, so that Dask does not look inside it for tasks.
+        packed = cloudpickle.dumps(job)
+        for position in range(len(errands)):
+            if len(pending) <= batch // 2 + 1 and (more := list(islice(rest, batch))):
+                pending += _submitted(client, packed, more)
+            outcome = _awaited(client, pending.popleft())
+            if isinstance(outcome, Exception):
+                raise outcome
+            for answer in outcome:
+                yield position, answer
+    except (OSError, distributed.KilledWorker, distributed.client.FutureCancelledError) as problem:
+        raise _lost(client, problem) from None
+    finally:
+        pending.clear()  # Dropping a future cancels it.
+
+
+def _submitted(client: Any, job: bytes, errands: list[Errand]) -> list[Any]:
+    shared, tasks = dask.delayed(job, pure=False), []
+    for errand in errands:
+        piece = errand.piece
+        if not isinstance(piece, Delayed):
+            piece = cloudpickle.dumps(piece.for_elsewhere() if hasattr(piece, "for_elsewhere") else piece)
+        tasks.append(dask.delayed(_run, pure=False)(shared, piece, cloudpickle.dumps(errand[1:])))
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        return client.compute(tasks)
+
+
+def _run(job: bytes, piece: Any, rest: bytes) -> list[Any] | Exception:
+    """A mistake in the data is an answer: raised here, the worker would log it as its own failure."""
+    errand = Errand(cloudpickle.loads(piece) if isinstance(piece, bytes) else piece, *cloudpickle.loads(rest))
+    work = cloudpickle.loads(job)
+    try:
+        return [work(read(), *arguments) for read, *arguments in errand.calls()]
+    except (MlrError, Reopen) as problem:
+        return problem
+
+
+def _awaited(client: Any, future: Any) -> Any:
+    manned = time.monotonic()
+    while True:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            if client.status == "running" and client.nthreads():
+                manned = time.monotonic()
+            elif time.monotonic() - manned > IDLE_SECONDS or client.status == "closed":
+                raise _lost(client, "it has no workers") from None
+
+
+def _lost(client: Any, cause: object) -> MlrError:
+    detail = (
+        "its workers kept dying, perhaps for lack of memory"
+        if isinstance(cause, distributed.KilledWorker)
+        else cause
+    )
+    return MlrError(
+        "cluster-failed", f"the Dask cluster failed: {detail}", "check its workers, then try again"
+    )
+
+
+def _client(scheduler: str | None) -> Any:
+    """For no address, the caller's own client if there is one, else a cluster of threads in this process."""
+    with _lock:
+        if scheduler is None:
+            try:
+                return distributed.get_client()
+            except ValueError:
+                pass
+        if scheduler not in _clients or _clients[scheduler].status != "running":
+            _clients[scheduler] = client = _connected(scheduler) if scheduler else _local()
+            atexit.register(client.close)
+        return _clients[scheduler]
+
+
+def _local() -> Any:
+    # Processes would import the caller's script again, and the work releases the interpreter's lock anyway.
+    cluster = distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=CORES,
+        processes=False,
+        host="127.0.0.1",
+        protocol="inproc://",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        memory_limit=None,
+        silence_logs=logging.CRITICAL,
+    )
+    atexit.register(cluster.close)
+    return distributed.Client(cluster, set_as_default=False)
+
+
+def _connected(address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError):
+        hint = 'check that it is running, and that the address is like "tcp://host:8786"'
+        raise MlrError("cluster-failed", f"no Dask scheduler answers at {address}", hint) from None

@@ -1,0 +1,222 @@
+"""Where the table stands among the first rows of a text file or a sheet, and what its columns look like."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mlrlang.data.cells.spelling import is_figure, is_gap, number_in
+from mlrlang.data.source import ROW_LABEL, Line, Oddities
+from mlrlang.result import Note
+
+HEAD_ROWS = 200
+_BODY_ROWS = 30
+
+
+class Row(NamedTuple):
+    line: int
+    """Where it starts, from 1."""
+    cells: list[str]
+    """Without blanks around them."""
+    prose: bool = False
+    """Its separators are punctuation: a blank follows each."""
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def text(self) -> str:
+        return ", ".join(filter(None, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    """For each column that may hold values. Empty for one with no name."""
+    header: tuple[str, ...]
+    """The header's cells, by which to know it when it comes again."""
+    width: int
+    """The cells in most rows, which a trailing separator makes more than `names`."""
+    figures: tuple[bool | None, ...]
+    """Whether each column holds numbers or dates. None where the first rows do not tell."""
+    seen: tuple[frozenset[str], ...]
+    """The words of each text column in the first rows."""
+    prose_rows: bool = False
+    """Even its rows have a blank after each separator."""
+
+
+class Survey(NamedTuple):
+    layout: Layout
+    start: int
+    """The position among the rows given of the first that is data."""
+    oddities: Oddities
+    notes: list[Note]
+
+
+def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) -> Survey:
+    """`rows` has at least one that is not empty. With `pinned`, the first such is where the table starts."""
+    used = [row for row in rows if row.filled]
+    broad = [row for row in used if row.filled > 1]
+    body = broad if len(broad) > 1 or 2 * len(broad) >= len(used) else used
+    body = (body[1:] or body)[-_BODY_ROWS:]
+    width = max(Counter(len(row.cells) for row in body).items(), key=lambda pair: pair[::-1])[0]
+    figures = _figures(body, width)
+
+    top = used[0] if pinned else _top(rows, body, figures)
+    at = rows.index(top)
+    below = [row for row in body if row.line > top.line] if at + 1 < len(rows) else []
+    oddities, notes = Oddities(), []
+    for row in rows[:at]:
+        if row.filled:
+            oddities.record("title", Line(row.line, row.text))
+    if header is None and not (header := not _looks_like_data(top, below, _figures(below, width))):
+        message = (
+            f"Line {top.line} looks like data rather than names, so the columns are called V1, V2 and so on."
+        )
+        notes.append(Note("assumed", message, "if it does hold the names, load with header=yes"))
+
+    cells = list(top.cells) if header else []
+    if not below:
+        width = len(top.cells)
+    names = (
+        _names(cells, below, width) if header else [f"V{n + 1}" for n in range(_span([top, *below], width))]
+    )
+    width = max(width, len(names))
+    figures = _figures(below if header else [top, *below], width)
+    start = at + header
+    if header and start < len(rows) and _holds_units(rows[start], figures):
+        oddities.record("title", Line(rows[start].line, rows[start].text))
+        start += 1
+    full = [row for row in rows[start:] if row.filled > 1 and not (row.prose and len(row.cells) != width)]
+    seen = (
+        frozenset(() if figure else (row.cells[n] for row in full[:-1] or full if n < len(row.cells)))
+        for n, figure in enumerate(figures)
+    )
+    prose = 2 * sum(row.prose for row in below) > len(below)
+    return Survey(
+        Layout(tuple(names), tuple(cells), width, figures, tuple(seen), prose), start, oddities, notes
+    )
+
+
+def _figures(rows: Sequence[Row], width: int) -> tuple[bool | None, ...]:
+    balance, known = [0] * width, [False] * width
+    for row in rows:
+        for place, cell in enumerate(row.cells[:width]):
+            if not is_gap(cell):
+                balance[place] += 1 if is_figure(cell) else -1
+                known[place] = True
+    return tuple(score > 0 if told else None for score, told in zip(balance, known, strict=True))
+
+
+def _under_figures(row: Row, figures: Sequence[bool | None]) -> list[str]:
+    """The row's cells in columns of numbers or dates, but for missing ones."""
+    return [cell for cell, figure in zip(row.cells, figures, strict=False) if figure and not is_gap(cell)]
+
+
+def _top(rows: Sequence[Row], body: Sequence[Row], figures: Sequence[bool | None]) -> Row:
+    """The header, or the first row of data if there is none."""
+    in_use = sum(figure is not None for figure in figures)
+    least = min(in_use, max(2, (in_use + 1) // 2)) or 1
+    longest = max(len(row.cells) for row in body)
+    candidates: list[Row] = []
+    apart = False
+    for row in rows:
+        if row.filled < least or (row.prose and len(row.cells) < len(figures) - 1):
+            apart = apart or not row.filled
+            continue
+        cells = _under_figures(row, figures)
+        if 2 * sum(map(is_figure, cells)) > len(cells) and not _is_remark(row):
+            if not candidates or (_counts_up(cells) and all(map(_is_remark, candidates))):
+                return row
+            break
+        if apart and not any(figures) and candidates and not all(map(_is_remark, candidates)):
+            break
+        candidates = [*([] if apart else candidates), row]
+        apart = False
+    if not candidates:
+        return next(row for row in rows if row.filled)
+
+    def merit(row: Row) -> tuple[int, ...]:
+        fits = len(row.cells) <= longest or not any(row.cells[longest:])
+        if not any(figures):  # Nothing but its place tells a header from rows of text.
+            return (not _is_remark(row), row.filled >= in_use - 1)
+        named = len({cell for cell in row.cells if cell}) + (
+            not row.cells[0] or len(row.cells) < len(figures)
+        )
+        return (
+            not _is_remark(row),
+            min(named, in_use),
+            fits,
+            not row.prose,
+            in_use > 1 or " " not in row.text,
+        )
+
+    return max(candidates, key=merit)
+
+
+def _is_remark(row: Row) -> bool:
+    first = next(filter(None, row.cells))
+    return first.endswith(":") or (first.startswith("#") and first != "#" and not is_gap(first) and row.prose)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Years, or the 0, 1, 2 that pandas gives to columns without names."""
+    if not cells or not all(cell.isascii() and cell.isdigit() and len(cell) < 5 for cell in cells):
+        return False
+    numbers = list(map(int, cells))
+    years = all(1800 <= number <= 2200 for number in numbers) and numbers == sorted(set(numbers))
+    return years or (len(numbers) > 1 and numbers == list(range(len(numbers))))
+
+
+def _looks_like_data(top: Row, below: Sequence[Row], figures: Sequence[bool | None]) -> bool:
+    cells = _under_figures(top, figures)
+    if not cells or not all(map(is_figure, cells)) or not top.cells[0]:
+        return False
+    for place, (cell, figure) in enumerate(zip(top.cells, figures, strict=False)):
+        column = [row.cells[place] for row in below if place < len(row.cells)]
+        if figure is False and cell in column:
+            return True
+    if _counts_up(cells) and not any(_counts_up(_under_figures(row, figures)) for row in below[:3]):
+        return False
+    # A name above the labels and figures above the rest, as with wavelengths or dates, is still a header.
+    return not any(figure is False for figure in figures) or not all(map(_is_whole, cells)) or len(cells) < 2
+
+
+def _is_whole(cell: str) -> bool:
+    number = number_in(cell)
+    return not (number and number.marked)
+
+
+def _span(rows: Sequence[Row], width: int) -> int:
+    """`width`, less the columns at the end that are empty in most rows."""
+    while width > 1 and 2 * sum(len(row.cells) >= width and row.cells[width - 1] != "" for row in rows) == 0:
+        width -= 1
+    return width
+
+
+def _names(header: list[str], below: Sequence[Row], width: int) -> list[str]:
+    names = [" ".join(cell.split()) if "\n" in cell else cell for cell in header]
+    if (names[0] == "#" or names[0].endswith(":")) and len(names) == width + 1:
+        names = names[1:]
+    names[0] = re.sub(r"^#+ +(?=\w+$)(?!of)", "", names[0])
+    regular = [row for row in below if len(row.cells) == width]
+    if width == len(names) + 1 and 2 * sum(bool(row.cells[-1]) for row in regular) > len(regular):
+        if len({row.cells[0] for row in regular}) == len(regular):
+            return [ROW_LABEL, *names]
+    elif not names[0] and len(names) > 1 and names[1] and regular and all(row.cells[0] for row in regular):
+        names[0] = ROW_LABEL
+    return names
+
+
+def _holds_units(row: Row, figures: Sequence[bool | None]) -> bool:
+    cells = _under_figures(row, figures)
+    if not cells or any(re.match(r"[-+$]?\d(?!/[a-z])", cell) or is_figure(cell) for cell in cells):
+        return False
+    labels = [cell for cell, figure in zip(row.cells, figures, strict=False) if figure is False]
+    bracketed = all(cell[0] in "([" for cell in cells)
+    unlabelled = all(is_gap(cell) or cell.lower().startswith("unit") for cell in labels)
+    return bracketed or (unlabelled and (len(set(cells)) > 1 or bool(labels)))

@@ -1,0 +1,190 @@
+"""Sorting a block's lines into rows of data, and the titles, totals, gaps and mistakes between them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mlrlang.data import arrow
+from mlrlang.data.cells.evidence import is_in
+from mlrlang.data.cells.spelling import BLANKS, is_figure, is_gap
+from mlrlang.data.formats.layout import Layout, Row
+from mlrlang.data.source import ROW_LABEL, Line, Oddities, Oddity
+from mlrlang.result import counted
+
+_TOTAL = r"(?i)(grand |genel )?(totals?|totale|totaal|sum|summe|somme|gesamt|toplam):?"
+_LAST_ROWS = 5
+
+
+def sift(
+    columns: Sequence[pa.Array], layout: Layout, line_of: Callable[[int], int], last: bool, oddities: Oddities
+) -> np.ndarray | None:
+    """Which rows of the usual width are data; None if all are. `last` says that the file ends here."""
+    n_rows = len(columns[0])
+    keep = np.ones(n_rows, bool)
+
+    def cells(row: int) -> list[str]:
+        return [(column[row].as_py() or "").strip(BLANKS) for column in columns]
+
+    def drop(row: int, sort: Oddity, reason: str = "") -> None:
+        keep[row] = False
+        oddities.record(sort, Line(line_of(row), Row(0, cells(row)).text, reason))
+
+    sparse, counts, places = _nearly_empty(columns)
+    if (empty := sparse[counts == 0]).size:
+        keep[empty] = False
+        oddities.counts["empty"] += len(empty)
+    if sum(map(bool, layout.names)) > 1:
+        for place in np.unique(places[counts == 1]).tolist():
+            rows = sparse[(counts == 1) & (places == place)]
+            words, codes = arrow.encoded(arrow.take(columns[place], rows))
+            titles = np.array([_is_title(word.strip(BLANKS), place, layout) for word in words.to_pylist()])
+            for row in rows[titles[codes]].tolist():
+                drop(row, "title")
+    if (headers := _headers(columns, layout)).size:
+        keep[headers] = False
+        oddities.counts["header"] += len(headers)
+    for place in range(len(layout.names), len(columns)):
+        for row in np.flatnonzero(_filled(columns[place]) & keep).tolist():
+            drop(row, "bad", _misfit(place + 1, layout))
+    if last:
+        for row in np.flatnonzero(keep)[: -_LAST_ROWS - 1 : -1].tolist():
+            if _is_total(cells(row), layout) and keep[:row].any():
+                drop(row, "total")
+            elif _is_footer(cells(row), layout):
+                drop(row, "title")
+            else:
+                break
+    return None if keep.all() else keep
+
+
+def mended(row: Row, layout: Layout, last: bool, oddities: Oddities) -> list[str] | None:
+    """A line with an unusual number of cells as a row of data, or None if it is not one."""
+    cells, named = row.cells, max((n + 1 for n, name in enumerate(layout.names) if name), default=1)
+    line = Line(row.line, row.text)
+    if not row.filled:
+        oddities.counts["empty"] += 1
+    elif list(filter(None, cells)) == list(filter(None, layout.header)):
+        oddities.counts["header"] += 1
+    elif _is_text_line(row, layout):
+        oddities.record("title", line)
+    elif last and _is_total(cells, layout):
+        oddities.record("total", line)
+    elif any(cells[named if len(cells) > max(layout.width, len(layout.names)) else len(layout.names) :]):
+        oddities.record("bad", line._replace(reason=_misfit(len(cells), layout)))
+    elif len(cells) < len(layout.names) or len(cells) > layout.width:
+        if (place := _unsuited(cells, layout)) is not None:
+            reason = (
+                f'{_misfit(len(cells), layout)}, and "{cells[place]}" does not suit {layout.names[place]}'
+            )
+            oddities.record("bad", line._replace(reason=reason))
+            return None
+        if len(cells) < named:
+            oddities.record("short", line)
+        return cells
+    else:
+        return cells
+    return None
+
+
+def _misfit(n_cells: int, layout: Layout) -> str:
+    labels = layout.names[0] == ROW_LABEL and len(layout.names) > len(layout.header)
+    having = "the other rows have" if labels or not layout.header else "the header has"
+    return f"has {counted(n_cells, 'cell')} where {having} {len(layout.names)}"
+
+
+def _unsuited(cells: Sequence[str], layout: Layout) -> int | None:
+    for place, (cell, figure) in enumerate(zip(cells, layout.figures, strict=False)):
+        if figure is not None and not is_gap(cell) and is_figure(cell) != figure:
+            if figure or not any(map(is_figure, layout.seen[place])):
+                return place
+    return None
+
+
+def _is_text_line(row: Row, layout: Layout) -> bool:
+    first = next(filter(None, row.cells))
+    if sum(map(bool, layout.names)) == 1:
+        return False
+    if row.filled == 1:
+        place = row.cells.index(first)
+        return not (
+            is_figure(first) or is_gap(first) or (place < layout.width and first in layout.seen[place])
+        )
+    if first.startswith("#") and not is_gap(first) and not any(word[:1] == "#" for word in layout.seen[0]):
+        return True
+    if is_figure(first) or first in layout.seen[0]:
+        return False
+    if row.prose and not layout.prose_rows:
+        return True
+    return row.prose and any(layout.figures) and (first.endswith(":") or not any(map(is_figure, row.cells)))
+
+
+def _is_title(word: str, place: int, layout: Layout) -> bool:
+    """Whether the only filled cell of a row is a heading, rather than a row that is otherwise missing."""
+    if is_figure(word) or is_gap(word) or word in layout.seen[place]:
+        return False
+    if place >= len(layout.names) or not layout.names[place]:
+        return True
+    if layout.figures[place]:
+        return not word[0].isdigit() or " " in word
+    most = max((len(seen.split()) for seen in layout.seen[place]), default=0)
+    return layout.figures[place] is False and (":" in word or word[0] == "#" or len(word.split()) > most > 0)
+
+
+def _is_total(cells: Sequence[str], layout: Layout) -> bool:
+    label = next(filter(None, cells))
+    place = cells.index(label)
+    return bool(
+        re.fullmatch(_TOTAL, label)
+        and place < layout.width
+        and label not in layout.seen[place]
+        and any(map(is_figure, cells))
+    )
+
+
+def _is_footer(cells: Sequence[str], layout: Layout) -> bool:
+    """A remark that happens to have as many separators as a row."""
+    words = [cell for cell, figure in zip(cells, layout.figures, strict=False) if figure and not is_gap(cell)]
+    first = next(filter(None, cells))
+    labelled = bool(re.match(r"#|\w+:(?: |$)", first)) and first not in layout.seen[cells.index(first)]
+    return labelled and not is_gap(first) and not all(map(is_figure, words))
+
+
+def _filled(column: pa.Array) -> np.ndarray:
+    ends, data = arrow.text_bytes(column)
+    filled = ends[1:] > ends[:-1]
+    if len(data) and (data.min() <= ord(" ") or data.max() == 0xC2):
+        ends = arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]
+        return ends[1:] > ends[:-1]
+    return filled
+
+
+def _nearly_empty(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with at most one filled cell, how many they have, and in which column."""
+    rows = np.arange(len(columns[0]))
+    counts, places = np.zeros(len(rows), np.int8), np.zeros(len(rows), np.intp)
+    for place, column in enumerate(columns):
+        filled = _filled(column if len(rows) == len(column) else arrow.take(column, rows))
+        counts += filled
+        if place:
+            places[filled] = place
+            rows, places, counts = (array[counts < 2] for array in (rows, places, counts))
+        if not len(rows):
+            break
+    return rows, counts, places
+
+
+def _headers(columns: Sequence[pa.Array], layout: Layout) -> np.ndarray:
+    named = [(name, column) for name, column in zip(layout.header, columns, strict=False) if name]
+    if not named or named[0][0].encode() not in arrow.text_bytes(named[0][1])[1].tobytes():
+        return np.empty(0, np.intp)
+    rows = np.arange(len(columns[0]))
+    if len(named) == 1 and not any(layout.figures):
+        return rows[:0]  # In a lone column of text, its own name may well be a value.
+    for name, column in named:
+        if len(rows):
+            rows = rows[is_in(arrow.trimmed(arrow.take(column, rows), BLANKS), (name,))]
+    return rows

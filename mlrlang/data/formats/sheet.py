@@ -1,0 +1,177 @@
+"""Spreadsheets: xlsx, xls, xlsb and ods. Their rows and text get the same care as a text file's."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import python_calamine as calamine
+
+from mlrlang.data import arrow
+from mlrlang.data.cells.raw import Raw, Text, Words, spelled
+from mlrlang.data.cells.spelling import BLANKS
+from mlrlang.data.column import Column
+from mlrlang.data.formats.layout import HEAD_ROWS, Row, Survey, find_layout
+from mlrlang.data.formats.rows import sift
+from mlrlang.data.options import Options
+from mlrlang.data.source import Batch, HeldPiece, Oddities, Source, damaged
+from mlrlang.errors import MlrError, closest
+from mlrlang.limits import SHEET_CELLS
+from mlrlang.result import Note, listed
+
+TEXT_PROPERTY = "mlrlang text column"
+"""Starts the name of a workbook property that keeps a factor of codes from loading as numbers."""
+
+
+def open_source(path: Path, options: Options) -> Source:
+    try:
+        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            sheet, survey, others = _chosen(path, book, options)
+            grid = _grid(sheet, options)
+    except calamine.PasswordError:
+        raise MlrError(
+            "cannot-read", f"{path.name} is protected by a password", "save a copy without one"
+        ) from None
+    except calamine.CalamineError as problem:
+        raise damaged(path, "a spreadsheet", problem) from None
+    layout, first, oddities, notes = survey
+    if others:
+        message = f'Read the sheet "{sheet.name}"; the file also has {listed(map(_quoted, others))}.'
+        notes.append(Note("other-sheets", message, f"for another: sheet={_quoted(others[0])}"))
+
+    cells = zip(*grid[first:], strict=True) if grid[first:] else [()] * layout.width
+    texts = [_as_text(column) for column in cells]
+    inner = Oddities()
+    keep = sift([text.cells for text in texts], layout, lambda row: row + 1, True, inner)
+    if keep is not None:
+        texts = [Text(arrow.take(t.cells, keep), None if t.stored is None else t.stored[keep]) for t in texts]
+    declared = _declared_text(path)
+    columns = [
+        _as_declared(t) if name in declared else t for name, t in zip(layout.names, texts, strict=False)
+    ]
+    n_rows = len(texts[0].cells)
+    return Source(
+        layout.names,
+        [HeldPiece(Batch(columns, n_rows, len(grid) - first, inner))],
+        n_rows,
+        path,
+        found=[f'sheet "{sheet.name}"'],
+        notes=notes,
+        oddities=oddities,
+        lines_before=_lines_above(sheet, options) + first,
+        line_noun="sheet row",
+    )
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[str]]:
+    """The sheet asked for, or else the first that holds a table; and the names of those passed over."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if options.sheet is not None:
+        names = [_named(path, names, options.sheet)]
+    else:
+        names = [
+            sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible
+        ] or names
+    best = None
+    for name in names:
+        sheet = book.get_sheet_by_name(name)
+        above = _lines_above(sheet, options)
+        head = [[_spelled(cell).strip(BLANKS) for cell in row] for row in _grid(sheet, options, HEAD_ROWS)]
+        if not any(map(any, head)):
+            continue
+        rows = [Row(above + 1 + at, cells) for at, cells in enumerate(head)]
+        survey = find_layout(rows, options.header, pinned=options.skip is not None)
+        merit = (sum(row.filled > 1 for row in rows[survey.start :]) > 2, any(survey.layout.figures))
+        if not best or merit > best[0]:
+            best = merit, sheet, survey
+        if all(merit):
+            break
+    if not best:
+        which = path.name if options.sheet is None else f'the sheet "{names[0]}" of {path.name}'
+        raise MlrError(
+            "empty-file", f"{which} is empty", "check sheet= and skip=, and that it was saved whole"
+        )
+    _, sheet, survey = best
+    # Old versions of Excel gave every workbook three sheets.
+    unused = [name for name in ("Sheet2", "Sheet3") if name in names and name != sheet.name]
+    passed = {sheet.name, *(name for name in unused if not book.get_sheet_by_name(name).height)}
+    return sheet, survey, [name for name in names if name not in passed]
+
+
+def _named(path: Path, names: list[str], wanted: str | int) -> str:
+    for name in sorted(names, key=lambda name: name != wanted):
+        if name.casefold() == str(wanted).casefold() and (isinstance(wanted, str) or wanted > len(names)):
+            return name
+    if isinstance(wanted, int) and wanted <= len(names):
+        return names[wanted - 1]
+    near = closest(str(wanted), names)
+    hint = f'did you mean "{near}"?' if near else f"it has {listed(map(_quoted, names), 12)}"
+    raise MlrError("unknown-sheet", f"{path.name} has no sheet {wanted}", hint)
+
+
+def _lines_above(sheet: Any, options: Options) -> int:
+    return max(sheet.start[0] if sheet.start else 0, options.skip or 0)
+
+
+def _grid(sheet: Any, options: Options, most: int | None = None) -> list[list[Any]]:
+    if sheet.height * sheet.width > SHEET_CELLS:
+        message = f'the sheet "{sheet.name}" spans more than {SHEET_CELLS:,} cells'
+        raise MlrError("limit", message, "delete any stray cells far from the table, or save it as CSV")
+    skipped = _lines_above(sheet, options) - (sheet.start[0] if sheet.start else 0)
+    return sheet.to_python(nrows=most and min(most + skipped, sheet.height), preserve_errors=True)[skipped:]
+
+
+def _spelled(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat().removesuffix("T00:00:00")
+    return cell.value if isinstance(cell, calamine.CellError) else str(cell)
+
+
+def _as_text(cells: tuple[Any, ...]) -> Text:
+    """Stored numbers are kept beside their text, so that no decimal mark applies to them."""
+    types = set(map(type, cells))
+    if not types & {float, int}:
+        return Text(arrow.strings(cells if types == {str} else list(map(_spelled, cells))))
+    if types <= {float, int}:
+        stored = np.array(cells, float)
+        return Text(spelled(Column("number", stored)), stored)
+    stored = np.array([cell if type(cell) in (float, int) else np.nan for cell in cells], float)
+    others = np.isnan(stored)
+    words = arrow.strings([_spelled(cells[row]) for row in np.flatnonzero(others).tolist()])
+    return Text(
+        arrow.call("replace_with_mask", spelled(Column("number", stored)), arrow.from_numpy(others), words),
+        stored,
+    )
+
+
+def _declared_text(path: Path) -> set[str]:
+    import html
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("docProps/custom.xml") as file:
+            properties = file.read(1 << 22).decode(errors="replace")
+    except (KeyError, zipfile.BadZipFile):
+        return set()
+    return set(map(html.unescape, re.findall(rf'name="{TEXT_PROPERTY}[^>]*>\s*<[^>]*>([^<]*)<', properties)))
+
+
+def _as_declared(text: Text) -> Raw:
+    words, codes = arrow.encoded(text.cells)
+    gaps = arrow.matches(words, "^(#N/A)?$")
+    kept = np.where(gaps, -1, np.cumsum(~gaps) - 1).astype(np.int32)
+    return Words(arrow.take(words, ~gaps), kept[codes], declared=True)

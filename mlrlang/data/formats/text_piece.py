@@ -1,0 +1,162 @@
+"""Some lines of a text file, parsed by Arrow into cells of text."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from mlrlang.data import arrow
+from mlrlang.data.cells.raw import Text
+from mlrlang.data.formats.content import Content, is_utf8
+from mlrlang.data.formats.dialect import Dialect
+from mlrlang.data.formats.layout import Layout, Row
+from mlrlang.data.formats.rows import mended, sift
+from mlrlang.data.source import Batch, Line, Oddities, Reopen, damaged
+
+_LAST_LINES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class TextPiece:
+    content: Content
+    start: int
+    stop: int
+    dialect: Dialect
+    layout: Layout
+    last: bool
+    careful: bool
+    n_parts = 1
+
+    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
+        yield partial(self._regular if regular else self._any, places)
+
+    def for_elsewhere(self) -> TextPiece:
+        """With its own bytes, if they are in a copy that only this process has."""
+        if self.content.stamp:
+            return self
+        data = self.content.read(self.start, self.stop)
+        return replace(self, content=Content(self.content.path, len(data), data), start=0, stop=len(data))
+
+    def _bytes(self) -> bytes:
+        data = self.content.read(self.start, self.stop)
+        if data and not data.endswith(b"\n"):
+            data = data.rstrip(b"\x1a") + b"\n"  # DOS ended files with Ctrl-Z.
+        if self.layout.width == 1 and b'""' in data:
+            data = re.sub(
+                rb'(?m)^""(?=\r?$)', b"#N/A", data
+            )  # How pandas keeps a missing row from vanishing.
+        return self.dialect.squeezed(data)
+
+    def _parse(
+        self, data: bytes, places: Sequence[int], on_odd: Callable[[Any], str] | None
+    ) -> list[pa.Array]:
+        names = [str(place) for place in range(self.layout.width)]
+        wanted = [names[place] for place in places]
+        if not data:
+            return [arrow.strings([]) for _ in places]
+        read = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
+        parse = csv.ParseOptions(
+            delimiter=self.dialect.sep,
+            quote_char='"' if self.dialect.quote else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_odd,
+        )
+        convert = csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False
+        )
+        try:
+            table = csv.read_csv(pa.BufferReader(data), read, parse, convert)
+        except pa.ArrowInvalid as problem:
+            raise damaged(self.content.path, "text", problem) from None
+        return [arrow.whole(column) for column in table.columns]
+
+    def _regular(self, places: Sequence[int]) -> Batch:
+        columns = self._parse(self._bytes(), places or [0], None)
+        return Batch([Text(column) for column in columns[: len(places)]], len(columns[0]))
+
+    def _any(self, places: Sequence[int]) -> Batch:
+        data, layout, oddities = self._bytes(), self.layout, Oddities()
+        if self.content.stamp and not is_utf8(data):
+            raise Reopen(self.content.path, {"sample": data})
+        odd: list[tuple[int, str]] = []
+
+        def set_aside(row: Any) -> str:
+            odd.append((row.number - 1, row.text))
+            return "skip"
+
+        # An empty line after the last is swallowed if a quote is still open, which shows in the count.
+        quoted = self.dialect.quote and b'"' in data
+        columns = self._parse(data + b"\n" if quoted else data, range(layout.width), set_aside)
+        n_lines = len(columns[0]) + len(odd)
+        extra: list[int] = []
+        if quoted:
+            n_records, n_lines = n_lines, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            if n_records != n_lines + 1:
+                extra = self._extra_lines(data, oddities)
+            if oddities.counts:
+                return Batch([Text(arrow.strings([])) for _ in places], 0, n_lines, oddities)
+            columns = [column[:-1] for column in columns]
+        records = np.delete(np.arange(len(columns[0]) + len(odd)), [at for at, _ in odd]) if odd else None
+
+        def line_of(record: int) -> int:
+            return 1 + record + bisect_left(extra, record)
+
+        rows: dict[int, list[str]] = {}
+        for record, text in odd:
+            row = next(self.dialect.rows(text), Row(0, [text] * (layout.width + 1)))
+            late = self.last and record >= len(columns[0]) + len(odd) - _LAST_LINES
+            if cells := mended(row._replace(line=line_of(record)), layout, late, oddities):
+                rows[record] = cells
+        keep = sift(
+            columns,
+            layout,
+            lambda row: line_of(row if records is None else int(records[row])),
+            self.last,
+            oddities,
+        )
+        if keep is None and not odd:
+            return Batch([Text(columns[place]) for place in places], len(columns[0]), n_lines)
+        order = np.arange(len(columns[0])) if keep is None else np.flatnonzero(keep)
+        if rows and records is not None:
+            added = len(columns[0]) + np.arange(len(rows))
+            order = np.append(order, added)[np.argsort(np.append(records[order], list(rows)), kind="stable")]
+        wanted = [_with_rows(columns[place], list(rows.values()), place) for place in places]
+        return Batch([Text(arrow.take(column, order)) for column in wanted], len(order), n_lines, oddities)
+
+    def _extra_lines(self, data: bytes, oddities: Oddities) -> list[int]:
+        """For each line end within quotes, its row. A quote that has swallowed rows is recorded."""
+        extra: list[int] = []
+        sep, position, line = self.dialect.sep.encode(), 0, 0
+        for cell in self.dialect.long_quotes(data):
+            if not cell[1] and not (self.last or self.careful):
+                raise Reopen(self.content.path, {"careful": True})
+            line, position = line + data.count(b"\n", position, cell.start()), cell.start()
+            ends_well = (
+                data[cell.end() : cell.end() + 80].lstrip(b" ")[:1] in (sep, b"\r", b"\n") or sep == b" "
+            )
+            ditto = cell[0][1:2] in (sep, b"\r", b"\n") and cell[0][-2:-1] == sep
+            if not cell[1] or not ends_well or ditto:
+                text = data[data.rfind(b"\n", 0, position) + 1 : data.find(b"\n", position)]
+                oddities.record(
+                    "quote", Line(line + 1, text.decode().strip(), "opens a quote that it does not close")
+                )
+                break
+            extra += [line - len(extra)] * cell[0].count(b"\n")
+        return extra
+
+
+def _with_rows(column: pa.Array, rows: list[list[str]], place: int) -> pa.Array:
+    if not rows:
+        return column
+    cells = arrow.strings([row[place] if place < len(row) else "" for row in rows])
+    present = np.array([at if place < len(row) else -1 for at, row in enumerate(rows)])
+    return pa.concat_arrays([column, arrow.take(cells, present)])

@@ -1,0 +1,61 @@
+"""One pass over some pieces, on this machine's cores or on a cluster, with the answers in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+from mlrlang.data.source import Piece
+from mlrlang.parallel import ordered_map
+from mlrlang.progress import report
+
+
+class Errand(NamedTuple):
+    piece: Piece
+    places: Sequence[int]
+    regular: bool = False
+    arguments: Sequence[tuple[Any, ...]] = ()
+    """For each of the piece's parts, what the job gets besides its batch. By default, nothing."""
+
+    def calls(self) -> Iterator[tuple[Any, ...]]:
+        for part, read in enumerate(self.piece.parts(self.places, self.regular)):
+            yield read, *(self.arguments[part] if self.arguments else ())
+
+
+@dataclass(frozen=True)
+class Engine:
+    dask: bool = False
+    scheduler: str | None = None
+
+    def run(
+        self, activity: str, job: Callable[..., Any], errands: Sequence[Errand]
+    ) -> Iterator[tuple[int, Any]]:
+        """The errand's position and `job(batch, *arguments)`, for each part of each errand."""
+        if self.dask:
+            from mlrlang.data.cluster import run_on_cluster
+
+            answers = run_on_cluster(job, errands, self.scheduler)
+        else:
+            answers = ordered_map(
+                lambda call: (call[0], job(call[1](), *call[2:])), cast(Any, _Calls(errands))
+            )
+        for position, answer in answers:
+            if len(errands) > 1:
+                report(activity, position / len(errands))
+            yield position, answer
+
+
+@dataclass(frozen=True)
+class _Calls:
+    """Drawn only as threads come free, since drawing one may decode rows."""
+
+    errands: Sequence[Errand]
+
+    def __len__(self) -> int:
+        return sum(errand.piece.n_parts for errand in self.errands)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        for position, errand in enumerate(self.errands):
+            for call in errand.calls():
+                yield position, *call
