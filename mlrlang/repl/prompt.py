@@ -90,7 +90,7 @@ def interact(session: Session, console: Console) -> None:
 
 def _warm_up() -> None:
     """Imports what the first statements will need while they are being typed."""
-    for name in ("numpy", *(f"mlrlang.{name}" for name in _HEAVY), "pyarrow.csv"):
+    for name in ("numpy", *(f"mlrlang.{name}" for name in _HEAVY), "pyarrow.csv", "scipy.special"):
         with suppress(Exception):  # The statement that needs it will report the fault.
             import_module(name)
 

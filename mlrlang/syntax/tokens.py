@@ -38,7 +38,7 @@ def scan(source: Source, comments: bool = False, start: int = 0) -> Iterator[Tok
     if len(source.text) > limits.SCRIPT_CHARACTERS:
         raise MlrError(
             "limit",
-            f"the text has {len(source.text):,} characters, and the limit is {limits.SCRIPT_CHARACTERS:,}",
+            f"the text is past the limit of {limits.SCRIPT_CHARACTERS:,} characters",
             'cut a long script into parts and run each with source "part.mlr"; a data file is read with load',
         )
     skipped = ("BLANK",) if comments else ("BLANK", "COMMENT")

@@ -119,4 +119,13 @@ def test_a_plain_script_imports_nothing_heavy():
     done = process("-c", 'load "d.csv"; fit y ~ .; select backward', PYTHONPROFILEIMPORTTIME="1")
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 0 and "numpy" in loaded
-    assert not loaded & {"pandas", "scipy", "numba", "matplotlib", "jinja2", "prompt_toolkit", "lark"}
+    assert not loaded & {
+        "pandas",
+        "scipy.stats",
+        "scipy.linalg",
+        "numba",
+        "matplotlib",
+        "jinja2",
+        "prompt_toolkit",
+        "lark",
+    }

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+CODE = """
+import sys
+from mlrlang.stats.special import special
+early = [special("stdtr")(5, -2.0), special("fdtrc")(2, 7, 3.0), special("ndtri")(0.9)]
+assert "scipy.special" not in sys.modules and "numpy.testing" not in sys.modules
+import scipy.special as real, scipy.stats
+assert early == [real.stdtr(5, -2.0), real.fdtrc(2, 7, 3.0), real.ndtri(0.9)]
+assert scipy.stats.t.cdf(-2.0, 5) == early[0] and real.comb(5, 2) == 10
+"""
+
+
+def test_special_functions_load_alone_and_leave_scipy_whole():
+    subprocess.run([sys.executable, "-c", CODE], check=True)
