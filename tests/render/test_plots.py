@@ -234,3 +234,12 @@ def test_what_is_not_drawn_is_noted():
     data = {"y": [np.nan, *range(79)], "shop": [f"s{at % 40}" for at in range(80)]}
     notes = run(session_of(data), "plot y ~ shop")[0].notes
     assert {note.code for note in notes} == {"omitted", "many-levels"}
+
+
+def test_effects_follow_how_the_model_reads_a_number():
+    session = session_of(R["data"], "let k = round(2 * w); fit y ~ I(z > 2) + factor(k)")
+    plot = drawn("effects", session)
+    (step,) = marks(plot, Line)
+    assert np.count_nonzero(np.diff(step.y.round(9))) == 1
+    assert step.x[np.flatnonzero(np.diff(step.y.round(9)))[0]] == pytest.approx(2, abs=0.05)
+    assert plot.panels[1].y.levels == ["1", "2", "3", "4"]

@@ -18,7 +18,7 @@ from mlrlang.result import Note
 
 MOST_COEFFICIENTS = 50
 SAMPLE = 20_000
-STEPS = 100
+STEPS = 200
 
 
 def coefficient_plot(model: Model) -> Drawn:
@@ -84,7 +84,10 @@ def _inputs(model: Model) -> dict[str, _Input]:
         return block.take(block.rows * 0.6180339887498949 % 1 < share)
 
     blocks = list(rows.map(thinned, spec.inputs))
-    factors = {name for variable in spec.used if variable.levels for name in spec.reads[variable.node]}
+    levels = dict.fromkeys(spec.inputs, 2)
+    for variable in spec.used:
+        for name in spec.reads[variable.node]:
+            levels[name] = max(levels[name], len(variable.levels or ()))
     found = {}
     for name in spec.inputs:
         column = replace(
@@ -94,16 +97,14 @@ def _inputs(model: Model) -> dict[str, _Input]:
         values = values[np.isfinite(values)] if len(values) else column.values[:1]
         distinct, counts = np.unique(values, return_counts=True)
         commonest = distinct[np.argsort(-counts, kind="stable")]
-        if column.coded or len(distinct) <= (MOST_LEVELS if name in factors else 2):
+        # A number with no more values than levels is a factor to the model, as in factor(cylinders).
+        if column.coded or len(distinct) <= levels[name]:
             sweep, contrasts = np.sort(commonest[:MOST_LEVELS]), np.sort(commonest[:MOST_SERIES])
             found[name] = _Input(column, commonest[0], sweep, contrasts, True)
         else:
-            # Values that occur, since the model may treat them as levels.
             marks = np.quantile(values, [0.1, 0.5, 0.9], method="lower")
             low, high = model.ranges.get(name, (values[0], values[-1]))
             sweep = np.linspace(low, high, STEPS)
-            if name in factors:
-                sweep = distinct[np.unique(np.linspace(0, len(distinct) - 1, 3 * STEPS).astype(np.intp))]
             found[name] = _Input(column, marks[1], sweep, np.unique(marks), False)
     return found
 
@@ -160,6 +161,7 @@ def effect_plot(model: Model, names: Sequence[str]) -> Plot:
     fits = np.concatenate(
         [mark.y if isinstance(mark, Line) else mark.x for marks in effects.values() for mark in marks]
     )
+    gaps = not np.isfinite(fits).all()
     fits = fits[np.isfinite(fits)]
     response = Axis(str(model.formula.response), covers=(fits.min(), fits.max()) if len(fits) else ())
     panels = []
@@ -173,6 +175,7 @@ def effect_plot(model: Model, names: Sequence[str]) -> Plot:
             )
     caption = f"The fitted mean with its {100 * model.options.level:g}% confidence interval"
     caption += ", the other inputs held at their median or commonest level." if len(inputs) > 1 else "."
+    caption += " Nothing is drawn where the fit cannot estimate the mean." * gaps
     if any(len(inputs[name].sweep) == MOST_LEVELS and inputs[name].discrete for name in names):
         caption += f" Only a factor's {MOST_LEVELS} commonest levels are drawn."
     return Plot(
