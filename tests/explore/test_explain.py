@@ -93,13 +93,13 @@ def test_steps_suit_the_units(x, words):
 @pytest.mark.parametrize(
     ("right", "inputs"),
     [
-        ("log(x / z)", {"x/z": "+10%"}),
-        ("log(x / z) + log(z)", {"x": "+10%", "z": "+10%"}),
+        ("log(x / z)", {"x/z": "10% higher"}),
+        ("log(x / z) + log(z)", {"x": "10% higher", "z": "10% higher"}),
         ("I(x / z) + I((x / z)^2)", {"x/z": " against "}),
         ("cut(x, c(0, 20, 99))", {"x": "(20,99] against (0,20]"}),
-        ("x + factor(x %% 2)", {"x": "+10", "x%%2": "1 against 0"}),
-        ("I(x - mean(z)) + row()", {"x": "+10", "row()": "+100"}),
-        ("log(year(as.Date(x * 99))) + I(-z)", {"year(as.Date(x * 99))": "+1%", "z": "+1"}),
+        ("x + factor(x %% 2)", {"x": "10 higher", "x%%2": "1 against 0"}),
+        ("I(x - mean(z)) + row()", {"x": "10 higher", "row()": "100 higher"}),
+        ("log(year(as.Date(x * 99))) + I(-z)", {"year(as.Date(x * 99))": "1% higher", "z": "1 higher"}),
     ],
 )
 def test_the_inputs_are_what_can_change_on_its_own(right, inputs):
@@ -164,13 +164,15 @@ def test_a_thousand_levels_take_one_paragraph():
     x = RANDOM.normal(size=5_000)
     columns = {"y": 2 * x + site / 10, "x": x, "site": [f"site{at:03}" for at in site]}
     result = last("fit y ~ x + site; explain", columns)
-    assert "5 of the 999 other levels, whose estimates run from the same to 99.9 higher" in result.text[1]
+    assert "6 of the 999 other levels" in result.text[1]
+    assert "run from the same (site000) to 99.9 higher (site999)" in result.text[1]
     assert len(render(result, "text").splitlines()) < 30
 
 
 def test_among_many_levels_a_rare_first_one_is_not_the_baseline():
     site = ["a", *["b"] * 19, *np.resize(list("cdefgh"), 24)]
-    assert "where site is b," in said("y ~ site", X + NOISE, site=site)
+    text = said("y ~ site", np.array([ord(name) for name in site], float), site=site)
+    assert "where site is b," in text and "from 1.00 lower (a) to 6.00 higher (h)" in text
     assert "where site is a," in said('y ~ relevel(site, ref="a")', X + NOISE, site=site)
 
 

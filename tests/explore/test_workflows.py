@@ -42,7 +42,10 @@ def test_deliveries():
     assert suggested.values["formula"] == screen.values["suggested"] and chosen.values["terms"] == ["miles"]
 
     (effect,) = rows_of(results["explain"][0], "effects")
-    assert f"Every {effect['change'][1:]} miles go with about {effect['estimate']:.1f} hours more" in comments
+    assert (
+        f"Every {effect['change'].split()[0]} miles go with about {effect['estimate']:.1f} hours more"
+        in comments
+    )
     (row,) = rows_of(results["predict"][0], "predictions")
     assert f"says {row['fit']:.2f} hours, give or take {row['upper'] - row['fit']:.2f}" in comments
     fifth = rows_of(run(Session(), "load example deliveries; show")[-1], "rows")[4]

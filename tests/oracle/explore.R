@@ -94,8 +94,8 @@ effects <- function(text, comparisons, options = "") {
   })
   list(statement = paste("fit", text, options), effects = rows)
 }
-step <- function(input, size, ...) list(input = input, change = paste0("+", size), from = 3, to = 3 + size, at = list(...))
-tenth <- function(input, ...) list(input = input, change = "+10%", from = 2, to = 2.2, at = list(...))
+step <- function(input, size, ...) list(input = input, change = paste(size, "higher"), from = 3, to = 3 + size, at = list(...))
+tenth <- function(input, ...) list(input = input, change = "10% higher", from = 2, to = 2.2, at = list(...))
 move <- function(input, start, end, ...) list(input = input, change = paste(end, "against", start), from = start, to = end, at = list(...))
 levels_f <- function(...) list(move("f", "a", "b", ...), move("f", "a", "c", ...))
 bends <- function(input, at, ...) list(move(input, at[1], at[2], ...), move(input, at[2], at[3], ...))

@@ -52,8 +52,8 @@ class Effects:
     se: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
     tied_to: Sequence[str] = ()
     """The other terms that cannot stay fixed while it changes."""
-    spread: tuple[float, float] | None = None
-    """Over all the levels of a factor with too many to name, the lowest and highest estimates."""
+    spread: Sequence[tuple[int, float]] = ()
+    """Of all the levels of a factor, those with the lowest and highest estimates, and those estimates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,15 +239,17 @@ def _tied_to(model: Model, each: Input, broken: np.ndarray, sds: np.ndarray) -> 
     ]
 
 
-def _spread(model: Model, draft: Effects, first: Block) -> tuple[float, float] | None:
+def _spread(model: Model, draft: Effects, first: Block) -> list[tuple[int, float]]:
     """Without writing out a row for each level, of which there may be very many."""
     each, levels = draft.input, draft.scale.profile.present.tolist()
     if draft.kind != "levels" or each.partners:
-        return None
+        return []
     own, encoded, offsets = _rows(model.spec, each, {each.node: draft.scale.column(levels)}, first)
     vectors = np.vstack([model.solution.coefficients, model.solution.null])[:, _columns(model.spec, each)]
     combined = own.assemble(encoded, len(levels)).combine(vectors)
     combined[0] += offsets
-    means, *null = combined - combined[:, :1]
+    means, *null = combined - combined[:, [levels.index(draft.changes[0][0])]]
     estimable = np.isfinite(means) & (np.abs(null) < 1).all(axis=0)
-    return (float(means.min()), float(means.max())) if estimable.all() else None
+    return (
+        [(levels[at], float(means[at])) for at in (means.argmin(), means.argmax())] if estimable.all() else []
+    )

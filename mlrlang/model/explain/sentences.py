@@ -13,7 +13,7 @@ from mlrlang.model.explain.scales import Scale, number_word
 from mlrlang.result import counted, listed
 from mlrlang.syntax.nodes import Node
 
-_LEVELS, _CROSSED_LEVELS = 5, 3
+_LEVELS, _CROSSED_LEVELS = 6, 3
 """The most that one sentence names: alone, and for each value of another input."""
 _HELD = 3
 _MINOR = 0.25
@@ -34,7 +34,7 @@ class _Sentence:
 def change_words(effects: Effects, change: tuple[float, float]) -> str:
     """For a table."""
     if effects.kind in ("step", "percent"):
-        return f"+{_step_words(effects)}"
+        return _step_words(effects)
     return f"{effects.scale.word(change[1])} against {effects.scale.word(change[0])}"
 
 
@@ -72,8 +72,7 @@ class Writer:
         """For one change: a sentence for each partner that is varied."""
         scale = effects.scale
         if effects.kind in ("step", "percent"):
-            direction = "later" if scale.profile.kind == "date" else "higher"
-            lead = f"where {scale.name} is {_step_words(effects)} {direction}"
+            lead = f"where {scale.name} is {_step_words(effects)}"
         else:
             lead = _rather_than(scale, effects.changes[0])
         known = np.flatnonzero(~np.isnan(effects.estimate[:, 0])).tolist()
@@ -151,9 +150,11 @@ class Writer:
         if effects.kind == "levels" and others > len(set(changes)):
             parts.append(f"{len(set(changes))} of the {others:,} other levels")
             if effects.spread:
-                parts[0] += (
-                    f", whose estimates run from {' to '.join(map(self.response.words, effects.spread))}"
-                )
+                ends = [
+                    f"{self.response.words(size)} ({effects.scale.word(level)})"
+                    for level, size in effects.spread
+                ]
+                parts[0] += f"; over them all, the estimates run from {' to '.join(ends)}"
         for partner in filter(None, dict.fromkeys(effects.varied)):
             scale, named = (
                 self.scales[partner],
@@ -183,10 +184,10 @@ def _why_nothing(effects: Effects) -> str:
 def _step_words(effects: Effects) -> str:
     scale = effects.scale
     if effects.kind == "percent":
-        return f"{scale.percent:g}%"
+        return f"{scale.percent:g}% higher"
     if scale.profile.kind == "date":
-        return counted(int(scale.step), "day") if scale.step >= 1 else "1 hour"
-    return number_word(scale.step)
+        return f"{counted(int(scale.step), 'day')} later" if scale.step >= 1 else "1 hour later"
+    return f"{number_word(scale.step)} higher"
 
 
 def _rather_than(scale: Scale, change: tuple[float, float]) -> str:

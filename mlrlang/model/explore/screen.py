@@ -41,7 +41,9 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
     suggestion = suggest(formula, base, inputs, r, above, evaluator, serials)
     design = suggestion.design
     predictors = design.spec.width - formula.intercept
-    every = predictors + sum(alone.df for alone in inputs if alone.term in suggestion.left_out)
+    every = predictors + sum(
+        alone.df for alone in inputs if alone.term in suggestion.left_out and not alone.thin
+    )
 
     if lost := offered.n_rows - rows.n_rows:
         notes.append(fit_notes.omitted(base, lost))
