@@ -1,6 +1,8 @@
 """The sizes past which input is refused before any work is done."""
 
 SCRIPT_CHARACTERS = 2_000_000
+STATEMENT_TOKENS = 200_000
+"""Names, numbers and signs."""
 SOURCE_DEPTH = 32
 NESTING = 100
 TERMS = 20_000
