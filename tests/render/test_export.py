@@ -5,12 +5,15 @@ from base64 import b64decode
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
+import pandas
 import pytest
 from fitting import close
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
+from mlrlang.render import render
 
 R = json.loads((Path(__file__).parents[1] / "oracle" / "plots.json").read_text(encoding="utf-8"))
 FIT = 'load "in.csv"; fit y ~ x + I(x^2) + z * g weights=w'
@@ -151,3 +154,30 @@ def test_a_report_has_only_the_plots_that_its_model_allows():
     for name in ("plain.html", "opened.html"):
         assert "table" in Page(name).tags and "img" not in Page(name).tags
     assert failure('report "empty.html"').code == "nothing-to-report"
+
+
+def test_data_read_in_blocks_gives_the_same_files_and_plots():
+    random = np.random.default_rng(0)
+    x, g = random.normal(size=60_000).round(4), random.choice(list("abc"), 60_000)
+    save("in.csv", {"x": x, "g": g, "y": (x + random.normal(size=len(x))).round(4)})
+    script = 'fit y ~ x * g; export observations "{}.parquet"'
+    script += "; plot y ~ x + g; plot qq; plot influence; plot effects"
+    drawn, tables = [], []
+    for name, option in (("whole", ""), ("blocks", 'memory="1MB"')):
+        session = Session()
+        results = run(session, f'load "in.csv" {option}; {script.format(name)}')
+        assert session.table.table.in_memory == (name == "whole")
+        drawn.append([render(result) for result in results if result.plots])
+        tables.append(pandas.read_parquet(f"{name}.parquet"))
+    assert drawn[0] == drawn[1]
+    pandas.testing.assert_frame_equal(*tables, rtol=1e-9, atol=1e-12)
+
+
+def test_a_comparison_exports_as_a_table_for_a_paper():
+    run(
+        Session(), 'load "in.csv"; fit y ~ x as a; fit y ~ x + z as b; compare a, b; export estimates "t.tex"'
+    )
+    lines = text_of("t.tex").split("\n")
+    slope = next(at for at, line in enumerate(lines) if line.startswith("x & "))
+    assert float(re.findall(r"\$([\d.]+)", lines[slope])[0]) == pytest.approx(R["line"][1], rel=1e-3)
+    assert lines[slope + 1].startswith(" & $(") and lines[slope + 2].startswith("z &  & $")

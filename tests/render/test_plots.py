@@ -220,6 +220,7 @@ def test_drawing_leaves_matplotlib_as_it_was():
         ("fit y ~ x; plot effects z", "its inputs are x"),
         ("fit y ~ x; plot qq x", "takes no columns"),
         ("fit y ~ x; plot residuals z where x > 0", "on the fit"),
+        ("fit y ~ x; plot qq where x > 0", "on the fit"),
         ("fit y ~ 1; plot effects", "no inputs"),
         ("let v = 2 * x; fit v ~ x; plot qq", "exactly"),
     ],

@@ -15,6 +15,7 @@ from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, added, clouds, e
 from mlrlang.model.plots.columns import level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
 from mlrlang.result import Note, counted
+from mlrlang.stats.special import special
 from mlrlang.syntax.nodes import Node
 
 NAMED_ROWS = 3
@@ -116,9 +117,8 @@ def _leverage_notes(model: Model, drawn: int) -> list[Note]:
 
 def qq_plot(model: Model) -> Drawn:
     """As R's plot(model, 2). Between the tails, many residuals are thinned by way of a fine histogram."""
-    from scipy.special import ndtr, ndtri
-
     _require_residuals(model)
+    ndtr, ndtri = special("ndtr"), special("ndtri")
 
     def tally(arrays: Sequence[np.ndarray]) -> list[object]:
         rows, values = finite(*arrays)
