@@ -48,6 +48,7 @@ with plots of that model. It needs no other file, and a browser prints it or sav
 )
 def report(session: Session, call: Call) -> Result:
     from mlrlang.data.atomic import atomic
+    from mlrlang.model.plots.columns import label_of
     from mlrlang.render.html import report_html
 
     path, model = _target(session, call), session.current_model
@@ -57,7 +58,9 @@ def report(session: Session, call: Call) -> Result:
         raise MlrError("nothing-to-report", "nothing has been run yet", "load a table and fit a model first")
     if model and call["plots"] and (plots := _closing_plots(model, session.results)):
         chapters.append(("Plots of the final model", plots))
-    title = call["title"] or (f"Regression of {model.formula.response}" if model else "A look at the data")
+    title = call["title"] or (
+        f"Regression of {label_of(model.formula.response_node)}" if model else "A look at the data"
+    )
     brief = Result(model.values, title="The final model") if model else None
     progress.report("Writing the report")
     page = report_html(title, brief, chapters)
@@ -79,7 +82,11 @@ def _chapters(results: Sequence[Result]) -> list[tuple[str, list[Result]]]:
         if not chapters or (heading != chapters[-1][0] and not follows):
             chapters.append((heading, []))
         chapters[-1][1].append(replace(result, text=()) if result.command == "plot" else result)
-    return chapters
+    headings = [heading for heading, _ in chapters]
+    return [
+        (heading + ", continued" * (heading in headings[:position]), members)
+        for position, (heading, members) in enumerate(chapters)
+    ]
 
 
 def _closing_plots(model: Model, results: Sequence[Result]) -> list[Result]:

@@ -16,7 +16,7 @@ from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, added, clouds, 
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
 from mlrlang.result import Note, counted, listed
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Name, Node
+from mlrlang.syntax.nodes import Node
 
 MOST_LEVELS = 30
 MOST_SERIES = 6
@@ -32,8 +32,8 @@ class Variables:
     notes: Sequence[Note]
 
 
-def label_of(node: Node) -> str:
-    return node.name if isinstance(node, Name) else unparse(node)
+def label_of(node: Node | None) -> str:
+    return unparse(node, backticks=False) if node else ""
 
 
 def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray] | None = None) -> Variables:

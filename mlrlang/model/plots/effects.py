@@ -11,7 +11,7 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
-from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES
+from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES, label_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Ranges, Rule
 from mlrlang.model.scoring import score, spread
 from mlrlang.result import Note
@@ -48,7 +48,7 @@ def coefficient_plot(model: Model) -> Drawn:
         f"Estimates, also written by their names, with {100 * model.options.level:g}% confidence intervals. "
         "Each is per unit of its own input, so sizes compare only where units do."
     )
-    panel = Panel(Axis(f"Change in {model.formula.response}"), Axis(levels=names), marks)
+    panel = Panel(Axis(f"Change in {label_of(model.formula.response_node)}"), Axis(levels=names), marks)
     return Plot("Coefficients", [panel], caption), notes
 
 
@@ -163,7 +163,9 @@ def effect_plot(model: Model, names: Sequence[str]) -> Plot:
     )
     gaps = not np.isfinite(fits).all()
     fits = fits[np.isfinite(fits)]
-    response = Axis(str(model.formula.response), covers=(fits.min(), fits.max()) if len(fits) else ())
+    response = Axis(
+        label_of(model.formula.response_node), covers=(fits.min(), fits.max()) if len(fits) else ()
+    )
     panels = []
     for name, marks in effects.items():
         varied = inputs[name]

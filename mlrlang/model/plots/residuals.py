@@ -12,7 +12,7 @@ from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, added, clouds, extents, finite
-from mlrlang.model.plots.columns import level_means, variables_of
+from mlrlang.model.plots.columns import label_of, level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
 from mlrlang.result import Note, counted
 from mlrlang.stats.special import special
@@ -81,7 +81,7 @@ def residual_plot(model: Model) -> Plot:
         "Look for an even band around zero. A bend in the trend suggests a missing curve or interaction, "
         "and a funnel unequal variance. The largest residuals carry their row numbers. "
     ) + (DENSITY_KEY * cloud.dense)
-    panel = Panel(Axis(f"Fitted {model.formula.response}"), _residual_axis(model), marks)
+    panel = Panel(Axis(f"Fitted {label_of(model.formula.response_node)}"), _residual_axis(model), marks)
     return Plot("Residuals against fitted values", [panel], caption.strip())
 
 
