@@ -17,7 +17,7 @@ Call = Callable[[], float | None]
 """Does the job, and gives an answer to compare."""
 _SEARCHES = {
     "backward": ("leaps", "leaps::regsubsets(x, d$y, nvmax=100, method='backward')", "numeric()"),
-    "best": ("lmSubsets", "lmSubsets::lmSubsets(x, d$y)", "sum(deviance(s))"),
+    "best": ("lmSubsets", "lmSubsets(x, d$y)", "sum(deviance(s))"),
 }
 
 

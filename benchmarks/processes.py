@@ -42,7 +42,7 @@ def r_reads(data: Workload) -> str:
 def r(name: str, data: Workload, script: str, *packages: str) -> Peer:
     if data.suffix == "parquet" or not has_r("readxl" if data.suffix == "xlsx" else "data.table", *packages):
         return None
-    return name, ["Rscript", "-e", f"{r_reads(data)}; {script}"]
+    return name, ["Rscript", "-e", "; ".join([*(f"library({p})" for p in packages), r_reads(data), script])]
 
 
 def lm(data: Workload, formula: str, more: str = "") -> Peer:
@@ -139,7 +139,7 @@ def subsets(job: str, terms: int, target: float | None) -> Comparison:
         "fit y ~ .; select best",
         lambda results: sum(row["sse"] for row in results[-1]["tables"]["subsets"]),
     )
-    script = "cat(format(sum(deviance(lmSubsets::lmSubsets(y ~ ., d))), digits=15))"
+    script = "cat(format(sum(deviance(lmSubsets(y ~ ., d))), digits=15))"
     return compare(job, mine, r("lmSubsets", data, script, "lmSubsets") if target else None, target=target)
 
 
