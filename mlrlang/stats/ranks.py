@@ -12,6 +12,7 @@ import numpy as np
 from mlrlang.parallel import ordered_map
 from mlrlang.stats.pairs import correlation_p
 
+_THREADS_FROM = 50_000
 _ENUMERATED = 9
 _EXPANDED = 1_290
 """Without ties, R counts permutations up to the first number of rows, and uses a series up to the second."""
@@ -21,7 +22,7 @@ def spearman(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.
     """n, r and p as square arrays. Each pair is ranked on the rows where both have a value."""
     size = len(columns)
     codes = list(
-        ordered_map(_dense_ranks, columns) if len(columns[0]) > 2_000 else map(_dense_ranks, columns)
+        ordered_map(_dense_ranks, columns) if len(columns[0]) > _THREADS_FROM else map(_dense_ranks, columns)
     )
     alike = defaultdict(list)
     for at, code in enumerate(codes):
