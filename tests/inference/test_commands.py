@@ -61,6 +61,7 @@ def test_a_term_stands_for_its_coefficients_and_repeats_count_once():
         ("zz", "unknown-coefficient", "did you mean z?"),
         ("2 x = z", "unknown-coefficient", "2*x"),
         ("city[Ankara] = 0", "unknown-coefficient", "measured from"),
+        ("x level=0.9", "unknown-coefficient", "x = 0 level="),
         ("city = 1", "unknown-coefficient", "city[Izmir]"),
         ("x * z = 1", "not-linear", "a = 2*b"),
         ("x / z = 1", "not-linear", "a = 2*b"),

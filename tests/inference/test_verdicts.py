@@ -118,6 +118,13 @@ def test_the_advice_mends_a_curve_without_a_false_alarm_of_collinearity():
     assert not fired(after)
 
 
+def test_a_factor_in_place_of_the_intercept_is_no_collinearity():
+    columns = {**simulated(60, 0), "f": ["a", "b", "c"] * 20}
+    found = checks(columns, "fit y ~ 0 + f + I(x + 100); diagnose")["collinearity"]
+    assert (found["verdict"], found["statistic"] > 1_000) == ("ok", True)
+    assert "collinearity" in fired(checks(columns, "fit y ~ 0 + I(z + 100) + I(x + 100); diagnose"))
+
+
 def test_right_weights_mend_unequal_spread():
     columns = simulated(300, 0, "variance")
     assert checks(columns)["variance"]["verdict"] == "fail"

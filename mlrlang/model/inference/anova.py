@@ -17,7 +17,7 @@ from mlrlang.model.inference.common import (
     term_columns,
     tester,
 )
-from mlrlang.model.inference.marginal import marginal_effects
+from mlrlang.model.inference.marginal import depends_on_coding, marginal_effects, sum_coded
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result, listed
 from mlrlang.stats.distributions import f_p
@@ -31,6 +31,13 @@ _MEANINGS = {
 
 
 def anova(model: Model, kind: int = 2) -> Result:
+    notes = []
+    if kind == 3 and depends_on_coding(model.spec):
+        model = sum_coded(model)
+        message = "An interaction lacks a term that it contains, so sum-to-zero coding gives another fit."
+        notes.append(
+            Note("recoded", f"{message} These tests are of that fit.", "for the model as it is: anova")
+        )
     testing, names = tester(model, "anova"), [str(term) for term in model.formula.terms]
     if kind == 1:
         effects = list(testing.sequential(term_columns(model)))
@@ -50,7 +57,7 @@ def anova(model: Model, kind: int = 2) -> Result:
     return Result(
         {"type": kind, "df_residual": model.test_df},
         {"anova": replace(grid, printed=blanked(grid, "f", "p"))},
-        list(_notes(model, list(zip(names, effects, strict=True)))),
+        [*notes, *_notes(model, list(zip(names, effects, strict=True)))],
         title=f"Analysis of variance of {model.formula.response}, type {kind}",
         figures=(),
     )

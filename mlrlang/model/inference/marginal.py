@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 
@@ -20,6 +21,8 @@ from mlrlang.design.spec import CodedTerm, Spec
 from mlrlang.design.variable import Variable
 from mlrlang.errors import MlrError
 from mlrlang.formula import Term
+from mlrlang.model.fit import estimate
+from mlrlang.model.model import Model
 from mlrlang.stats.inference.hypotheses import Effect, Tester
 
 Part = frozenset[Variable]
@@ -28,10 +31,25 @@ Part = frozenset[Variable]
 _INTERCEPT = CodedTerm(Term(()), (), ())
 
 
+def depends_on_coding(spec: Spec) -> bool:
+    """Whether other contrasts could give another fit: x:z + x:f has no slope at f's first level."""
+    held, fitted = (
+        {part for term, _ in _terms(spec) for part in _parts(term, as_fitted)} for as_fitted in (False, True)
+    )
+    return not fitted <= held
+
+
+def sum_coded(model: Model) -> Model:
+    training, spec = model.trained("anova"), model.spec
+    variables = {node: replace(variable, contrast="sum") for node, variable in spec.variables.items()}
+    spec = replace(spec, variables=variables).recoded(spec.formula.terms)
+    spec.check_size()
+    return estimate(replace(training.design, spec=spec), model.options, training.lineage)
+
+
 def marginal_effects(spec: Spec, tester: Tester) -> Iterator[Effect]:
     """For the intercept, if there is one, and then each term."""
-    terms = [(_INTERCEPT, slice(0, 1))] * spec.formula.intercept
-    terms += zip(spec.terms, spec.slices, strict=True)
+    terms = _terms(spec)
     holders = Counter(part for term, _ in terms for part in _parts(term, as_fitted=False))
     sources = defaultdict(list)
     for term, columns in terms:
@@ -55,6 +73,10 @@ def marginal_effects(spec: Spec, tester: Tester) -> Iterator[Effect]:
                 for source, at in sources[part]:
                     blocks[-1][:, at] = _share(source, part)
         yield tester.restricting(np.vstack(blocks))
+
+
+def _terms(spec: Spec) -> list[tuple[CodedTerm, slice]]:
+    return [*[(_INTERCEPT, slice(0, 1))] * spec.formula.intercept, *zip(spec.terms, spec.slices, strict=True)]
 
 
 def _parts(term: CodedTerm, as_fitted: bool) -> Iterator[Part]:

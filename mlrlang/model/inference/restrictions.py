@@ -148,6 +148,8 @@ class _Reader:
         for variable in spec.used:
             if variable.levels and _folded(name) == _folded(f"{variable.label}[{variable.levels[0]}]"):
                 return f"{variable.levels[0]} is the level that the others are measured from: write 0 for it"
+        if (before := name.removesuffix(" level")) != name and self._matches(before):
+            return f"an option follows a whole equation: {before} = 0 level=0.9"
         number, _, rest = name.partition(" ")
         if number[:1].isdigit() and self._matches(rest):
             return f"multiply with a star: {number}*{rest}"

@@ -13,7 +13,7 @@ import numpy as np
 from mlrlang.model.fit_notes import rows_wanted
 from mlrlang.model.inference.common import robust_errors, term_columns
 from mlrlang.model.inference.evidence import Evidence, Order
-from mlrlang.model.inference.vif import inflation
+from mlrlang.model.inference.vif import inflation, inflation_of_inputs
 from mlrlang.model.model import Model
 from mlrlang.result import counted, listed
 from mlrlang.stats.inference.normality import SHAPIRO_ROWS
@@ -203,8 +203,8 @@ def collinearity(model: Model) -> Check:
     if not found.df.any():
         return untested("there are no terms")
     largest = size = float(np.nanmax(found.per_column))
-    if largest >= VIF[0] and len(among := _distinct_terms(model)) < np.count_nonzero(found.df):
-        found = inflation(model, "diagnose", among)
+    if largest >= VIF[0]:
+        found = inflation_of_inputs(model)
         size = float(np.nanmax(found.per_column))
     if grade := _grade(size, VIF):
         worst = [terms[at] for at in np.argsort(-found.per_column) if found.per_column[at] >= VIF[0]]
@@ -215,22 +215,10 @@ def collinearity(model: Model) -> Check:
         )
         return Check(_GRADES[grade], "inputs overlap", meaning, "vif", largest, size=size)
     if largest >= VIF[0]:
-        meaning = "Only powers and interactions overlap with their own inputs, which does no harm."
-        return Check("ok", "only from powers or interactions", meaning, "vif", largest, size=size)
+        meaning = "The overlap comes only from the formula, as between x and its square, and does no harm."
+        return Check("ok", "only from how terms are built", meaning, "vif", largest, size=size)
     meaning = "The inputs differ enough for their effects to be told apart."
     return Check("ok", "effects can be told apart", meaning, "vif", largest, size=size)
-
-
-def _distinct_terms(model: Model) -> list[int]:
-    """Those that read a column which no earlier term reads."""
-    seen: set[str] = set()
-    distinct = []
-    for at, (term, columns) in enumerate(zip(model.formula.terms, model.spec.slices, strict=True)):
-        reads = {name for node in term.expressions for name in model.spec.reads[node] or [""]}
-        if not reads <= seen and model.solution.kept[columns].any():
-            distinct.append(at)
-            seen |= reads
-    return distinct
 
 
 def influence(model: Model, evidence: Evidence) -> Check:

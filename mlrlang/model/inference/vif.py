@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mlrlang.model.fit import estimate
 from mlrlang.model.inference.common import term_columns
-from mlrlang.model.model import Model
+from mlrlang.model.model import Model, Options
 from mlrlang.result import Grid, Note, Result, listed
 from mlrlang.stats.inference.inflation import log_gvifs
 from mlrlang.stats.solve import System
@@ -42,6 +43,27 @@ def inflation(model: Model, command: str, among: Sequence[int] | None = None) ->
         np.array([kept[columns].sum() for columns in terms], int),
         np.fromiter(log_gvifs(summary, scan, factor, kept, terms, intercept), float),
     )
+
+
+def inflation_of_inputs(model: Model) -> Inflation:
+    """Without what the formula causes: by powers, interactions, or a factor in place of the intercept."""
+    training, spec = model.trained("diagnose"), model.spec
+    if not spec.formula.intercept and any(all(term.full) for term in spec.terms):
+        spec = replace(spec, formula=replace(spec.formula, intercept=True)).recoded(spec.formula.terms)
+        model = estimate(replace(training.design, spec=spec), Options(), training.lineage)
+    return inflation(model, "diagnose", _distinct_terms(model))
+
+
+def _distinct_terms(model: Model) -> list[int]:
+    """Those that read a column which no earlier term reads."""
+    seen: set[str] = set()
+    distinct = []
+    for at, (term, columns) in enumerate(zip(model.formula.terms, model.spec.slices, strict=True)):
+        reads = {name for node in term.expressions for name in model.spec.reads[node] or [""]}
+        if not reads <= seen and model.solution.kept[columns].any():
+            distinct.append(at)
+            seen |= reads
+    return distinct
 
 
 def vif(model: Model) -> Result:

@@ -7,6 +7,8 @@ from math import asin, exp, log, nan, pi, sqrt
 
 import numpy as np
 
+from mlrlang.stats.special import special
+
 SHAPIRO_ROWS = 5_000
 """The most for which Royston's approximation was fitted."""
 
@@ -42,8 +44,6 @@ def jarque_bera(shape: Shape, n: int) -> tuple[float, float]:
 
 def shapiro_wilk(values: np.ndarray) -> tuple[float, float]:
     """W and its p-value for 3 to 5,000 values, by Royston's algorithm AS R94."""
-    from scipy.special import ndtr
-
     n = len(values)
     ordered = np.sort(values - values.mean())
     ordered /= np.linalg.norm(ordered)
@@ -65,14 +65,12 @@ def shapiro_wilk(values: np.ndarray) -> tuple[float, float]:
         normalised = log(shortfall)
         mean = np.polyval([0.0038915, -0.083751, -0.31082, -1.5861], log(n))
         log_sd = np.polyval([0.0030302, -0.082676, -0.4803], log(n))
-    return w, float(ndtr((mean - normalised) / exp(log_sd)))
+    return w, float(special("ndtr")((mean - normalised) / exp(log_sd)))
 
 
 def _weights(n: int) -> np.ndarray:
     """Blom's normal scores at unit length, with the outermost one or two on each side corrected."""
-    from scipy.special import ndtri
-
-    scores = ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
+    scores = special("ndtri")((np.arange(1, n + 1) - 0.375) / (n + 0.25))
     scores /= np.linalg.norm(scores)
     if n == 3:
         return scores

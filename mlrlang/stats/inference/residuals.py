@@ -13,6 +13,7 @@ from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.distributions import f_p
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.solve import Solution
+from mlrlang.stats.special import special
 
 _NEGLIGIBLE = 1e-7
 """R's lm takes a column as aliased when so little of its length is left."""
@@ -111,8 +112,6 @@ class BreuschPagan:
 
     def test(self, sums: np.ndarray) -> Departure:
         """The size is the coefficient of variation of the fitted variances, beyond chance."""
-        from scipy.special import chdtrc
-
         excess, ones = effects(self.solution.inverse, sums[:, :-1])
         explained, total, df = float(excess @ excess), float(sums[0, -1]), self.solution.rank - 1
         if not df and (outside := self.n - ones @ ones) > _NEGLIGIBLE * self.n:
@@ -122,7 +121,7 @@ class BreuschPagan:
             return Departure()
         statistic = self.n * explained / total
         return Departure(
-            statistic, float(chdtrc(df, statistic)), sqrt(max(statistic - df, 0) * total) / self.n
+            statistic, float(special("chdtrc")(df, statistic)), sqrt(max(statistic - df, 0) * total) / self.n
         )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.inference.residuals import Departure, Scaled
+from mlrlang.stats.special import special
 
 EXACT_BELOW = 100
 
@@ -89,8 +90,6 @@ class Serial:
 
     def test(self, n: int, rank: int, sse: float) -> Departure:
         """The size is the correlation of neighbouring residuals, less what the design alone would give."""
-        from scipy.special import ndtr
-
         moves, trace, neighbours, *blocks = self.sums
         statistic, df = float(moves / sse), n - rank
         mean = float(2 * (n - 1) - trace) / df
@@ -103,7 +102,11 @@ class Serial:
                 2 * (3 * n - 4) - 4 * (trace - neighbours) + sum((block * block).sum() for block in blocks)
             )
             variance = 2 * (squares - df * mean**2) / (df * (df + 2))
-            p = 2 * float(ndtr(-abs(statistic - mean) / sqrt(variance))) if variance > 1e-9 / n else nan
+            p = (
+                2 * float(special("ndtr")(-abs(statistic - mean) / sqrt(variance)))
+                if variance > 1e-9 / n
+                else nan
+            )
         return Departure(statistic, p, (mean - statistic) / 2)
 
     def _roots(self, df: int) -> np.ndarray:
