@@ -31,11 +31,12 @@ def fingerprint(model: Model) -> Fingerprint | None:
     if model.training is None:
         return None
     design, spec = model.training.design, model.spec
-    columns = [*spec.response_inputs, *(spec.reads[design.weights] if design.weights else ())]
+    node = design.weights
+    columns = [*spec.response_inputs, *(spec.reads[node] if node else ())]
 
     def task(block: Block) -> list[int]:
         ones = np.ones(len(block))
-        weights = spec.evaluator.numbers(design.weights, block) if design.weights else ones
+        weights = spec.evaluator.numbers(node, block) if node else ones
         return [_digest(values, block.rows) for values in (ones, spec.response(block), weights)]
 
     parts = zip(*design.rows.map(task, list(dict.fromkeys(columns))), strict=True)
