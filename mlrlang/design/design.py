@@ -53,18 +53,20 @@ class Design:
         inner = self.spec.width - largest
         return 4_096 if inner > 256 else 8_192 if inner > 64 else max(16_384, min(2 * largest, 131_072))
 
-    def read(self, block: Block) -> tuple[Matrix, np.ndarray | None]:
-        """[X y] and the weights of some of the rows used."""
+    @property
+    def read(self) -> Callable[[Block], tuple[Matrix, np.ndarray | None]]:
+        """From some of the rows used to [X y] and the weights. It holds no table, so tasks can carry it."""
         spec, node = self.spec, self.weights
-        return spec.matrix(block), None if node is None else spec.evaluator.numbers(node, block)
+        return lambda block: (spec.matrix(block), spec.evaluator.numbers(node, block) if node else None)
 
     def map(
         self, task: Callable[..., Answer], *aligned: np.ndarray | None, also: Sequence[str] = ()
     ) -> Iterator[Answer]:
         """`task(block, [X y], weights, *slices)` for each block, with the columns `also` too."""
+        read = self.read
 
         def run(block: Block, *slices: np.ndarray | None) -> Answer:
-            return task(block, *self.read(block), *slices)
+            return task(block, *read(block), *slices)
 
         columns = tuple(dict.fromkeys([*self.columns, *also]))
         return self.rows.map(run, columns, *aligned, block_rows=self.block_rows)

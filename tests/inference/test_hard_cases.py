@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from exploring import agree, by_name, codes, last, session_on
+from exploring import InBlocks, agree, by_name, codes, last, session_on
 from fitting import close
 from scipy.special import fdtr, fdtrc
 
@@ -197,3 +197,21 @@ def test_blocks_give_the_same_results(script, n):
                     assert list(blocked.tables[name].columns[field]) == list(cells)
                 else:
                     close(np.array(blocked.tables[name].columns[field], float), cells, 1e-8)
+
+
+def test_tasks_can_be_sent_to_other_processes_without_the_table(monkeypatch):
+    import cloudpickle
+
+    session, local = session_on(synthetic(700, units=130), blocks=True), InBlocks.map
+    last("fit y ~ x as a; fit I(y + x^2) ~ x + unit + z weights=w as b", session)
+
+    def remote(table, task, *given, **named):
+        sent = cloudpickle.dumps(task)
+        assert b"InBlocks" not in sent
+        answers = local(table, cloudpickle.loads(sent), *given, **named)
+        return (cloudpickle.loads(cloudpickle.dumps(answer)) for answer in answers)
+
+    monkeypatch.setattr(InBlocks, "map", remote)
+    for statement in COMMANDS:
+        if "order" not in statement:
+            assert last(statement, session).tables
