@@ -36,7 +36,7 @@ class Command:
     """A script that runs as it stands in an empty folder."""
     group: str
     help: str = ""
-    """Paragraphs with blank lines between them."""
+    """Paragraphs with blank lines between them. One that starts with a blank keeps its lines."""
     takes: Shape = NOTHING
     options: Sequence[Option] = ()
     aliases: Sequence[str] = ()
@@ -51,6 +51,11 @@ class Command:
     @cached_property
     def option_by_name(self) -> dict[str, Option]:
         return {option.name: option for option in [*self.options, *[REPLACE] * self.writes]}
+
+    @property
+    def paragraphs(self) -> list[str]:
+        parts = filter(None, self.help.split("\n\n"))
+        return [part if part.startswith(" ") else part.replace("\n", " ") for part in parts]
 
     @property
     def usage(self) -> str:

@@ -67,7 +67,11 @@ def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
     """The history keeps only the `source` statement, as paths inside the script are relative to it."""
     history = len(session.history)
     with running(session, script.path):
-        calls = parse_script(script.source)
+        try:
+            calls = parse_script(script.source)
+        except MlrError as error:
+            error.command = error.command or "source"  # So that it keeps its place in that script.
+            raise
         run_calls(session, calls, show)
     del session.history[history:]
     name = Path(script.source.name or "").name

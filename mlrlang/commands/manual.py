@@ -30,7 +30,7 @@ def topic_names() -> list[str]:
 
 
 def help_on(asked: str, model: Model | None = None) -> Result:
-    word = asked.strip("\"'`").removesuffix("()").strip() or asked
+    word = asked.strip("\"'`() ") or asked
     if asked.endswith("=") and (page := _option_page(word[:-1])):
         return page
     for spelling in dict.fromkeys([word, word.lower(), word.lower().partition(" ")[0]]):
@@ -77,7 +77,7 @@ def _command_page(found: Command) -> Result:
     return Result(
         {"topic": found.name, "example": found.example},
         title=found.usage,
-        text=[sentence(found.summary), *_paragraphs(found.help), *also],
+        text=[sentence(found.summary), *found.paragraphs, *also],
         tables={"options": _two_columns("option", options)} if options else {},
         closing=[_example(found.example)],
         figures=(),
@@ -102,7 +102,7 @@ def _option_page(name: str) -> Result | None:
 
 def _topic_page(found: list[Topic]) -> Result:
     first, *others = found
-    text = [sentence(first.summary), *_paragraphs(first.help)]
+    text = [sentence(first.summary), *filter(None, first.help.split("\n\n"))]
     text += [f"See also {other.title}. {sentence(other.summary)}" for other in others]
     values = {"topic": first.names[0], "example": first.example}
     return Result(values, title=first.title, text=text, closing=[_example(first.example)], figures=())
@@ -150,10 +150,6 @@ def _two_columns(heading: str, rows: Iterable[tuple[str, str]]) -> Grid:
 def sentence(text: str) -> str:
     """Help on `ifelse` starts with its argument, but that already ends in a full stop."""
     return text if text.endswith(".") else f"{text[0].upper()}{text[1:]}."
-
-
-def _paragraphs(text: str) -> list[str]:
-    return [paragraph for paragraph in text.split("\n\n") if paragraph]
 
 
 def _example(script: str) -> str:

@@ -35,7 +35,7 @@ def page() -> str:
 def _section(found: Command) -> Iterator[str]:
     yield from ["", f"### {found.name}", "", f"`{found.usage}`"]
     also = [f"Also typed as {alias}." for alias in found.aliases]
-    for paragraph in filter(None, [sentence(found.summary), *found.help.split("\n\n"), *also]):
+    for paragraph in [sentence(found.summary), *found.paragraphs, *also]:
         yield from ["", f"```text\n{paragraph}\n```" if "\n" in paragraph else escaped(paragraph)]
     if found.option_by_name:
         yield from ["", "| option | meaning | takes | default |", "|---|---|---|---|"]

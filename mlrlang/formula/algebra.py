@@ -158,6 +158,7 @@ class _Expansion:
         left = self.terms(operands[0], node)
         for operator, operand in zip(operators, operands[1:], strict=True):
             right = self.terms(operand, node)
+            self.spend(len(left) + sum(map(len, left)) // 16, node)
             if operator == "%in%":
                 right = {frozenset().union(*right): None}
             products = self.crossed(

@@ -128,7 +128,7 @@ def toolbar(session: Session, width: int) -> str:
     if model:
         parts.append(f"model{name(session.models, model)}: {model.values['formula']}")
     else:
-        parts += ["no model", "Tab completes, Ctrl-R searches, Ctrl-D leaves"]
+        parts += ["no model", *["Tab completes, Ctrl-D leaves"] * (width >= 80)]
     return shortened(visible(" " + "  |  ".join(parts)), max(width - 1, 10))
 
 

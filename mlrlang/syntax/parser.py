@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from mlrlang import limits
@@ -25,7 +26,10 @@ def parse_formula_tree(text: str) -> Tilde:
 @lru_cache(maxsize=512)
 def _parse_text(start: str, text: str) -> Any:
     source = Source(text)
-    tokens = [token for token in scan(source) if token.text != "\n"]
+    tokens = list(
+        islice((token for token in scan(source) if token.text != "\n"), limits.STATEMENT_TOKENS + 1)
+    )
+    check_length(tokens)
     if not tokens:
         example = "y ~ a + b" if start == "formula" else "log(x)"
         raise MlrError("syntax", f"the {start} is empty", f"write one such as {example}", Span(source, 0, 0))
@@ -72,6 +76,12 @@ def _check_depth(level: list[Node]) -> None:
         level = [child for node in level for child in node.children]
     if level:
         raise too_deep(level[0].span)
+
+
+def check_length(tokens: Sequence[Token]) -> None:
+    if len(tokens) > limits.STATEMENT_TOKENS:
+        message = f"this is past the limit of {limits.STATEMENT_TOKENS:,} names, numbers and signs"
+        raise MlrError("limit", message, "a dot stands for all the other columns: y ~ .", tokens[0].span)
 
 
 def too_deep(span: Span | None) -> MlrError:

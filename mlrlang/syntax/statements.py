@@ -10,7 +10,7 @@ from mlrlang import limits
 from mlrlang.errors import Source, Span
 from mlrlang.syntax.builders import Clause
 from mlrlang.syntax.nodes import Node, Text
-from mlrlang.syntax.parser import parse_tokens, too_deep
+from mlrlang.syntax.parser import check_length, parse_tokens, too_deep
 from mlrlang.syntax.printing import quote_name
 from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, scan, span_of
 
@@ -38,6 +38,7 @@ def split_statements(source: Source, raw: Container[str] = (), start: int = 0) -
             continue
         if token.type != "END":
             tokens.append(token)
+            check_length(tokens)
             depth = max(0, depth + (token.type == "OPEN") - (token.type == "CLOSE"))
             if depth > limits.NESTING:
                 raise too_deep(token.span)

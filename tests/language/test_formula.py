@@ -104,13 +104,15 @@ def test_what_r_would_silently_misread_is_an_error(text, offered):
         "y ~ .^40",
         "y ~ .^1e9",
         "y ~ " + "*".join("abcdefghijklmnopqrstuvwxyz"),
+        "y ~ " + "/".join(f"x{n}" for n in range(5_000)),
+        "y ~ " + "x+" * 100_001,
         "y ~ (.^2):(.^2):(.^2)",
         "y ~ " + "(" * 20_000 + "x" + ")" * 20_000,
         "y ~ I(" + "-" * 5_000 + "x)",
         "y ~ I(" + "x^" * 5_000 + "x)",
         "y ~ " + "x + " * 500_001,
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_limits(text):
     with pytest.raises(MlrError) as caught:

@@ -123,6 +123,11 @@ def test_a_sourced_script_that_fails_changes_nothing(session):
     assert state(session) == before
 
 
+def test_an_unknown_command_in_a_sourced_script_is_marked_there(session):
+    Path("a.mlr").write_text("list\nfti y ~ x")
+    assert failing(session, 'source "a.mlr"').span.text == "fti"
+
+
 def test_sourcing_has_an_end(session):
     Path("a.mlr").write_text('source "b.mlr"')
     Path("b.mlr").write_text('source "./a.mlr"')
