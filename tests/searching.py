@@ -32,8 +32,15 @@ def synthetic(seed, n=70):
     rare[[3, 20]] = "a", "z"
     return {
         "y": y + 6 * (rare == "a") + 2 * (rare == "m"),
-        "a": a, "b": b, "c": c, "total": a + b, "within": g**2.0, "w": rng.uniform(0.3, 3, n),
-        "f": np.array(list("pqr"))[f], "g": np.array(list("stuv"))[g], "rare": rare,
+        "a": a,
+        "b": b,
+        "c": c,
+        "total": a + b,
+        "within": g**2.0,
+        "w": rng.uniform(0.3, 3, n),
+        "f": np.array(list("pqr"))[f],
+        "g": np.array(list("stuv"))[g],
+        "rare": rare,
     }
 
 

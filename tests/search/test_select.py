@@ -3,6 +3,7 @@
 import pickle
 from functools import cache
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,6 +132,21 @@ def test_by_validation_follows_the_training_ranking_until_validation_r2_stops_ri
     assert result.values["terms"] == best
 
 
+def test_each_step_on_filip_equals_a_fresh_fit():
+    path = Path(__file__).parents[3] / "shared" / "data" / "nist" / "Filip.dat"
+    if not path.exists():
+        pytest.skip("NIST's Filip.dat is not beside the checkout")
+    y, x = np.loadtxt(path, skiprows=60, unpack=True)
+    terms, session = [f"I(x^{power})" for power in range(1, 11)], session_on({"y": y, "x": x})
+    result = last(session, f"fit y ~ {' + '.join(terms)}; select backward size=1")
+    before = last(session, f"fit y ~ {' + '.join(terms)}")
+    for row in rows_of(result, "steps"):
+        t = before.tables["coefficients"].columns["t"][1:]
+        assert row["term"] == terms.pop(np.abs(t).argmin())
+        before = last(session, f"fit y ~ {' + '.join(terms)}")
+        assert [row["f"], row["sse"]] == pytest.approx([min(t**2), before.values["sse"]], rel=1e-5)
+
+
 def steps_of(data, script):
     result = last(session_on(data), script)
     return [("+" if row["action"] == "add" else "-") + row["term"] for row in rows_of(result, "steps")]
@@ -147,7 +163,7 @@ def test_an_exact_tie_adds_the_earlier_term_and_removes_the_later():
 def test_aliased_terms_leave_first_and_never_enter():
     data = synthetic(1)
     assert steps_of(data, "fit y ~ a + total + b + within + g + w; select backward")[:2] == ["-within", "-b"]
-    assert len(steps_of(data, "fit y ~ a + b + total; select forward enter=1")) == 2
+    assert len(steps_of(data, "fit y ~ a + b + total; select forward enter=0.9999")) == 2
 
 
 def test_terms_of_unlike_width_are_ranked_where_both_p_values_underflow():

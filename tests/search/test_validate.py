@@ -1,9 +1,13 @@
 """Cross-validation and the bootstrap, against running the script itself on each fold or sample."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from searching import FORMULAS, last, rows_of, session_on, synthetic
 from sklearn.model_selection import KFold
+
+from mlrlang.commands.interpreter import run
+from mlrlang.commands.session import Session
 
 
 def by_hand(data, script, folds, seed=0):
@@ -136,3 +140,17 @@ def test_the_range_of_sl_is_where_the_model_stays_the_same(method, seed):
     assert terms(low * 1.000001 or 1e-200) == terms(high * 0.999999) == chosen
     assert low == 0 or terms(low * 0.999999) != chosen
     assert high == 1 or terms(high * 1.000001) != chosen
+
+
+def test_a_table_read_in_blocks_gives_the_same_figures(tmp_path):
+    path = tmp_path / "rows.parquet"
+    pd.DataFrame(synthetic(1, 40_000)).to_parquet(path, row_group_size=9_000)
+    script = """split test=0.1 validation=0.1; fit y ~ a * f + b + total + w + rare where c > -2
+        select backward folds=3; validate; validate folds=3; select forward by=validation folds=0
+        fit y ~ ns(a, 2) + b weights=w; select best folds=2; fit y ~ a + f; validate folds=all"""
+    session = Session()
+    in_blocks = run(session, f'load "{path}" memory="1MB"; {script}')
+    assert not session.table.table.in_memory
+    for got, expected in zip(in_blocks, run(Session(), f'load "{path}"; {script}'), strict=True):
+        for name in {"cv_r2", "r2", "rmse", "unscored"} & set(expected.values):
+            assert got.values[name] == pytest.approx(expected.values[name], rel=1e-10, nan_ok=True)

@@ -67,14 +67,12 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
         closing.append(f"Other rows would often have decided otherwise about {listed(doubtful, 6)}.")
     if not isnan(low):
         closing.append(f"Any sl between {low:.3g} and {high:.3g} gives this model.")
+    title = f"How often each term is chosen in {counted(done, 'bootstrap sample')}"
+    fields = "method", "same", "adds", "drops", "terms"
+    methods = Grid.of_rows(fields, _methods(search, chosen), "What each method chooses", hidden=["terms"])
     return Result(
         {"sl_low": low, "sl_high": high, "samples": done, "same": same / (done or nan)},
-        {
-            "terms": Grid(table, f"How often each term is chosen in {counted(done, 'bootstrap sample')}"),
-            "methods": Grid.of_rows(
-                ("method", "same", "terms"), _methods(search, chosen), "What each method chooses"
-            ),
-        },
+        {"terms": Grid(table, title), "methods": methods},
         notes,
         title=f"Stability: {describe(search.rule)}",
         figures=(),
@@ -130,5 +128,6 @@ def _methods(search: Search, chosen: set[int]) -> Iterator[dict[str, object]]:
             if error.code == TIME_LIMIT:
                 raise
             continue
-        terms = [str(search.terms[place]) for place in sorted(found)]
-        yield {"method": f"{method} by={rule.by}", "same": found == chosen, "terms": terms}
+        sets = {"adds": found - chosen, "drops": chosen - found, "terms": found}
+        names = {key: [str(search.terms[place]) for place in sorted(places)] for key, places in sets.items()}
+        yield {"method": f"{method} by={rule.by}", "same": found == chosen, **names}

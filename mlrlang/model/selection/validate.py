@@ -56,7 +56,7 @@ def notes_on(found: CrossValidation) -> Iterator[Note]:
 
 
 def _unscored(count: int, cause: str) -> Note:
-    return Note("unscored", f"The figures leave out {counted(count, 'held-out row')} with {cause}.")
+    return Note("unscored", f"No prediction for {counted(count, 'held-out row')}, with {cause}.")
 
 
 def _result(

@@ -57,7 +57,8 @@ class Basis:
 
     def residuals(self) -> np.ndarray:
         """A factor of [X y] with the model regressed out."""
-        return self._columns[self.rank :].copy()
+        residuals = self._columns[self.rank :]
+        return residuals.copy() if len(residuals) else np.zeros((1, residuals.shape[1]))
 
     def _bounds(self, columns: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each column's slopes, and the longest residual that rounding could leave it."""
@@ -101,17 +102,24 @@ class Basis:
 
     def leave(self, columns: Sequence[int]) -> None:
         """Take columns out of the model."""
-        waiting = sorted(set(self.aliased).difference(columns)) if self.aliased else []
+        waiting = self._aliased_but(columns)
         self.aliased = []
-        for column in columns:
-            if self.counted[column]:
-                self._drop(column)
-        self._settle()
-        if self._drops > _DROPS or (self._longest > _SHRUNK * self._dual_squares).any():
+        # Starting anew works on whole blocks, and so is quicker than dropping many columns one by one.
+        if anew := len(columns) > 8 + self.rank / 20:
+            self.counted[columns] = False
+        else:
+            for column in columns:
+                if self.counted[column]:
+                    self._drop(column)
+            self._settle()
+        if anew or self._drops > _DROPS or (self._longest > _SHRUNK * self._dual_squares).any():
             waiting = [*np.flatnonzero(self.counted).tolist(), *waiting]
             self._start()
         if waiting:
             self.enter(waiting)
+
+    def _aliased_but(self, columns: Sequence[int]) -> list[int]:
+        return sorted(set(self.aliased).difference(columns)) if self.aliased else []
 
     def _drop(self, column: int) -> None:
         # The dual is the one direction of the model that no other column needs: reflect it into the last row.
@@ -129,7 +137,7 @@ class Basis:
     def trial(self, leaving: Sequence[int], entering: Sequence[int]) -> tuple[int, float, float]:
         """The rank and SSE that a change would give, and the rise in SSE, taken without cancellation."""
         rank, opened, rise = self.rank, 0, 0.0
-        offered = [*(column for column in self.aliased if column not in leaving), *entering, -1]
+        offered = [*self._aliased_but(leaving), *entering, -1]
         if dropped := [column for column in leaving if self.counted[column]]:
             opened = len(dropped)
             directions = np.linalg.qr(self._duals[:rank, dropped])[0]

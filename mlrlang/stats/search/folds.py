@@ -16,7 +16,7 @@ from mlrlang.stats.summary import Summary, summarise, total
 
 Answer = TypeVar("Answer")
 
-_HELD_CELLS = 4_000_000
+_HELD_CELLS = 12_000_000
 """Numbers in all the folds' summaries. Past this, each fold takes a pass of its own instead."""
 
 
