@@ -136,7 +136,7 @@ def _columns(sources: Sequence[Source]) -> tuple[list[dict[str, int]], dict[str,
 
 
 def _word_bytes(sources: Sequence[Source], options: Options, n_columns: int) -> int | None:
-    """How much memory each column's words may take while a table is surveyed in blocks. None if it all fits."""
+    """The memory for each column's words while a table is surveyed in blocks. None if it all fits."""
     size, memory = 8 * n_columns * sum(source.n_rows for source in sources), options.memory
     if options.engine != "dask" and (size <= (memory or _SURELY_FITS) or not any(s.streams for s in sources)):
         return None

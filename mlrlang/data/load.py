@@ -35,7 +35,7 @@ class Loaded(NamedTuple):
 
 
 def load(path: str | os.PathLike[str], like: Mapping[str, Any] | None = None, **options: Any) -> Loaded:
-    """Read a file, or all that a pattern matches. `like` is the `reading` of a table to read it the same way."""
+    """Read a file, or all that a pattern matches. `like` is the `reading` of an earlier table."""
     given, reading = checked(options), Reading.of({} if like is None else like)
     paths = _files(os.fspath(path))
     table, notes, found = _assembled(paths, given, reading)
@@ -85,7 +85,7 @@ def _assembled(paths: list[Path], given: dict[str, Any], like: Reading) -> Assem
 
 
 def _opened(path: Path, options: Options, like: Reading) -> Source:
-    """With the earlier file's layout, unless that fails to find its columns and this file's own layout does."""
+    """With the earlier file's layout, unless this file's own finds more of its columns."""
     kept = {
         name: like.options[name] for name in LAYOUT if name in like.options and getattr(options, name) is None
     }

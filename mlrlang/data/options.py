@@ -1,4 +1,4 @@
-"""The options of `load`, checked; and the record of a reading with which another file is read the same way."""
+"""The options of `load`, checked; and the record by which another file is read the same way."""
 
 from __future__ import annotations
 

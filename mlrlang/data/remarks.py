@@ -52,16 +52,15 @@ def row_notes(found: Mapping[Source, Oddities]) -> Iterator[Note]:
 
     count, lines, first = where("title")
     if first:
-        such = "" if count == 1 else "such as "
         hint = "if the table starts elsewhere, give the number of lines above it as skip="
-        message = f'Skipped {lines}, which {"is" if count == 1 else "are"} text and not data ({such}"{_short(first.text)}").'
+        message = f'Skipped {lines}: text, not data ({"such as " * (count > 1)}"{_short(first.text)}").'
         yield Note("skipped-lines", message, hint if first.number <= next(iter(found)).lines_before else None)
     count, lines, first = where("total")
     if first:
         yield Note("skipped-lines", f'Skipped {lines}, a total of the rows above ("{_short(first.text)}").')
     count, lines, first = where("short")
     if first:
-        message = f"{lines.capitalize()} {'is' if count == 1 else 'are'} short of cells; those at the end are missing."
+        message = f"The last cells of {lines} are not there, and count as missing."
         yield Note("short-rows", message)
     count, lines, first = where("bad")
     if first:

@@ -101,7 +101,7 @@ class Source:
 
 
 class Reopen(Exception):
-    """A late piece shows that its file was opened wrongly. The arguments are its path and options to change."""
+    """A late piece shows that its file was opened wrongly. It carries the path and options to change."""
 
     @property
     def changes(self) -> tuple[Path, Mapping[str, Any]]:

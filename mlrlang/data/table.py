@@ -58,7 +58,7 @@ class Table(ABC):
         """`task(block, *slices)` for each block of at most `block_rows` rows, in order; at least once.
 
         Each `aligned` array has an entry for every row of the table, and the task gets the block's slice of
-        it. Tasks run on other threads or in other processes, so they return what they find and change nothing.
+        it. Tasks run on other threads or machines, so they return what they find and change nothing.
         """
 
 

@@ -28,7 +28,7 @@ _SLICE_CELLS = 200_000
 
 
 def write_table(path: str | os.PathLike[str], blocks: Iterable[Cells], plain: bool = False) -> None:
-    """The name's ending picks the format. `plain` leaves out the guard before text that looks like a formula."""
+    """The name's ending picks the format. `plain` leaves text that looks like a formula unguarded."""
     if not (writer := WRITERS.get(Path(path).suffix.lower())):
         raise MlrError(
             "unknown-format", f"cannot tell a format from the name {path}", f"use {', '.join(WRITERS)}"
@@ -109,7 +109,7 @@ def nearly_empty(batch: pa.RecordBatch) -> np.ndarray | None:
     """The rows that would load as gaps or titles, unless their missing cells were spelled out."""
     if sum(not column.null_count for column in batch.columns) > 1:
         return None
-    bare = sum(arrow.valid(column).astype(np.int32) for column in batch.columns) < 2
+    bare: Any = sum(arrow.valid(column).astype(np.int32) for column in batch.columns) < 2
     return bare if np.any(bare) else None
 
 

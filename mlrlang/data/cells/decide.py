@@ -59,7 +59,7 @@ class Case:
 
     @cached_property
     def kind(self) -> Kind:
-        """As far as counts can tell. The words may yet turn a number into a factor, or a factor into mixed."""
+        """As far as counts tell. The words may yet make a number a factor, or a factor mixed."""
         counts, before = self.evidence.counts, self.earlier and self.earlier.kind
         numbers, dates = counts["number"], counts["date", self.order]
         if counts["ordered"] or before in ("factor", "mixed"):

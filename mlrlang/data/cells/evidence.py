@@ -38,6 +38,7 @@ class Evidence:
     """
     examples: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The row and text of the first cell that is not a `number`, or not a date in some order, and so on."""
+    _groups: dict[str, dict[Any, int]] | None = None
 
     def add(self, other: Evidence, first_row: int) -> None:
         counts = self.counts
@@ -47,10 +48,13 @@ class Evidence:
             self.examples.setdefault(key, (first_row + row, text))
 
     def of(self, group: str) -> dict[Any, int]:
-        """The counts under keys such as ("gap", word), by their second part."""
-        return {
-            key[1]: n for key, n in self.counts.items() if isinstance(key, tuple) and key[0] == group and n
-        }
+        """The counts under keys such as ("gap", word), by their second part. Ask once all is added."""
+        if self._groups is None:
+            self._groups = {}
+            for key, count in self.counts.items():
+                if count and isinstance(key, tuple):
+                    self._groups.setdefault(key[0], {})[key[1]] = count
+        return self._groups.get(group, {})
 
 
 def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Column | Words]:
@@ -143,11 +147,10 @@ def _tally(
 
     words = arrow.trimmed(arrow.take(text, rest), spelling.BLANKS)
     lowered = arrow.call("ascii_lower", words)
-    gaps = (
-        is_in(lowered, spelling.MISSING_NUMBERS)
-        if rules.missing is None
-        else is_in(words, ("", *rules.missing))
-    )
+    if rules.missing is not None:
+        gaps = is_in(words, ("", *rules.missing))
+    else:
+        gaps = is_in(lowered, () if counts["declared"] else spelling.MISSING_NUMBERS)
     if gaps.any():
         spellings, codes = arrow.encoded(arrow.take(words, gaps))
         sums = np.bincount(codes, None if weights is None else weights[rest[gaps]])

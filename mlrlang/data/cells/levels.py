@@ -1,4 +1,4 @@
-"""The distinct words of a text column: gathering them over blocks, cleaning them, and putting them in order."""
+"""The distinct words of a text column: gathered over blocks, cleaned, and put in order."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ class Plan:
     declared: bool = False
     ordered: bool = False
     find_words: Callable[[], pa.Array] | None = field(default=None, repr=False)
-    """Gives the column's distinct words. That can take a pass over the file, so it waits until it is needed."""
+    """Gives the column's distinct words. That can take a pass over the file, so it waits until needed."""
 
     @property
     def coded(self) -> bool:

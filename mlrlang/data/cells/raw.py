@@ -1,4 +1,4 @@
-"""A column's cells as a file hands them over, and the rules for reading them that hold for the whole table."""
+"""A column's cells as a file hands them over, and the rules of reading that hold for all columns."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def from_arrow(array: Any, declared: bool = False, ordered: bool = False) -> Raw
     if types.is_null(kind):
         return Column("number", np.full(len(array), np.nan))
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
-        unit = "D" if types.is_date32(kind) else "ms" if types.is_date64(kind) else kind.unit
+        unit: Any = "D" if types.is_date32(kind) else "ms" if types.is_date64(kind) else kind.unit
         ticks = arrow.to_numpy(array.view(pa.int32() if unit == "D" else pa.int64()))
         days = ticks / (np.timedelta64(1, "D") / np.timedelta64(1, unit))
         return Column("number" if types.is_duration(kind) else "date", days)

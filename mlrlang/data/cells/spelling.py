@@ -36,7 +36,10 @@ _WEEKDAY = "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
 CANDIDATE = rf"^(?i:(?:\PL|{_CURRENCY}|{_MONTH}|{_WEEKDAY}|[etz]|[ap]m|utc|gmt|st|nd|rd|th|inf(?:inity)?)+)$"
 """In RE2's syntax: matches every number and date, and little else."""
 
-_BODY = r"(?:(?<![A-Za-z])[.,])?[0-9](?:[0-9.,'’ \xa0\u2009\u202f]*[0-9])?\.?([eE][-+−]?[0-9]+)?|(?i:inf(?:inity)?)"
+_BODY = (
+    r"(?:(?<![A-Za-z])[.,])?[0-9](?:[0-9.,'’ \xa0\u2009\u202f]*[0-9])?\.?([eE][-+−]?[0-9]+)?"
+    r"|(?i:inf(?:inity)?)"
+)
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1, ("", "-"): -1}
 _AFFIX = str.maketrans("−–", "--", BLANKS)
 _NINES = str.maketrans("012345678", "999999999")
@@ -54,7 +57,7 @@ class Number(NamedTuple):
 
 class Date(NamedTuple):
     spans: Mapping[str, tuple[int, int]]
-    """The bytes of each part. `a`, `b` and `c` are the day, month and year, in an order that is yet unknown."""
+    """The bytes of each part. `a`, `b` and `c` are the day, month and year, in some order."""
     month: int = 0
     meridiem: int = 0
     """1 for AM, 2 for PM."""
@@ -67,6 +70,8 @@ def number(shape: str) -> Number | None:
         return None
     if shape.isascii() and shape.isdigit():
         return Number(dict.fromkeys(".,", bytes([COPY]) * len(shape)), 1, "", False)
+    if shape.isalpha() and shape[:3].lower() != "inf":
+        return None
     if not (body := re.search(_BODY, shape)):
         return _accounting_zero(shape)
     before, after = shape[: body.start()].translate(_AFFIX), shape[body.end() :].translate(_AFFIX)
@@ -116,38 +121,45 @@ def _size(text: str) -> int:
 
 
 _TIME = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?P<meridiem>[ap]m)? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?"
+    r"(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r" *(?P<meridiem>[ap]m)? ?(?:Z|UTC|GMT)?"
+    r"(?:(?P<zone>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?$"
 )
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
-_DATES = (
+_IN_FIGURES = (
     r"(?P<year>\d{4})(?P<dash>[-/.])(?P<month>\d\d?)(?P=dash)(?P<day>\d\d?)",
     r"(?P<a>\d\d?)(?P<dash>[-/]|\. ?)(?P<b>\d\d?)(?P=dash)(?P<year>\d{4})",
     r"(?P<a>\d\d?)(?P<dash>[-/])(?P<b>\d\d?)(?P=dash)(?P<c>\d\d)",
     r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<c>\d\d)",  # In full, or version numbers would be dates.
-    rf"{_DAY}\.?[- /]?(?P<name>{_MONTH})[.,]?[- /]?{_YEAR}",
-    rf"(?P<name>{_MONTH})\.?[- /]{_DAY}(?:, ?|[- /]){_YEAR}",
+)
+_IN_WORDS = (
+    rf"(?:{_WEEKDAY},? )?{_DAY}\.?[- /]?(?P<name>{_MONTH})[.,]?[- /]?{_YEAR}",
+    rf"(?:{_WEEKDAY},? )?(?P<name>{_MONTH})\.?[- /]{_DAY}(?:, ?|[- /]){_YEAR}",
     rf"(?P<year>\d{{4}})[- /](?P<name>{_MONTH})[- /]{_DAY}",
 )
+_SHORT_MONTHS = [month[:3] for month in _MONTHS]
 
 
 @lru_cache(maxsize=4_096)
 def date(shape: str) -> Date | None:
-    bare = shape.strip(BLANKS)
-    if not 6 <= len(bare) <= 60 or not re.search(r"\d\D+\d", bare) or not bare[-1].isalnum():
+    """The cheap tests come first, so that a file without dates never compiles their patterns."""
+    bare, flags = shape.strip(BLANKS), re.ASCII | re.IGNORECASE
+    if not 6 <= len(bare) <= 60 or not re.search(r"\d\D+\d", bare):
         return None
     lead = _size(shape[: shape.index(bare)])
-    bare = re.sub(r"[\xa0\u202f]", lambda blank: " " * _size(blank[0]), bare)
-    for pattern in _DATES:
-        whole = rf"(?:{_WEEKDAY},? )?{pattern}{_TIME}".replace(" ?", " *")
-        if found := re.fullmatch(whole, bare, re.ASCII | re.IGNORECASE):
-            parts = {part: text for part, text in found.groupdict().items() if text}
-            spans = {p: (lead + found.start(p), lead + found.end(p)) for p in parts if parts[p].isdigit()}
-            name = parts.get("name", "")[:3].lower()
+    bare = bare.replace("\xa0", "  ").replace("\u202f", "   ")  # As many bytes, so that spans hold.
+    patterns: tuple[str, ...] = _IN_FIGURES if max(map(bare.count, "-/.")) > 1 and bare[0].isdigit() else ()
+    patterns += _IN_WORDS if any(month in bare.lower() for month in _SHORT_MONTHS) else ()
+    time = re.search(_TIME, bare, flags) if patterns and ":" in bare else None
+    for pattern in patterns:
+        if day := re.fullmatch(pattern, bare[: time.start()] if time else bare, flags):
+            found = {part: match for match in filter(None, [day, time]) for part in match.re.groupindex}
+            parts = {part: match[part].lower() for part, match in found.items() if match[part]}
+            figures = [part for part, text in parts.items() if text.isdigit()]
             return Date(
-                spans,
-                1 + [month[:3] for month in _MONTHS].index(name) if name else 0,
-                ("", "am", "pm").index(parts.get("meridiem", "").lower()),
+                {part: (lead + found[part].start(part), lead + found[part].end(part)) for part in figures},
+                1 + _SHORT_MONTHS.index(parts["name"][:3]) if "name" in parts else 0,
+                ("", "am", "pm").index(parts.get("meridiem", "")),
                 {"+": 1, "-": -1, "": 0}[parts.get("zone", "")],
             )
     return None
@@ -160,7 +172,11 @@ def number_in(cell: str) -> Number | None:
 
 def is_figure(cell: str) -> bool:
     """Whether a cell is spelled as a number or a date."""
-    shape = cell.translate(_NINES)
+    return _is_figure(cell.translate(_NINES))
+
+
+@lru_cache(maxsize=4_096)
+def _is_figure(shape: str) -> bool:
     return "9" in shape and bool(number(shape) or date(shape))
 
 

@@ -13,7 +13,7 @@ from mlrlang.errors import MlrError
 # A file goes by its first bytes, since many an .xls is really text. Whatever matches none is text.
 SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
-    "sheet": rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]\.xml|_rels/|xl/|docProps/|mimetype|META-INF/)",
+    "sheet": rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]|_rels/|xl/|docProps/|mimetype|META-INF/)",
     "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00",
 }
 _START = 200

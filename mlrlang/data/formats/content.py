@@ -134,7 +134,8 @@ def _encoding(path: Path, head: bytes, options: Options) -> str:
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, head[:200].removeprefix(codecs.BOM_UTF8)):
             raise _not_a_table(path, f"is {what}")
-    wide = 10 * head.count(0) > len(head) or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    wide = marked or 10 * head.count(0) > len(head)
     if not wide and not options.sample and is_utf8(head, whole=len(head) < _CHUNK):
         encoding: str | None = "utf-8"
     elif options.usual_encoding:
@@ -147,8 +148,8 @@ def _encoding(path: Path, head: bytes, options: Options) -> str:
             options.sample or head, cp_isolation=among, threshold=100, enable_fallback=False
         ).best()
         encoding = best.encoding if best else None
-    start = head[:4_096].decode(encoding or "latin-1", "replace")
-    if 50 * len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) + 50 or (wide and not encoding):
+    start = head[:4_096].decode(encoding or ("utf-16" if marked else "latin-1"), "replace")
+    if 50 * len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) + 50:
         raise _not_a_table(path, "is a binary file, not text")
     if not encoding:
         raise undecodable(path, "UTF-8, UTF-16 or Windows-1252")
@@ -168,7 +169,7 @@ def _not_a_table(path: Path, what: str) -> MlrError:
 
 
 def undecodable(path: Path, encoding: str) -> MlrError:
-    hint = 'name its encoding, such as encoding="cp1254" or encoding="shift_jis", or check that it is not cut short'
+    hint = 'name its encoding, such as encoding="cp1254" or encoding="shift_jis", or check that it is whole'
     return MlrError("bad-encoding", f"{path.name} is not {encoding} text", hint)
 
 

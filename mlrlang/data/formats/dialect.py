@@ -9,15 +9,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from mlrlang.data.cells.spelling import BLANKS, is_figure, number_in
-from mlrlang.data.formats.layout import Row
+from mlrlang.data.formats.layout import HEAD_ROWS, Row
 
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of the others."""
-_TRIAL_ROWS = 20
-_TRIAL_CELLS = 30
+_TRIAL_ROWS = 12
+_TRIAL_CELLS = 24
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,9 @@ class Dialect:
     quote: bool = True
 
     def squeezed(self, data: bytes) -> bytes:
-        """Without the blanks that Arrow would take for cells, or that would hide a quote. Lines stay lines."""
-        if self.sep != " " and not (self.quote and b'"' in data and self.sep.encode() + b' "' in data):
-            if self.sep == NO_SEPARATOR or not self.quote or b'  "' not in data[:4_096]:
-                return data
+        """Without the blanks that Arrow would take for cells, or that would hide a quote."""
+        if self.sep != " " and not (self.quote and _has_blank_before_quote(data)):
+            return data
         parts = data.split(b'"') if self.quote else [data]
         outside = b"\0".join(parts[::2]) if len(parts) > 1 else data
         if self.sep == " ":
@@ -48,7 +50,7 @@ class Dialect:
 
     def rows(self, text: str) -> Iterator[Row]:
         """Of text that is already squeezed. It stops at a cell too long for Python's reader."""
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.sep, quoting=quoting), 1
         try:
             for cells in reader:
@@ -66,6 +68,13 @@ class Dialect:
                 yield cell
 
 
+def _has_blank_before_quote(data: bytes) -> bool:
+    if b'"' not in data:
+        return False
+    letters = np.frombuffer(data, np.uint8)
+    return bool(((letters[1:] == ord('"')) & (letters[:-1] == ord(" "))).any())
+
+
 def find_dialect(head: bytes, quote: bool) -> Dialect:
     """The separator that cuts the first lines into the most even rows of the most plausible cells."""
     scores = {NO_SEPARATOR: 0.12}
@@ -73,12 +82,12 @@ def find_dialect(head: bytes, quote: bool) -> Dialect:
         if sep.encode() in head and (sep != " " or max(scores.values()) < 1.2):
             dialect = Dialect(sep, quote)
             rows = dialect.rows(dialect.squeezed(head).decode(errors="replace"))
-            scores[sep] = _score([row.cells for row in islice(rows, 150) if row.filled], sep)
+            scores[sep] = _score([row.cells for row in islice(rows, HEAD_ROWS) if row.filled], sep)
     return Dialect(max(scores, key=scores.__getitem__), quote)
 
 
 def _score(rows: list[list[str]], sep: str) -> float:
-    late = rows[-max(_TRIAL_ROWS, len(rows) // 2) :]
+    late = rows[-2 * _TRIAL_ROWS :]
     widths = Counter(len(row) for row in late if len(row) > 1)
     if not widths:
         return 0.0
@@ -91,13 +100,11 @@ def _score(rows: list[list[str]], sep: str) -> float:
     torn = sum(any(other in word for other in "\t;|," if other != sep) for word in words)
     evenness = (widths[width] + 0.4 * (widths.total() - widths[width])) / len(late)
     plausibility = (1.5 - len(words) / max(len(cells), 1)) * (1 - 0.7 * torn / max(len(cells), 1))
-    if sep == " ":
-        return (
-            0.0
-            if len(words) == len(cells) and len(even) < len(late[-_TRIAL_ROWS:])
-            else 0.8 * evenness * plausibility
-        )
-    return evenness * plausibility
+    if sep != " ":
+        return evenness * plausibility
+    if len(words) == len(cells):  # Any sentence has blanks.
+        return 0.15 * (widths[width] == len(late))
+    return 0.8 * evenness * plausibility
 
 
 def _is_one_column(rows: list[list[str]], sep: str) -> bool:

@@ -14,6 +14,7 @@ from mlrlang.result import Note
 
 HEAD_ROWS = 200
 _BODY_ROWS = 30
+_BODY_CELLS = 3_000
 
 
 class Row(NamedTuple):
@@ -45,7 +46,9 @@ class Layout:
     """Whether each column holds numbers or dates. None where the first rows do not tell."""
     seen: tuple[frozenset[str], ...]
     """The words of each text column in the first rows."""
-    prose_rows: bool = False
+    n_seen: int
+    """How many rows those are."""
+    prose_rows: bool
     """Even its rows have a blank after each separator."""
 
 
@@ -62,7 +65,7 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
     used = [row for row in rows if row.filled]
     broad = [row for row in used if row.filled > 1]
     body = broad if len(broad) > 1 or 2 * len(broad) >= len(used) else used
-    body = (body[1:] or body)[-_BODY_ROWS:]
+    body = (body[1:] or body)[-max(5, min(_BODY_ROWS, _BODY_CELLS // len(body[-1].cells))) :]
     width = max(Counter(len(row.cells) for row in body).items(), key=lambda pair: pair[::-1])[0]
     figures = _figures(body, width)
 
@@ -73,11 +76,13 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
     for row in rows[:at]:
         if row.filled:
             oddities.record("title", Line(row.line, row.text))
-    if header is None and not (header := not _looks_like_data(top, below, _figures(below, width))):
-        message = (
-            f"Line {top.line} looks like data rather than names, so the columns are called V1, V2 and so on."
-        )
+    if below != body:
+        figures = _figures(below, width)
+    if header is None and _looks_like_data(top, below, figures):
+        message = f"Line {top.line} looks like data and not names, so the columns are V1, V2 and so on."
         notes.append(Note("assumed", message, "if it does hold the names, load with header=yes"))
+        header = False
+    header = header is not False
 
     cells = list(top.cells) if header else []
     if not below:
@@ -86,19 +91,22 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
         _names(cells, below, width) if header else [f"V{n + 1}" for n in range(_span([top, *below], width))]
     )
     width = max(width, len(names))
-    figures = _figures(below if header else [top, *below], width)
+    figures = (*figures, *[None] * width)[:width] if header else _figures([top, *below], width)
     start = at + header
     if header and start < len(rows) and _holds_units(rows[start], figures):
         oddities.record("title", Line(rows[start].line, rows[start].text))
         start += 1
-    full = [row for row in rows[start:] if row.filled > 1 and not (row.prose and len(row.cells) != width)]
+    full = [row for row in rows[start:] if row.filled > 1 and len(names) <= len(row.cells) <= width]
     seen = (
         frozenset(() if figure else (row.cells[n] for row in full[:-1] or full if n < len(row.cells)))
         for n, figure in enumerate(figures)
     )
     prose = 2 * sum(row.prose for row in below) > len(below)
     return Survey(
-        Layout(tuple(names), tuple(cells), width, figures, tuple(seen), prose), start, oddities, notes
+        Layout(tuple(names), tuple(cells), width, figures, tuple(seen), len(full), prose),
+        start,
+        oddities,
+        notes,
     )
 
 
@@ -192,8 +200,8 @@ def _is_whole(cell: str) -> bool:
 
 
 def _span(rows: Sequence[Row], width: int) -> int:
-    """`width`, less the columns at the end that are empty in most rows."""
-    while width > 1 and 2 * sum(len(row.cells) >= width and row.cells[width - 1] != "" for row in rows) == 0:
+    """`width`, less the columns at the end that are empty."""
+    while width > 1 and not any(len(row.cells) >= width and row.cells[width - 1] for row in rows):
         width -= 1
     return width
 

@@ -38,7 +38,7 @@ def sift(
         keep[empty] = False
         oddities.counts["empty"] += len(empty)
     if sum(map(bool, layout.names)) > 1:
-        for place in np.unique(places[counts == 1]).tolist():
+        for place in np.flatnonzero(np.bincount(places[counts == 1])).tolist():
             rows = sparse[(counts == 1) & (places == place)]
             words, codes = arrow.encoded(arrow.take(columns[place], rows))
             titles = np.array([_is_title(word.strip(BLANKS), place, layout) for word in words.to_pylist()])
@@ -98,9 +98,10 @@ def _misfit(n_cells: int, layout: Layout) -> str:
 
 def _unsuited(cells: Sequence[str], layout: Layout) -> int | None:
     for place, (cell, figure) in enumerate(zip(cells, layout.figures, strict=False)):
-        if figure is not None and not is_gap(cell) and is_figure(cell) != figure:
-            if figure or not any(map(is_figure, layout.seen[place])):
-                return place
+        if figure is None or is_gap(cell) or is_figure(cell) == figure:
+            continue
+        if figure or not any(map(is_figure, layout.seen[place])):
+            return place
     return None
 
 
@@ -130,8 +131,13 @@ def _is_title(word: str, place: int, layout: Layout) -> bool:
         return True
     if layout.figures[place]:
         return not word[0].isdigit() or " " in word
-    most = max((len(seen.split()) for seen in layout.seen[place]), default=0)
-    return layout.figures[place] is False and (":" in word or word[0] == "#" or len(word.split()) > most > 0)
+    if layout.figures[place] is None or not (seen := layout.seen[place]):
+        return False
+    # Under names that all differ, only a sentence stands out. Under a few categories, any longer phrase does.
+    categories = 2 * len(seen) <= layout.n_seen and sum(map(bool, layout.names)) > 2
+    most = max(1 if categories else 3, *(len(other.split()) for other in seen))
+    marked = bool(re.match(r"#|[^:]*:( |$)", word)) and not any(set(other) & {":", "#"} for other in seen)
+    return marked or len(word.split()) > most
 
 
 def _is_total(cells: Sequence[str], layout: Layout) -> bool:
@@ -171,7 +177,8 @@ def _nearly_empty(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, 
         counts += filled
         if place:
             places[filled] = place
-            rows, places, counts = (array[counts < 2] for array in (rows, places, counts))
+            few = counts < 2
+            rows, places, counts = rows[few], places[few], counts[few]
         if not len(rows):
             break
     return rows, counts, places

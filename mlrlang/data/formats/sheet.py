@@ -82,7 +82,7 @@ def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[
         ] or names
     best = None
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         above = _lines_above(sheet, options)
         head = [[_spelled(cell).strip(BLANKS) for cell in row] for row in _grid(sheet, options, HEAD_ROWS)]
         if not any(map(any, head)):
@@ -102,7 +102,10 @@ def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[
     _, sheet, survey = best
     # Old versions of Excel gave every workbook three sheets.
     unused = [name for name in ("Sheet2", "Sheet3") if name in names and name != sheet.name]
-    passed = {sheet.name, *(name for name in unused if not book.get_sheet_by_name(name).height)}
+    passed = {
+        sheet.name,
+        *(name for name in unused if not book.get_sheet_by_name(name, load_merged_cells=False).height),
+    }
     return sheet, survey, [name for name in names if name not in passed]
 
 
@@ -161,11 +164,12 @@ def _as_text(cells: tuple[Any, ...]) -> Text:
 def _declared_text(path: Path) -> set[str]:
     import html
     import zipfile
+    import zlib
 
     try:
         with zipfile.ZipFile(path) as archive, archive.open("docProps/custom.xml") as file:
             properties = file.read(1 << 22).decode(errors="replace")
-    except (KeyError, zipfile.BadZipFile):
+    except (KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return set()
     return set(map(html.unescape, re.findall(rf'name="{TEXT_PROPERTY}[^>]*>\s*<[^>]*>([^<]*)<', properties)))
 

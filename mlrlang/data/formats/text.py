@@ -39,7 +39,7 @@ def open_source(path: Path, options: Options) -> Source:
 
     rows = list(islice(dialect.rows(dialect.squeezed(head).decode(errors="replace")), HEAD_ROWS))
     rows = [row._replace(line=row.line + lines_before) for row in rows]
-    if not any(row.filled for row in rows):
+    if not any(row.filled for row in rows) or not head.strip(b",;|\t \r\n"):
         raise _nothing(path, options, bool(head.strip()) and not rows)
     layout, first, oddities, notes = find_layout(rows, options.header, pinned=options.skip is not None)
     if dialect.sep == " " and rows[first:] and all(len(row.cells) < layout.width for row in rows[first:]):
