@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from measure import Comparison, Timing, best_call, run
@@ -168,7 +168,6 @@ _R_SETUP = {
 }
 
 
-@cache
 def loaded(data: Workload) -> Any:
     import mlrlang
 

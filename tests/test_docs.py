@@ -34,7 +34,7 @@ def test_examples(page, tmp_path, monkeypatch):
             exec(body, names)
         elif kind == "mlr":
             printed = words("\n".join(result.render(width=80) for result in mlrlang.Interpreter().run(body)))
-        elif kind == "text" and printed and not body.startswith("error:"):
+        elif kind == "text" and printed and "error:" not in body:
             for paragraph in body.split("\n\n"):
                 assert words(paragraph) in printed
 

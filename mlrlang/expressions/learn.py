@@ -47,23 +47,24 @@ def learn(
             given, named = evaluator.arguments(called, call, sample)
             first = next(node for parameter, node in called.bind(call) if parameter is called.parameters[0])
             try:
-                learned[call] = called.learn(finite_values(first, source, evaluator), *given, **named)
+                values = _values(first, source, evaluator, infinite=called.names_levels)
+                learned[call] = called.learn(values, *given, **named)
             except MlrError as error:
                 raise error.at(call.span) from None
     return evaluator
 
 
-def finite_values(node: Node, rows: Rows, evaluator: Evaluator) -> Values:
-    """Passes over the finite values of a numeric expression."""
+def _values(node: Node, rows: Rows, evaluator: Evaluator, infinite: bool) -> Values:
+    """Passes over the values of a numeric expression: the finite ones, or also the infinite."""
     columns = names.inputs([node], rows.fields, evaluator.host)
 
-    def finite(block: Block) -> np.ndarray:
+    def present(block: Block) -> np.ndarray:
         values = evaluator.numbers(node, block)
-        good = np.isfinite(values)
+        good = ~np.isnan(values) if infinite else np.isfinite(values)
         return values if good.all() else values[good]
 
     def scan(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
         size = max(rows.table.n_rows, 1) if evaluator.host else 131_072
-        return rows.map(lambda block: task(finite(block)), columns, block_rows=size)
+        return rows.map(lambda block: task(present(block)), columns, block_rows=size)
 
     return scan

@@ -82,7 +82,11 @@ def label(value: float | str) -> str:
     """A number as a level: to 15 digits, as in R, but with every digit of a whole number."""
     if isinstance(value, str):
         return value
-    return f"{value + 0.0:.0f}" if abs(value) < 1e18 and value % 1 == 0 else f"{value:.15g}"
+    return (
+        f"{value + 0.0:.0f}"
+        if abs(value) < 1e18 and value % 1 == 0
+        else f"{value:.15g}".replace("inf", "Inf")
+    )
 
 
 def read_number(cell: str) -> float:

@@ -1,4 +1,4 @@
-"""Tails of the t and F distributions. SciPy is slow to import, so that waits for first use."""
+"""Tails of the t and F distributions."""
 
 from __future__ import annotations
 
@@ -7,26 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from mlrlang.stats.special import special
+
 
 def t_p(t: Any, df: float) -> Any:
     """The two-sided p-value."""
-    from scipy.special import stdtr
-
-    return 2 * stdtr(df, -np.abs(t))
+    return 2 * special("stdtr")(df, -np.abs(t))
 
 
 @lru_cache(maxsize=256)
 def t_critical(level: float, df: float) -> float:
     """The half-width, in standard errors, of an interval."""
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(df, (1 - level) / 2))
+    return -float(special("stdtrit")(df, (1 - level) / 2))
 
 
 def f_p(f: Any, df: Any, residual_df: Any) -> Any:
-    from scipy.special import fdtrc
-
-    return fdtrc(df, residual_df, f)
+    return special("fdtrc")(df, residual_df, f)
 
 
 def f_log_p(f: Any, df: Any, residual_df: Any) -> np.ndarray:
@@ -42,11 +38,9 @@ def f_log_p(f: Any, df: Any, residual_df: Any) -> np.ndarray:
 
 def _log_beta_tail(a: np.ndarray, b: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """log I_x(a, b) at x = 1 / (1 + odds), by the continued fraction, which so far out needs few terms."""
-    from scipy.special import betaln
-
     x = 1 / (1 + odds)
     fraction = np.ones_like(x)
     for m in range(12, 0, -1):
         fraction = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / fraction
         fraction = 1 - (a + m - 1) * (a + b + m - 1) * x / ((a + 2 * m - 2) * (a + 2 * m - 1)) / fraction
-    return -a * np.log1p(odds) - b * np.log1p(1 / odds) - np.log(a * fraction) - betaln(a, b)
+    return -a * np.log1p(odds) - b * np.log1p(1 / odds) - np.log(a * fraction) - special("betaln")(a, b)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mlrlang.parallel import ordered_map
 from mlrlang.stats.pairs import correlation_p
+from mlrlang.stats.special import special
 
 _THREADS_FROM = 50_000
 _ENUMERATED = 9
@@ -85,14 +86,12 @@ def _untied_p(r: np.ndarray, n: int) -> np.ndarray:
     s = np.rint(middle * (1 + np.abs(r)))
     if n <= _ENUMERATED:
         return np.minimum(2 * _upper_tails(n)[s.astype(np.intp)], 1)
-    from scipy.special import ndtr
-
     # The Edgeworth series of Best and Roberts (1975), algorithm AS 89.
     b, x = 1 / n, ((s - 1) / middle - 1) * np.sqrt(n - 1)
     y = x * x
     inner = 0.0879 + 0.0151 * b - y * (0.0072 - 0.0831 * b + y * b * (0.0131 - 0.00046 * y))
     series = 0.2274 + b * (0.2531 + 0.1745 * b) + y * (-0.0758 + b * (0.1033 + 0.3932 * b) - y * b * inner)
-    return np.clip(2 * (x * b * series * np.exp(-y / 2) + ndtr(-x)), 0, 1)
+    return np.clip(2 * (x * b * series * np.exp(-y / 2) + special("ndtr")(-x)), 0, 1)
 
 
 @cache

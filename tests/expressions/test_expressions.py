@@ -110,3 +110,9 @@ def test_the_dot_says_what_it_left_out_and_what_it_doubts():
     model = mlrlang.fit("y ~ .", data)
     assert model.terms == ["order", "street"]
     assert {"identifier", "constant", "serial-number", "many-levels"} <= {note.code for note in model.notes}
+
+
+def test_infinity_is_a_level_even_if_only_the_last_block_has_it():
+    x = np.r_[np.arange(140_000) % 2, np.inf]
+    model = mlrlang.fit("y ~ factor(x)", {"x": x, "y": np.sin(np.arange(len(x)))})
+    assert list(model.coefficients.index) == ["(Intercept)", "factor(x)[1]", "factor(x)[Inf]"]

@@ -140,4 +140,4 @@ def test_a_saved_search_scores_the_raw_file(tmp_path):
     scored = mlrlang.Interpreter().run(f"open '{tmp_path}/model.json'; predict '{AMES}' id=PID")[-1]
     assert list(scored.tables["predictions"]["PID"]) == list(pd.read_csv(AMES, sep="\t")["PID"])
     assert np.array_equal(fits(scored), fits(trained))
-    assert scored.values["n"] == 2930
+    assert scored.values["n"] == len(pd.read_csv(AMES, sep="\t"))

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import inf
 from operator import add
 
 import numpy as np
 
 from mlrlang.expressions import Dataset
-from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.model.explore.profile import Expressions, label, profiles
 from mlrlang.model.tables import unique_names
 from mlrlang.result import Grid, Note, Result, counted, listed
@@ -82,12 +80,7 @@ def _as_factors(given: Expressions) -> Expressions:
         node if column.coded else Call("as.factor", (node,), span=node.span)
         for node, column in zip(given.nodes, given.sample(), strict=True)
     ]
-    factors = Expressions.learned(given.rows, nodes)
-    learned = dict(factors.evaluator.learned)
-    for node, column in zip(nodes, given.sample(), strict=True):
-        if column.kind == "number":  # Levels are learned from finite values, and here the others count too.
-            learned[node] = (-inf, *factors.evaluator.learned[node], inf)
-    return replace(factors, evaluator=Evaluator(learned))
+    return Expressions.learned(given.rows, nodes)
 
 
 def _banding(dataset: Dataset, node: Node) -> str | None:
