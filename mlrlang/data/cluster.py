@@ -120,7 +120,7 @@ def _local() -> Any:
         threads_per_worker=CORES,
         processes=False,
         host="127.0.0.1",
-        protocol="inproc://",
+        protocol="tcp://",  # In-process addresses are made by looking up a route to the internet.
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         memory_limit=None,

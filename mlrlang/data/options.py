@@ -51,7 +51,7 @@ class Options:
         """A piece takes several times its size while it is read, and each core has some on the go."""
         from mlrlang.parallel import CORES
 
-        return min(_PIECE_BYTES, max(64, self.memory // (24 * CORES))) if self.memory else _PIECE_BYTES
+        return min(_PIECE_BYTES, max(512, self.memory // (24 * CORES))) if self.memory else _PIECE_BYTES
 
 
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:

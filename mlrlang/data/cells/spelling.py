@@ -9,9 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
-BLANKS = " \t\r\n\xa0\u2009\u202f\u3000\ufeff\u200b"
+BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\ufeff\u200b"
 MISSING_TEXT = frozenset(["", "NA", "N/A", "#N/A"])
 MISSING_NUMBERS = frozenset(
     [
@@ -42,7 +43,8 @@ _BODY = (
 )
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1, ("", "-"): -1}
 _AFFIX = str.maketrans("−–", "--", BLANKS)
-_NINES = str.maketrans("012345678", "999999999")
+_NINES = str.maketrans("012345678０１２３４５６７８９", "9" * 19)
+_NARROW = str.maketrans("０１２３４５６７８９．，－＋％（）", "0123456789.,-+%()")
 _LONGEST = 400
 
 
@@ -70,6 +72,8 @@ def number(shape: str) -> Number | None:
         return None
     if shape.isascii() and shape.isdigit():
         return Number(dict.fromkeys(".,", bytes([COPY]) * len(shape)), 1, "", False)
+    if (narrow := shape.translate(_NARROW)) != shape:
+        return _widened(shape, narrow)
     if shape.isalpha() and shape[:3].lower() != "inf":
         return None
     if not (body := re.search(_BODY, shape)):
@@ -90,6 +94,22 @@ def number(shape: str) -> Number | None:
         if digits.isalpha() or _well_grouped(digits, mark)
     }
     return Number(recipes, _SIGNS[before, after], unit, "." in digits or "," in digits) if recipes else None
+
+
+def _widened(shape: str, narrow: str) -> Number | None:
+    """For the full-width digits of East Asian keyboards, which take three bytes each."""
+    if not (found := number(narrow)):
+        return None
+
+    def stretched(recipe: bytes) -> bytes:
+        steps = iter(recipe)
+        own = [bytes(islice(steps, _size(letter))) for letter in narrow]
+        return b"".join(
+            step if wide == letter else step.replace(bytes([COPY]), letter.encode()) + bytes(2)
+            for step, wide, letter in zip(own, shape, narrow, strict=True)
+        )
+
+    return found._replace(recipes={mark: stretched(recipe) for mark, recipe in found.recipes.items()})
 
 
 def _accounting_zero(shape: str) -> Number | None:

@@ -1,0 +1,223 @@
+"""Tables read in blocks, here and on a cluster, give what tables in memory give."""
+
+import gzip
+import os
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from loading import Read, refusal, state_of
+
+import mlrlang
+from mlrlang import progress
+from mlrlang.data.formats import content
+from mlrlang.data.frames import from_frame
+from mlrlang.data.load import load
+from mlrlang.errors import MlrError
+
+N = 3_000
+SCRIPT = """
+describe
+table g, flag
+let z = log(w) + x / sd(x)
+fill gappy with=median
+filter x > -2
+split test=0.2
+fit y ~ x + z + g + gappy + late + flag + day weights=w se=HC3
+anova
+validate
+predict test
+fit y ~ x * g + z + late cluster=h
+select backward
+split none
+fit y ~ poly(x, 2) + g + late + gappy
+validate folds=3
+select best folds=0
+predict id=g
+export predictions "{out}"
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A level, a gap and a decimal each turn up first in the last rows."""
+    folder, rng = tmp_path_factory.mktemp("blocks"), np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=N),
+            "w": rng.uniform(1, 2, N),
+            "g": [*rng.choice(["b", "c", "d"], N - 20), *["a"] * 20],
+            "h": rng.integers(0, 40, N),
+            "gappy": [*rng.normal(size=N - 3), None, 1, None],
+            "late": [*rng.integers(0, 9, N - 1), 2.5],
+            "flag": rng.random(N) < 0.3,
+            "day": pd.to_datetime(rng.integers(18_000, 19_000, N), unit="D"),
+        }
+    )
+    frame["y"] = frame["x"] + (frame["g"] == "c") + rng.normal(size=N)
+    frame.to_csv(folder / "d.csv", index=False, float_format="%.17g")
+    frame.to_parquet(folder / "d.parquet", row_group_size=1_100)
+    for part, start in enumerate(range(0, N, 1_000)):
+        frame[start : start + 1_000].to_csv(folder / f"part{part}.csv.gz", index=False, float_format="%.17g")
+    return folder
+
+
+def run(folder, loading, data=None):
+    out = folder / "out.csv"
+    results = mlrlang.Interpreter(data=data).run(loading + SCRIPT.format(out=out))
+    return results[bool(loading) :], pd.read_csv(out)
+
+
+@pytest.fixture(scope="module")
+def in_memory(folder):
+    return run(folder, f"load '{folder / 'd.csv'}'")
+
+
+def agree(got, want):
+    for mine, theirs in zip(got[0], want[0], strict=True):
+        for name, value in theirs.values.items():
+            assert mine.values[name] == pytest.approx(value, rel=1e-10, abs=1e-12, nan_ok=True), name
+        assert [note.code for note in mine.notes] == [note.code for note in theirs.notes]
+        for name, table in theirs.tables.items():
+            pd.testing.assert_frame_equal(mine.tables[name], table, rtol=1e-10, atol=1e-11)
+    pd.testing.assert_frame_equal(got[1], want[1], rtol=1e-10, atol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.parquet", "part*.csv.gz"])
+def test_commands_in_blocks(folder, in_memory, name):
+    assert not load(folder / name, memory="150KB").table.in_memory
+    agree(run(folder, f"load '{folder / name}' memory='150KB'"), in_memory)
+
+
+LATE = {
+    "level": "7;8;new;01/02/2020",
+    "decimal point": "7.5;8;a;01/02/2020",
+    "decimal comma": "7,5;8;a;01/02/2020",
+    "stray": "7;8o;a;01/02/2020",
+    "code": "7;08;a;01/02/2020",
+    "month first": "7;8;a;01/13/2020",
+    "short row": "7;8",
+    "accent": "7;8;é;01/02/2020",
+    "line end in quotes": "\n".join(['7;8;"' + "long\n" * 300 + '";01/02/2020'] * 9),
+    "total": "Total;8;;",
+}
+
+
+@pytest.mark.parametrize("what", LATE)
+def test_what_turns_up_only_in_the_last_block(tmp_path, what):
+    text = "x;n;g;d\n1.234;8;a;01/02/2020\n" + "1.234;8;b;03/04/2020\n" * 300 + LATE[what] + "\n"
+    whole, blocks = (Read(tmp_path, text.encode("cp1252"), **options) for options in ({}, {"memory": "1KB"}))
+    assert len(blocks.table.stretches) > 5
+    assert (state_of(blocks.table), blocks.notes) == (state_of(whole.table), whole.notes)
+    assert whole.columns["x"][0] == (1.234 if what == "decimal point" else 1234)
+    assert whole.columns["d"][0] == ("2020-01-02" if what == "month first" else "2020-02-01")
+    assert whole.kinds["n"] == {"stray": "mixed", "code": "factor"}.get(what, "number")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_past_what_is_held_of_the_start(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(content, "_HELD_BYTES", 1_000)
+    text = "x,g\n" + f"1,{'a' * 200}\n" * 6_000 + "2,é\n"
+    read = Read(tmp_path, pack(text.encode("cp1252")))
+    assert read.columns["g"][-1] == "é"
+    assert "line 6003 " in refusal(tmp_path, pack(f"{text}3,b,c\n".encode()), memory="40KB").message
+
+
+def test_words_past_their_share_of_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlrlang.data.assemble._LEAST_WORD_BYTES", 100)
+    text = "id,g,x\n" + "".join(f"id{n},g{n // 2},{n if n != 900 else 'oops'}\n" for n in range(1_000))
+    assert state_of(Read(tmp_path, text, memory="1KB").table) == state_of(Read(tmp_path, text).table)
+
+
+@pytest.mark.parametrize("name", ["big.csv", "d.parquet"])
+def test_a_file_that_changes_between_passes(folder, tmp_path, name):
+    path = tmp_path / name
+    path.write_bytes(b"x,y\n" + b"1,2\n" * 300_000 if name == "big.csv" else (folder / name).read_bytes())
+    table = load(path, memory="2MB" if name == "big.csv" else "100KB").table
+    os.utime(path, (0, 0))
+    with pytest.raises(MlrError, match="has changed"):
+        list(table.map(len, ["x"]))
+    path.unlink()
+    with pytest.raises(MlrError, match="no longer"):
+        list(table.map(len, ["x"]))
+
+
+def test_passes_report_progress(folder):
+    table, shares = load(folder / "d.csv", memory="150KB").table, []
+    with progress.listening(lambda activity, share: shares.append(share)):
+        assert sum(table.map(len, [], block_rows=7)) == N
+    assert len(shares) > 5
+    assert shares == sorted(shares)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=50,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def address(cluster):
+    from mlrlang.data.cluster import _clients
+
+    yield cluster.scheduler_address
+    _clients.pop(cluster.scheduler_address).close()
+
+
+def test_commands_on_a_cluster(folder, in_memory, address):
+    agree(run(folder, f"load '{folder / 'part*.csv.gz'}' engine=dask scheduler='{address}'"), in_memory)
+
+
+def test_mistakes_on_a_cluster(tmp_path, address):
+    assert "line 4 " in refusal(tmp_path, "x,y\n1,2\n2,4\n3,5,5\n", scheduler=address).message
+
+
+def test_a_worker_lost_during_a_fit(folder, address, tmp_path, monkeypatch):
+    from mlrlang.data.blocks import BlockTable
+
+    flag, real_map, passes = str(tmp_path / "lost"), BlockTable.map, []
+
+    def perilous_map(table, task, *arguments, **options):
+        passes.append(late := len(passes) == 1)
+
+        def perilous(block, *slices):
+            if late and block.rows[0] > N / 2 and not Path(flag).exists():
+                Path(flag).touch()
+                os._exit(1)
+            return task(block, *slices)
+
+        return real_map(table, perilous, *arguments, **options)
+
+    monkeypatch.setattr(BlockTable, "map", perilous_map)
+    script = f"load '{folder / 'd.parquet'}' {{}}; fit y ~ x + g se=HC3"
+    got, want = (mlrlang.Interpreter().run(script.format(how))[-1] for how in (f"scheduler='{address}'", ""))
+    assert Path(flag).exists()
+    pd.testing.assert_frame_equal(got.tables["coefficients"], want.tables["coefficients"], rtol=1e-10)
+
+
+def test_a_dask_dataframe(folder):
+    frames = pytest.importorskip("dask.dataframe")
+    frame = pd.read_parquet(folder / "d.parquet")
+    lazy = frames.from_pandas(frame, npartitions=3)
+    assert state_of(from_frame(lazy))[:4] == state_of(from_frame(frame))[:4]
+    got, want = (mlrlang.fit("y ~ . - h", data[data["x"] > 0], se="HC1") for data in (lazy, frame))
+    pd.testing.assert_frame_equal(got.coefficients, want.coefficients, rtol=1e-10)
+
+
+def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("mlrlang.data.cluster.CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert refusal(folder, None, scheduler=address).code == "cluster-failed"
