@@ -115,3 +115,13 @@ def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> 
     if more > 0:
         words.append(f"{more:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """For the fields of a table that mixes ours with the user's: a repeated name gains an underscore."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)

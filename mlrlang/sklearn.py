@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from mlrlang.api.model import fit
 from mlrlang.errors import MlrError
 from mlrlang.formula import Tilde, column_names, has_dot, parse_formula_tree
-from mlrlang.model.tables import unique_names
+from mlrlang.result import unique_names
 from mlrlang.syntax.nodes import Chain, Name
 
 

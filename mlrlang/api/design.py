@@ -20,7 +20,7 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.rows import Step
 from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
-from mlrlang.model.scoring import unseen_levels
+from mlrlang.model.prediction.scoring import unseen_levels
 from mlrlang.result import Note, listed
 from mlrlang.syntax.nodes import Name
 

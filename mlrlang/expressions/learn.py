@@ -12,7 +12,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.evaluate import Evaluator
-from mlrlang.stats.moments import Answer, Values
+from mlrlang.stats.descriptive.moments import Answer, Values
 from mlrlang.syntax.nodes import Call, Node
 
 if TYPE_CHECKING:

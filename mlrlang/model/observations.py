@@ -9,8 +9,12 @@ import numpy as np
 
 from mlrlang.data.table import Answer, Block
 from mlrlang.model.model import Model
+from mlrlang.model.tables.views import cells_of
+from mlrlang.result import Cells, Grid, unique_names
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.robust import LEVERAGE_ONE
+
+_MEASURES = ("fitted", "residual", "leverage", "studentized", "cooks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,3 +124,22 @@ def reach(model: Model, enough: float = np.inf) -> float:
                 break
         cache["reach"] = largest, largest < enough
     return largest
+
+
+def observations_grid(model: Model) -> Grid:
+    """The rows fitted, each with its number, its columns and what the model says about it."""
+    rows = model.trained("export observations").design.rows
+    names = list(rows.fields)
+    row, *measures = unique_names([*names, "row", *_MEASURES])[len(names) :]
+
+    def task(found: Observations, block: Block, _: object) -> Cells:
+        said = {field: getattr(found, name) for field, name in zip(measures, _MEASURES, strict=True)}
+        return {row: block.rows + 1, **cells_of(block, names), **said}
+
+    return Grid(
+        {field: [] for field in [row, *names, *measures]},
+        stream=lambda: observe(model, task, also=names),
+        total_rows=model.n,
+        styles=dict.fromkeys(measures, "number"),
+        data=True,
+    )

@@ -12,12 +12,11 @@ from mlrlang.data.table import Block
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Rows
 from mlrlang.model.model import Model
-from mlrlang.model.new_rows import NewRows, conformed
 from mlrlang.model.observations import reach
-from mlrlang.model.scoring import Accuracy, Tally, score, spread
-from mlrlang.model.tables import unique_names
-from mlrlang.model.units import Transform, transform_of
-from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.model.prediction.new_rows import NewRows, conformed
+from mlrlang.model.prediction.scoring import Accuracy, Tally, score, spread
+from mlrlang.model.prediction.units import Transform, transform_of
+from mlrlang.result import Grid, Note, Result, listed, unique_names
 from mlrlang.syntax import quote_name, unparse
 
 FIELDS = ("fit", "lower", "upper", "mean_lower", "mean_upper", "actual", "error")

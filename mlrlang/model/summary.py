@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from mlrlang.design.variable import Variable
 from mlrlang.model.model import Model
-from mlrlang.model.tables import unique_names
-from mlrlang.result import Grid, Result, counted, listed
+from mlrlang.result import Grid, Result, counted, listed, unique_names
 from mlrlang.syntax import unparse
 
 _CONTRASTS = {

@@ -123,7 +123,7 @@ def _options(session: Session, place: Place, found: Command) -> Iterator[Suggest
     meanings = {name: option.help for name, option in found.option_by_name.items()}
     typing_values = len(place.before) == 1 or place.before[1].type == "OPTION"
     if isinstance(found.takes, shapes.NewRows) and session.current_model and typing_values:
-        from mlrlang.model.new_rows import typeable
+        from mlrlang.model.prediction.new_rows import typeable
 
         inputs = dict.fromkeys(typeable(session.model), "input")
         meanings = {**inputs, **meanings, **inputs}

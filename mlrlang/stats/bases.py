@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlrlang.stats.moments import Values
+from mlrlang.stats.descriptive.moments import Values
 
 
 def learn_polynomials(values: Values, degree: int, mean: float) -> tuple[list[float], list[float]]:

@@ -57,17 +57,18 @@ def export(session: Session, call: Call) -> Result:
 
 def _table(session: Session, what: str, call: Call) -> tuple[Grid, Result | None]:
     """Also the result that it came from, if it was printed."""
-    from mlrlang.model import listings
+    from mlrlang.model.observations import observations_grid
+    from mlrlang.model.tables.views import data_grid
 
     if what == "data":
-        return listings.data_grid(session.table), None
+        return data_grid(session.table), None
     if what == "observations":
-        return listings.observations_grid(session.model), None
+        return observations_grid(session.model), None
     for result in reversed(session.results):
         if what in result.tables:
             return result.tables[what], result
     if what in session.tables:
-        return listings.data_grid(session.tables[what]), None
+        return data_grid(session.tables[what]), None
     if what == "coefficients":
         return Grid(session.model.coefficients), None
     known = ["data", "observations", *session.printed(), *session.tables]

@@ -49,7 +49,7 @@ def load(session: Session, call: Call) -> Result:
     from mlrlang.data import load as loading
     from mlrlang.data.options import checked
     from mlrlang.expressions import Dataset
-    from mlrlang.model.tables import overview
+    from mlrlang.model.tables.views import overview
 
     sort, name = call.argument
     for option, value in call.given.items():

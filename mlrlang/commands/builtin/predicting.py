@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     needs="model",
 )
 def predict(session: Session, call: Call) -> Result:
-    from mlrlang.model import new_rows, predict
+    from mlrlang.model import predict
+    from mlrlang.model.prediction import new_rows
 
     model = session.model
     values, call = call.typed_values(new_rows.typeable(model), model.recipe.columns)

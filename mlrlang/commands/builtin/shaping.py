@@ -23,9 +23,9 @@ _CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
     needs="table",
 )
 def show(session: Session, call: Call) -> Result:
-    from mlrlang.model import tables
+    from mlrlang.model.tables import views
 
-    return tables.show(session.table, call["rows"])
+    return views.show(session.table, call["rows"])
 
 
 @command(
@@ -38,7 +38,7 @@ def show(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def let(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     text: list[str] = []
     notes: list[Note] = []
@@ -58,7 +58,7 @@ def let(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def filter_rows(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     session.table, result = shaping.filter_rows(session.table, call.argument)
     return result
@@ -72,7 +72,7 @@ def filter_rows(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def keep(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     session.table, result = shaping.keep(session.table, call.argument)
     return result
@@ -86,7 +86,7 @@ def keep(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def drop(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     session.table, result = shaping.drop(session.table, call.argument)
     return result
@@ -101,7 +101,7 @@ def drop(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def rename(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     session.table, result = shaping.rename(session.table, call.argument)
     return result
@@ -118,7 +118,7 @@ def rename(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def fill(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     if call["with"] is None:
         hint = 'add with=median, with=mean, with=0 or with="none"'
@@ -142,7 +142,7 @@ def fill(session: Session, call: Call) -> Result:
     **_CHANGES_TABLE,
 )
 def split(session: Session, call: Call) -> Result:
-    from mlrlang.model import shaping
+    from mlrlang.model.tables import shaping
 
     test, validation = call["test"], call["validation"]
     if call.argument and call.given:

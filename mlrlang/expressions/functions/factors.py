@@ -17,7 +17,7 @@ from mlrlang.expressions.catalog import Word, function
 from mlrlang.expressions.functions.learned import numeric
 from mlrlang.expressions.values import Constants
 from mlrlang.result import listed
-from mlrlang.stats.moments import Values, moments
+from mlrlang.stats.descriptive.moments import Values, moments
 
 Numbers = np.ndarray
 

@@ -14,7 +14,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions.catalog import function
 from mlrlang.expressions.values import Basis, Constants, Value, as_column, as_constants, number
 from mlrlang.stats import bases
-from mlrlang.stats.moments import Moments, Values, moments, quantiles
+from mlrlang.stats.descriptive.moments import Moments, Values, moments, quantiles
 
 Numbers = np.ndarray
 

@@ -18,7 +18,7 @@ from mlrlang.model.explore.profile import label
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.distributions import t_p
-from mlrlang.stats.shares import Shares
+from mlrlang.stats.inference.shares import Shares
 from mlrlang.syntax import quote_name
 from mlrlang.syntax.nodes import Name, Node
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from mlrlang.model.model import Model
 from mlrlang.model.selection.pool import pool_of
+from mlrlang.stats.inference.shares import Shares, lmg
 from mlrlang.stats.search.problem import pose
-from mlrlang.stats.shares import Shares, lmg
 
 
 def shares_of(model: Model, seed: int, orders: int | None) -> Shares:

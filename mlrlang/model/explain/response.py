@@ -11,7 +11,7 @@ import numpy as np
 from mlrlang.model.explain.inputs import name_of
 from mlrlang.model.explain.scales import number_word
 from mlrlang.model.model import Model
-from mlrlang.model.units import transform_of
+from mlrlang.model.prediction.units import transform_of
 from mlrlang.syntax.nodes import Call
 
 PERCENT, POINTS, DAYS = "%", "percentage points", "days"

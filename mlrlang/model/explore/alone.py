@@ -21,9 +21,9 @@ from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Term
 from mlrlang.model.explore.profile import Expressions, Profile, profiles
+from mlrlang.stats.descriptive.moments import Moments
+from mlrlang.stats.descriptive.pairs import CACHED_ROWS, Grouped, Pairs, Sample, Samples, grouped, pearson
 from mlrlang.stats.distributions import f_p
-from mlrlang.stats.moments import Moments
-from mlrlang.stats.pairs import CACHED_ROWS, Grouped, Pairs, Sample, Samples, grouped, pearson
 from mlrlang.stats.solve import solve
 from mlrlang.syntax.nodes import Chain, Name, Node
 

@@ -11,10 +11,9 @@ import numpy as np
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.model.explore.profile import Expressions, Profile, label, profiles
-from mlrlang.model.tables import unique_names
-from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.stats.pairs import CACHED_ROWS, Sample, correlation_p, pearson
-from mlrlang.stats.ranks import spearman
+from mlrlang.result import Grid, Note, Result, counted, listed, unique_names
+from mlrlang.stats.descriptive.pairs import CACHED_ROWS, Sample, correlation_p, pearson
+from mlrlang.stats.descriptive.ranks import spearman
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
 

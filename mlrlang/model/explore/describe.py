@@ -12,7 +12,7 @@ from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, Profile, label, profiles, ranked
 from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.stats.order import interpolated, quantile_ranks
+from mlrlang.stats.descriptive.order import interpolated, quantile_ranks
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, label, profiles
-from mlrlang.model.tables import unique_names
-from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.stats.counts import CrossTable
+from mlrlang.result import Grid, Note, Result, counted, listed, unique_names
+from mlrlang.stats.descriptive.counts import CrossTable
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Node
 

@@ -13,8 +13,8 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.values import as_factor
-from mlrlang.stats.moments import Moments
-from mlrlang.stats.order import Bracket, order_statistics
+from mlrlang.stats.descriptive.moments import Moments
+from mlrlang.stats.descriptive.order import Bracket, order_statistics
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
 

@@ -14,7 +14,7 @@ from mlrlang.model.inference import nesting
 from mlrlang.model.inference.common import blanked, no_residuals, no_robust_test, robust_errors
 from mlrlang.model.inference.paper import estimates
 from mlrlang.model.model import Model
-from mlrlang.model.scoring import Accuracy
+from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
 from mlrlang.result import Grid, Note, Result, listed
 from mlrlang.stats.distributions import f_p

@@ -16,7 +16,7 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.learn import learn
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observe
-from mlrlang.model.scoring import Tally
+from mlrlang.model.prediction.scoring import Tally
 from mlrlang.parallel import ordered_map
 from mlrlang.stats.distributions import t_p
 from mlrlang.stats.inference.normality import SHAPIRO_ROWS, Shape, jarque_bera, shapiro_wilk

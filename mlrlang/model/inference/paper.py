@@ -10,8 +10,7 @@ from mlrlang.errors import MlrError, closest
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.inference.common import robust_errors
 from mlrlang.model.model import Model
-from mlrlang.model.tables import unique_names
-from mlrlang.result import Estimate, Grid, listed
+from mlrlang.result import Estimate, Grid, listed, unique_names
 from mlrlang.syntax import unparse
 
 MOST_LISTED = 50

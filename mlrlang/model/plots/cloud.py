@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Points
-from mlrlang.stats.moments import Moments
+from mlrlang.stats.descriptive.moments import Moments
 
 Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
 """A pass over some variables: `task(arrays)` for each block of rows. What is not finite is not drawn."""

@@ -13,7 +13,7 @@ from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES, label_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Ranges, Rule
-from mlrlang.model.scoring import score, spread
+from mlrlang.model.prediction.scoring import score, spread
 from mlrlang.result import Note
 
 MOST_COEFFICIENTS = 50

@@ -18,14 +18,14 @@ from mlrlang.expressions.dataset import shuffled
 from mlrlang.model.fit import replayed
 from mlrlang.model.model import Choice, Model
 from mlrlang.model.observations import Observations, observe
-from mlrlang.model.scoring import Accuracy
+from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection import request
 from mlrlang.model.selection.dealt import DealtDesign, aligned
 from mlrlang.model.selection.held_out import accuracy_on
 from mlrlang.model.selection.pool import learns_its_span
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
+from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.matrix import Matrix
-from mlrlang.stats.moments import Moments
 from mlrlang.stats.search.folds import Folds
 from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.predictor import Predictor

@@ -15,8 +15,8 @@ from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.model.model import Model
-from mlrlang.model.scoring import Accuracy, score
-from mlrlang.stats.moments import Moments
+from mlrlang.model.prediction.scoring import Accuracy, score
+from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.search.predictor import Predictor
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset
 from mlrlang.model.model import Model
-from mlrlang.model.scoring import Accuracy
+from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection.crossval import CrossValidation, cross_validate
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
 from mlrlang.model.selection.request import FOLDS, Folds

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from mlrlang.stats.order import Bracket, interpolated, order_statistics, quantile_ranks
+from mlrlang.stats.descriptive.order import Bracket, interpolated, order_statistics, quantile_ranks
 
 Answer = TypeVar("Answer")
 

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from mlrlang.parallel import ordered_map
-from mlrlang.stats.pairs import correlation_p
+from mlrlang.stats.descriptive.pairs import correlation_p
 from mlrlang.stats.special import special
 
 _THREADS_FROM = 50_000

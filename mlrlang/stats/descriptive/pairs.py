@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from mlrlang.stats.counts import CrossTable
+from mlrlang.stats.descriptive.counts import CrossTable
+from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.distributions import f_p
-from mlrlang.stats.moments import Moments
 
 Answer = TypeVar("Answer")
 

@@ -1,23 +1,14 @@
-"""A table's columns and first rows as results."""
+"""A table's columns and rows as results."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from mlrlang.data.table import Block
 from mlrlang.expressions import Dataset
-from mlrlang.result import Grid, Result, counted
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """For the fields of a table that mixes ours with the user's: a repeated name gains an underscore."""
-    taken: dict[str, None] = {}
-    for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)
+from mlrlang.result import Cells, Grid, Result, counted, unique_names
 
 
 def size(dataset: Dataset) -> str:
@@ -46,10 +37,26 @@ def overview(dataset: Dataset) -> Result:
 def show(dataset: Dataset, rows: int) -> Result:
     block = dataset.rows.gather(list(dataset.fields), most=rows)
     *names, row = unique_names([*dataset.fields, "row"])
-    cells = {row: block.rows + 1, **{name: block.columns[name].cells() for name in names}}
+    cells = {row: block.rows + 1, **cells_of(block, names)}
     footer = f"The first {len(block):,} of {size(dataset)}." if len(block) < dataset.n_rows else None
     return Result(
         {"rows": dataset.n_rows, "columns": len(names)},
         {"rows": Grid(cells, data=True, most_rows=rows, footer=footer)},
         figures=(),
+    )
+
+
+def cells_of(block: Block, names: Iterable[str]) -> Cells:
+    return {name: block.columns[name].cells() for name in names}
+
+
+def data_grid(dataset: Dataset) -> Grid:
+    """The table as it now stands, held-out rows included."""
+    names = list(dataset.fields)
+
+    def stream() -> Iterator[Cells]:
+        return dataset.rows.map(lambda block: cells_of(block, names), names)
+
+    return Grid(
+        cells_of(dataset.rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True
     )

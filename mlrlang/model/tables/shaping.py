@@ -12,7 +12,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.values import Basis
-from mlrlang.model.tables import overview, size
+from mlrlang.model.tables.views import overview, size
 from mlrlang.result import Note, Result, counted, listed
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text

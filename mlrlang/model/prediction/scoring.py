@@ -14,8 +14,8 @@ from mlrlang.design.spec import Spec
 from mlrlang.design.variable import MISSING, UNSEEN, Variable
 from mlrlang.expressions.functions.factors import as_factor
 from mlrlang.expressions.values import as_column
+from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.matrix import Matrix
-from mlrlang.stats.moments import Moments
 from mlrlang.stats.solve import Solution
 from mlrlang.syntax import unparse
 

@@ -1,0 +1,1 @@
+"""Showing and changing the user's table. No model is needed."""

@@ -1,0 +1,1 @@
+"""What columns show before any model: moments, quantiles, counts and correlations."""
