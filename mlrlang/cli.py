@@ -9,6 +9,8 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, NoReturn
 
+from mlrlang.parallel import BLAS_THREADS
+
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from collections.abc import Sequence
@@ -24,8 +26,8 @@ def main() -> NoReturn:
     debugging = bool(os.environ.get("MLRLANG_DEBUG"))
     # Imports make a few hundred thousand objects and no garbage: looking through them every 700 is wasted.
     gc.set_threshold(200_000, 5, 5)
-    # OpenBLAS's idle threads otherwise spin for 2^28 cycles, on cores that reading the file could use.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Statements share the cores out themselves, so BLAS need not start threads.
+    os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
     if not (debugging or sys.warnoptions):
         warnings.simplefilter("ignore")
     status = run(sys.argv[1:])

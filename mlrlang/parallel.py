@@ -16,6 +16,9 @@ Answer = TypeVar("Answer")
 
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
+BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+"""A process that starts with these at 1 has nothing to limit."""
+
 _lock = threading.Lock()
 _holders = 0
 _limit: Any = None
@@ -30,18 +33,22 @@ def _thread_pools() -> Any:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads would fight ours. The setting is process-wide, so the last user restores it."""
+    """BLAS's own threads would fight ours, and on a busy machine they stall every small product.
+
+    The setting is process-wide, so the last user restores it.
+    """
     global _holders, _limit
     with _lock:
         if not _holders:
-            _limit = _thread_pools().limit(limits=1, user_api="blas")
+            needless = all(os.environ.get(name) == "1" for name in BLAS_THREADS)
+            _limit = None if needless else _thread_pools().limit(limits=1, user_api="blas")
         _holders += 1
     try:
         yield
     finally:
         with _lock:
             _holders -= 1
-            if not _holders:
+            if _limit and not _holders:
                 _limit.restore_original_limits()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from mlrlang.commands.parsing import parse_script, python_call
 from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError, Source
+from mlrlang.parallel import single_threaded_blas
 from mlrlang.result import Result, counted
 
 Listener = Callable[[Result], object]
@@ -84,7 +85,7 @@ def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
 def explained(call: Call) -> Iterator[None]:
     """Whatever goes wrong within this leaves as an MlrError that points at the statement."""
     try:
-        with _quiet_arithmetic() if call.command.group != "Session" else nullcontext():
+        with _arithmetic() if call.command.group != "Session" else nullcontext():
             yield
     except BrokenPipeError:
         raise
@@ -105,10 +106,12 @@ def _is_within(error: MlrError, call: Call) -> bool:
     return error.span.source is call.span.source and call.span.start <= error.span.start <= call.span.end
 
 
-def _quiet_arithmetic() -> AbstractContextManager[Any]:
+@contextmanager
+def _arithmetic() -> Iterator[None]:
     import numpy as np
 
-    return np.errstate(all="ignore")
+    with np.errstate(all="ignore"), single_threaded_blas():
+        yield
 
 
 def _unexpected(problem: Exception, command: str) -> MlrError:

@@ -49,12 +49,12 @@ def invert(upper: np.ndarray) -> np.ndarray:
 def reduce_rows(columns: np.ndarray) -> np.ndarray:
     """The square factor R of Householder's QR of a matrix given as (columns, rows)."""
     width, rows = columns.shape
-    if width * width * rows < 2e7 or rows < width:
-        upper = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
-    else:
-        from scipy.linalg.lapack import dgeqrt  # The recursive form is several times quicker on tall blocks.
-
-        upper = np.triu(dgeqrt(min(width, 32), columns.T)[0][:width])
+    height = max(1_024, 8 * width)
+    if rows >= 2 * height:  # Strips that stay in cache are quicker, even with their factors to reduce again.
+        whole = rows - rows % height
+        strips = np.linalg.qr(columns[:, :whole].reshape(width, -1, height).transpose(1, 2, 0), mode="r")
+        return reduce_rows(np.vstack([*strips, columns[:, whole:].T]).T)
+    upper = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
     return np.vstack([upper, np.zeros((width - len(upper), width))])
 
 
