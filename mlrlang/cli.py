@@ -60,6 +60,7 @@ def _parser() -> ArgumentParser:
     import argparse
 
     from mlrlang import __version__
+    from mlrlang.render import FORMATS
 
     parser = argparse.ArgumentParser(
         prog="mlrlang",
@@ -77,9 +78,7 @@ def _parser() -> ArgumentParser:
     after.add_argument(
         "--check", action="store_true", help="report the script's errors; fit and write nothing"
     )
-    parser.add_argument(
-        "--format", choices=("text", "json", "markdown"), default="text", help="how results print"
-    )
+    parser.add_argument("--format", choices=FORMATS, default="text", help="how results print")
     parser.add_argument("--version", action="version", version=f"mlrlang {__version__}")
     return parser
 

@@ -74,3 +74,8 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
     folded = {choice.casefold(): choice for choice in choices}
     found = get_close_matches(word.casefold(), folded, n=1)
     return folded[found[0]] if found else None
+
+
+def cause_of(problem: Exception) -> str:
+    """The system's words for a failure, to follow a colon: 'permission denied'."""
+    return (getattr(problem, "strerror", None) or str(problem)).lower()

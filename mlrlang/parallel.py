@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -73,3 +73,8 @@ def ordered_map(
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def added(answers: Iterable[Sequence[Any]]) -> Sequence[Any]:
+    """The sums, place by place, of answers that each have several parts."""
+    return reduce(lambda total, part: [a + b for a, b in zip(total, part, strict=True)], answers)

@@ -125,3 +125,14 @@ def unique_names(names: Iterable[str]) -> list[str]:
             name += "_"
         taken[name] = None
     return list(taken)
+
+
+def either(words: Iterable[str]) -> str:
+    """'a, b or c'."""
+    *first, last = words
+    return f"{', '.join(first)} or {last}" if first else last
+
+
+def numbered(noun: str, numbers: Iterable[object], count: int) -> str:
+    """'row 3', or 'rows 3, 5 and 7 more'. `numbers` are the first few of `count`."""
+    return f"{noun}{'s' * (count != 1)} {listed(numbers, total=count)}"

@@ -97,10 +97,6 @@ class Call:
     def __getitem__(self, name: str) -> Any:
         return self.given.get(name, self.command.option_by_name[name].default)
 
-    @property
-    def options(self) -> dict[str, Any]:
-        return {name: self[name] for name in self.command.option_by_name}
-
     def span_of(self, option: str) -> Span | None:
         return next((clause.span for clause in self.clauses if clause.key.name == option), self.span)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from mlrlang.commands.options import either
 from mlrlang.errors import MlrError, Span
+from mlrlang.result import either
 
 
 def ending(name: str, known: Sequence[str], command: str, span: Span | None = None) -> str:

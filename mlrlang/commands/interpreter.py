@@ -12,7 +12,7 @@ from mlrlang.commands.declaration import Call
 from mlrlang.commands.parsing import parse_script, python_call
 from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session
-from mlrlang.errors import MlrError, Source
+from mlrlang.errors import MlrError, Source, cause_of
 from mlrlang.parallel import single_threaded_blas
 from mlrlang.result import Result, counted
 
@@ -120,7 +120,7 @@ def _unexpected(problem: Exception, command: str) -> MlrError:
         return MlrError("out-of-memory", f"there is not enough memory for this {command}", hint)
     if isinstance(problem, OSError):
         place = f" ({problem.filename})" if problem.filename else ""
-        message = f"{command} failed: {(problem.strerror or str(problem)).lower()}{place}"
+        message = f"{command} failed: {cause_of(problem)}{place}"
         return MlrError("system", message, "see that the file or disk is there and can be used")
     message = f"{command} met a fault in mlrlang itself: {type(problem).__name__}: {problem}"
     return MlrError(

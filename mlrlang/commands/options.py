@@ -9,14 +9,9 @@ from typing import Any
 
 from mlrlang.commands.values import Held, items, number_of, spelled, unquoted_expression
 from mlrlang.errors import MlrError, closest
+from mlrlang.result import either
 from mlrlang.syntax import nodes, quote_text
 from mlrlang.syntax.nodes import Node
-
-
-def either(words: Iterable[str]) -> str:
-    """'a, b or c'."""
-    *first, last = words
-    return f"{', '.join(first)} or {last}" if first else last
 
 
 def choose(word: str, choices: Iterable[str]) -> str | None:

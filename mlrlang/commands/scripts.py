@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from mlrlang import limits
 from mlrlang.commands.session import Session, same_file
-from mlrlang.errors import MlrError, Source
+from mlrlang.errors import MlrError, Source, cause_of
 
 
 class Script(NamedTuple):
@@ -23,7 +23,7 @@ def read_script(path: Path) -> Script:
         with path.open("rb") as file:
             return Script(read_source(file, str(path)), path)
     except OSError as problem:
-        message = f"cannot read the script {path}: {(problem.strerror or str(problem)).lower()}"
+        message = f"cannot read the script {path}: {cause_of(problem)}"
         raise MlrError("cannot-read", message, "check its name and folder") from None
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mlrlang.commands.options import choose, either
+from mlrlang.commands.options import choose
 from mlrlang.commands.values import Held, flattened, spelled, to_node, unquoted_expression
 from mlrlang.errors import MlrError, Source, closest
+from mlrlang.result import either
 from mlrlang.syntax import parse_formula_tree, quote_name, quote_text
 from mlrlang.syntax.nodes import Chain, Name, Node, Text, Tilde
 from mlrlang.syntax.statements import Form, parse_statement
@@ -276,29 +277,29 @@ class PlotKind(Shape):
         return [*map(to_node, values[:1]), *map(unquoted_expression, flattened(values[1:]))]
 
 
-class Rows(NamedTuple):
+class RowSource(NamedTuple):
     kind: str
     """fitted (also when values were typed), test, validation, name, file, or object (from Python)."""
     value: Any = None
 
 
 class NewRows(Shape):
-    """The rows to predict for, as Rows. Typed values look like options: see `Call.typed_values`."""
+    """The rows to predict for, as RowSource. Typed values look like options: see `Call.typed_values`."""
 
     usage = '[x=VALUE, ... | "file" | test | validation | TABLE]'
     choices = ("test", "validation")
     offers = ("files", "tables")
 
-    def read(self, arguments: Sequence[Node]) -> Rows:
+    def read(self, arguments: Sequence[Node]) -> RowSource:
         self.count(arguments, 0, 1)
         match arguments:
             case []:
-                return Rows("fitted")
+                return RowSource("fitted")
             case [Name(name)]:
-                return Rows(name) if name in self.choices else Rows("name", name)
+                return RowSource(name) if name in self.choices else RowSource("name", name)
             case [Held(value)]:
-                return Rows("object", value)
-        return Rows("file", _file(arguments[0]))
+                return RowSource("object", value)
+        return RowSource("file", _file(arguments[0]))
 
 
 class RawText(Shape):

@@ -15,7 +15,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.values import Basis, as_factor
-from mlrlang.result import listed
+from mlrlang.result import numbered
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
 
@@ -55,7 +55,7 @@ class Survey:
     def raise_faults(self, nodes: Sequence[Node]) -> None:
         for (place, fault), (count, numbers) in sorted(self.faults.items()):
             text = unparse(nodes[place])
-            message = f"{text} is {fault} in {'row' if count == 1 else 'rows'} {listed(numbers, total=count)}"
+            message = f"{text} is {fault} in {numbered('row', numbers, count)}"
             code, hint = _ADVICE[fault]
             raise MlrError(code, message, hint, nodes[place].span)
 

@@ -13,7 +13,7 @@ from mlrlang.design.coding import contrast_labels
 from mlrlang.errors import MlrError
 from mlrlang.expressions.functions.factors import as_factor
 from mlrlang.expressions.values import Basis, as_column, as_numbers, places
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
 
 MISSING, UNSEEN = -1, -2
@@ -31,7 +31,7 @@ class Variable:
 
     @cached_property
     def label(self) -> str:
-        return unparse(self.node, backticks=False)
+        return label_of(self.node)
 
     def columns(self, full: bool) -> int:
         return self.width if self.levels is None else len(self.levels) - (not full)
@@ -41,6 +41,10 @@ class Variable:
             parts = self.levels if full else contrast_labels(self.contrast, self.levels)
             return [f"{self.label}[{part}]" for part in parts]
         return [self.label] if self.width == 1 else [f"{self.label}[{at + 1}]" for at in range(self.width)]
+
+    def unusable(self, encoded: np.ndarray) -> np.ndarray:
+        """The rows that no model can predict: missing, not finite, or of an unseen level."""
+        return ~np.isfinite(encoded).all(axis=0) if self.levels is None else encoded < 0
 
     def encode(self, value: Column | Basis) -> np.ndarray:
         """Numbers as (columns, rows); or codes into `levels`, with MISSING and UNSEEN."""

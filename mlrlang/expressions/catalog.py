@@ -7,7 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from mlrlang.errors import MlrError, closest
 from mlrlang.result import listed
@@ -18,6 +21,7 @@ Body = TypeVar("Body", bound=Callable[..., Any])
 WORDS = ("bool", "Word")
 """Annotations of parameters that take a bare word, which is never a column."""
 Word = str
+Numbers = np.ndarray
 
 _declared: dict[str, Function] = {}
 
@@ -107,8 +111,8 @@ def function(signature: str, help: str, example: str, **traits: Any) -> Callable
 
 @cache
 def functions() -> Mapping[str, Function]:
-    for module in ("rowwise", "learned", "factors"):
-        import_module(f"mlrlang.expressions.functions.{module}")
+    for path in sorted((Path(__file__).parent / "functions").glob("[a-z]*.py")):
+        import_module(f"mlrlang.expressions.functions.{path.stem}")
     return _declared
 
 

@@ -46,6 +46,10 @@ class Dataset:
         return self.rows.n_rows
 
     @property
+    def size(self) -> str:
+        return f"{counted(self.n_rows, 'row')}, {counted(len(self.fields), 'column')}"
+
+    @property
     def training(self) -> Rows:
         return self._training(self.rows)
 

@@ -12,7 +12,8 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.evaluate import Evaluator
-from mlrlang.stats.descriptive.moments import Answer, Values
+from mlrlang.parallel import Answer
+from mlrlang.stats.descriptive.moments import Values
 from mlrlang.syntax.nodes import Call, Node
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from mlrlang.data.column import Field
 from mlrlang.errors import MlrError, Span, closest
 from mlrlang.expressions.catalog import WORDS, look_up
 from mlrlang.expressions.evaluate import CONSTANTS
-from mlrlang.result import listed
+from mlrlang.result import either, listed
 from mlrlang.syntax import quote_name
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, Unary
 
@@ -26,7 +26,7 @@ def column_named(name: str, columns: Collection[str], span: Span | None = None) 
     if len(found) == 1:
         return found[0]
     if found:
-        hint = f"type it exactly: {listed(map(quote_name, found)).replace(' and ', ' or ')}"
+        hint = f"type it exactly: {either(map(quote_name, found))}"
         raise MlrError("ambiguous-column", f"{quote_name(name)} could mean several columns", hint, span)
     begun = [column for column in columns if column.startswith(name) and quote_name(column) != column]
     guess = begun[0] if len(begun) == 1 else closest(name, columns)

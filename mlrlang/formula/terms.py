@@ -12,7 +12,7 @@ from mlrlang.errors import Span
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Tilde
 
-_CONSTANTS = frozenset(["TRUE", "FALSE", "NA", "pi"])
+_CONSTANTS = frozenset(["TRUE", "FALSE", "NA", "pi", "Inf"])
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Formula:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The columns that the formula reads. Inside a function, TRUE, FALSE, NA and pi are not counted."""
+        """The columns that the formula reads. Inside a function, constants such as pi do not count."""
         nodes = [
             self.response_node,
             *(node for term in self.terms for node in term.expressions),

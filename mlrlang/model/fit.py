@@ -21,7 +21,7 @@ from mlrlang.formula import Formula, Term, Tilde
 from mlrlang.model import fit_notes
 from mlrlang.model.model import Choice, Lineage, Model, Options, Recipe, Training
 from mlrlang.result import Note, counted
-from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.covariance import Covariance, selecting
 from mlrlang.stats.solve import Solution, solve
 from mlrlang.stats.summary import Summary
 from mlrlang.syntax import unparse
@@ -216,6 +216,4 @@ def _overall_f(solution: Solution, covariance: Covariance, n: int, intercept: bo
     if df > MOST_TESTED:
         return nan
     tested = np.flatnonzero(solution.kept)[int(intercept) :]
-    return covariance.wald(
-        np.equal.outer(tested, np.arange(len(solution.kept))) * 1.0, solution.coefficients[tested]
-    )
+    return covariance.wald(selecting(tested, len(solution.kept)), solution.coefficients[tested])

@@ -7,6 +7,7 @@ from math import isnan
 
 import numpy as np
 
+from mlrlang.data.column import Field
 from mlrlang.design.design import Design
 from mlrlang.model.model import Model
 from mlrlang.result import Note, counted, listed
@@ -72,15 +73,18 @@ def omitted(design: Design, count: int) -> Note:
     causes = [f"{name} ({rows:,})" for name, rows in costs.items()]
     reasons = [f"missing values in {listed(causes, 4)}"] * bool(causes)
     reasons += [f"a weight of 0 ({design.zero_weights:,})"] * bool(design.zero_weights)
-    hint = None
-    if fillable:
-        value = "median" if fields[fillable[0]].kind in ("number", "date") else '"none"'
-        hint = f"to keep them: fill {quote_name(fillable[0])} with={value}"
+    hint = f"to keep them: {filling(fillable[0], fields[fillable[0]])}" if fillable else None
     return Note(
         "omitted",
         f"{counted(count, 'row')} of {count + design.rows.n_rows:,} left out, for {listed(reasons)}.",
         hint,
     )
+
+
+def filling(name: str, field: Field) -> str:
+    """A statement that would fill a column's gaps."""
+    value = "median" if field.kind in ("number", "date") else '"none"'
+    return f"fill {quote_name(name)} with={value}"
 
 
 def _aliased(model: Model) -> Note:

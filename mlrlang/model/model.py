@@ -23,7 +23,7 @@ from mlrlang.stats.distributions import f_p, t_critical, t_p
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.solve import Solution
 from mlrlang.stats.summary import Summary
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
 
 
@@ -191,12 +191,10 @@ class Model:
             )
             if kept
         ]
-        parts += [f"+ {unparse(offset, backticks=False)}" for offset in self.formula.offsets]
+        parts += [f"+ {label_of(offset)}" for offset in self.formula.offsets]
         right = " ".join(parts) or "+ 0"
         assert self.formula.response_node is not None
-        return (
-            f"{unparse(self.formula.response_node, backticks=False)} = {'-' * (right[0] == '-')}{right[2:]}"
-        )
+        return f"{label_of(self.formula.response_node)} = {'-' * (right[0] == '-')}{right[2:]}"
 
 
 def _four_digits(size: float) -> str:

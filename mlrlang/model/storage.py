@@ -15,7 +15,7 @@ from mlrlang.data.atomic import atomic
 from mlrlang.data.column import Kind
 from mlrlang.design.spec import Spec
 from mlrlang.design.variable import Variable
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, cause_of
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.rows import Step
@@ -52,8 +52,8 @@ def load(path: Path) -> Model:
     try:
         content = path.read_bytes()
     except (OSError, ValueError) as problem:
-        cause = "it is a folder" if path.is_dir() else getattr(problem, "strerror", None) or str(problem)
-        raise MlrError("cannot-read", f"cannot read {path}: {cause.lower()}", "check the path") from None
+        cause = "it is a folder" if path.is_dir() else cause_of(problem)
+        raise MlrError("cannot-read", f"cannot read {path}: {cause}", "check the path") from None
     try:
         saved = json.loads(content)
     except (ValueError, RecursionError):

@@ -28,7 +28,6 @@ from mlrlang.repl.completion import suggestions
 from mlrlang.repl.console import Console, width_of
 from mlrlang.repl.highlighting import STYLES, Highlighter
 from mlrlang.repl.place import goes_on
-from mlrlang.result import counted
 
 _GREETING = "mlrlang: multiple linear regression. Type help, or start with: load example deliveries"
 _HEAVY = (
@@ -123,8 +122,7 @@ def toolbar(session: Session, width: int) -> str:
     table, model = session.current_table, session.current_model
     parts = ["no table"]
     if table:
-        size = f"{counted(table.n_rows, 'row')}, {counted(len(table.fields), 'column')}"
-        parts = [f"table{name(session.tables, table)}: {size}{', split' * (table.roles is not None)}"]
+        parts = [f"table{name(session.tables, table)}: {table.size}{', split' * (table.roles is not None)}"]
     if model:
         parts.append(f"model{name(session.models, model)}: {model.values['formula']}")
     else:

@@ -116,3 +116,10 @@ class Covariance:
             return self.middle * np.einsum("ij,ij->j", along, along)
         spread = self.middle @ along
         return np.einsum("ij,ij->j", along, spread if border is None else spread + 2 * border)
+
+
+def selecting(columns: np.ndarray, width: int) -> np.ndarray:
+    """The combinations that each pick one of the `columns`."""
+    combinations = np.zeros((len(columns), width))
+    combinations[np.arange(len(columns)), columns] = 1
+    return combinations

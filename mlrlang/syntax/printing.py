@@ -76,3 +76,8 @@ def _precedence(node: Node) -> int:
 def _bracketed(node: Node, least: int, backticks: bool) -> str:
     text = unparse(node, backticks)
     return text if _precedence(node) >= least else f"({text})"
+
+
+def label_of(node: Node | None) -> str:
+    """An expression as a heading or a sentence shows it."""
+    return unparse(node, backticks=False) if node else ""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mlrlang.commands.declaration import Call, command
 from mlrlang.commands.files import ending
-from mlrlang.commands.options import Switch, either
+from mlrlang.commands.options import Switch
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import WordAndFile
 from mlrlang.errors import MlrError, closest
-from mlrlang.result import Grid, Result, counted
+from mlrlang.result import Grid, Result, counted, either
 
 DOCUMENTS = (".md", ".tex")
 MOST_CELLS = 1_000_000

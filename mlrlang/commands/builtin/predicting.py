@@ -53,7 +53,7 @@ def predict(session: Session, call: Call) -> Result:
     return replace(result, notes=[*notes, *result.notes])
 
 
-def _rows(session: Session, given: shapes.Rows) -> tuple[Rows | None, Sequence[Note]]:
+def _rows(session: Session, given: shapes.RowSource) -> tuple[Rows | None, Sequence[Note]]:
     from mlrlang.expressions import Dataset
 
     model = session.model

@@ -17,6 +17,7 @@ from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import File
 from mlrlang.errors import MlrError
 from mlrlang.result import Result, counted
+from mlrlang.syntax import label_of
 
 if TYPE_CHECKING:
     from mlrlang.model.model import Model
@@ -48,7 +49,6 @@ with plots of that model. It needs no other file, and a browser prints it or sav
 )
 def report(session: Session, call: Call) -> Result:
     from mlrlang.data.atomic import atomic
-    from mlrlang.model.plots.columns import label_of
     from mlrlang.render.html import report_html
 
     path, model = _target(session, call), session.current_model

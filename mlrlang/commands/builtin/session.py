@@ -30,9 +30,8 @@ def use(session: Session, call: Call) -> Result:
     look_up(name, {**session.tables, **session.models}, "table or model", call.argument_span)
     if name in session.tables:
         table = session.table = session.tables[name]
-        size = f"{counted(table.n_rows, 'row')}, {counted(len(table.fields), 'column')}"
         values = {"name": name, "rows": table.n_rows, "columns": len(table.fields)}
-        return Result(values, text=[f"The current table is {name}: {size}."], figures=())
+        return Result(values, text=[f"The current table is {name}: {table.size}."], figures=())
     model = session.model = session.models[name]
     values = {"name": name, "formula": str(model.formula), "n": model.n}
     return Result(values, text=[f"The current model is {name}: {model.formula}"], figures=())

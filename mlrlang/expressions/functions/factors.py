@@ -13,13 +13,11 @@ from mlrlang import limits
 from mlrlang.data.column import Column, Kind
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import values
-from mlrlang.expressions.catalog import Word, function
+from mlrlang.expressions.catalog import Numbers, Word, function
 from mlrlang.expressions.functions.learned import numeric
 from mlrlang.expressions.values import Constants
 from mlrlang.result import listed
 from mlrlang.stats.descriptive.moments import Values, moments
-
-Numbers = np.ndarray
 
 CONTRASTS = ("treatment", "sum", "helmert", "poly")
 

@@ -11,12 +11,10 @@ import numpy as np
 from mlrlang import limits
 from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
-from mlrlang.expressions.catalog import function
+from mlrlang.expressions.catalog import Numbers, function
 from mlrlang.expressions.values import Basis, Constants, Value, as_column, as_constants, number
 from mlrlang.stats import bases
 from mlrlang.stats.descriptive.moments import Moments, Values, moments, quantiles
-
-Numbers = np.ndarray
 
 
 def _present(values: Values) -> Moments:

@@ -10,10 +10,8 @@ import numpy as np
 from mlrlang.data.column import Column, Kind
 from mlrlang.errors import MlrError
 from mlrlang.expressions import values
-from mlrlang.expressions.catalog import function
+from mlrlang.expressions.catalog import Numbers, function
 from mlrlang.expressions.values import Constants, Value, logical, number
-
-Numbers = np.ndarray
 
 
 def _elementary(

@@ -180,7 +180,7 @@ def _rows(
     block = derive(Block(columns, first.rows[repeated]), steps, own.inputs)
     encoded, offsets = own.encode(block), own.offset(block) + np.zeros(len(block))
     for variable, values in encoded.items():
-        bad = values < 0 if variable.levels is not None else ~np.isfinite(values).all(axis=0)
+        bad = variable.unusable(values)
         offsets[bad], encoded[variable] = np.nan, np.where(bad, 0, values)
     return own, encoded, offsets
 

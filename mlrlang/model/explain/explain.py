@@ -14,12 +14,11 @@ from mlrlang.model.explain.inputs import Input, inputs_of, name_of
 from mlrlang.model.explain.response import PERCENT, Response
 from mlrlang.model.explain.scales import Scale, scales_of
 from mlrlang.model.explain.sentences import Writer, change_words, setting_words
-from mlrlang.model.explore.profile import label
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.distributions import t_p
 from mlrlang.stats.inference.shares import Shares
-from mlrlang.syntax import quote_name
+from mlrlang.syntax import label_of, quote_name
 from mlrlang.syntax.nodes import Name, Node
 
 _SHOWN_TERMS = 20
@@ -102,7 +101,7 @@ def _opening(model: Model) -> str:
     )
     what += " that the offset leaves" if model.formula.offsets else ""
     share = "over 99.9%" if 0.999 < r2 < 1 else f"{r2:.1%}"
-    weighted = f", weighted by {label(model.options.weights)}" if model.options.weights else ""
+    weighted = f", weighted by {label_of(model.options.weights)}" if model.options.weights else ""
     return f"In the {rows} fitted{weighted}, the model accounts for {share} of {what}."
 
 
@@ -115,11 +114,11 @@ def _caveats(model: Model, response: Response) -> Iterator[str]:
     if response.unit == PERCENT:
         yield "The percentages compare geometric means."
     if offsets := model.formula.offsets:
-        yield f"The offset, {' + '.join(map(label, offsets))}, is assumed and not estimated."
+        yield f"The offset, {' + '.join(map(label_of, offsets))}, is assumed and not estimated."
     if not model.testable:
         yield "The fit is exact, so there are no intervals."
     elif options.cluster:
-        yield f"The intervals allow for clustering by {label(options.cluster)}."
+        yield f"The intervals allow for clustering by {label_of(options.cluster)}."
     elif options.se != "classical":
         yield f"The intervals use robust errors ({options.se})."
 

@@ -17,7 +17,7 @@ from mlrlang.design.spec import Spec
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.names import operands
 from mlrlang.expressions.rows import Rows, Step
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary, rewrite
 
 Shape = Literal["flat", "line", "log", "curve"]
@@ -47,7 +47,7 @@ def name_of(node: Node) -> str:
     """Without the calls that only say how it is coded."""
     while isinstance(node, Call) and node.function in _RECODING and node.arguments:
         node = node.arguments[0]
-    return unparse(node, backticks=False)
+    return label_of(node)
 
 
 def inputs_of(spec: Spec, rows: Rows) -> list[Input]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
-from mlrlang.model.explore.profile import Expressions, Profile, label, profiles
+from mlrlang.model.explore.profile import Expressions, Profile, profiles
 from mlrlang.result import Grid, Note, Result, counted, listed, unique_names
 from mlrlang.stats.descriptive.pairs import CACHED_ROWS, Sample, correlation_p, pearson
 from mlrlang.stats.descriptive.ranks import spearman
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax import label_of, quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
 
 _MATRIX = 12
@@ -32,7 +32,7 @@ def correlate(dataset: Dataset, nodes: Sequence[Node] = (), method: str = "pears
     expressions, notes = _chosen(dataset, list(dict.fromkeys(nodes)))
     nodes, known = expressions.nodes, profiles(expressions)
     n, r, p = _ranked(expressions) if method == "spearman" else _linear(expressions, known)
-    labels = np.array([label(node) for node in nodes], object)
+    labels = np.array([label_of(node) for node in nodes], object)
     a, b = (
         (np.zeros(len(nodes) - 1, int), np.arange(1, len(nodes))) if alone else np.triu_indices(len(nodes), 1)
     )

@@ -10,10 +10,10 @@ import numpy as np
 
 from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
-from mlrlang.model.explore.profile import Expressions, Profile, label, profiles, ranked
+from mlrlang.model.explore.profile import Expressions, Profile, profiles, ranked
 from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.descriptive.order import interpolated, quantile_ranks
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax import label_of, quote_name, unparse
 from mlrlang.syntax.nodes import Name, Node
 
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
@@ -74,7 +74,7 @@ def _shown(fields: Sequence[str], rows: Sequence[dict[str, Any]]) -> Grid:
 
 def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:
     row: dict[str, Any] = {
-        "name": label(node),
+        "name": label_of(node),
         "type": profile.kind,
         "n": profile.n,
         "missing": rows - profile.n,

@@ -10,10 +10,10 @@ from operator import add
 import numpy as np
 
 from mlrlang.expressions import Dataset
-from mlrlang.model.explore.profile import Expressions, label, profiles
-from mlrlang.result import Grid, Note, Result, counted, listed, unique_names
+from mlrlang.model.explore.profile import Expressions, profiles
+from mlrlang.result import Grid, Note, Result, counted, either, unique_names
 from mlrlang.stats.descriptive.counts import CrossTable
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Call, Node
 
 _WHOLE = 100
@@ -63,13 +63,13 @@ def table(dataset: Dataset, nodes: Sequence[Node]) -> Result:
 
     n, notes = int(sides[0].counts.sum()), []
     if lost := dataset.n_rows - n:
-        which = listed(dict.fromkeys(map(unparse, nodes))).replace(" and ", " or ")
+        which = either(dict.fromkeys(map(unparse, nodes)))
         notes.append(Note("omitted", f"Not counted: {counted(lost, 'row')} where {which} is missing."))
     for side in sides:
         if len(side.codes) > _WHOLE and (bands := _banding(dataset, side.node)):
             message = f"{unparse(side.node)} takes {len(side.codes):,} different values."
             notes.append(Note("many-levels", message, f"to count them in bands: table {bands}"))
-    title = f"{' by '.join(map(label, nodes))}: {counted(n, 'row')}"
+    title = f"{' by '.join(map(label_of, nodes))}: {counted(n, 'row')}"
     title += ", held-out rows included" if dataset.roles is not None else ""
     return Result({"n": n, "missing": lost}, {"counts": grid}, notes, title=title, figures=())
 
@@ -89,7 +89,7 @@ def _banding(dataset: Dataset, node: Node) -> str | None:
 
 def _frequencies(side: _Side) -> Grid:
     columns = {"level": side.names, "count": side.counts, "share": side.counts / max(side.counts.sum(), 1)}
-    grid = Grid(columns, headings={"level": label(side.node)})
+    grid = Grid(columns, headings={"level": label_of(side.node)})
     if len(shown := side.shown(_WHOLE)) == len(grid):
         return grid
     footer = f'{_cut(side, shown)} export counts "counts.csv" writes them all.'
@@ -99,7 +99,7 @@ def _frequencies(side: _Side) -> Grid:
 
 
 def _cut(side: _Side, shown: np.ndarray) -> str:
-    return f"The {len(shown)} commonest of the {len(side.codes):,} levels of {label(side.node)}."
+    return f"The {len(shown)} commonest of the {len(side.codes):,} levels of {label_of(side.node)}."
 
 
 def _crossed(down: _Side, across: _Side, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> Grid:
@@ -114,7 +114,7 @@ def _crossed(down: _Side, across: _Side, rows: np.ndarray, columns: np.ndarray, 
         return cells[:-1, :-1]
 
     shown_rows, shown_columns = down.shown(_WHOLE), across.shown(_ACROSS)
-    corner = f"{label(down.node)} \\ {label(across.node)}"
+    corner = f"{label_of(down.node)} \\ {label_of(across.node)}"
     *fields, corner, total = unique_names([*across.names[shown_columns], corner, "Total"])
     printed = {corner: [*down.names[shown_rows], "Total"]}
     for name, cells, at in zip(fields, spread(shown_rows, shown_columns), shown_columns, strict=True):

@@ -15,12 +15,7 @@ from mlrlang.expressions.learn import learn
 from mlrlang.expressions.values import as_factor
 from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.descriptive.order import Bracket, order_statistics
-from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
-
-
-def label(node: Node) -> str:
-    return unparse(node, backticks=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -207,6 +207,6 @@ def _notes(
         message = f"{listed(exact)} alone can give the response exactly, so there is no test."
         yield Note("exact-fit", message, "check that no input is made from the response")
     if fillable := [name for name, alone in plain.items() if alone.term in suggestion.gappy]:
-        value = "median" if fields[fillable[0]].kind in ("number", "date") else '"none"'
         message = f"A fit uses complete rows only, so gaps count against {listed(map(quote_name, fillable))}."
-        yield Note("omitted", message, f"to bring one back: fill {quote_name(fillable[0])} with={value}")
+        statement = fit_notes.filling(fillable[0], fields[fillable[0]])
+        yield Note("omitted", message, f"to bring one back: {statement}")

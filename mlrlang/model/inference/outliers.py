@@ -14,7 +14,7 @@ from mlrlang.model.inference.common import no_residuals
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.summary import summary
-from mlrlang.result import Grid, Note, Result, counted, listed
+from mlrlang.result import Grid, Note, Result, counted, numbered
 
 STUDENTIZED = 3.0
 _SHOWN_BESIDE_FIT = 10
@@ -92,7 +92,7 @@ def remove_outliers(model: Model, rule: Rule) -> tuple[Model, Result]:
 
 
 def leverage_one_note(count: int, numbers: list[int]) -> Note:
-    rows = f"{'Row' if count == 1 else 'Rows'} {listed(numbers, total=count)}"
+    rows = numbered("Row", numbers, count)
     return Note(
         "leverage-one",
         f"{rows} {'has' if count == 1 else 'have'} leverage 1: the fit passes through such a row "

@@ -11,7 +11,7 @@ from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.inference.common import robust_errors
 from mlrlang.model.model import Model
 from mlrlang.result import Estimate, Grid, listed, unique_names
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of, unparse
 
 MOST_LISTED = 50
 """A term with more coefficients than this prints as one row without being asked to."""
@@ -37,9 +37,7 @@ def estimates(named: Sequence[tuple[str, Model]], hide: Tilde | None) -> Grid:
                 for field in _FIELDS:
                     tidy[field] += figures[field][columns]
             if key in folded:
-                flags.setdefault(key, (unparse(term.node, backticks=False), ["no"] * len(named)))[1][
-                    place
-                ] = "yes"
+                flags.setdefault(key, (label_of(term.node), ["no"] * len(named)))[1][place] = "yes"
                 continue
             for label, *cell in zip(
                 *(figures[f][columns] for f in ("name", "estimate", "se", "p")), strict=True
@@ -67,15 +65,13 @@ def _hidden(models: Sequence[Model], hide: Tilde) -> Iterator[frozenset[str]]:
     """Each term that holds what is named, be that a variable or a column that one reads."""
     words = {
         _key(term): {
-            word.casefold()
-            for node in term.expressions
-            for word in (unparse(node, backticks=False), *model.spec.reads[node])
+            word.casefold() for node in term.expressions for word in (label_of(node), *model.spec.reads[node])
         }
         for model in models
         for term in model.formula.terms
     }
     for term in expand(hide).terms:
-        wanted = {unparse(node, backticks=False).casefold() for node in term.expressions}
+        wanted = {label_of(node).casefold() for node in term.expressions}
         if not (found := [key for key, held in words.items() if wanted <= held]):
             known = list(dict.fromkeys(str(each) for model in models for each in model.formula.terms))
             near = closest(str(term), known)

@@ -16,9 +16,9 @@ from mlrlang.model.inference.common import most_tested, no_residuals, no_robust_
 from mlrlang.model.model import Model
 from mlrlang.result import Note, Result, counted, listed
 from mlrlang.stats import triangular
+from mlrlang.stats.covariance import selecting
 from mlrlang.stats.distributions import f_p
-from mlrlang.stats.inference.hypotheses import selecting
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Chain, Name, Node, Number, Text, Unary
 
 Restriction = tuple[Node, Node]
@@ -48,7 +48,7 @@ def restrict(model: Model, restrictions: Sequence[Restriction], level: float | N
         text.insert(
             0, f"The estimate is that of {_written(model, independent[0])}, which the restriction puts at 0."
         )
-    said = [" = ".join(unparse(side, backticks=False) for side in sides) for sides in restrictions]
+    said = [" = ".join(label_of(side) for side in sides) for sides in restrictions]
     notes = list(_notes(model, f, len(rows) - df))
     title = f"Test of {listed(said, 6)}"
     return Result(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Points
+from mlrlang.parallel import added
 from mlrlang.stats.descriptive.moments import Moments
 
 Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
@@ -22,10 +22,6 @@ FEW_VALUES = 30
 LONELY = 2
 """A cell of a density with no more rows than this is drawn as a point, so that outliers stand out."""
 DENSITY_KEY = "Darker shading means more rows; rows that lie apart are drawn as points."
-
-
-def added(answers: Iterator[Sequence[Any]]) -> Sequence[Any]:
-    return reduce(lambda total, part: [a + b for a, b in zip(total, part, strict=True)], answers)
 
 
 def finite(*arrays: np.ndarray) -> Sequence[np.ndarray]:

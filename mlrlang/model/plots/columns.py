@@ -12,10 +12,12 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows
-from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, added, clouds, extents, finite, histograms
+from mlrlang.expressions.values import LOGICAL_LEVELS
+from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, clouds, extents, finite, histograms
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
+from mlrlang.parallel import added
 from mlrlang.result import Note, counted, listed
-from mlrlang.syntax import unparse
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
 
 MOST_LEVELS = 30
@@ -32,10 +34,6 @@ class Variables:
     notes: Sequence[Note]
 
 
-def label_of(node: Node | None) -> str:
-    return unparse(node, backticks=False) if node else ""
-
-
 def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray] | None = None) -> Variables:
     """`nodes` are resolved. `last` is one more variable, with a value for every row as loaded."""
     columns = names.inputs(nodes, rows.fields)
@@ -44,7 +42,7 @@ def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray
     axes, places, notes = [], {}, []
     for node in nodes:
         column = evaluator.column(node, sample)
-        levels = column.levels if column.coded else ("FALSE", "TRUE") if column.kind == "logical" else ()
+        levels = column.levels if column.coded else LOGICAL_LEVELS if column.kind == "logical" else ()
         shown: Sequence[int] = ()
         if levels:
 

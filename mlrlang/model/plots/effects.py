@@ -11,10 +11,11 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
-from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES, label_of
+from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Ranges, Rule
 from mlrlang.model.prediction.scoring import score, spread
 from mlrlang.result import Note
+from mlrlang.syntax import label_of
 
 MOST_COEFFICIENTS = 50
 SAMPLE = 20_000

@@ -12,7 +12,7 @@ from mlrlang.model.plots import columns, effects, residuals
 from mlrlang.model.plots.marks import Drawn
 from mlrlang.model.plots.selection import selection_plot
 from mlrlang.result import Note, Result, counted, listed
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax import label_of, quote_name, unparse
 from mlrlang.syntax.nodes import Chain, Name, Node, Text, Tilde
 
 if TYPE_CHECKING:
@@ -135,6 +135,6 @@ def _effects(model: Model, named: Sequence[Node]) -> Drawn:
             hint = f"its inputs are {listed(map(quote_name, inputs), 12)}"
             raise MlrError("unknown-column", f"{unparse(node)} is not an input of the model", hint, node.span)
     shown, notes = _first(
-        [columns.label_of(node) for node in named] or inputs, MOST_PANELS, "input", "plot effects a, b"
+        [label_of(node) for node in named] or inputs, MOST_PANELS, "input", "plot effects a, b"
     )
     return effects.effect_plot(model, shown), notes

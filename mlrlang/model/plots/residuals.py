@@ -11,11 +11,13 @@ from mlrlang.data.table import Answer
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
-from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, added, clouds, extents, finite
-from mlrlang.model.plots.columns import label_of, level_means, variables_of
+from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, clouds, extents, finite
+from mlrlang.model.plots.columns import level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
+from mlrlang.parallel import added
 from mlrlang.result import Note, counted
 from mlrlang.stats.special import special
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
 
 NAMED_ROWS = 3

@@ -53,7 +53,7 @@ class ValidationRows:
             response = spec.response(block)
             usable = np.isfinite(response) & np.isfinite(spec.offset(block))
             for variable, values in spec.encode(block).items():
-                usable &= np.isfinite(values).all(axis=0) if variable.levels is None else values >= 0
+                usable &= ~variable.unusable(values)
             return block.rows[~usable], Moments.of(response[usable])
 
         def unusable() -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.values import Basis
-from mlrlang.model.tables.views import overview, size
+from mlrlang.model.tables.views import overview
 from mlrlang.result import Note, Result, counted, listed
 from mlrlang.syntax import quote_name, unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
@@ -55,7 +55,7 @@ def filter_rows(dataset: Dataset, condition: Node) -> Change:
 
 def keep(dataset: Dataset, columns: Sequence[Name]) -> Change:
     changed = dataset.keep(_columns(dataset, columns))
-    return _said(changed, f"Now {size(changed)}.")
+    return _said(changed, f"Now {changed.size}.")
 
 
 def drop(dataset: Dataset, columns: Sequence[Name]) -> Change:

@@ -8,11 +8,7 @@ import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.expressions import Dataset
-from mlrlang.result import Cells, Grid, Result, counted, unique_names
-
-
-def size(dataset: Dataset) -> str:
-    return f"{counted(dataset.n_rows, 'row')}, {counted(len(dataset.fields), 'column')}"
+from mlrlang.result import Cells, Grid, Result, unique_names
 
 
 def overview(dataset: Dataset) -> Result:
@@ -38,7 +34,7 @@ def show(dataset: Dataset, rows: int) -> Result:
     block = dataset.rows.gather(list(dataset.fields), most=rows)
     *names, row = unique_names([*dataset.fields, "row"])
     cells = {row: block.rows + 1, **cells_of(block, names)}
-    footer = f"The first {len(block):,} of {size(dataset)}." if len(block) < dataset.n_rows else None
+    footer = f"The first {len(block):,} of {dataset.size}." if len(block) < dataset.n_rows else None
     return Result(
         {"rows": dataset.n_rows, "columns": len(names)},
         {"rows": Grid(cells, data=True, most_rows=rows, footer=footer)},

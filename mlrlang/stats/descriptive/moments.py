@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import reduce
 from math import inf, nan, sqrt
 from operator import add
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
+from mlrlang.parallel import Answer
 from mlrlang.stats.descriptive.order import Bracket, interpolated, order_statistics, quantile_ranks
-
-Answer = TypeVar("Answer")
 
 
 class Values(Protocol):

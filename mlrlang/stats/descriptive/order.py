@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
-Answer = TypeVar("Answer")
+from mlrlang.parallel import Answer
 
 _HELD = 4_000_000
 """The most values that one pass gathers to be sorted."""

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations
-from operator import add
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from mlrlang.parallel import Answer, added
 from mlrlang.stats.descriptive.counts import CrossTable
 from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.distributions import f_p
-
-Answer = TypeVar("Answer")
 
 CACHED_ROWS = 16_384
 """A size of block that stays in cache."""
@@ -69,7 +66,7 @@ def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> Pairs:
         squares = np.square(values) @ weighted.T if len(gappy) else products.diagonal()[:, None]
         return [present @ present.T, present @ weighted.T, values @ weighted.T, squares, products]
 
-    n, weight, sums, raw, products = reduce(_added, scan(task))
+    n, weight, sums, raw, products = added(scan(task))
     n, weight, sums, raw = n[flag][:, flag], weight[flag][:, flag], sums[:, flag], raw[:, flag]
     with np.errstate(all="ignore"):
         means = sums / weight
@@ -120,7 +117,7 @@ def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence
             for a, b in couples
         ]
 
-    raw, *totals = reduce(_added, scan(task))
+    raw, *totals = added(scan(task))
     explained, lengths = np.empty((2, len(levels), len(known)))
     with np.errstate(all="ignore"):
         for at, by_level in enumerate(totals[: len(levels)]):
@@ -134,10 +131,6 @@ def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence
     for (a, b), table in zip(couples, totals[len(levels) :], strict=True):
         association[a, b] = association[b, a] = table.cramers_v()
     return Grouped(explained, lengths, association)
-
-
-def _added(first: list, second: list) -> list:
-    return list(map(add, first, second))
 
 
 def _frame(known: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
@@ -203,5 +196,5 @@ def _one_by_one(scan: Samples, pairs: np.ndarray, centres: np.ndarray, scales: n
 
     return [
         _Pair(found.weight, found.means - centres[pair] / scales[pair], found.cross)
-        for pair, found in zip(pairs, reduce(_added, scan(task)), strict=True)
+        for pair, found in zip(pairs, added(scan(task)), strict=True)
     ]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlrlang.stats import triangular
-from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.covariance import Covariance, selecting
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.solve import Solution, System
 from mlrlang.stats.summary import Summary
@@ -28,13 +28,6 @@ class Effect(NamedTuple):
     df: int
     ss: float = nan
     f: float = nan
-
-
-def selecting(columns: np.ndarray, width: int) -> np.ndarray:
-    """The combinations that each pick one of the `columns`."""
-    combinations = np.zeros((len(columns), width))
-    combinations[np.arange(len(columns)), columns] = 1
-    return combinations
 
 
 def inner_only(summary: Summary, kept: np.ndarray) -> np.ndarray:

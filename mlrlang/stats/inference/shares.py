@@ -13,7 +13,7 @@ import numpy as np
 
 from mlrlang import progress
 from mlrlang.stats.search.factor import Factor
-from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.problem import Problem, containers
 from mlrlang.stats.triangular import ALIASED, from_factor, reduce_rows
 
 _EXACT_TERMS = 20
@@ -161,10 +161,7 @@ def _entry_times(contains: Sequence[Sequence[int]], random: np.random.RandomStat
     """
     times = random.random_sample((len(contains), 1, count))
     times = np.concatenate([times, 1 - times], axis=1)
-    within: list[list[int]] = [[] for _ in contains]
-    for whole, parts in enumerate(contains):
-        for part in parts:
-            within[part].append(whole)
+    within = containers(contains)
     tied = [term for term in range(len(contains)) if contains[term] or within[term]]
     for term in tied:
         times[term] = 1 - 1 / (len(contains[term]) + 2)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
+from mlrlang.parallel import Answer
 from mlrlang.stats import triangular
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.search.problem import Problem, pose
 from mlrlang.stats.summary import Summary, summarise, total
-
-Answer = TypeVar("Answer")
 
 _HELD_CELLS = 12_000_000
 """Numbers in all the folds' summaries. Past this, each fold takes a pass of its own instead."""

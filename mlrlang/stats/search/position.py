@@ -10,7 +10,7 @@ import numpy as np
 
 from mlrlang.stats.search.basis import Basis
 from mlrlang.stats.search.predictor import Predictor, predictor
-from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.problem import Problem, containers
 
 TIE = 1e-10
 """Figures this close, relatively, differ by rounding alone."""
@@ -45,10 +45,7 @@ class Position:
             present = self.terms if within else self.terms - {problem.absorbed}
             basis.enter([0] * candidates.intercept + candidates.columns_of(present))
 
-        self._within: list[list[int]] = [[] for _ in candidates.columns]
-        for term, parts in enumerate(candidates.contains):
-            for part in parts:
-                self._within[part].append(term)
+        self._within = containers(candidates.contains)
         # How many reasons each term has for not leaving, and for not entering.
         self._held = np.array([
             (term not in self.terms) + (term in kept) + len(self.terms.intersection(wholes))

@@ -87,3 +87,12 @@ def pose(
     recode = candidates.recode
     renumbered = recode and (lambda terms: np.searchsorted(summary.inner, recode(terms)).tolist())
     return Problem(replace(candidates, columns=inner, recode=renumbered), summary, factors, absorbed)
+
+
+def containers(contains: Sequence[Sequence[int]]) -> list[list[int]]:
+    """For each term, those that contain it."""
+    within: list[list[int]] = [[] for _ in contains]
+    for whole, parts in enumerate(contains):
+        for part in parts:
+            within[part].append(whole)
+    return within
