@@ -131,7 +131,7 @@ COMMANDS = [
         "summary(step(lm(y ~ 1, d), formula(m), direction='forward', k=log(nrow(d)), trace=0))",
     ),
     Command(
-        "select best",
+        "select best folds=0",
         "summary(leaps::regsubsets(y ~ . - f - g, d, nvmax=20))$rss",
         (cell("subsets", "sse", 2), "value[3]"),
         "fit y ~ . - f - g",
