@@ -46,7 +46,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         elif tree.response is None:
             raise ValueError("FormulaRegressor requires y to be passed, but the target y is None")
         if sample_weight is not None:
-            columns[weights] = column_or_1d(sample_weight, dtype=float, input_name="sample_weight")
+            columns[weights] = column_or_1d(sample_weight, dtype=float)
             if not columns[weights].any():
                 raise ValueError("every sample weight is zero")
             right = Chain((right, Name(weights)), ("-",)) if has_dot(right) else right

@@ -1,7 +1,5 @@
 import pickle
 import runpy
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,11 +8,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from fitting import R, close
 
 import mlrlang
 from mlrlang import MlrError, MlrWarning
 from mlrlang.commands.declaration import commands
+
+from support.fitting import R
+from support.oracle import close
+from support.processes import imported_by
 
 CASE = next(case for case in R["robust"] if case["formula"] == "y ~ x + z + f")
 
@@ -24,22 +25,9 @@ def frame():
     return pd.DataFrame(R["small"], index=[f"r{at // 2}" for at in range(90)])
 
 
-def imported_by(code):
-    script = f"import sys, mlrlang; {code}; print(*sys.modules)"
-    return set(
-        subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, text=True, check=True
-        ).stdout.split()
-    )
-
-
 def test_parsing_loads_no_numeric_library():
-    assert not imported_by("mlrlang.parse_formula('log(y) ~ a*b - a')") & {
-        "numpy",
-        "scipy",
-        "pandas",
-        "pyarrow",
-    }
+    loaded = imported_by("import mlrlang; mlrlang.parse_formula('log(y) ~ a*b - a')")
+    assert not loaded & {"numpy", "scipy", "pandas", "pyarrow"}
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fitting import R, close
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mlrlang.sklearn import FormulaRegressor
+
+from support.fitting import R
+from support.oracle import close
 
 FRAME = pd.DataFrame(R["small"])
 X, Y = FRAME[["x", "z", "f", "w"]], FRAME["y"]

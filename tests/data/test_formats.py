@@ -12,13 +12,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from loading import Read, columns_of, refusal
 from pyarrow import parquet
 
 from mlrlang.data.atomic import atomic
 from mlrlang.data.frames import from_frame
 from mlrlang.data.write import WRITERS, write_table
 from mlrlang.errors import MlrError
+
+from support.loading import Read, columns_of, refusal
 
 
 def workbook(folder, **sheets):

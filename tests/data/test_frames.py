@@ -7,11 +7,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from loading import columns_of, state_of
 
 from mlrlang.data.cells.levels import MANY
 from mlrlang.data.frames import column_names, from_frame
 from mlrlang.errors import MlrError
+
+from support.loading import columns_of, state_of
 
 GIVEN = {
     "x": [1.5, None, 3],

@@ -9,10 +9,11 @@ from decimal import Decimal
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from loading import Read, state_of
 
 from mlrlang.data.write import WRITERS, write_table
 from mlrlang.errors import MlrError
+
+from support.loading import Read, state_of
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 

@@ -9,10 +9,11 @@ import zipfile
 
 import pyarrow as pa
 import pytest
-from loading import Read, refusal
 
 from mlrlang.data.load import EXAMPLES, load, load_example
 from mlrlang.errors import MlrError
+
+from support.loading import Read, refusal
 
 CLEAN = "size,town,rent\n41.5,Gävle,610\n63,Umeå,855.25\n28,Gävle,402\n77.75,Umeå,1204\n"
 TABLE = {

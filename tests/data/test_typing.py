@@ -4,7 +4,8 @@ import json
 from math import inf
 
 import pytest
-from loading import Read, refusal
+
+from support.loading import Read, refusal
 
 
 def column(folder, cells, sep="\t", **options):

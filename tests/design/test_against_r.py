@@ -2,11 +2,13 @@ import re
 
 import numpy as np
 import pytest
-from fitting import R, close, fitted, table
 
 from mlrlang.design.design import Design
 from mlrlang.model.observations import observations
 from mlrlang.model.predict import Request, predict
+
+from support.fitting import R, fitted, table
+from support.oracle import close
 
 
 def bare(names):

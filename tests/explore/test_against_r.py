@@ -4,9 +4,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from exploring import R, agree, by_name, last, rows_of
 
 from mlrlang.errors import MlrError
+
+from support.exploring import R, last
+from support.oracle import agree
+from support.sessions import by_name, rows_of
 
 DESCRIBED = ("n", "missing", "mean", "sd", "min", "q1", "median", "q3", "max")
 SCREENED = ("r", "slope", "intercept", "sse", "r2", "p", "df", "n")

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from exploring import last, session_on
 
 from mlrlang.errors import MlrError
 from mlrlang.render import render
+
+from support.sessions import last, session_on
 
 PIECES = [
     *"abcd" * 4,

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from exploring import TABLE, InBlocks, agree, by_name, codes, last, rows_of, session_on
 
 from mlrlang.commands.session import Session
 from mlrlang.data.column import Column, Field
@@ -11,6 +10,10 @@ from mlrlang.data.table import MemoryTable
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset
 from mlrlang.render import render
+
+from support.exploring import TABLE, last
+from support.oracle import agree
+from support.sessions import InBlocks, by_name, codes, rows_of, session_on
 
 N = 60
 RANDOM = np.random.default_rng(0)

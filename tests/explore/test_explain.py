@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from exploring import TABLE, agree, by_name, codes, last, rows_of
 
 from mlrlang.errors import MlrError
 from mlrlang.render import render
+
+from support.exploring import TABLE, last
+from support.oracle import agree
+from support.sessions import by_name, codes, rows_of
 
 RANDOM = np.random.default_rng(0)
 X = np.repeat(np.arange(1.0, 12), 4)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
-from exploring import by_name, rows_of
-
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
 from mlrlang.render import FORMATS, render
+
+from support.sessions import by_name, rows_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -1,20 +1,19 @@
 """Every figure against car, lmtest and sandwich. tests/oracle/inference.R wrote the values."""
 
-import json
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
-from exploring import session_on
-from fitting import close
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
 from mlrlang.stats.inference.normality import shapiro_wilk
 
+from support.oracle import close, oracle
+from support.sessions import session_on
+
 pytestmark = pytest.mark.filterwarnings("error")
-R = json.loads((Path(__file__).parents[1] / "oracle" / "inference.json").read_text(encoding="utf-8"))
+R = oracle("inference")
 
 
 def options(case):

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from exploring import agree, by_name, codes, last, session_on
 
 from mlrlang.errors import MlrError
 from mlrlang.render import render
+
+from support.oracle import agree
+from support.sessions import by_name, codes, last, session_on
 
 _random = np.random.RandomState(3)
 X, Z = _random.standard_normal((2, 60))

@@ -1,17 +1,18 @@
 """Degenerate models, ill-conditioned designs, huge factors and tables read in blocks."""
 
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from exploring import InBlocks, agree, by_name, codes, last, session_on
-from fitting import close
 from scipy.special import fdtr, fdtrc
 
 from mlrlang.errors import MlrError
 from mlrlang.render import render
 from mlrlang.stats.inference.serial import _smaller_tail
+
+from support.exact import exact_sse
+from support.oracle import agree, close
+from support.sessions import InBlocks, by_name, codes, last, session_on
 
 COMMANDS = [
     *(f"anova type={kind}" for kind in (1, 2, 3)),
@@ -91,18 +92,6 @@ def test_without_residuals_there_are_no_tests(script, code):
     assert not len(outliers.tables["outliers"])
 
 
-def _sse(columns, response):
-    """In exact arithmetic."""
-    vectors = [[Fraction(value) for value in vector] for vector in (*columns, response)]
-    cross = [[sum(map(Fraction.__mul__, a, b)) for b in vectors] for a in vectors]
-    while len(cross) > 1:
-        top, *rest = cross
-        cross = [
-            [cell - row[0] * above / top[0] for cell, above in zip(row, top, strict=True)][1:] for row in rest
-        ]
-    return cross[0][0]
-
-
 def test_an_ill_conditioned_polynomial_keeps_its_digits():
     x = np.arange(60.0, 100.0)
     y = np.round(1000 * np.sin(x / 7)) + np.random.RandomState(0).randint(50, size=40)
@@ -110,14 +99,17 @@ def test_an_ill_conditioned_polynomial_keeps_its_digits():
     session = session_on({"y": y, **{f"x{degree}": powers[degree] for degree in range(1, 8)}})
     last("fit y ~ .", session)
     others = [powers[:degree] + powers[degree + 1 :] for degree in range(1, 8)]
-    sequence = [_sse(powers[:count], y) for count in range(1, 9)]
+    sequence = [exact_sse(powers[:count], y) for count in range(1, 9)]
 
     def column(statement, field):
         return last(statement, session).tables[statement.split()[0]].columns[field][:7]
 
     agree(column("anova type=1", "ss"), [a - b for a, b in pairwise(sequence)], 1e-5)
-    agree(column("anova", "ss"), [_sse(rest, y) - sequence[-1] for rest in others], 1e-6)
-    vifs = [_sse(powers[:1], own) / _sse(rest, own) for own, rest in zip(powers[1:], others, strict=True)]
+    agree(column("anova", "ss"), [exact_sse(rest, y) - sequence[-1] for rest in others], 1e-6)
+    vifs = [
+        exact_sse(powers[:1], own) / exact_sse(rest, own)
+        for own, rest in zip(powers[1:], others, strict=True)
+    ]
     agree(column("vif", "gvif"), vifs, 1e-6)
     joint = (sequence[2] - sequence[-1]) / 5 / (sequence[-1] / 32)
     agree(last("test x3, x4, x5, x6, x7", session).values["f"], joint, 1e-6)

@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from exploring import by_name, codes, last, session_on
 from scipy.signal import lfilter
+
+from support.sessions import by_name, codes, last, session_on
 
 FIT = "fit y ~ x + z"
 FAULTS = ("linearity", "variance", "normality", "independence", "collinearity", "influence")

@@ -1,15 +1,14 @@
-import json
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from mlrlang.errors import MlrError
 from mlrlang.formula import parse_formula, parse_formula_tree, update
 
-ORACLE = json.loads((Path(__file__).parents[1] / "oracle" / "terms.json").read_text(encoding="utf-8"))
+from support.oracle import oracle
+from support.processes import imported_by
+
+ORACLE = oracle("terms")
 COLUMNS = ["a", "b", "y", "c", "d", "e"]
 
 
@@ -127,7 +126,6 @@ def test_large_formulas_within_the_limits():
 
 
 def test_parsing_imports_no_numeric_library():
-    code = "import sys, mlrlang.formula as f; f.parse_formula('y ~ a*b'); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "mlrlang.formula" in loaded.split()
-    assert not {"numpy", "scipy", "pandas", "pyarrow", "lark"} & set(loaded.split())
+    loaded = imported_by("import mlrlang.formula as f; f.parse_formula('y ~ a*b')")
+    assert "mlrlang.formula" in loaded
+    assert not {"numpy", "scipy", "pandas", "pyarrow", "lark"} & loaded

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +13,8 @@ from mlrlang.commands.scripts import read_script
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError, Source
 from mlrlang.result import Result
+
+from support.processes import imported_by
 
 
 @pytest.fixture
@@ -173,7 +173,6 @@ def test_with_files_off_no_example_reaches_a_file():
 
 
 def test_declarations_import_no_numeric_library():
-    code = "import sys, mlrlang.commands.declaration as d; d.commands(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "mlrlang.commands.builtin.fitting" in loaded.split()
-    assert not {"numpy", "scipy", "pandas", "pyarrow"} & set(loaded.split())
+    loaded = imported_by("import mlrlang.commands.declaration as d; d.commands()")
+    assert "mlrlang.commands.builtin.fitting" in loaded
+    assert not {"numpy", "scipy", "pandas", "pyarrow"} & loaded

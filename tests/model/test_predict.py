@@ -1,15 +1,15 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from fitting import R, close
 
 import mlrlang
 from mlrlang import MlrError
 
+from support.fitting import R
+from support.oracle import close, public_file
+from support.sessions import codes
+
 pytestmark = pytest.mark.filterwarnings("ignore::mlrlang.MlrWarning")
-AMES = Path(__file__).parents[3] / "shared" / "data" / "teaching" / "AmesHousing.tsv"
 
 
 def last(script, data=R["small"]):
@@ -18,10 +18,6 @@ def last(script, data=R["small"]):
 
 def fits(result):
     return result.tables["predictions"]["fit"].to_numpy()
-
-
-def codes(result):
-    return {note.code for note in result.notes}
 
 
 def by_numpy(columns, y, new):
@@ -123,10 +119,10 @@ def test_an_input_wins_over_an_option_of_its_name():
         last("fit y ~ level; predict level=high", data)
 
 
-@pytest.mark.skipif(not AMES.exists(), reason="the Ames file is not beside the checkout")
 def test_a_saved_search_scores_the_raw_file(tmp_path):
+    ames = public_file("teaching/AmesHousing.tsv")
     script = f"""
-        load '{AMES}'
+        load '{ames}'
         fill `Lot Frontage`, `Garage Area`, `Total Bsmt SF` with=median
         fill `Garage Type` with="none"
         let age = `Yr Sold` - `Year Built`
@@ -137,7 +133,7 @@ def test_a_saved_search_scores_the_raw_file(tmp_path):
         predict
     """
     trained = mlrlang.Interpreter().run(script)[-1]
-    scored = mlrlang.Interpreter().run(f"open '{tmp_path}/model.json'; predict '{AMES}' id=PID")[-1]
-    assert list(scored.tables["predictions"]["PID"]) == list(pd.read_csv(AMES, sep="\t")["PID"])
+    scored = mlrlang.Interpreter().run(f"open '{tmp_path}/model.json'; predict '{ames}' id=PID")[-1]
+    assert list(scored.tables["predictions"]["PID"]) == list(pd.read_csv(ames, sep="\t")["PID"])
     assert np.array_equal(fits(scored), fits(trained))
-    assert scored.values["n"] == len(pd.read_csv(AMES, sep="\t"))
+    assert scored.values["n"] == len(pd.read_csv(ames, sep="\t"))

@@ -2,13 +2,15 @@ import json
 from pathlib import Path
 
 import pytest
-from fitting import R, close
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlrlang
 from mlrlang import MlrError
 from mlrlang.model import storage
+
+from support.fitting import R
+from support.oracle import close
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlrlang.MlrWarning")
 SAMPLE = Path(__file__).with_name("version-1.json")

@@ -1,5 +1,4 @@
 import csv
-import json
 import re
 from base64 import b64decode
 from html.parser import HTMLParser
@@ -8,14 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-from fitting import close
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.render import render
 
-R = json.loads((Path(__file__).parents[1] / "oracle" / "plots.json").read_text(encoding="utf-8"))
+from support.oracle import close, oracle
+
+R = oracle("plots")
 FIT = 'load "in.csv"; fit y ~ x + I(x^2) + z * g weights=w'
 
 

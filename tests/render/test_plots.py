@@ -1,25 +1,22 @@
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from fitting import close
 
 from mlrlang.commands.interpreter import run
-from mlrlang.commands.session import Session
-from mlrlang.data.frames import from_frame
 from mlrlang.errors import MlrError
-from mlrlang.expressions import Dataset
 from mlrlang.model.plots.marks import Bars, Density, Line, Points, Ranges
 from mlrlang.render import render
 from mlrlang.render.plot_image import plot_image
 from mlrlang.render.terminal import cells
 
-R = json.loads((Path(__file__).parents[1] / "oracle" / "plots.json").read_text(encoding="utf-8"))
+from support.oracle import close, oracle
+from support.sessions import session_on
+
+R = oracle("plots")
 FIT = "fit y ~ x + I(x^2) + z * g weights=w"
 KINDS = [
     "y ~ x * g",
@@ -36,7 +33,7 @@ KINDS = [
 
 
 def session_of(data, script=""):
-    session = Session(Dataset(from_frame(data)))
+    session = session_on(data)
     run(session, script)
     return session
 

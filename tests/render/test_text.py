@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +8,8 @@ from mlrlang.render import render, render_error
 from mlrlang.render.digits import common_decimals, written
 from mlrlang.render.terminal import cells
 from mlrlang.result import Estimate, Grid, Note, Result
+
+from support.processes import imported_by
 
 FIGURES = {"r2": 0.8, "adj_r2": 0.75, "sigma": 1.5, "rmse": 1.25, "f": 12.0, "f_p": 1e-9, "n": 1200}
 
@@ -173,11 +172,8 @@ def test_an_error_at_the_end_of_the_text_still_has_a_caret():
 
 
 def test_printing_text_needs_no_other_package():
-    code = "import sys, mlrlang.render.text, mlrlang.render.jsonline; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert not {"numpy", "rich", "jinja2", "matplotlib", "plotext", "orjson"} & set(loaded)
+    loaded = imported_by("import mlrlang.render.text, mlrlang.render.jsonline")
+    assert not {"numpy", "rich", "jinja2", "matplotlib", "plotext", "orjson"} & loaded
 
 
 def test_coefficients_keep_their_digits_and_stay_in_one_piece_at_80_columns():

@@ -1,6 +1,5 @@
 """The array-level searches, against a naive search that refits every model by SVD."""
 
-from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -16,6 +15,8 @@ from mlrlang.stats.search.problem import Candidates, pose
 from mlrlang.stats.search.resample import bootstrap_counts, fold_labels
 from mlrlang.stats.search.rule import Rule
 from mlrlang.stats.search.walk import walk
+
+from support.exact import exact_sse
 
 
 def synthetic(seed):
@@ -166,15 +167,6 @@ def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeyp
         assert errors == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
 
 
-def exact_sse(rows):
-    """By elimination on the cross-products of [X y], in fractions."""
-    exact = np.array([[Fraction(value) for value in row] for row in rows])
-    cross = exact.T @ exact
-    while len(cross) > 1:
-        cross = cross[1:, 1:] - np.outer(cross[1:, 0], cross[0, 1:] / cross[0, 0])
-    return float(cross[0, 0])
-
-
 @pytest.mark.parametrize("method", ["backward", "forward"])
 def test_raw_powers_up_to_ten_give_the_sums_of_squares_of_exact_arithmetic(method):
     rng = np.random.default_rng(1)
@@ -189,8 +181,9 @@ def test_raw_powers_up_to_ten_give_the_sums_of_squares_of_exact_arithmetic(metho
     assert len(path.steps) == 10
     for move, *_ in path.steps:
         terms ^= {move.term}
+        sse = exact_sse(dense[[0, *candidates.columns_of(terms)]], dense[-1])
         assert move.df == 1
-        assert move.sse == pytest.approx(exact_sse(dense[[0, *candidates.columns_of(terms), 11]].T), rel=1e-6)
+        assert move.sse == pytest.approx(float(sse), rel=1e-6)
 
 
 @pytest.mark.parametrize(("n", "folds"), [(13, 10), (10, 10), (57, 2), (1000, 300)])

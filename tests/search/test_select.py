@@ -3,17 +3,19 @@
 import pickle
 from functools import cache
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
-from searching import FORMULAS, last, rows_of, session_on, synthetic
 
 from mlrlang import progress
 from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
 from mlrlang.stats import summary
+
+from support.oracle import public_file
+from support.searching import FORMULAS, synthetic
+from support.sessions import last, rows_of, session_on
 
 FIGURES = ["sse", "sigma", "r2", "adj_r2", "aic", "bic"]
 
@@ -27,14 +29,14 @@ class Problem:
             monkeypatch.setattr(summary, "ABSORB_FROM", 3)
             monkeypatch.setattr(Spec, "dense_indicators", property(lambda _: 2, lambda *_: None))
         self.session, self._other = session_on(synthetic(seed)), session_on(synthetic(seed))
-        self.full = last(self.session, f"fit y ~ {self.formula}{self.options}").values
+        self.full = last(f"fit y ~ {self.formula}{self.options}", self.session).values
         self.terms = self.full["terms"]
         self.fresh = cache(self._fresh)
 
     def _fresh(self, terms):
         fixed = ["0" if self.formula.startswith("0") else "1"] + ["offset(c)"] * ("offset" in self.formula)
         right = " + ".join(fixed + [term for term in self.terms if term in terms])
-        values = last(self._other, f"fit y ~ {right}{self.options}").values
+        values = last(f"fit y ~ {right}{self.options}", self._other).values
         k, mse = values["n"] - values["df_residual"], self.full["sse"] / self.full["df_residual"]
         return {**values, "k": k, "cp": values["sse"] / mse + 2 * k - values["n"]}
 
@@ -55,7 +57,7 @@ class Problem:
 def test_each_step_equals_a_fresh_fit(seed, monkeypatch):
     problem = Problem(seed, monkeypatch)
     for search in ["backward size=0", "forward sl=0.9", "stepwise start=full sl=0.1", "stepwise by=aic"]:
-        result = last(problem.session, f"select {search} folds=0")
+        result = last(f"select {search} folds=0", problem.session)
         terms = frozenset(problem.terms if "backward" in search or "full" in search else ())
         for row in rows_of(result, "steps"):
             before, terms = terms, terms ^ {row["term"]}
@@ -81,11 +83,11 @@ def test_best_equals_brute_force(seed, monkeypatch):
     for by, name, sign in [("bic", "bic", 1), ("aic", "aic", 1), ("cp", "cp", 1), ("adjr2", "adj_r2", -1)]:
         least = min(sign * problem.fresh(terms)[name] for terms in allowed)
         for sizes in ["no", "yes"]:
-            result = last(problem.session, f"select best by={by} sizes={sizes} folds=0{keep}")
+            result = last(f"select best by={by} sizes={sizes} folds=0{keep}", problem.session)
             assert frozenset(result.values["terms"]) in allowed
             assert sign * result.values[name] == pytest.approx(least, rel=1e-9, abs=1e-9)
 
-    table = rows_of(last(problem.session, f"select best top=2 folds=0{keep}"), "subsets")
+    table = rows_of(last(f"select best top=2 folds=0{keep}", problem.session), "subsets")
     sizes = range(1, len(problem.terms) + 1)
     by_size = [sorted(problem.fresh(t)["sse"] for t in allowed if len(t) == size)[:2] for size in sizes]
     assert [row["sse"] for row in table] == pytest.approx([sse for two in by_size for sse in two], rel=1e-9)
@@ -100,12 +102,12 @@ def test_the_test_rows_change_nothing(method, by):
         fit y ~ ns(a, 2) + b + z + f + g; select {method} by={by}"""
     data = synthetic(5)
     data["b"][::9] = np.nan
-    before = last(session_on(data), script)
+    before = last(script, session_on(data))
     test = np.random.RandomState(0).permutation(70)[:14]
     for name in "yabc":
         data[name][test] = 1e6 * np.arange(14)
     data["f"][test] = "x"
-    after = last(session_on(data), script)
+    after = last(script, session_on(data))
     np.testing.assert_equal(after.values, before.values)
     for name in before.tables:
         np.testing.assert_equal(rows_of(after, name), rows_of(before, name))
@@ -114,41 +116,38 @@ def test_the_test_rows_change_nothing(method, by):
 @pytest.mark.parametrize("seed", range(6))
 def test_by_validation_follows_the_training_ranking_until_validation_r2_stops_rising(seed):
     session, other = session_on(synthetic(seed, 120)), session_on(synthetic(seed, 120))
-    last(other, "split validation=0.3")
-    last(session, "split validation=0.3; fit y ~ a + b + c + w + f + g")
+    last("split validation=0.3", other)
+    last("split validation=0.3; fit y ~ a + b + c + w + f + g", session)
 
     def r2(terms):
-        return last(other, f"fit y ~ {' + '.join(['1', *terms])}; predict validation").values["r2"]
+        return last(f"fit y ~ {' + '.join(['1', *terms])}; predict validation", other).values["r2"]
 
-    order = [row["term"] for row in rows_of(last(session, "select forward size=6"), "steps")]
+    order = [row["term"] for row in rows_of(last("select forward size=6", session), "steps")]
     scores = [r2(order[:size]) for size in range(7)]
     stop = next((size for size in range(6) if scores[size + 1] <= scores[size]), 6)
-    steps = rows_of(last(session, "select forward by=validation"), "steps")
+    steps = rows_of(last("select forward by=validation", session), "steps")
     assert [row["term"] for row in steps] == order[:stop]
     assert [row["validation_r2"] for row in steps] == pytest.approx(scores[1 : stop + 1])
 
-    result = last(session, "select best by=validation")
+    result = last("select best by=validation", session)
     best = max([[], *(row["terms"] for row in rows_of(result, "subsets"))], key=r2)
     assert result.values["terms"] == best
 
 
 def test_each_step_on_filip_equals_a_fresh_fit():
-    path = Path(__file__).parents[3] / "shared" / "data" / "nist" / "Filip.dat"
-    if not path.exists():
-        pytest.skip("NIST's Filip.dat is not beside the checkout")
-    y, x = np.loadtxt(path, skiprows=60, unpack=True)
+    y, x = np.loadtxt(public_file("nist/Filip.dat"), skiprows=60, unpack=True)
     terms, session = [f"I(x^{power})" for power in range(1, 11)], session_on({"y": y, "x": x})
-    result = last(session, f"fit y ~ {' + '.join(terms)}; select backward size=1")
-    before = last(session, f"fit y ~ {' + '.join(terms)}")
+    result = last(f"fit y ~ {' + '.join(terms)}; select backward size=1", session)
+    before = last(f"fit y ~ {' + '.join(terms)}", session)
     for row in rows_of(result, "steps"):
         t = before.tables["coefficients"].columns["t"][1:]
         assert row["term"] == terms.pop(np.abs(t).argmin())
-        before = last(session, f"fit y ~ {' + '.join(terms)}")
+        before = last(f"fit y ~ {' + '.join(terms)}", session)
         assert [row["f"], row["sse"]] == pytest.approx([min(t**2), before.values["sse"]], rel=1e-5)
 
 
 def steps_of(data, script):
-    result = last(session_on(data), script)
+    result = last(script, session_on(data))
     return [("+" if row["action"] == "add" else "-") + row["term"] for row in rows_of(result, "steps")]
 
 
@@ -178,7 +177,7 @@ def test_terms_of_unlike_width_are_ranked_where_both_p_values_underflow():
 def test_an_exact_fit_ends_at_the_terms_that_make_it(search):
     data = synthetic(2)
     data["y"] = 0.1 + 3 * data["a"] - 2 * data["c"]
-    result = last(session_on(data), f"fit y ~ a + b + c + w + f; select {search}")
+    result = last(f"fit y ~ a + b + c + w + f; select {search}", session_on(data))
     assert result.values["terms"] == ["a", "c"]
     assert result.values["cv_r2"] == pytest.approx(1)
 
@@ -186,28 +185,28 @@ def test_an_exact_fit_ends_at_the_terms_that_make_it(search):
 @pytest.mark.parametrize("method", ["backward", "forward", "stepwise", "stepwise start=full", "best"])
 def test_size_and_max_hold_for_every_method(method):
     session = session_on(synthetic(3))
-    last(session, "fit y ~ a + b + total + c + f + g")
+    last("fit y ~ a + b + total + c + f + g", session)
     for size in range(7):
-        assert len(last(session, f"select {method} size={size} folds=0").values["terms"]) == size
-        assert len(last(session, f"select {method} max={size} folds=0").values["terms"]) <= size
+        assert len(last(f"select {method} size={size} folds=0", session).values["terms"]) == size
+        assert len(last(f"select {method} max={size} folds=0", session).values["terms"]) <= size
 
 
 def test_keeping_an_interaction_keeps_its_parts():
-    result = last(session_on(synthetic(0)), "fit y ~ w * g + b; select forward sl=1e-30 keep=G:W")
+    result = last("fit y ~ w * g + b; select forward sl=1e-30 keep=G:W", session_on(synthetic(0)))
     assert result.values["terms"] == ["w", "g", "w:g"]
 
 
 def test_stepwise_stops_on_a_cycle():
     data = synthetic(4)
-    result = last(session_on(data), "fit y ~ w; select stepwise enter=0.9999 stay=0.0001")
+    result = last("fit y ~ w; select stepwise enter=0.9999 stay=0.0001", session_on(data))
     assert [row["action"] for row in rows_of(result, "steps")] == ["add", "remove"]
     assert "cycle" in [note.code for note in result.notes]
 
 
 def test_the_chosen_model_keeps_weights_and_errors_and_pickles():
     session, other = session_on(synthetic(3)), session_on(synthetic(3))
-    chosen = last(session, "fit y ~ b + g + a:c + a:f weights=w se=HC3; select backward")
-    fresh = last(other, f"fit {chosen.values['formula']} weights=w se=HC3")
+    chosen = last("fit y ~ b + g + a:c + a:f weights=w se=HC3; select backward", session)
+    fresh = last(f"fit {chosen.values['formula']} weights=w se=HC3", other)
     assert chosen.tables["coefficients"].columns["se"] == pytest.approx(
         fresh.tables["coefficients"].columns["se"]
     )
@@ -234,17 +233,17 @@ def test_the_chosen_model_keeps_weights_and_errors_and_pickles():
 )
 def test_a_search_that_cannot_run_says_what_to_type(script, words):
     with pytest.raises(MlrError) as caught:
-        last(session_on(synthetic(0)), f"fit y ~ a + b + f; {script}")
+        last(f"fit y ~ a + b + f; {script}", session_on(synthetic(0)))
     assert words in str(caught.value)
 
 
 def test_best_out_of_time_fails_and_changes_nothing(monkeypatch):
     session = session_on(synthetic(0))
-    last(session, "fit y ~ a + b + f")
+    last("fit y ~ a + b + f", session)
     model, clock = session.model, iter(range(0, 10**6, 1_000))
     monkeypatch.setattr("mlrlang.model.selection.search.monotonic", lambda: next(clock))
     with pytest.raises(MlrError, match="seconds=3000"):
-        last(session, "select best")
+        last("select best", session)
     assert session.model is model
 
 
@@ -254,8 +253,8 @@ def test_a_search_reports_progress_and_can_be_interrupted_there():
             raise KeyboardInterrupt
 
     session = session_on(synthetic(0))
-    last(session, "fit y ~ a + b + f")
+    last("fit y ~ a + b + f", session)
     model = session.model
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
-        last(session, "select backward")
+        last("select backward", session)
     assert session.model is model

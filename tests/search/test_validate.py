@@ -3,21 +3,23 @@
 import numpy as np
 import pandas as pd
 import pytest
-from searching import FORMULAS, last, rows_of, session_on, synthetic
 from sklearn.model_selection import KFold
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
+
+from support.searching import FORMULAS, some_rows, synthetic
+from support.sessions import last, rows_of, session_on
 
 
 def by_hand(data, script, folds, seed=0):
     y = data["y"]
     predicted = np.full(len(y), np.nan)
     for training, held in KFold(folds, shuffle=True, random_state=seed).split(y):
-        session = session_on(data, training)
-        last(session, script)
-        session.tables = {"held": session_on(data, held).table}
-        predicted[held] = last(session, "predict held").tables["predictions"].columns["fit"]
+        session = session_on(some_rows(data, training))
+        last(script, session)
+        session.tables = {"held": session_on(some_rows(data, held)).table}
+        predicted[held] = last("predict held", session).tables["predictions"].columns["fit"]
     known = np.isfinite(predicted)
     errors = (y - predicted)[known]
     return {
@@ -48,12 +50,12 @@ def test_cross_validation_runs_the_whole_search_in_each_fold(seed, formula):
     data = synthetic(seed)
     fit, select = f"fit y ~ {formula}" + " weights=w" * (seed % 3 == 1), f"select {SEARCHES[seed % 4]}"
     session = session_on(data)
-    assert_figures(last(session, f"{fit}; validate folds=4 seed={seed}"), by_hand(data, fit, 4, seed))
+    assert_figures(last(f"{fit}; validate folds=4 seed={seed}", session), by_hand(data, fit, 4, seed))
 
     expected = by_hand(data, f"{fit}; {select} folds=0", 4, seed)
-    chosen = last(session, f"select forward size=1; {select} folds=4 seed={seed}")
+    chosen = last(f"select forward size=1; {select} folds=4 seed={seed}", session)
     assert_figures(chosen, {"cv_r2": expected["r2"], "cv_rmse": expected["rmse"]})
-    assert_figures(last(session, f"validate folds=4 seed={seed}"), expected)
+    assert_figures(last(f"validate folds=4 seed={seed}", session), expected)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_cross_validation_runs_the_whole_search_in_each_fold(seed, formula):
 )
 def test_every_choice_is_made_again_and_outliers_are_scored(script):
     data = synthetic(7)
-    result = last(session_on(data), f"{script}; validate folds=3")
+    result = last(f"{script}; validate folds=3", session_on(data))
     assert_figures(result, by_hand(data, script, 3))
     assert result.values["n"] == 70
 
@@ -77,7 +79,7 @@ def test_every_choice_is_made_again_and_outliers_are_scored(script):
 )
 def test_leaving_out_each_row(script):
     data = synthetic(1, 25)
-    assert_figures(last(session_on(data), f"{script}; validate folds=all"), by_hand(data, script, 25))
+    assert_figures(last(f"{script}; validate folds=all", session_on(data)), by_hand(data, script, 25))
 
 
 def test_folds_are_dealt_over_the_fitted_rows_alone():
@@ -86,7 +88,7 @@ def test_folds_are_dealt_over_the_fitted_rows_alone():
     used = np.isfinite(data["c"]) & (data["w"] > 0.8)
     expected = by_hand({name: data[name][used] for name in data}, "fit y ~ a + b + c; select backward", 10)
     assert_figures(
-        last(session_on(data), "fit y ~ a + b + c where w > 0.8; select backward; validate"), expected
+        last("fit y ~ a + b + c where w > 0.8; select backward; validate", session_on(data)), expected
     )
 
 
@@ -95,21 +97,23 @@ def test_one_huge_value_does_not_spoil_the_other_folds():
     data["y"] += 3 * data["b"]
     data["c"][5] = 1e13
     script = "fit y ~ a + b + c; select forward size=2"
-    assert_figures(last(session_on(data), f"{script}; validate"), by_hand(data, script, 10))
+    assert_figures(last(f"{script}; validate", session_on(data)), by_hand(data, script, 10))
 
 
 def test_after_a_split_the_test_rows_are_scored_on_the_models_scale():
     data = synthetic(4)
     session = session_on(data)
-    expected = last(session, "split test=0.3; fit log(w) ~ a + f; predict test scale=model").values
-    result = last(session, "validate")
+    expected = last("split test=0.3; fit log(w) ~ a + f; predict test scale=model", session).values
+    result = last("validate", session)
     assert result.values["method"] == "test"
     assert_figures(result, {name: expected[name] for name in ("n", "rmse", "mae", "r2")})
-    assert last(session, "validate folds=5").values["n"] == 49
+    assert last("validate folds=5", session).values["n"] == 49
 
 
 def test_a_fold_too_small_to_search_is_unscored_with_a_note():
-    result = last(session_on(synthetic(0), slice(5)), "fit y ~ a + b + c; select backward; validate")
+    result = last(
+        "fit y ~ a + b + c; select backward; validate", session_on(some_rows(synthetic(0), slice(5)))
+    )
     assert (result.values["n"], result.values["unscored"]) == (0, 5)
     assert [note.code for note in result.notes] == ["fold-failed"]
 
@@ -119,9 +123,10 @@ def test_shares_are_those_of_searching_each_bootstrap_sample(search):
     data, script = synthetic(6), f"fit y ~ a + b + c + f + rare weights=w; select {search} folds=0"
     generator = np.random.RandomState(3)
     picks = [
-        last(session_on(data, generator.randint(70, size=70)), script).values["terms"] for _ in range(15)
+        last(script, session_on(some_rows(data, generator.randint(70, size=70)))).values["terms"]
+        for _ in range(15)
     ]
-    for row in rows_of(last(session_on(data), f"{script}; stability samples=15 seed=3"), "terms"):
+    for row in rows_of(last(f"{script}; stability samples=15 seed=3", session_on(data)), "terms"):
         assert row["share"] == np.mean([row["term"] in terms for terms in picks])
 
 
@@ -131,10 +136,10 @@ def test_the_range_of_sl_is_where_the_model_stays_the_same(method, seed):
     session = session_on(synthetic(seed))
 
     def terms(level):
-        return last(session, f"select {method} sl={level!r} folds=0").values["terms"]
+        return last(f"select {method} sl={level!r} folds=0", session).values["terms"]
 
-    last(session, "fit y ~ a + b + c + w + f + g")
-    chosen, found = terms(0.1), last(session, "stability samples=1").values
+    last("fit y ~ a + b + c + w + f + g", session)
+    chosen, found = terms(0.1), last("stability samples=1", session).values
     low, high = found["sl_low"], found["sl_high"]
     assert low < 0.1 < high
     assert terms(low * 1.000001 or 1e-200) == terms(high * 0.999999) == chosen

@@ -1,31 +1,17 @@
 """Correct digits, against exact rational arithmetic and NIST's certified values."""
 
 import re
-from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
-from fitting import close, fitted
 
 from mlrlang.design.design import Design
 from mlrlang.stats.descriptive import moments
 from mlrlang.stats.distributions import f_log_p
 
-NIST = Path(__file__).parents[3] / "shared" / "data" / "nist"
-
-
-def exact_solution(columns, y):
-    rows = [[Fraction(value) for value in column] for column in (*columns, y)]
-    system = [
-        [sum(a * b for a, b in zip(first, second, strict=True)) for second in rows] for first in rows[:-1]
-    ]
-    for at, pivot in enumerate(system):
-        pivot[:] = [value / pivot[at] for value in pivot]
-        for row in system:
-            if row is not pivot:
-                row[:] = [value - row[at] * other for value, other in zip(row, pivot, strict=True)]
-    return [float(row[-1]) for row in system]
+from support.exact import exact_solution
+from support.fitting import fitted
+from support.oracle import close, public_file
 
 
 @pytest.mark.parametrize("large", [False, True])
@@ -55,9 +41,7 @@ def test_coefficients_are_those_of_exact_arithmetic(gap, large, monkeypatch):
     ],
 )
 def test_nist(name, right, digits):
-    if not NIST.exists():
-        pytest.skip("NIST's files are not beside the checkout")
-    path = NIST / f"{name}.dat"
+    path = public_file(f"nist/{name}.dat")
     certified = np.array(re.findall(r"^\s*B\d+\s+(\S+)\s+(\S+)", path.read_text(), re.MULTILINE), float)
     y, *inputs = np.loadtxt(path, skiprows=60).T
     model = fitted(f"y ~ {right}", {"y": y, **{f"x{at}": x for at, x in enumerate(inputs, 1)}})

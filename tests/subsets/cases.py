@@ -1,6 +1,5 @@
 """Synthetic problems, and their answers by trying every subset."""
 
-from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -101,22 +100,6 @@ def first_few(fits, value, count):
         chosen.append(next(fit for fit in fits if value(fit) <= least * (1 + 1e-10) + 1e-18))
         fits.remove(chosen[-1])
     return chosen
-
-
-def exact_sses(data):
-    """The SSE of every subset of the columns, by elimination in rational arithmetic."""
-    exact = np.array([[Fraction(value) for value in row] for row in data.tolist()], dtype=object)
-    sses = {}
-
-    def descend(terms, first, products):
-        sses[terms] = float(products[-1, -1])
-        for place in range(len(products) - 1):
-            row = products[place, place + 1 :]
-            rest = products[place + 1 :, place + 1 :] - np.outer(row, row / products[place, place])
-            descend((*terms, first + place), first + place + 1, rest)
-
-    descend((), 0, exact.T @ exact)
-    return sses
 
 
 def ill_conditioned(seed, terms, weak, condition):

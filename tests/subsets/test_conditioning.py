@@ -1,14 +1,13 @@
 """Ill-conditioned problems against rational arithmetic."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from subsets.cases import centred, exact_sses, ill_conditioned, regression, singles
 
 from mlrlang.stats.subsets import best_subsets
 
-FILIP = Path(__file__).parents[3] / "shared" / "data" / "nist" / "Filip.dat"
+from subsets.cases import centred, ill_conditioned, regression, singles
+from support.exact import exact_sses
+from support.oracle import public_file
 
 
 def assert_exact_optima(use, data, digits):
@@ -32,9 +31,8 @@ def test_condition_numbers(use, exponent, weak):
     assert_exact_optima(use, ill_conditioned(exponent, 9, weak, 10.0**exponent), digits=14.5 - exponent)
 
 
-@pytest.mark.skipif(not FILIP.exists(), reason="NIST's Filip data is not beside the checkout")
 def test_filip(use):
-    y, x = np.loadtxt(FILIP, skiprows=60, unpack=True)
+    y, x = np.loadtxt(public_file("nist/Filip.dat"), skiprows=60, unpack=True)
     assert_exact_optima(use, centred(x[:, None] ** np.arange(1, 11), y), digits=6)
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from subsets.cases import centred, criterion, every_subset, first_few, mixed, regression, singles
 
 from mlrlang.stats.subsets import best_subsets
 from mlrlang.stats.subsets.depth import driver
+
+from subsets.cases import centred, criterion, every_subset, first_few, mixed, regression, singles
 
 CRITERIA = ["aic", "bic", "adjr2", "cp"]
 

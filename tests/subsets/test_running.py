@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from subsets.cases import centred, regression, singles
 
 from mlrlang import progress
 from mlrlang.errors import MlrError
 from mlrlang.stats.subsets import OutOfTime, best_subsets
+
+from subsets.cases import centred, regression, singles
 
 
 def hopeless():

@@ -1,19 +1,12 @@
-"""Running statements on columns, whole or a few rows at a time, for the tests of exploring and explaining."""
+"""Running statements on columns, whole or a few rows at a time, and reading their results."""
 
-import json
 import warnings
-from pathlib import Path
-
-import numpy as np
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
 from mlrlang.data.frames import from_frame
 from mlrlang.data.table import MemoryTable
 from mlrlang.expressions import Dataset
-
-R = json.loads((Path(__file__).parent / "oracle" / "explore.json").read_text(encoding="utf-8"))
-TABLE = {**R["table"], "b": np.array(R["table"]["b"])}
 
 
 class InBlocks(MemoryTable):
@@ -32,7 +25,7 @@ def session_on(columns, blocks=False):
     return Session(table=Dataset(InBlocks(table.columns, table.fields, table.n_rows) if blocks else table))
 
 
-def last(script, columns=TABLE, blocks=False):
+def last(script, columns, blocks=False):
     """The last statement's result. A warning is a failure."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -50,8 +43,3 @@ def by_name(result, table):
 
 def codes(result):
     return [note.code for note in result.notes]
-
-
-def agree(got, want, tolerance=1e-9):
-    """Each value to so many digits, however small. None stands for NaN."""
-    np.testing.assert_allclose(np.array(got, float), np.array(want, float), rtol=tolerance, atol=0)

@@ -1,11 +1,6 @@
-"""Synthetic problems for the tests of selection, and a way to run statements on them."""
+"""Synthetic problems for the tests of selection."""
 
 import numpy as np
-
-from mlrlang.commands.interpreter import run
-from mlrlang.commands.session import Session
-from mlrlang.data.frames import from_frame
-from mlrlang.expressions import Dataset
 
 FORMULAS = [
     "a + b + total + f + g + a:f",
@@ -44,14 +39,5 @@ def synthetic(seed, n=70):
     }
 
 
-def session_on(data, rows=slice(None)):
-    return Session(Dataset(from_frame({name: np.asarray(values)[rows] for name, values in data.items()})))
-
-
-def last(session, script):
-    return run(session, script)[-1]
-
-
-def rows_of(result, table):
-    columns = result.tables[table].columns
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def some_rows(data, rows):
+    return {name: np.asarray(values)[rows] for name, values in data.items()}
