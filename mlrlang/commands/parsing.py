@@ -48,6 +48,8 @@ def parse_call(tokens: Sequence[Token]) -> Call:
             from mlrlang.commands.phrasebook import unknown_command
 
             raise unknown_command(tokens[0].text).at(tokens[0].span)
+        if found.takes.form == "formula":
+            _refuse_stata_cross(tokens[-1])
         return _bind(found, parse_statement(tokens, found.takes.form, found.option_by_name))
     except MlrError as error:
         from mlrlang.commands.phrasebook import translation
@@ -55,6 +57,14 @@ def parse_call(tokens: Sequence[Token]) -> Call:
         error.command = found.name if found else None
         error.hint = translation(span_of(tokens)) or error.hint or (found and f"write {found.usage}") or None
         raise error.at(span_of(tokens)) from None
+
+
+def _refuse_stata_cross(last: Token) -> None:
+    """Read as a comment, the end of `y ~ a##b` would go missing in silence."""
+    after = last.source.text[last.end : last.end + 3]
+    if last.type == "NAME" and after.startswith("##") and after[2:].isalpha():
+        hint = "cross terms with *, or put a blank before the comment"
+        raise MlrError("syntax", "## is not an operator", hint, Span(last.source, last.end, last.end + 2))
 
 
 def python_call(name: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> Call:

@@ -13,7 +13,7 @@ _WORDS = {
     'load "file.csv"': "read read.csv read.csv2 read.table read_csv read_excel fread import insheet data",
     "load example NAME": "sysuse webuse",
     "show": "head tail View view print browse",
-    "describe": "str glimpse summarize summarise sum su codebook means univariate names dim",
+    "describe": "str glimpse summarize summarise sum su codebook means univariate names dim columns",
     "table a, b": "tab tabulate xtabs freq",
     "correlate": "cor corr pwcorr cor.test",
     "let NAME = EXPRESSION": "gen generate egen replace mutate transform compute",
@@ -44,9 +44,15 @@ _WORDS = {
     'open "model.json"': "readRDS",
     'source "file.mlr"': "do include",
     "use NAME": "attach",
-    "list": "ls",
+    "list": "ls dir",
     "quit": "q bye endsas",
     "help": "man",
+}
+_ON_COLUMNS = {
+    "describe": "summarize summarise sum su codebook mean sd median",
+    "correlate": "cor corr pwcorr cor.test",
+    "table": "tab tabulate",
+    "plot histogram": "hist histogram",
 }
 _INSTEAD = {word: statement for statement, words in _WORDS.items() for word in words.split()}
 _NOT_NEEDED = {
@@ -54,8 +60,16 @@ _NOT_NEEDED = {
         ["library", "require", "install.packages", "ssc"], "there are no packages: help lists it all"
     ),
     **dict.fromkeys(
-        ["setwd", "cd"], "names of files are relative to the script's folder; give a longer path"
+        ["setwd", "cd", "getwd", "pwd"],
+        "a file's name is relative to the script's folder, or else to where mlrlang was started",
     ),
+    **dict.fromkeys(["sort", "order", "arrange"], "rows stay in file order; diagnose takes order="),
+    **dict.fromkeys(["clear", "rm"], "load replaces the current table, and Ctrl-L clears the screen"),
+    **dict.fromkeys(["merge", "join"], "tables are not joined here: join them before load"),
+    **dict.fromkeys(
+        ["logit", "probit", "logistic", "lasso", "ridge", "glmnet"], "only least squares is fitted"
+    ),
+    "undo": "a table or model named with as stays as it was, and use NAME brings it back; or load again",
     "set.seed": "whatever is random takes seed=, as in split test=0.2 seed=1",
     "run": 'each statement runs as it ends, so leave run out; a script runs with source "file.mlr"',
 }
@@ -70,7 +84,7 @@ _OPTIONS = {
     "max": "nvmax stop",
     "top": "nbest best",
     "weights": "weight w aweight pweight",
-    "se": "robust vce vcov cov_type",
+    "se": "vce vcov cov_type",
     "seed": "random_state",
     "test": "test_size",
     "folds": "k cv",
@@ -80,7 +94,10 @@ _OPTIONS = {
     "rows": "n obs",
     "to": "file",
 }
+_ROBUST = "for robust errors write se=HC3, or se=HC1 for Stata's"
 _OTHER_OPTIONS = {
+    "robust": _ROBUST,
+    "train": "name the share to hold out, as in split test=0.2",
     "data": "it works on the current table, so leave data= out; use NAME makes another table current",
     "subset": "choose rows with where: fit y ~ x where x > 0",
     "newdata": 'write predict "new.csv", or predict NAME for a named table',
@@ -100,11 +117,13 @@ def equivalent(word: str) -> str | None:
 
 
 def unknown_command(word: str) -> MlrError:
+    near = closest(word, commands())
     if instead := equivalent(word):
         hint = f"here that is: {instead}"
+    elif near and abs(len(near) - len(word)) <= 2 and word not in _NOT_NEEDED:
+        hint = f"did you mean {near}?"
     else:
-        near = closest(word, commands())
-        hint = _NOT_NEEDED.get(word) or (f"did you mean {near}?" if near else "type help for the commands")
+        hint = _NOT_NEEDED.get(word, "a statement starts with a command, and help lists them")
     shown = word if word.isprintable() and len(word) <= 40 else ascii(word[:40])
     return MlrError("unknown-command", f"there is no command {shown}", hint)
 
@@ -141,9 +160,13 @@ def _r_fit(found: re.Match[str]) -> str:
     return _here(statement + (f" weights={options['weights']}" if "weights" in options else ""), found)
 
 
+def _from_stata(terms: str) -> str:
+    terms = re.sub(r"\bi\.(\w+)", r"factor(\1)", re.sub(r"\bc\.", "", terms))
+    return terms.replace("##", "*").replace("#", ":")
+
+
 def _stata_fit(found: re.Match[str]) -> str:
-    inputs = re.sub(r"\bi\.(\w+)", r"factor(\1)", re.sub(r"\bc\.", "", " + ".join(found["inputs"].split())))
-    statement = f"fit {found['y']} ~ {inputs.replace('##', '*').replace('#', ':') or 1}"
+    statement = f"fit {found['y']} ~ {_from_stata(' + '.join(found['inputs'].split())) or 1}"
     statement += f" where {found['condition'].strip()}" if found["condition"] else ""
     if cluster := re.search(r"cluster[( ]+(\w+)", found["rest"] or ""):
         return _here(f"{statement} cluster={cluster[1]}")
@@ -165,9 +188,34 @@ def _sas_model(found: re.Match[str]) -> str:
     return _here(statement)
 
 
+def _on_columns(word: str, columns: list[str]) -> str | None:
+    """`summarize a b`, `cor(a, b)` and the like."""
+    columns = [column.rpartition("$")[2] for column in columns]
+    if len(columns) == 2 and word in ("plot", "scatter"):  # R has x first, and Stata y.
+        return _here("plot " + " ~ ".join(columns[:: -1 if word == "plot" else 1]))
+    statement = next((start for start, words in _ON_COLUMNS.items() if word in words.split()), None)
+    return statement and _here(f"{statement} {', '.join(columns)}")
+
+
+def _of_a_model(found: re.Match[str]) -> str | None:
+    word, name = found.groups()
+    if word not in commands() or commands()[word].needs != "model" or commands()[word].takes.usage:
+        return None
+    hint = f"it works on the current model; for another: use {name}; {word}"
+    return f"for a column: describe {name}. Otherwise {hint}" if word == "summary" else hint
+
+
+def _split(found: re.Match[str]) -> str:
+    """Of two shares, the smaller is held out."""
+    share = float(found[1]) / (100 if float(found[1]) >= 1 else 1)
+    return _here(f"split test={min(share, 1 - share):.4g}")
+
+
 def _called(found: re.Match[str]) -> str | None:
     """`summary(m)` and the like."""
     word, inside = found["word"], found["inside"].strip()
+    if re.fullmatch(r"[\w.$]+(, ?[\w.$]+)*", inside) and (hint := _on_columns(word, re.split(", ?", inside))):
+        return hint
     if word in ("anova", "compare") and re.fullmatch(r"[\w.]+(, ?[\w.]+)+", inside):
         return _here(f"compare {inside}")
     special = {"plot": "plot residuals, or plot y ~ x", "predict": 'predict x=1, or predict "new.csv"'}
@@ -192,11 +240,32 @@ _PATTERNS: list[tuple[str, Callable[[re.Match[str]], str | None]]] = [
     (r"gen(?:erate)? (.+=.+)", lambda found: _here(f"let {found[1]}")),
     (r"keep if (.+)", lambda found: _here(f"filter {found[1]}")),
     (r"drop if (.+)", lambda found: _here(f"filter !({found[1]})")),
-    (r"rename (\w+) (\w+)", lambda found: _here(f"rename {found[2]} = {found[1]}")),
+    (r"rename (\w+) (?:to |as )?(\w+)", lambda found: _here(f"rename {found[2]} = {found[1]}")),
     (r"(fit .*~.*), ?(?:r|robust|vce\(robust\))", lambda found: _here(f"{found[1]} se=HC1")),
+    (r"(?:fit|update) .*(?:\w robust|se ?= ?(?i:robust|white|hc)\b.*)", lambda found: _ROBUST),
+    (r"fit [\"']([^\"']*~[^\"']*)[\"']", lambda found: f"a formula takes no quotes: fit {found[1]}"),
+    (r"(?:fit|update) .*~.*\w##\w.*", lambda found: _here(_from_stata(found[0]))),
+    (r"update (?:\. ?)?([-+] ?[^~]+)", lambda found: _here(f"update . ~ . {found[1]}")),
+    (r"([\w.]+) ?(?:<-|=) ?((?:fit|update|select|load|open) [^-+*/^].*)", lambda found: _here(
+        f"{found[2]} as {found[1]}"
+    )),
+    (r"let ([\w.]+) ?<- ?(.+)", lambda found: _here(f"let {found[1]} = {found[2]}")),
+    (r"(?:import (?:delimited|excel)|insheet) (?:using )?\"?([^\",]+).*", lambda found: _here(
+        f'load "{found[1]}"'
+    )),
+    (r"split (?:train ?= ?|test ?= ?(?=.*%))?(0?\.\d+|\d\d)(?:%|[/:]\d\d)?", _split),
+    (r"(select \w+) (0?\.\d+)", lambda found: _here(f"{found[1]} sl={found[2]}")),
+    (r"select ([\w.]+(?:, ?[\w.]+)+)", lambda found: f"to choose columns, write keep {found[1]}"),
+    (r"(?:show|head) (\d+)", lambda found: _here(f"show rows={found[1]}")),
+    (r"export (\"[^\"]+\")", lambda found: f"say what to write, as in export data {found[1]}"),
+    (r"export (\w+)", lambda found: f'name a file too: export {found[1]} "{found[1]}.csv"'),
+    (r"(\w+) ([\w.]+(?: [\w.]+)*)(?:, ?\w+)?", lambda found: None if found[1] == "plot" else _on_columns(
+        found[1], found[2].split()
+    )),
+    (r"plot ([\w.]+), ?([\w.]+)", lambda found: _on_columns("plot", list(found.groups()))),
     (r"estat vif", lambda found: _here("vif")),
     (r"\? ?(.*)", lambda found: _here(f"help {found[1]}".strip())),
-    (r"summary ([\w.]+)", lambda found: f"it prints the current model; for another: use {found[1]}; summary"),
+    (r"(\w+) ([\w.]+)", _of_a_model),
     (r"(?i:(sl(?:stay|s|entry|e)) ?= ?([\d.]+))", lambda found: _here(
         f"select {'backward stay' if found[1][2] in 'sS' else 'forward enter'}={found[2]}"
     )),

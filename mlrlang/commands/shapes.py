@@ -10,7 +10,7 @@ from mlrlang.commands.values import Held, flattened, spelled, to_node, unquoted_
 from mlrlang.errors import MlrError, Source, closest
 from mlrlang.result import either
 from mlrlang.syntax import parse_formula_tree, quote_name, quote_text
-from mlrlang.syntax.nodes import Chain, Name, Node, Text, Tilde
+from mlrlang.syntax.nodes import Chain, Dot, Name, Node, Text, Tilde
 from mlrlang.syntax.statements import Form, parse_statement
 from mlrlang.syntax.tokens import Token, scan
 
@@ -141,20 +141,33 @@ class FileOrExample(Shape):
 
 
 class Names(Shape):
-    """Names with commas between them, as a tuple of Name. `of` is columns or models."""
+    """Names with commas between them, as a tuple of Name. `of` is columns or models.
+
+    With `dot`, a lone `.` gives the empty tuple.
+    """
 
     form = "list"
 
-    def __init__(self, least: int = 0, most: int | None = None, of: str = "columns") -> None:
-        self.least, self.most, self.offers = least, most, (of,)
+    def __init__(
+        self,
+        least: int = 0,
+        most: int | None = None,
+        of: str = "columns",
+        dot: bool = False,
+        where: bool = False,
+    ) -> None:
+        self.least, self.most, self.offers, self.dot, self.takes_where = least, most, (of,), dot, where
         first, second = ("m1", "m2") if of == "models" else ("a", "b")
         self.usage = (
             first if most == 1 else f"{first} [, {second}]" if most == 2 else f"{first}, {second}, ..."
         )
         self.usage = self.usage if least else f"[{self.usage}]"
+        self.usage += " | ." * dot + " [where CONDITION]" * where
 
     def read(self, arguments: Sequence[Node]) -> tuple[Name, ...]:
         self.count(arguments, self.least, self.most)
+        if self.dot and len(arguments) == 1 and isinstance(arguments[0], Dot):
+            return ()
         return tuple(_name(node) for node in arguments)
 
     def from_python(self, values: Sequence[Any]) -> Sequence[Node]:
@@ -269,7 +282,15 @@ class PlotKind(Shape):
         if isinstance(arguments[0], Tilde):
             self.count(arguments, 1, 1)
             return "formula", tuple(arguments)
-        return _word(arguments[0], "kind of plot", self.choices, self.aliases), tuple(arguments[1:])
+        try:
+            return _word(arguments[0], "kind of plot", self.choices, self.aliases), tuple(arguments[1:])
+        except MlrError as error:
+            if not closest(word := spelled(arguments[0]), [*self.choices, *self.aliases]):
+                column = quote_name(word) if isinstance(arguments[0], Name) else word
+                error.hint = (
+                    f"for a column, plot histogram {column} or plot y ~ {column}; help plot lists the kinds"
+                )
+            raise
 
     def from_python(self, values: Sequence[Any]) -> Sequence[Node]:
         if values and "~" in str(values[0]):

@@ -112,8 +112,11 @@ def serial_numbers(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> lis
 
 
 def serial_note(serials: Sequence[str], hint: str) -> Note:
-    looks = "looks like a serial number" if len(serials) == 1 else "look like serial numbers"
-    return Note("serial-number", f"{listed(serials)} {looks}, not a measurement.", hint)
+    one, several = (
+        "looks like a serial number, not a measurement",
+        "look like serial numbers, not measurements",
+    )
+    return Note("serial-number", f"{listed(serials)} {one if len(serials) == 1 else several}.", hint)
 
 
 def _is_serial(name: str, rows: Rows, low: float, high: float) -> bool:

@@ -158,4 +158,6 @@ def _require_rows(rows: Rows, given: Rows, missing: Mapping[Node, int], zero_wei
     causes += [f"the weight is 0 in {zero_weights:,}"] * bool(zero_weights)
     message = f"no usable rows: of {counted(given.n_rows, 'row')}, {listed(causes, 3)}"
     hint = "leave that column out of the formula, or replace its gaps with fill"
+    if len(worst) > 1:
+        hint = 'leave those columns out, or fill their gaps: fill . with=median; fill . with="none"'
     raise MlrError("no-rows", message, hint, worst[0].span if worst else None)

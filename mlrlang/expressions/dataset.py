@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 from typing import Any
@@ -12,13 +12,14 @@ import numpy as np
 
 from mlrlang.data.column import Field
 from mlrlang.data.table import Table
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows, Step
-from mlrlang.result import counted
-from mlrlang.syntax.nodes import Name, Node
+from mlrlang.result import Note, counted, listed
+from mlrlang.syntax import quote_name, quote_text, unparse
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, walk
 
 TRAINING, VALIDATION, TEST = range(3)
 
@@ -78,6 +79,32 @@ class Dataset:
         rows, unknown = self.rows.where(condition, learn_from=self.training)
         return self._with(rows=rows), unknown
 
+    def matching(self, condition: Node) -> tuple[Dataset, int]:
+        """As `filter`, for a condition as typed that some row must meet."""
+        condition = names.resolve(condition, self.fields)
+        changed, unknown = self.filter(condition)
+        if not changed.n_rows:
+            raise self.unmet(condition, self.n_rows)
+        return changed, unknown
+
+    def unmet(self, condition: Node, rows: int) -> MlrError:
+        message = f"{unparse(condition)} holds for none of the {counted(rows, 'row')}"
+        slips = (f"{note.message[:-1]}; {note.hint}" for note in self.absent_levels(condition))
+        return MlrError(
+            "no-rows", message, next(slips, "describe shows each column's range and levels"), condition.span
+        )
+
+    def absent_levels(self, condition: Node) -> Iterator[Note]:
+        """A note for each text that a resolved condition compares with a factor that has no such level."""
+        for node in walk(condition):
+            match node:
+                case Chain((Name(name), other), ("==" | "!=" | "%in%",)) if name in self.fields:
+                    levels = self.levels(name) if self.fields[name].kind == "factor" else ()
+                    texts = other.children if isinstance(other, Call) and other.function == "c" else [other]
+                    for text in texts:
+                        if levels and isinstance(text, Text) and text.value not in levels:
+                            yield _absent_level(name, text.value, levels)
+
     def keep(self, columns: Iterable[str]) -> Dataset:
         return self._with(rows=replace(self.rows, fields={name: self.fields[name] for name in columns}))
 
@@ -130,6 +157,12 @@ class Dataset:
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
+
+
+def _absent_level(name: str, typed: str, levels: Sequence[str]) -> Note:
+    near = closest(typed, levels[:1_000])
+    hint = f"did you mean {quote_text(near)}?" if near else f"its levels are {listed(levels, 8)}"
+    return Note("unknown-level", f"{quote_name(name)} is never {quote_text(typed)}.", hint)
 
 
 def shuffled(count: int, seed: int) -> np.ndarray:

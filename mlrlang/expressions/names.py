@@ -10,7 +10,7 @@ from mlrlang.errors import MlrError, Span, closest
 from mlrlang.expressions.catalog import WORDS, look_up
 from mlrlang.expressions.evaluate import CONSTANTS
 from mlrlang.result import either, listed
-from mlrlang.syntax import quote_name
+from mlrlang.syntax import quote_name, quote_text
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, Unary
 
 
@@ -35,6 +35,8 @@ def column_named(name: str, columns: Collection[str], span: Span | None = None) 
         if guess
         else f"the columns are {listed(map(quote_name, columns), 12)}"
     )
+    if name.startswith("i.") and (found := matching(name[2:], columns)):  # As in Stata.
+        hint = f"here that is factor({quote_name(found[0])})"
     raise MlrError("unknown-column", f"no column named {quote_name(name)}", hint, span)
 
 
@@ -51,6 +53,8 @@ def resolve(node: Node, columns: Collection[str], host: Container[str] = ()) -> 
         if node.name in columns or node.name in CONSTANTS:
             return node
         return Name(column_named(node.name, columns, node.span), span=node.span)
+    if isinstance(node, Chain) and node.operators[0] in ("==", "!="):
+        _refuse_bare_level(node.operands[-1], columns)
     changed = {id(child): resolve(child, columns, host) for child in operands(node, host)}
     if all(id(new) == old for old, new in changed.items()):
         return node
@@ -64,6 +68,15 @@ def resolve(node: Node, columns: Collection[str], host: Container[str] = ()) -> 
             keywords = tuple((keyword, changed.get(id(value), value)) for keyword, value in node.keywords)
             return replace(node, arguments=arguments, keywords=keywords)
     return node
+
+
+def _refuse_bare_level(node: Node, columns: Collection[str]) -> None:
+    """In `city == Izmir`, a word like no column's name is more likely a level that lacks its quotes."""
+    if not isinstance(node, Name) or node.name in columns or node.name in CONSTANTS:
+        return
+    if not closest(node.name, columns):
+        hint = f"text goes in quotes: {quote_text(node.name)}"
+        raise MlrError("unknown-column", f"no column named {quote_name(node.name)}", hint, node.span)
 
 
 def inputs(nodes: Iterable[Node], fields: Mapping[str, Field], host: Container[str] = ()) -> tuple[str, ...]:

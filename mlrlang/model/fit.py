@@ -32,7 +32,8 @@ MOST_TESTED = 3_000
 
 def fit(dataset: Dataset, tree: Tilde, options: Options) -> Model:
     bound, options = prepare(dataset, tree, options)
-    return _fit(bound, options, Lineage(dataset, eligible_rows(dataset, options), bound.formula))
+    lineage = Lineage(dataset, eligible_rows(dataset, options), bound.formula)
+    return _fit(bound, options, lineage, list(dataset.absent_levels(options.where)) if options.where else ())
 
 
 def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Options]:
@@ -152,12 +153,7 @@ def eligible_rows(dataset: Dataset, options: Options) -> Rows:
         return rows
     chosen = rows.where(options.where)[0]
     if rows.n_rows and not chosen.n_rows:
-        message = (
-            f"no usable rows: {unparse(options.where)} holds for none of the {counted(rows.n_rows, 'row')}"
-        )
-        raise MlrError(
-            "no-rows", message, "describe shows each column's range and levels", options.where.span
-        )
+        raise dataset.unmet(options.where, rows.n_rows)
     return chosen
 
 

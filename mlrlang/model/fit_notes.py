@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isnan
 
 import numpy as np
@@ -12,8 +13,10 @@ from mlrlang.design.design import Design
 from mlrlang.model.model import Model
 from mlrlang.result import Note, counted, listed
 from mlrlang.syntax import quote_name, unparse
+from mlrlang.syntax.nodes import Call, Name
 
 _FEW_CLUSTERS = 20
+_FILL_ALL = {"number": "fill . with=median", "factor": 'fill . with="none"'}
 
 
 def rows_wanted(predictors: int) -> int:
@@ -24,7 +27,8 @@ def rows_wanted(predictors: int) -> int:
 def notes(model: Model, leverage_one: int) -> Iterator[Note]:
     training = model.trained("fit")
     if model.omitted:
-        yield omitted(training.design, model.omitted)
+        yield _omitted_from(model)
+    yield from _filled_response(model)
     if removed := len(training.lineage.removed):
         yield Note("outliers-removed", f"Fitted without {counted(removed, 'outlier')} removed earlier.")
     if model.rank < model.spec.width:
@@ -61,6 +65,28 @@ def notes(model: Model, leverage_one: int) -> Iterator[Note]:
         yield Note("leverage-one", message)
 
 
+def _filled_response(model: Model) -> Iterator[Note]:
+    dataset = model.trained("fit").lineage.dataset
+    for step in model.recipe.steps:
+        match step.expression:
+            case Call("ifelse", (Call("is.na", (Name(name),)), *_)) if name in model.spec.response_inputs:
+                if name in dataset.table.fields and dataset.table.fields[name].missing:
+                    message = (
+                        f"Gaps in the response {quote_name(name)} were filled, and count here as if observed."
+                    )
+                    yield Note("filled-response", message, f"to spare it: fill ... except={quote_name(name)}")
+
+
+def _omitted_from(model: Model) -> Note:
+    """A search keeps the rows of the full fit, so some may be out for terms that it has dropped."""
+    design = model.trained("fit").design
+    note, reads = omitted(design, model.omitted), design.spec.reads
+    costliest = max(design.missing, key=design.missing.__getitem__, default=None)
+    if costliest is None or set(reads[costliest]) <= set(design.columns):
+        return replace(note, hint=note.hint and f"{note.hint}; update . ~ .")
+    return replace(note, hint="to fit on every row that these terms allow: update . ~ .")
+
+
 def omitted(design: Design, count: int) -> Note:
     """Names the costliest columns."""
     spec, fields = design.spec, design.rows.fields
@@ -73,7 +99,11 @@ def omitted(design: Design, count: int) -> Note:
     causes = [f"{name} ({rows:,})" for name, rows in costs.items()]
     reasons = [f"missing values in {listed(causes, 4)}"] * bool(causes)
     reasons += [f"a weight of 0 ({design.zero_weights:,})"] * bool(design.zero_weights)
-    hint = f"to keep them: {filling(fillable[0], fields[fillable[0]])}" if fillable else None
+    fills = [filling(name, fields[name]) for name in fillable[:1]]
+    if len(set(fillable)) > 2 and not any(fields[name].missing for name in spec.response_inputs):
+        kinds = {fields[name].kind for name in fillable}
+        fills = [fill for kind, fill in _FILL_ALL.items() if kind in kinds] or fills
+    hint = f"to keep them: {'; '.join(fills)}" if fills else None
     return Note(
         "omitted",
         f"{counted(count, 'row')} of {count + design.rows.n_rows:,} left out, for {listed(reasons)}.",

@@ -28,8 +28,9 @@ from mlrlang.repl.completion import suggestions
 from mlrlang.repl.console import Console, width_of
 from mlrlang.repl.highlighting import STYLES, Highlighter
 from mlrlang.repl.place import goes_on
+from mlrlang.result import counted
 
-_GREETING = "mlrlang: multiple linear regression. Type help, or start with: load example deliveries"
+_GREETING = "mlrlang: multiple linear regression. Type help, or: load example deliveries"
 _HEAVY = (
     "expressions.catalog",
     "data.load",
@@ -45,7 +46,7 @@ def interact(session: Session, console: Console) -> None:
     warming = threading.Thread(target=_warm_up, daemon=True)
     prompt: PromptSession[str] = PromptSession(
         [("class:prompt", "mlr> ")],
-        prompt_continuation=[("class:prompt", "...  ")],
+        prompt_continuation=lambda width, line, wrapped: [("class:prompt", "" if wrapped else "...  ")],
         multiline=True,
         lexer=Highlighter(),
         completer=_Completer(session, warming),
@@ -125,6 +126,9 @@ def toolbar(session: Session, width: int) -> str:
         parts = [f"table{name(session.tables, table)}: {table.size}{', split' * (table.roles is not None)}"]
     if model:
         parts.append(f"model{name(session.models, model)}: {model.values['formula']}")
+        if len("  |  ".join(parts)) >= width - 1 and len(model.formula.terms) > 1:
+            terms = counted(len(model.formula.terms), "term")
+            parts[-1] = f"model{name(session.models, model)}: {model.formula.response} on {terms}"
     else:
         parts += ["no model", *["Tab completes, Ctrl-D leaves"] * (width >= 80)]
     return shortened(visible(" " + "  |  ".join(parts)), max(width - 1, 10))

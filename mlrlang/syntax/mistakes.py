@@ -102,6 +102,8 @@ def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str |
         return "~ cannot be used here", hint, token.span
     if token.type == "COMPARE" and previous.type in OPERAND_ENDS and tokens[0].type != "WORDS":
         return "comparisons cannot be chained", "join them with &, as in 1 < x & x < 5", token.span
+    if token.type == "COMMA" and re.fullmatch(r"\d,\d", token.source.text[token.start - 1 : token.end + 1]):
+        return "a number cannot hold a comma", "write 10000 or 0.5", span_of(tokens[at - 1 : at + 2])
     if token.type == "COMMA" and in_formula and previous.type in OPERAND_ENDS:
         return "a comma cannot be used here", "join terms with +; options are written name=value", token.span
     if token.type in _VALUES and previous.type in OPERAND_ENDS:
@@ -166,8 +168,8 @@ def _side_by_side(tokens: Sequence[Token], at: int, in_formula: bool) -> tuple[s
             f"a name that starts with a digit goes in backticks: `{both.text}`; a product is {product}",
             both,
         )
-    listing = tokens[0].type == "LIST" or open_brackets(tokens[:at])
-    hint = f"put {'a comma or an operator' if listing else '+' if in_formula else 'an operator'} between them"
+    joint = {"LIST": "a comma"}.get(tokens[0].type, "+" if in_formula else "an operator")
+    hint = f"put {'a comma or an operator' if open_brackets(tokens[:at]) else joint} between them"
     if previous.type == "NAME" and token.type != "STRING" and "`" not in run.text:
         hint += f", or write one name in backticks: `{run.text}`"
     return message, hint, span_of([previous, token])

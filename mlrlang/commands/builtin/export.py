@@ -11,6 +11,7 @@ from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import WordAndFile
 from mlrlang.errors import MlrError, closest
 from mlrlang.result import Grid, Result, counted, either
+from mlrlang.syntax import quote_text
 
 DOCUMENTS = (".md", ".tex")
 MOST_CELLS = 1_000_000
@@ -73,7 +74,9 @@ def _table(session: Session, what: str, call: Call) -> tuple[Grid, Result | None
         return Grid(session.model.coefficients), None
     known = ["data", "observations", *session.printed(), *session.tables]
     last = [name for result in session.results if result.command == what for name in result.tables]
-    if near := last[-1] if last else closest(what, known):
+    if what in ("residuals", "fitted", "leverage", "cooks"):
+        hint = "they are among the observations: export observations " + quote_text(call.argument[1])
+    elif near := last[-1] if last else closest(what, known):
         hint = f"did you mean {near}?"
     else:
         hint = f"run the command that prints it first, or export {either(dict.fromkeys(known))}"

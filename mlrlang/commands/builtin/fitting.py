@@ -8,6 +8,7 @@ from mlrlang.commands import options, shapes
 from mlrlang.commands.builtin.shaping import ROWS
 from mlrlang.commands.declaration import Call, command
 from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
 from mlrlang.result import Result
 
 _OPTIONS = [
@@ -93,6 +94,9 @@ def design(session: Session, call: Call) -> Result:
     return design(session.model, call["rows"])
 
 
+_DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".dta")
+
+
 @command(
     "save",
     group="Output",
@@ -107,7 +111,13 @@ def design(session: Session, call: Call) -> Result:
 def save(session: Session, call: Call) -> Result:
     from mlrlang.model import storage
 
-    storage.save(session.model, session.file(call.argument, "write", call["replace"]))
+    path = session.file(call.argument, "write", call["replace"])
+    if call.argument.lower().endswith(_DATA_ENDINGS):  # In Stata, save writes the data.
+        hint = 'write save "model.json"; for the table, export data "data.csv"'
+        raise MlrError(
+            "unknown-format", "save stores a model, and this names a data file", hint, call.argument_span
+        )
+    storage.save(session.model, path)
     return Result({"file": call.argument}, text=[f"Saved the model to {call.argument}."], figures=())
 
 

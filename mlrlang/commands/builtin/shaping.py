@@ -18,14 +18,16 @@ _CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
     "show",
     group="Data",
     summary="the first rows of the table",
-    example="load example startups\nshow rows=5",
+    help="Name columns to see only those. To look a row up by its number, write show where row() == 7.",
+    example='load example startups\nshow rows=5\nshow rd, profit where city == "Hatay"',
+    takes=shapes.Names(where=True),
     options=[ROWS],
     needs="table",
 )
 def show(session: Session, call: Call) -> Result:
     from mlrlang.model.tables import views
 
-    return views.show(session.table, call["rows"])
+    return views.show(session.table, call["rows"], call.argument, call.where)
 
 
 @command(
@@ -111,10 +113,15 @@ def rename(session: Session, call: Call) -> Result:
     "fill",
     summary="replace missing values",
     help="A mean or median is learned from the training rows only. A model that uses the column fills the "
-    "gaps of new rows with the same value.",
-    example='load example startups\nfill rd, marketing with=median\nfill city with="unknown"',
-    takes=shapes.Names(1),
-    options=[options.Value("with", "what goes in the gaps", choices=["median", "mean"])],
+    "gaps of new rows with the same value.\n\n"
+    "A dot means every column that has gaps and suits the value: text for text, else numbers. If the "
+    "response has gaps, spare it with except=.",
+    example="load example startups\nlet rd = ifelse(rd < 5000, NA, rd)\nfill . with=median",
+    takes=shapes.Names(1, dot=True),
+    options=[
+        options.Value("with", "what goes in the gaps", choices=["median", "mean"]),
+        options.Columns("except", "columns to leave as they are", ()),
+    ],
     **_CHANGES_TABLE,
 )
 def fill(session: Session, call: Call) -> Result:
@@ -123,7 +130,7 @@ def fill(session: Session, call: Call) -> Result:
     if call["with"] is None:
         hint = 'add with=median, with=mean, with=0 or with="none"'
         raise MlrError("bad-option", "fill needs a value for the gaps", hint)
-    session.table, result = shaping.fill(session.table, call.argument, call["with"])
+    session.table, result = shaping.fill(session.table, call.argument, call["with"], call["except"])
     return result
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +34,7 @@ def let(dataset: Dataset, name: str, expression: Node) -> Change:
         absent = column.missing() if column.coded else ~np.isfinite(column.values)
         return int((absent & ~evaluator.missing(expression, block)).sum()) if absent.any() else 0
 
-    notes = []
+    notes = list(dataset.absent_levels(expression))
     if count := sum(dataset.rows.map(undefined, step.inputs)):
         message = f"{unparse(expression)} is infinite or undefined in {counted(count, 'row')}."
         notes.append(Note("undefined", message, "logarithms need values above 0, and nothing divides by 0"))
@@ -44,12 +44,10 @@ def let(dataset: Dataset, name: str, expression: Node) -> Change:
 
 
 def filter_rows(dataset: Dataset, condition: Node) -> Change:
-    changed, unknown = dataset.filter(names.resolve(condition, dataset.fields))
-    if not changed.n_rows:
-        message = f"{unparse(condition)} holds for none of the {counted(dataset.n_rows, 'row')}"
-        raise MlrError("no-rows", message, "describe shows each column's range and levels", condition.span)
+    changed, unknown = dataset.matching(condition)
     message = f"{counted(unknown, 'row')} dropped because the condition is missing there."
     notes = [Note("omitted", message, "to keep them, add: | is.na(...)")] if unknown else []
+    notes += dataset.absent_levels(names.resolve(condition, dataset.fields))
     return _said(changed, f"Kept {changed.n_rows:,} of {counted(dataset.n_rows, 'row')}.", notes)
 
 
@@ -80,11 +78,20 @@ def rename(dataset: Dataset, pairs: Sequence[tuple[Name, Name]]) -> Change:
     return _said(dataset, f"{listed(said)}.")
 
 
-def fill(dataset: Dataset, columns: Sequence[Name], value: Node) -> Change:
-    """A step is recorded even where nothing is missing now, since new rows may have gaps."""
+def fill(dataset: Dataset, columns: Sequence[Name], value: Node, but: Sequence[Name] = ()) -> Change:
+    """No `columns` means all that have gaps and suit the value.
+
+    A step is recorded even where nothing is missing now, since new rows may have gaps.
+    """
+    spared = _columns(dataset, but)
+    chosen = _columns(dataset, columns or _suited(dataset, value))
+    chosen = {name: typed for name, typed in chosen.items() if name not in spared}
+    if not chosen:
+        hint = 'numbers take with=median or with=0, and text takes with="none"'
+        raise MlrError("no-columns", f"no column has gaps that {unparse(value)} could fill", hint, value.span)
     counts = overview(dataset).tables["columns"].columns
-    missing, said = dict(zip(counts["name"], counts["missing"], strict=True)), []
-    for name, typed in _columns(dataset, columns).items():
+    missing, fillers = dict(zip(counts["name"], counts["missing"], strict=True)), {}
+    for name, typed in chosen.items():
         column, kind = Name(name, span=typed.span), dataset.fields[name].kind
         filler = _filler(column, kind, value, dataset)
         dataset = dataset.let(
@@ -97,8 +104,30 @@ def fill(dataset: Dataset, columns: Sequence[Name], value: Node) -> Change:
         if not isinstance(found, Basis | tuple) and not found.values.ndim and not found.coded:
             cell = replace(found, values=found.values[None]).cells().tolist()[0]
             shown = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-        said.append(f"{counted(missing[name], 'gap')} in {quote_name(name)} with {shown}")
-    return _said(dataset, f"Filled {listed(said, 8)}.")
+        fillers[name] = shown
+    return _said(dataset, _filled(fillers, missing))
+
+
+def _suited(dataset: Dataset, value: Node) -> list[Name]:
+    is_word = isinstance(value, Name) and value.name not in ("mean", "median", *dataset.fields, *CONSTANTS)
+    kind = "factor" if is_word or isinstance(value, Text) else "number"
+    return [
+        Name(name)
+        for name, field in dataset.fields.items()
+        if field.kind == kind and field.missing and not field.fault
+    ]
+
+
+def _filled(fillers: Mapping[str, str], missing: Mapping[str, int]) -> str:
+    gappy = sorted((name for name in fillers if missing[name]), key=lambda name: -missing[name])
+    if not gappy:
+        return f"No gaps now in {listed(map(quote_name, fillers))}. Those of new rows will be filled."
+    if len(gappy) > 1 and len({fillers[name] for name in gappy}) == 1:
+        where = listed((f"{quote_name(name)} ({missing[name]:,})" for name in gappy), 8)
+        return f"Filled {sum(missing[name] for name in gappy):,} gaps with {fillers[gappy[0]]}, in {where}."
+    said = [f"{counted(missing[name], 'gap')} in {quote_name(name)} with {fillers[name]}" for name in gappy]
+    said[5:] = [f"those of {counted(len(said) - 5, 'more column')}"] * (len(said) > 5)
+    return f"Filled {listed(said, 6)}."
 
 
 def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:

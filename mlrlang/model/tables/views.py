@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.expressions import Dataset
+from mlrlang.expressions.names import column_named
 from mlrlang.result import Cells, Grid, Result, unique_names
+from mlrlang.syntax.nodes import Name, Node
 
 
 def overview(dataset: Dataset) -> Result:
@@ -30,7 +32,11 @@ def overview(dataset: Dataset) -> Result:
     )
 
 
-def show(dataset: Dataset, rows: int) -> Result:
+def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node | None = None) -> Result:
+    if where is not None:
+        dataset = dataset.matching(where)[0]
+    if columns:
+        dataset = dataset.keep(column_named(name.name, dataset.fields, name.span) for name in columns)
     block = dataset.rows.gather(list(dataset.fields), most=rows)
     *names, row = unique_names([*dataset.fields, "row"])
     cells = {row: block.rows + 1, **cells_of(block, names)}
