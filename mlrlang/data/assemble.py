@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
 from mlrlang.data import remarks
-from mlrlang.data.blocks import BlockTable
 from mlrlang.data.cells import conventions
 from mlrlang.data.cells.decide import Case, Earlier, Verdict, decide
-from mlrlang.data.cells.levels import MANY
-from mlrlang.data.cells.plan import Plan
-from mlrlang.data.cells.raw import Rules, Words
-from mlrlang.data.column import Column, Field
+from mlrlang.data.cells.raw import Rules
+from mlrlang.data.column import Field
+from mlrlang.data.held import held_columns
+from mlrlang.data.names import column_places
 from mlrlang.data.options import Options, Reading
 from mlrlang.data.passes import Engine
 from mlrlang.data.source import ROW_LABEL, Source
 from mlrlang.data.survey import Survey, all_words
 from mlrlang.data.table import MemoryTable, Table
 from mlrlang.errors import MlrError
-from mlrlang.result import Note, listed
+from mlrlang.result import Note
 
 _SURELY_FITS = 256 << 20
 _LEAST_WORD_BYTES = 2 << 20
+_MOST_REMARKS = 4
+"""Of the files one by one, since a pattern may match thousands."""
 
 
 class Assembled(NamedTuple):
@@ -40,7 +37,7 @@ class Assembled(NamedTuple):
 
 def assemble(sources: Sequence[Source], options: Options, like: Reading | None = None) -> Assembled:
     like = like or Reading()
-    places, faults = _columns(sources)
+    places, faults = column_places(sources)
     names = list(places[0])
     earlier, engine = like.earlier(names), Engine(options.engine == "dask", options.scheduler)
     word_bytes = _word_bytes(sources, options, len(names))
@@ -52,87 +49,45 @@ def assemble(sources: Sequence[Source], options: Options, like: Reading | None =
         return survey
 
     survey, rules, mark = _with_mark(surveyed, sources, options, like)
-    european = rules.mark == "," or sources[0].separator == ";"
     order = conventions.Choice(options.dates)
     if not options.dates:
+        european = rules.mark == "," or sources[0].separator == ";"
         order = conventions.date_order(survey.evidence, survey.n_rows, like.dates, european)
 
     cases = {}
     for name, evidence in survey.evidence.items():
-        own = options.dates or (
-            "ymd" if order.value == "ymd" else conventions.own_order(evidence) or order.value
-        )
-        case = Case(name, evidence, survey.n_rows, rules, own or "dmy", earlier.get(name))
-        if case.filled or any(
-            source.names[where[name]] for source, where in zip(sources, places, strict=True)
-        ):
+        own = None if options.dates or order.value == "ymd" else conventions.own_order(evidence)
+        case = Case(name, evidence, survey.n_rows, rules, own or order.value or "dmy", earlier.get(name))
+        named = any(source.names[where[name]] for source, where in zip(sources, places, strict=True))
+        if named or case.filled:
             cases[name] = case
     verdicts = _verdicts(survey, cases)
-    fields = {name: _field(name, verdict, faults) for name, verdict in verdicts.items()}
-    plans = {name: verdict.plan for name, verdict in verdicts.items()}
+    kinds = {name: Earlier(verdict.plan.kind, verdict.na_is_level) for name, verdict in verdicts.items()}
+    table = _table(survey, verdicts, faults, Reading(vars(options), mark.value, order.value, kinds))
 
-    kinds = {
-        n: Earlier(plan.kind, plan.kind == "factor" and "NA" not in plan.gaps) for n, plan in plans.items()
-    }
-    reading = Reading(vars(options), mark.value, order.value, kinds).record()
-    files = tuple(source.path for source in sources if source.path)
-    table: Table
-    if survey.holds:
-        table = MemoryTable(_held_columns(survey, plans), fields, survey.n_rows, reading, files)
-    else:
-        table = BlockTable(survey.stretches, engine, plans, fields, reading, files)
-
-    notes = [*dict.fromkeys(note for source in sources for note in source.notes)][:3]
+    notes = [*dict.fromkeys(note for source in sources for note in source.notes)][:_MOST_REMARKS]
     notes += remarks.row_notes(survey.oddities)
     if options.missing is None:
-        gaps = {name: case.evidence.of("gap") for name, case in cases.items() if plans[name].kind != "factor"}
+        gaps = {name: case.evidence.of("gap") for name, case in cases.items() if kinds[name].kind != "factor"}
         notes += filter(None, [remarks.gap_note(gaps)])
     notes += filter(None, [mark.note, order.note, *(verdict.note for verdict in verdicts.values())])
-    found = [*dict.fromkeys(phrase for source in sources for phrase in source.found)][:4]
-    found += ["decimal commas"] * (mark.value == ",") + ["row labels"] * (ROW_LABEL in fields)
-    if order.value and any(plan.kind == "date" for plan in plans.values()):
+    found = [*dict.fromkeys(phrase for source in sources for phrase in source.found)][:_MOST_REMARKS]
+    found += ["decimal commas"] * (mark.value == ",") + ["row labels"] * (ROW_LABEL in kinds)
+    if order.value and Earlier("date") in kinds.values():
         found.append(f"dates {conventions.ORDER_NAMES[order.value]}")
     return Assembled(table, notes, [*found, *remarks.row_phrases(survey.oddities)])
 
 
-def named_apart(given: Sequence[str]) -> tuple[list[str], dict[str, MlrError]]:
-    """Distinct names, and the fault of using each name that several columns had."""
-    taken, faults = set(given), {}
-    if len(taken) == len(given) and "" not in taken:
-        return list(given), {}
-    names, uses = [], dict[str, int]()
-    for place, name in enumerate(given):
-        uses[name] = uses.get(name, 0) + 1
-        new = f"V{place + 1}" if not name else name if uses[name] == 1 else f"{name}.{uses[name]}"
-        while new != name and new in taken:
-            new += "_"
-        taken.add(new)
-        names.append(new)
-        if name and uses[name] == 2:
-            message = f"columns {given.index(name) + 1} and {place + 1} are both named {name}"
-            faults[name] = MlrError(
-                "duplicate-column", message, f"rename one in the data; the later one is {new} here"
-            )
-    return names, faults
+def _table(
+    survey: Survey, verdicts: Mapping[str, Verdict], faults: Mapping[str, MlrError], reading: Reading
+) -> Table:
+    fields = {name: _field(name, verdict, faults) for name, verdict in verdicts.items()}
+    plans = {name: verdict.plan for name, verdict in verdicts.items()}
+    if survey.holds:
+        return MemoryTable(held_columns(survey, plans), fields, survey.n_rows, reading.record())
+    from mlrlang.data.blocks import BlockTable
 
-
-def _columns(sources: Sequence[Source]) -> tuple[list[dict[str, int]], dict[str, MlrError]]:
-    """Where each source has each column, and the faults that names and types alone show."""
-    places: list[dict[str, int]] = []
-    faults: dict[str, MlrError] = {}
-    for source in sources:
-        given = [unicodedata.normalize("NFC", name) if source.path else name for name in source.names]
-        names, shared = named_apart(given)
-        faults |= shared
-        for place, sort in source.unreadable.items():
-            message = f"{names[place]} holds {sort}, which a model cannot use"
-            faults[names[place]] = MlrError("wrong-type", message, "leave that column out")
-        places.append({name: place for place, name in enumerate(names)})
-        if differing := sorted(places[0].keys() ^ places[-1].keys()):
-            files = " and ".join(s.path.name for s in (sources[0], source) if s.path)
-            message = f"{files} have different columns: only one of them has {listed(differing)}"
-            raise MlrError("different-columns", message, "narrow the pattern to files of one table")
-    return places, faults
+    return BlockTable(survey.stretches, survey.engine, plans, fields, reading.record())
 
 
 def _word_bytes(sources: Sequence[Source], options: Options, n_columns: int) -> int | None:
@@ -186,7 +141,7 @@ def _verdicts(survey: Survey, cases: Mapping[str, Case]) -> dict[str, Verdict]:
         words = (
             vocabulary.words if survey.holds else partial(all_words, survey.stretches, survey.engine, name)
         )
-        verdicts[name] = decide(case, vocabulary if case.needs_words else None, words)
+        verdicts[name] = decide(case, vocabulary, words)
     return verdicts
 
 
@@ -195,45 +150,3 @@ def _field(name: str, verdict: Verdict, faults: Mapping[str, MlrError]) -> Field
     if name in faults:
         return Field("factor" if field.kind == "mixed" else field.kind, field.missing, fault=faults[name])
     return replace(field, identifier=True) if name == ROW_LABEL else field
-
-
-def _held_columns(survey: Survey, plans: Mapping[str, Plan]) -> Mapping[str, Column]:
-    values = survey.values()
-    columns = _Columns()
-    for name, plan in plans.items():
-        parts = survey.words[name]
-        make = partial(
-            _filled_in, plan, parts, np.empty(survey.n_rows, np.int32) if plan.coded else values[name]
-        )
-        columns.entries[name] = make if sum(len(part.words) for part in parts.values()) > MANY else make()
-    return columns
-
-
-def _filled_in(plan: Plan, parts: Mapping[int, Words], values: np.ndarray) -> Column:
-    """The column, once the parts that were held as words are written into `values`."""
-    if parts:
-        meanings, start = plan.of_words(pa.concat_arrays([part.words for part in parts.values()])), 0
-        for row, part in parts.items():
-            own = np.append(meanings[start : start + len(part.words)], meanings[-1])
-            values[row : row + len(part.codes)] = own.take(part.codes)
-            start += len(part.words)
-    return replace(plan.empty(), values=values)
-
-
-class _Columns(Mapping[str, Column]):
-    """A column of very many words is not sorted and coded unless it is used."""
-
-    def __init__(self) -> None:
-        self.entries: dict[str, Column | Callable[[], Column]] = {}
-
-    def __getitem__(self, name: str) -> Column:
-        entry = self.entries[name]
-        if not isinstance(entry, Column):
-            entry = self.entries[name] = entry()
-        return entry
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.entries)
-
-    def __len__(self) -> int:
-        return len(self.entries)

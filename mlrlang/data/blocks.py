@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,11 +26,10 @@ class BlockTable(Table):
         plans: Mapping[str, Plan],
         fields: Mapping[str, Field],
         reading: Mapping[str, Any],
-        files: tuple[Path, ...],
     ) -> None:
         self.stretches = [stretch for stretch in stretches if any(stretch.parts)]
         self.engine, self.plans = engine, plans
-        self.fields, self.reading, self.files = fields, reading, files
+        self.fields, self.reading = fields, reading
         self.n_rows = sum(len(rows) for stretch in stretches for rows in stretch.parts)
 
     def sample(self, names: Sequence[str]) -> Block:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from mlrlang.data.passes import Errand
 from mlrlang.data.source import Reopen
 from mlrlang.errors import MlrError
@@ -71,7 +73,8 @@ def _run(job: bytes, piece: Any, rest: bytes) -> list[Any] | Exception:
     errand = Errand(cloudpickle.loads(piece) if isinstance(piece, bytes) else piece, *cloudpickle.loads(rest))
     work = cloudpickle.loads(job)
     try:
-        return [work(read(), *arguments) for read, *arguments in errand.calls()]
+        with np.errstate(all="ignore"):  # As in the caller, which checks its results for itself.
+            return [work(read(), *arguments) for read, *arguments in errand.calls()]
     except (MlrError, Reopen) as problem:
         return problem
 

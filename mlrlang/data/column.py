@@ -24,7 +24,8 @@ class Column:
     | factor  | integer codes into `levels`                                     | -1      |
     | mixed   | as a factor, with each level's number, or NaN, in `numbers`     | -1      |
 
-    Every block of a table shares one `levels` object, in the order that the levels sort.
+    Every block of a table shares one `levels` object, in the order that the levels sort. A factor that a
+    function made may have `numbers` too: they are what as.numeric gives.
     """
 
     kind: Kind

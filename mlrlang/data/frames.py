@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.data.assemble import assemble, named_apart
+from mlrlang.data.assemble import assemble
 from mlrlang.data.cells.levels import MANY
 from mlrlang.data.cells.python import raw_of
 from mlrlang.data.cells.raw import Raw, Words
 from mlrlang.data.cells.spelling import number_in
 from mlrlang.data.column import Column, Field
+from mlrlang.data.names import named_apart
 from mlrlang.data.options import Options
 from mlrlang.data.source import Batch, HeldPiece, Source
 from mlrlang.data.table import MemoryTable, Table
@@ -36,7 +37,11 @@ def from_frame(frame: Any, names: Collection[str] | None = None) -> Table:
         columns[name], fields[name] = _column(name, values_at(place), n_rows)
     for name, fault in faults.items():
         fields[name] = Field("factor" if columns[name].coded else columns[name].kind, fault=fault)
-    return MemoryTable(columns, fields, n_rows, {"columns": {name: c.kind for name, c in columns.items()}})
+    reading = {
+        "columns": {name: column.kind for name, column in columns.items()},
+        "na_is_level": [name for name, c in columns.items() if len(c.levels) <= MANY and "NA" in c.levels],
+    }
+    return MemoryTable(columns, fields, n_rows, reading)
 
 
 def column_names(frame: Any) -> list[str]:
@@ -104,7 +109,7 @@ def _plain_factor(raw: Words) -> tuple[Column, Field] | None:
     missing = int(np.count_nonzero(raw.codes < 0))
     if raw.ordered:
         return Column("factor", raw.codes, tuple(words)), Field("factor", missing)
-    if any(map(number_in, words)):
+    if any(map(number_in, words)) and not all(map(str.isdigit, words)):
         return None
     order = sorted(range(len(words)), key=words.__getitem__)
     codes = np.full(len(words) + 1, -1, np.int32)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from mlrlang.data.assemble import Assembled, assemble
 from mlrlang.data.formats import open_source
 from mlrlang.data.options import LAYOUT, Options, Reading, checked
-from mlrlang.data.source import Reopen, Source
+from mlrlang.data.source import Reopen, Source, too_wide
 from mlrlang.data.table import Table
 from mlrlang.errors import MlrError, closest
 from mlrlang.limits import TABLE_COLUMNS
@@ -96,11 +96,10 @@ def _opened(path: Path, options: Options, like: Reading) -> Source:
     if not candidates or len(like.earlier(list(candidates[0].names))) < len(like.columns):
         candidates.append(open_source(path, options))
     source = max(candidates, key=lambda source: len(like.earlier(list(source.names))) if kept else 0)
-    if not 0 < len(source.names) <= TABLE_COLUMNS:
-        message = (
-            f"{path.name} has {counted(len(source.names), 'column')}; a table has 1 to {TABLE_COLUMNS:,}"
-        )
-        raise MlrError("limit", message, "check that its rows are on separate lines")
+    if len(source.names) > TABLE_COLUMNS:
+        raise too_wide(path)
+    if not source.names:
+        raise MlrError("empty-file", f"{path.name} has no columns", "check how it was written")
     return source
 
 

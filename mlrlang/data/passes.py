@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+import pyarrow as pa
+
 from mlrlang.data.source import Piece
 from mlrlang.parallel import ordered_map
 from mlrlang.progress import report
+
+_MANY_PIECES = 16
 
 
 class Errand(NamedTuple):
@@ -44,6 +48,8 @@ class Engine:
             if len(errands) > 1:
                 report(activity, position / len(errands))
             yield position, answer
+        if len(errands) > _MANY_PIECES:
+            pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow's allocator keeps back.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from mlrlang.data.cells.raw import Raw
 from mlrlang.errors import MlrError
+from mlrlang.limits import TABLE_COLUMNS
 from mlrlang.result import Note
 
 ROW_LABEL = "row_label"
@@ -125,6 +126,11 @@ def require_unchanged(path: Path, stamp: tuple[int, int]) -> None:
 
 def changed(name: str) -> MlrError:
     return MlrError("file-changed", f"{name} has changed since it was loaded", "load it again")
+
+
+def too_wide(path: Path) -> MlrError:
+    message = f"{path.name} has more than {TABLE_COLUMNS:,} columns"
+    return MlrError("limit", message, "check that its rows are on separate lines")
 
 
 def damaged(path: Path, sort: str, problem: object) -> MlrError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,8 +39,6 @@ class Table(ABC):
     in_memory: bool
     reading: Mapping[str, Any]
     """Plain JSON: the options and decisions with which to read another file in the same way."""
-    files: tuple[Path, ...] = ()
-    """Those that the table was read from."""
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> Block:
@@ -71,13 +68,11 @@ class MemoryTable(Table):
         fields: Mapping[str, Field],
         n_rows: int,
         reading: Mapping[str, Any] | None = None,
-        files: tuple[Path, ...] = (),
     ) -> None:
         self.columns = columns
         self.fields = fields
         self.n_rows = n_rows
         self.reading = reading or {}
-        self.files = files
 
     def sample(self, names: Sequence[str]) -> Block:
         return Block({name: self.columns[name].take(slice(0)) for name in names}, np.arange(0))

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from loading import Read, refusal, state_of
 
 import mlrlang
 from mlrlang import progress
@@ -16,6 +15,8 @@ from mlrlang.data.formats import content
 from mlrlang.data.frames import from_frame
 from mlrlang.data.load import load
 from mlrlang.errors import MlrError
+
+from support.loading import Read, refusal, state_of
 
 N = 3_000
 SCRIPT = """
@@ -78,7 +79,10 @@ def in_memory(folder):
 def agree(got, want):
     for mine, theirs in zip(got[0], want[0], strict=True):
         for name, value in theirs.values.items():
-            assert mine.values[name] == pytest.approx(value, rel=1e-10, abs=1e-12, nan_ok=True), name
+            close = (
+                pytest.approx(value, rel=1e-10, abs=1e-12, nan_ok=True) if isinstance(value, float) else value
+            )
+            assert mine.values[name] == close, name
         assert [note.code for note in mine.notes] == [note.code for note in theirs.notes]
         for name, table in theirs.tables.items():
             pd.testing.assert_frame_equal(mine.tables[name], table, rtol=1e-10, atol=1e-11)

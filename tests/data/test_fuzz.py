@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import io
+import random
 from contextlib import suppress
 from decimal import Decimal
 
@@ -45,7 +46,7 @@ noise = st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join)
 
 @st.composite
 def tables(draw):
-    n_rows, rng = draw(st.sampled_from([1, 4, 400, 400])), draw(st.randoms(use_true_random=True))
+    n_rows, rng = draw(st.sampled_from([1, 4, 400, 400])), random.Random(draw(st.integers(0, 999)))
     columns = []
     for _ in range(draw(st.integers(1, 4))):
         usual = draw(

@@ -162,6 +162,25 @@ def test_a_file_without_a_header(tmp_path):
     assert list(Read(tmp_path, lines(*ROWS), header=True).columns) == ["41.5", "Gävle", "610"]
 
 
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("land,2019,2020,2021", ["land", "2019", "2020", "2021"]),
+        ("Report,final\nland,2019,2020,2021", ["land", "2019", "2020", "2021"]),
+        ("dose,2.5,5,10", ["dose", "2.5", "5", "10"]),
+        ("land,2020-01-01,2020-02-01,2020-03-01", ["land", "2020-01-01", "2020-02-01", "2020-03-01"]),
+        ("Cy,7,2,9", ["V1", "V2", "V3", "V4"]),
+    ],
+)
+def test_a_first_row_of_numbers_gets_a_note(tmp_path, top, names):
+    read = Read(tmp_path, lines(top, "Ann,5,1,8", "Bo,3,4,2"))
+    assert (list(read.columns), read.codes[0]) == (names, "assumed")
+
+
+def test_total_as_the_last_category_is_data(tmp_path):
+    assert Read(tmp_path, lines("sex,x", *["Female,1"] * 300, *["Total,2"] * 300)).table.n_rows == 600
+
+
 def test_options_overrule_the_file(tmp_path):
     assert Read(tmp_path, "a,b\n1,2\n" + CLEAN, skip=2).columns == TABLE
     assert Read(tmp_path, CLEAN.replace(",", "~"), sep="~").columns == TABLE
@@ -224,6 +243,7 @@ def test_a_shared_name_is_a_fault_of_that_column_only(tmp_path):
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (zipped("a.csv")[:-30], "cut short"),
         (zipped("a.csv", "b.csv"), "2 files"),
+        (b"1," * 300_000, "100,000 columns"),
         (b"PAR1\x15\x04", "cut short"),
         (b"<stata_dta><header>", "cut short"),
         (CLEAN.encode("utf-16")[:-1], "UTF-16"),

@@ -14,7 +14,7 @@ import pyarrow as pa
 from mlrlang.data import arrow
 from mlrlang.data.cells import spelling
 from mlrlang.data.cells.conventions import MARK_NAMES, filled, other_mark
-from mlrlang.data.cells.evidence import Evidence
+from mlrlang.data.cells.evidence import Evidence, is_in
 from mlrlang.data.cells.levels import MANY, Vocabulary
 from mlrlang.data.cells.numbers import Signs, read_numbers
 from mlrlang.data.cells.plan import Plan
@@ -42,6 +42,7 @@ class Verdict:
     plan: Plan
     field: Field
     note: Note | None = None
+    na_is_level: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,40 +99,41 @@ _NEVER_LEVELS = spelling.MISSING_TEXT | {
 }
 
 
-def decide(case: Case, vocabulary: Vocabulary | None, all_words: Callable[[], pa.Array]) -> Verdict:
-    """`vocabulary` is there if the case needs words. `all_words` gathers them without a limit."""
-    kind, counts, gaps = case.kind, case.evidence.counts, case.evidence.of("gap")
-    plan = Plan(kind, case.rules, declared=bool(counts["declared"]), ordered=bool(counts["ordered"]))
+def decide(case: Case, vocabulary: Vocabulary, all_words: Callable[[], pa.Array]) -> Verdict:
+    """`vocabulary` has seen every block if the case needs words. `all_words` gathers them without a limit."""
+    kind, counts = case.kind, case.evidence.counts
+    plan = Plan(
+        kind,
+        case.rules,
+        gaps=frozenset(case.evidence.of("gap")),
+        declared=bool(counts["declared"]),
+        ordered=bool(counts["ordered"]),
+        find_words=vocabulary.words if case.needs_words and not vocabulary.overflowed else all_words,
+    )
+    if kind == "factor":
+        return _as_factor(case, plan, vocabulary)
+    if case.may_be_codes and (note := _codes(case, plan.level_words(vocabulary.words()))):
+        return _as_factor(case, plan, vocabulary, note)
     dated = max(case.evidence.of("date").values(), default=0) > counts["number"] + counts["foreign"]
     if kind == "date" or (kind == "mixed" and (dated or case.earlier == Earlier("date"))):
         plan.order = case.order
-    note = None
-    if vocabulary:
-        words = vocabulary.words()
-        plan.find_words = all_words if vocabulary.overflowed else lambda: words
-        if kind == "number" and (
-            note := _codes(case, replace(plan, gaps=frozenset(gaps)).level_words(words))
-        ):
-            plan.kind = "factor"
-    else:
-        plan.find_words = all_words
-    if plan.kind != "factor" or not vocabulary:
-        plan.gaps = frozenset(gaps)
-        fault = _fault(case, plan) if kind == "mixed" else None
-        return Verdict(plan, Field(kind, case.n_rows - case.filled, fault=fault))
+    fault = _fault(case, plan) if kind == "mixed" else None
+    return Verdict(plan, Field(kind, case.n_rows - case.filled, fault=fault))
 
-    plan.gaps = _text_gaps(case, plan, words)
+
+def _as_factor(case: Case, plan: Plan, vocabulary: Vocabulary, note: Note | None = None) -> Verdict:
+    counts, words = case.evidence.counts, vocabulary.words()
+    plan = replace(plan, kind="factor", gaps=_text_gaps(case, plan, words))
     levels = plan.level_words(words)
     if not (plan.ordered or case.earlier or note) and (mixed := _as_measurements(case, plan, levels)):
         return mixed
-    missing = counts["null"] + sum(count for word, count in gaps.items() if word in plan.gaps)
+    missing = counts["null"] + sum(n for word, n in case.evidence.of("gap").items() if word in plan.gaps)
     if vocabulary.overflowed:
         differ = not (counts["repeats"] or vocabulary.repeats)
     else:
         differ = 1 < len(levels) == case.n_rows - missing and not plan.ordered
-    return Verdict(
-        plan, Field("factor", missing, differ), note or (None if differ else _similar(case, levels))
-    )
+    note = note or (None if differ else _similar(case, levels))
+    return Verdict(plan, Field("factor", missing, differ), note, bool(is_in(levels, ("NA",)).any()))
 
 
 def _text_gaps(case: Case, plan: Plan, words: pa.Array) -> frozenset[str]:

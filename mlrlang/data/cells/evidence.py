@@ -139,7 +139,9 @@ def _tally(
         coded = total(np.flatnonzero(np.isnan(values) & ~unread))
         counts.update(null=coded, number=-coded)
     if counts["ambiguous"] and not counts["shown"]:
-        first("ambiguous", np.flatnonzero(arrow.matches(text, r"\d[.,]\d{3}") & ~unread))
+        data = arrow.text_bytes(text)[1]
+        sign = "," if (data == ord(",")).any() else "."  # A comma is the more doubtful.
+        first("ambiguous", np.flatnonzero(arrow.matches(text, rf"\d[{sign}]\d{{3}}") & ~unread))
     if counts["number"] and weights is not None:
         counts["repeats"] = bool((weights[~np.isnan(values)] > 1).any())
     if not len(rest):

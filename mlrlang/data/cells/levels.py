@@ -24,6 +24,7 @@ class Vocabulary:
     def __init__(self, most_bytes: int | None = None) -> None:
         self.most_bytes = most_bytes
         self.parts: list[pa.Array] = []
+        self._distinct: pa.Array | None = None
         self.overflowed = False
         self.repeats = False
         self._bytes = self._compacted = 0
@@ -32,18 +33,21 @@ class Vocabulary:
         if self.overflowed:
             return
         self.parts.append(words)
+        self._distinct = None
         if self.most_bytes is None:
             return
         self._bytes += words.nbytes
         if self._bytes > max(2 * self._compacted, min(self.most_bytes, 1 << 20)):
             before = sum(map(len, self.parts)) - _GAP_SPELLINGS * len(self.parts)
-            self.parts = [self.words()]
-            self.repeats |= len(self.parts[0]) < before
-            self._bytes = self._compacted = self.parts[0].nbytes
+            self.repeats |= len(self.words()) < before
+            self._bytes = self._compacted = self.words().nbytes
             self.overflowed = self._bytes > self.most_bytes
 
     def words(self) -> pa.Array:
-        return arrow.call("unique", pa.chunked_array(self.parts, pa.string()))
+        if self._distinct is None:
+            self._distinct = arrow.call("unique", pa.chunked_array(self.parts, pa.string()))
+            self.parts = [self._distinct]
+        return self._distinct
 
 
 def cleaned(words: pa.Array, rules: Rules) -> pa.Array:

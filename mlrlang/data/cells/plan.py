@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,8 +52,13 @@ class Plan:
         """The levels for Arrow and for Python, and each one's number if the column is mixed."""
         assert self.find_words
         words = self.level_words(self.find_words())
-        words, self.find_words = words if self.ordered else in_order(words), None
+        words = words if self.ordered else in_order(words)
         return words, as_levels(words), self._figures(words) if self.kind == "mixed" else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs the levels, and not the means of finding them."""
+        settled = not self.coded or "coding" in vars(self)
+        return {**vars(self), "find_words": None} if settled else vars(self)
 
     def empty(self) -> Column:
         if self.coded:

@@ -20,7 +20,7 @@ from mlrlang.errors import MlrError
 from mlrlang.progress import report
 
 _CHUNK = 1 << 20
-_HELD_BYTES = 32 << 20
+_HELD_BYTES = 1 << 18
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"BZh": "bz2",
@@ -83,13 +83,11 @@ def open_content(path: Path, options: Options) -> tuple[Content, list[str]]:
         chunks = _unpacked(path, file, compression)
         head = next(chunks, b"")
         encoding = options.encoding or _encoding(path, head, options)
-        found = [compression] * bool(compression) + [_ENCODING_NAMES.get(encoding, encoding)] * (
-            encoding != "utf-8"
-        )
+        found = [
+            _ENCODING_NAMES.get(name, name) for name in (compression, encoding) if name not in ("", "utf-8")
+        ]
         old_mac = head.count(b"\r") > head.count(b"\r\n")
         if path.is_file() and not (compression or old_mac) and encoding == "utf-8" and not options.encoding:
-            if len(head) == stamp[0]:
-                return Content(path, len(head), head), found
             return Content(path, stamp[0], None, path.absolute(), stamp), found
         return _spooled(path, _decoded(path, chain([head], chunks), encoding, options)), found
 
@@ -138,7 +136,9 @@ def _encoding(path: Path, head: bytes, options: Options) -> str:
     wide = marked or 10 * head.count(0) > len(head)
     if not wide and not options.sample and is_utf8(head, whole=len(head) < _CHUNK):
         encoding: str | None = "utf-8"
-    elif options.usual_encoding:
+    elif head.startswith(codecs.BOM_UTF8):
+        raise undecodable(path, "UTF-8")
+    elif options.usual_encoding and not wide and not options.usual_encoding.startswith(("utf", "ascii")):
         encoding = options.usual_encoding
     else:
         from charset_normalizer import from_bytes
@@ -174,18 +174,15 @@ def undecodable(path: Path, encoding: str) -> MlrError:
 
 
 def _decoded(path: Path, chunks: Iterator[bytes], encoding: str, options: Options) -> Iterator[bytes]:
-
-    decoder, chunk = (
-        io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True),
-        b"",
-    )
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    chunk = b""
     try:
         for chunk in chunks:
             yield decoder.decode(chunk).encode()
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError:
         if encoding == "utf-8" and not options.encoding and path.is_file():
-            raise Reopen(path, {"sample": chunk}) from None
+            raise Reopen(path, {"sample": chunk or b" "}) from None
         raise undecodable(path, _ENCODING_NAMES.get(encoding, encoding)) from None
 
 

@@ -72,17 +72,15 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
     top = used[0] if pinned else _top(rows, body, figures)
     at = rows.index(top)
     below = [row for row in body if row.line > top.line] if at + 1 < len(rows) else []
-    oddities, notes = Oddities(), []
+    oddities, notes = Oddities(), list[Note]()
     for row in rows[:at]:
         if row.filled:
             oddities.record("title", Line(row.line, row.text))
     if below != body:
         figures = _figures(below, width)
-    if header is None and _looks_like_data(top, below, figures):
-        message = f"Line {top.line} looks like data and not names, so the columns are V1, V2 and so on."
-        notes.append(Note("assumed", message, "if it does hold the names, load with header=yes"))
-        header = False
-    header = header is not False
+    if header is None:
+        header, doubt = _is_header(top, below, figures)
+        notes += filter(None, [doubt])
 
     cells = list(top.cells) if header else []
     if not below:
@@ -132,13 +130,15 @@ def _top(rows: Sequence[Row], body: Sequence[Row], figures: Sequence[bool | None
     longest = max(len(row.cells) for row in body)
     candidates: list[Row] = []
     apart = False
-    for row in rows:
+    for at, row in enumerate(rows):
         if row.filled < least or (row.prose and len(row.cells) < len(figures) - 1):
             apart = apart or not row.filled
             continue
         cells = _under_figures(row, figures)
         if 2 * sum(map(is_figure, cells)) > len(cells) and not _is_remark(row):
-            if not candidates or (_counts_up(cells) and all(map(_is_remark, candidates))):
+            titles = all(_is_remark(above) or above.filled < row.filled for above in candidates)
+            named = not is_figure(row.cells[0]) and _has_numbered_names(row, rows[at + 1 :], figures)
+            if not candidates or (titles and named):
                 return row
             break
         if apart and not any(figures) and candidates and not all(map(_is_remark, candidates)):
@@ -152,16 +152,10 @@ def _top(rows: Sequence[Row], body: Sequence[Row], figures: Sequence[bool | None
         fits = len(row.cells) <= longest or not any(row.cells[longest:])
         if not any(figures):  # Nothing but its place tells a header from rows of text.
             return (not _is_remark(row), row.filled >= in_use - 1)
-        named = len({cell for cell in row.cells if cell}) + (
-            not row.cells[0] or len(row.cells) < len(figures)
-        )
-        return (
-            not _is_remark(row),
-            min(named, in_use),
-            fits,
-            not row.prose,
-            in_use > 1 or " " not in row.text,
-        )
+        named = sum(not is_gap(cell) for cell in set(row.cells))
+        labels = not row.cells[0] or len(row.cells) < len(figures)
+        wordy = row.prose or (in_use == 1 and " " in row.text)
+        return (not _is_remark(row), min(named + labels, in_use), fits, not wordy, min(named, in_use))
 
     return max(candidates, key=merit)
 
@@ -180,23 +174,39 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return years or (len(numbers) > 1 and numbers == list(range(len(numbers))))
 
 
-def _looks_like_data(top: Row, below: Sequence[Row], figures: Sequence[bool | None]) -> bool:
+def _is_header(top: Row, below: Sequence[Row], figures: Sequence[bool | None]) -> tuple[bool, Note | None]:
     cells = _under_figures(top, figures)
     if not cells or not all(map(is_figure, cells)) or not top.cells[0]:
-        return False
-    for place, (cell, figure) in enumerate(zip(top.cells, figures, strict=False)):
-        column = [row.cells[place] for row in below if place < len(row.cells)]
-        if figure is False and cell in column:
-            return True
-    if _counts_up(cells) and not any(_counts_up(_under_figures(row, figures)) for row in below[:3]):
-        return False
-    # A name above the labels and figures above the rest, as with wavelengths or dates, is still a header.
-    return not any(figure is False for figure in figures) or not all(map(_is_whole, cells)) or len(cells) < 2
+        return True, None
+    labels = [place for place, figure in enumerate(figures[: len(top.cells)]) if figure is False]
+    recurs = any(row.cells[at : at + 1] == [top.cells[at]] for at in labels for row in below)
+    # A name above the labels and doses or dates above the rest make a header too.
+    if recurs or not (
+        _has_numbered_names(top, below, figures) or (labels and _stands_out(top, below, figures))
+    ):
+        message = f"Line {top.line} looks like data and not names, so the columns are V1, V2 and so on."
+        return False, Note("assumed", message, "if it does hold the names, load with header=yes")
+    message = f'Line {top.line} was taken for the names, though it has numbers such as "{cells[0]}".'
+    return True, Note("assumed", message, "if it is data, load with header=no")
 
 
-def _is_whole(cell: str) -> bool:
-    number = number_in(cell)
-    return not (number and number.marked)
+def _has_numbered_names(top: Row, below: Sequence[Row], figures: Sequence[bool | None]) -> bool:
+    counting = [_counts_up(_under_figures(row, figures)) for row in [top, *below[:3]]]
+    return counting[0] and not any(counting[1:])
+
+
+def _stands_out(top: Row, below: Sequence[Row], figures: Sequence[bool | None]) -> bool:
+    """Whether it has dates above numbers, or is alone in rising from left to right."""
+
+    def rises(row: Row) -> bool:
+        cells = _under_figures(row, figures)
+        values = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
+        return len(cells) == len(values) > 2 and values == sorted(set(values))
+
+    def dated(row: Row) -> bool:
+        return not any(map(number_in, _under_figures(row, figures)))
+
+    return any(trait(top) and not any(map(trait, below)) for trait in (rises, dated))
 
 
 def _span(rows: Sequence[Row], width: int) -> int:
@@ -213,7 +223,8 @@ def _names(header: list[str], below: Sequence[Row], width: int) -> list[str]:
     names[0] = re.sub(r"^#+ +(?=\w+$)(?!of)", "", names[0])
     regular = [row for row in below if len(row.cells) == width]
     if width == len(names) + 1 and 2 * sum(bool(row.cells[-1]) for row in regular) > len(regular):
-        if len({row.cells[0] for row in regular}) == len(regular):
+        labels = {row.cells[0] for row in regular}
+        if len(labels) == len(regular) and not any(n and n.marked for n in map(number_in, labels)):
             return [ROW_LABEL, *names]
     elif not names[0] and len(names) > 1 and names[1] and regular and all(row.cells[0] for row in regular):
         names[0] = ROW_LABEL

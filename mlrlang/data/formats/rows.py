@@ -52,7 +52,7 @@ def sift(
             drop(row, "bad", _misfit(place + 1, layout))
     if last:
         for row in np.flatnonzero(keep)[: -_LAST_ROWS - 1 : -1].tolist():
-            if _is_total(cells(row), layout) and keep[:row].any():
+            if _is_total(cells(row), layout) and keep[:row].any() and _is_alone(columns, cells(row)):
                 drop(row, "total")
             elif _is_footer(cells(row), layout):
                 drop(row, "title")
@@ -120,7 +120,8 @@ def _is_text_line(row: Row, layout: Layout) -> bool:
         return False
     if row.prose and not layout.prose_rows:
         return True
-    return row.prose and any(layout.figures) and (first.endswith(":") or not any(map(is_figure, row.cells)))
+    wordy = first.endswith(":") or not any(map(is_figure, row.cells))
+    return row.prose and wordy and _unsuited(row.cells, layout) is not None
 
 
 def _is_title(word: str, place: int, layout: Layout) -> bool:
@@ -149,6 +150,12 @@ def _is_total(cells: Sequence[str], layout: Layout) -> bool:
         and label not in layout.seen[place]
         and any(map(is_figure, cells))
     )
+
+
+def _is_alone(columns: Sequence[pa.Array], cells: Sequence[str]) -> bool:
+    """Whether no other row has this label. In a table sorted by category, Total may be the last of them."""
+    label = next(filter(None, cells))
+    return np.count_nonzero(is_in(arrow.trimmed(columns[cells.index(label)], BLANKS), (label,))) == 1
 
 
 def _is_footer(cells: Sequence[str], layout: Layout) -> bool:

@@ -14,9 +14,9 @@ from mlrlang.data.formats.dialect import NO_SEPARATOR, SEPARATOR_NAMES, Dialect,
 from mlrlang.data.formats.layout import HEAD_ROWS, Row, find_layout
 from mlrlang.data.formats.text_piece import TextPiece
 from mlrlang.data.options import Options
-from mlrlang.data.source import Source
+from mlrlang.data.source import Source, too_wide
 from mlrlang.errors import MlrError
-from mlrlang.limits import LINE_BYTES
+from mlrlang.limits import LINE_BYTES, TABLE_COLUMNS
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
@@ -34,6 +34,8 @@ def open_source(path: Path, options: Options) -> Source:
         start, lines_before, sep = start + declared.end(), lines_before + 1, sep or declared[1].decode()
     start, empty_lines = _after_empty_lines(content, start)
     head = _head(content, start)
+    if max(map(head.count, b",;|\t")) > TABLE_COLUMNS * (head.count(b"\n") + 1):
+        raise too_wide(path)
     dialect = Dialect(sep, quote) if sep else find_dialect(head, quote)
     lines_before += empty_lines
 
