@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,8 @@ CONSTANTS = {
     "Inf": number(np.inf),
 }
 _SWITCHES = {"TRUE": True, "T": True, "YES": True, "FALSE": False, "F": False, "NO": False}
+_BARE_DATE = re.compile(r"(?<![\w.])(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3\d{2,4})(?![\w.])")
+_QUOTED = re.compile(r"""(["'`]).*?\1""")
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,9 @@ class Evaluator:
             case Chain(operands=operands, operators=signs):
                 result = self.value(operands[0], block)
                 for sign, operand in zip(signs, operands[1:], strict=True):
-                    result = _at(node, operators.binary, sign, result, self.value(operand, block))
+                    other = self.value(operand, block)
+                    _refuse_bare_date(node, (result, other))
+                    result = _at(node, operators.binary, sign, result, other)
                 return result
             case Call(function=name, arguments=arguments, keywords=keywords) if name in self.host:
                 given = [self.value(argument, block) for argument in arguments]
@@ -86,6 +91,7 @@ class Evaluator:
                 given, named = self.arguments(called, node, block)
                 if called.learn:
                     named["learned"] = self.learned[node]
+                _refuse_bare_date(node, named.values())
                 return _at(node, called.body, *given, **named)
         hint = "name the columns that you mean"
         raise MlrError("misplaced-dot", "a dot stands for terms, and has no value here", hint, node.span)
@@ -128,6 +134,14 @@ class Evaluator:
         return absent & np.logical_or.reduce([self.missing(operand, block) for operand in operands])
 
 
+def _refuse_bare_date(node: Node, operands: Iterable[Any]) -> None:
+    """Without quotes 2024-12-31 is a subtraction, which beside a date is surely not what was meant."""
+    dated = any(isinstance(operand, Column) and operand.kind == "date" for operand in operands)
+    if dated and node.span and (found := _BARE_DATE.search(_QUOTED.sub("", node.span.text))):
+        message = f"without quotes, {found[0]} is arithmetic and not a date"
+        raise MlrError("wrong-type", message, 'write dates as "2024-12-31"', node.span)
+
+
 def _is_list(node: Node) -> bool:
     return isinstance(node, Call) and node.function in ("c", "seq", "quantile")
 
@@ -146,7 +160,8 @@ def _word(parameter: Parameter, node: Node) -> bool | str:
     if parameter.kind == "bool" and (word or "").upper() in _SWITCHES:
         return _SWITCHES[(word or "").upper()]
     wanted = "TRUE or FALSE" if parameter.kind == "bool" else "a word"
-    raise MlrError("bad-argument", f"{parameter.name} must be {wanted}", "type help and the function's name")
+    name = parameter.name.replace("_", ".")
+    raise MlrError("bad-argument", f"{name} must be {wanted}", "type help and the function's name")
 
 
 def _converted(parameter: Parameter, value: Value) -> Any:

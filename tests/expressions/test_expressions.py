@@ -40,7 +40,12 @@ def derived(expression):
         ("weekday(day)", [4, 3, None, 7]),
         ('day >= "2024-02-29"', [True, False, None, True]),
         ('day - as.Date("2024-02-28")', [1, -19782, None, 312]),
-        ("as.numeric(factor(x))", [1, -4, None, 9]),
+        ("as.numeric(factor(x))", [2, 1, None, 3]),
+        ('as.numeric(factor(t, levels=c("b", "a")))', [1, None, None, 2]),
+        ("as.numeric(cut(x, c(-5, 0, 5)))", [2, 1, None, None]),
+        ("cut(x, c(-5, 0, 5), labels=FALSE)", [2, 1, None, None]),
+        ("cut(x, c(0, 1234.5), dig.lab=5)", ["(0,1234.5]", None, None, "(0,1234.5]"]),
+        ('factor(x, labels=c("low", "mid", "high"))', ["mid", "low", None, "high"]),
         ('factor(x, levels=c(9, 1), labels=c("high", "low"))', ["low", None, None, "high"]),
         ("row() * pmax(x, 2, na.rm=TRUE)", [2, 4, 6, 36]),
     ],
@@ -116,3 +121,12 @@ def test_infinity_is_a_level_even_if_only_the_last_block_has_it():
     x = np.r_[np.arange(140_000) % 2, np.inf]
     model = mlrlang.fit("y ~ factor(x)", {"x": x, "y": np.sin(np.arange(len(x)))})
     assert list(model.coefficients.index) == ["(Intercept)", "factor(x)[1]", "factor(x)[Inf]"]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["day > 2024-02-29", "day - 2024-2-1", "1/2/2024 <= day", "ifelse(is.na(day), 2024-01-01, day)"],
+)
+def test_a_date_without_quotes_is_not_taken_for_arithmetic(expression):
+    with pytest.raises(MlrError, match="is arithmetic and not a date"):
+        derived(expression)

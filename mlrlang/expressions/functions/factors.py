@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import pairwise
 from typing import Any
@@ -59,6 +60,7 @@ def as_factor(x: Column, *, learned: Sequence[float]) -> Column:
     if x.kind not in ("number", "date"):
         return values.as_factor(x)
     numbers, codes, levels = _number_levels(tuple(learned), x.kind)
+    known = len(levels)
     places = np.searchsorted(numbers, x.values)
     if (unseen := (numbers[places] != x.values) & ~x.missing()).any():
         # They become further levels, so that a model can name what it never saw.
@@ -66,7 +68,17 @@ def as_factor(x: Column, *, learned: Sequence[float]) -> Column:
         _, codes, levels = _number_levels((*learned, *more.tolist()), x.kind)
         places = np.where(x.missing(), -1, places)
         places[unseen] = len(learned) + extra
-    return Column("factor", codes[places], levels)
+    return _ranked(Column("factor", codes[places], levels), known)
+
+
+def _ranked(column: Column, known: int) -> Column:
+    """So that as.numeric gives the place of each of the first `known` levels, as in R."""
+    return replace(column, numbers=_ranks(known, len(column.levels))) if known else column
+
+
+@lru_cache(maxsize=32)
+def _ranks(known: int, count: int) -> np.ndarray:
+    return np.append(np.arange(1.0, known + 1), np.full(count - known, np.nan))
 
 
 @_makes_factor(
@@ -80,21 +92,24 @@ def factor(
     column = as_factor(x, learned=learned)
     if levels:
         column = values.recoded(column, tuple(dict.fromkeys(map(values.label, levels))))
-    if labels and not levels:
-        raise MlrError(
-            "bad-argument", "labels= needs levels=", "list the levels that the labels stand for, in order"
-        )
-    return _labelled(column, labels)
+        return _labelled(column, labels, len(column.levels))
+    if labels and x.coded:
+        # Another file may hold other levels, and the labels would then slip onto the wrong ones.
+        hint = "list the levels that the labels stand for, in order"
+        raise MlrError("bad-argument", "labels= for text needs levels=", hint)
+    return _labelled(column, labels, len(learned) or len(column.levels)) if labels else column
 
 
-def _labelled(column: Column, labels: Constants | None) -> Column:
+def _labelled(column: Column, labels: Constants | None, known: int) -> Column:
+    """The labels are for the first `known` levels. Any others were never seen in learning."""
     if not labels:
-        return column
-    if len(labels) != len(column.levels):
-        message = f"there are {len(labels)} labels for {len(column.levels)} levels"
+        return _ranked(column, known)
+    if len(labels) != known:
+        message = f"there must be a label for each of the {known} levels, not {len(labels)}"
         raise MlrError("bad-argument", message, f"give one for each of {listed(column.levels)}")
-    names = tuple(map(values.label, labels))
-    return values.recoded(column, tuple(dict.fromkeys(names)), names)
+    given = tuple(map(values.label, labels))
+    names = (*given, *(f"{level} (no label)" for level in column.levels[known:]))
+    return _ranked(values.recoded(column, tuple(dict.fromkeys(names)), names), len(set(given)))
 
 
 def _learn_reference(scan: Values, x: Column, ref: Constants) -> dict[str, Any]:
@@ -165,7 +180,7 @@ def _learn_breaks(scan: Values, breaks: Constants, **_: Any) -> list[float]:
 
 
 @function(
-    "cut(x, breaks, labels, include.lowest=FALSE, right=TRUE)",
+    "cut(x, breaks, labels, include.lowest=FALSE, right=TRUE, dig.lab=3)",
     "A number as intervals: so many of equal width, or between given breaks, outside which it is missing.",
     "fit profit ~ cut(rd, 3)",
     learn=_learn_breaks,
@@ -178,22 +193,26 @@ def cut(
     labels: Constants | None = None,
     include_lowest: bool = False,
     right: bool = True,
+    dig_lab: int = 3,
     *,
     learned: list[float],
 ) -> Column:
     count = len(learned) - 1
     codes = np.searchsorted(learned, x, "left" if right else "right") - 1
-    levels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(_edge_labels(learned))]
+    levels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(_edge_labels(learned, dig_lab))]
     if include_lowest:
         closed = 0 if right else count - 1
         codes = np.where(x == learned[0 if right else -1], closed, codes)
         levels[closed] = f"[{levels[closed][1:-1]}]"
-    return _labelled(Column("factor", np.where(codes < count, codes, -1), tuple(levels)), labels)
+    column = Column("factor", np.where(codes < count, codes, -1), tuple(levels))
+    if labels == (False,) and count > 1:
+        return values.number(np.where(column.missing(), np.nan, codes + 1))
+    return _labelled(column, labels, count)
 
 
-def _edge_labels(edges: list[float]) -> list[str]:
-    """To three digits, or as many more as tell them apart."""
-    for digits in range(3, 18):
+def _edge_labels(edges: list[float], least: int) -> list[str]:
+    """To so many digits, or as many more as tell them apart."""
+    for digits in range(min(max(least, 1), 17), 18):
         labels = [f"{edge + 0.0:.{digits}g}".replace("inf", "Inf") for edge in edges]
         if len(set(labels)) == len(labels):
             break

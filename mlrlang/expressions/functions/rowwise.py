@@ -136,7 +136,8 @@ def _lowered(levels: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 @function(
     "as.numeric(x)",
-    "The numbers in a column: other text becomes missing, TRUE is 1, and a date is days since 1970.",
+    "The numbers in a column: other text becomes missing, TRUE is 1, and a date is days since 1970. "
+    "Of cut(), or of factor() on numbers or with levels=, it is each level's place.",
     'let istanbul = as.numeric(city == "Istanbul")',
     reads_text=True,
     may_be_missing=True,
