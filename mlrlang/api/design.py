@@ -11,18 +11,18 @@ import numpy as np
 from mlrlang.api.result import warn_of_lost_rows
 from mlrlang.api.tables import index_of, use_data
 from mlrlang.commands.session import Session
+from mlrlang.data.column import Kind
 from mlrlang.data.table import Block
 from mlrlang.design.binding import bind, design_for
 from mlrlang.design.spec import INTERCEPT, Spec
 from mlrlang.design.variable import MISSING, UNSEEN
 from mlrlang.errors import MlrError
-from mlrlang.expressions import Rows, names
-from mlrlang.expressions.rows import Step
+from mlrlang.expressions import Rows
 from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
+from mlrlang.model.prediction.new_rows import adapter
 from mlrlang.model.prediction.scoring import unseen_levels
 from mlrlang.result import Note, listed
-from mlrlang.syntax.nodes import Name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +33,8 @@ _MOST_CELLS = 2_000_000_000
 class DesignSpec:
     """What a formula learned from its rows. It pickles, provided that the host's functions do."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+    def __init__(self, spec: Spec, kinds: Mapping[str, Kind]) -> None:
+        self._spec, self._kinds = spec, kinds
 
     @property
     def formula(self) -> Formula:
@@ -47,11 +47,8 @@ class DesignSpec:
     def transform(self, data: Any) -> pd.DataFrame:
         """Every row, in the same coding. A term with a missing input is NaN; an unseen level raises."""
         rows = _rows(data)[0]
-        found = {name: names.column_named(name, rows.fields) for name in self._spec.inputs}
-        names.inputs(map(Name, found.values()), rows.fields)
-        steps = tuple(
-            Step(name, Name(actual), (actual,), {}) for name, actual in found.items() if name != actual
-        )
+        adapters = (adapter(rows, name, kind, strict=True) for name, kind in self._kinds.items())
+        steps = tuple(filter(None, adapters))
         return _framed(self._spec, replace(rows, steps=steps), index_of(data))
 
     def __repr__(self) -> str:
@@ -94,7 +91,7 @@ def design_matrix(
         series(spec.offset, "offset") if spec.formula.offsets else None,
         [INTERCEPT] * spec.formula.intercept
         + [str(term.term) for term in spec.terms for _ in range(term.width)],
-        DesignSpec(spec),
+        DesignSpec(spec, {name: rows.fields[name].kind for name in spec.inputs}),
         notes,
     )
 

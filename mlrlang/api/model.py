@@ -12,6 +12,7 @@ from mlrlang.api.result import Result, as_frame, warn_of_lost_rows
 from mlrlang.api.tables import index_of, use_data
 from mlrlang.commands.interpreter import call
 from mlrlang.commands.session import Session
+from mlrlang.commands.values import Held
 from mlrlang.formula import Formula, Tilde
 
 if TYPE_CHECKING:
@@ -37,6 +38,11 @@ def load_model(path: FilePath) -> Model:
     """A model that `save` wrote. It gives `summary`, `test` and `predict`."""
     session = Session()
     return Model(session, call(session, "open", path))
+
+
+def _listed(value: Any) -> Any:
+    """Typed values may come as an array, a Series or a range."""
+    return list(value) if isinstance(value, range) or getattr(value, "ndim", 0) == 1 else value
 
 
 class Model:
@@ -108,7 +114,8 @@ class Model:
 
         The frame's `attrs` hold the `notes`, and the `scores` if the response was there.
         """
-        result = call(self._session(), "predict", data, **options)
+        options = {name: _listed(value) for name, value in options.items()}
+        result = call(self._session(), "predict", Held(data) if isinstance(data, list) else data, **options)
         warn_of_lost_rows(result.notes)
         frame = as_frame(result.tables["predictions"])
         is_fitted = data is None and not set(options) - {"level", "id", "strict", "scale"}

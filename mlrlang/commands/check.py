@@ -19,11 +19,14 @@ from mlrlang.commands.interpreter import execute, explained
 from mlrlang.commands.parsing import parse_call, statements_with_recovery
 from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session, look_up
+from mlrlang.data.load import load
 from mlrlang.design.binding import design_for, resolved
+from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Dataset
-from mlrlang.model.fit import eligible_rows, prepare
-from mlrlang.model.model import Options
+from mlrlang.model.fit import eligible_rows, prepare, recipe_for
+from mlrlang.model.model import Options, Recipe
+from mlrlang.model.prediction.new_rows import Planned, conformed, typeable, typed_rows
 from mlrlang.syntax.statements import mark
 from mlrlang.syntax.tokens import Token
 
@@ -53,6 +56,16 @@ class _Table:
 class _Plan:
     formula: algebra.Formula | None = None
     table: _Table = _Table()
+    reader: Planned | None = None
+    """None unless its inputs are certain, which after a search they are not."""
+    searched: bool = False
+
+
+@dataclass(frozen=True)
+class _Unsolved:
+    spec: Spec
+    options: Options
+    recipe: Recipe
 
 
 def check(scripts: Sequence[Script]) -> list[MlrError]:
@@ -153,12 +166,14 @@ class _Checker:
         if command.makes == "table":
             self.table = self.shaped(call, runs=bool(dataset) if command.needs else not to_come)
         elif command.makes == "model" and command.takes.form == "formula":
-            self.plan = _Plan(self.planned(call, dataset), self.table)
+            self.plan = self.planned(call, dataset)
         elif command.makes == "model" and not command.needs:
             if not to_come:
                 execute(session, call)
-            self.plan = _Plan(None if to_come else session.model.formula)
-        elif isinstance(command.takes, shapes.NewRows):
+            self.plan = _Plan() if to_come else _Plan(session.model.formula, reader=session.model)
+        elif command.name == "select":
+            self.plan = replace(self.plan, reader=None, searched=True)
+        elif isinstance(command.takes, shapes.NewRows) and not to_come:
             self.prediction(call)
         elif command.name == "use":
             found = look_up(call.argument, self.named, "table or model", call.argument_span)
@@ -199,22 +214,34 @@ class _Checker:
         execute(self.session, call)
         return replace(former, dataset=self.session.table)
 
-    def planned(self, call: Call, dataset: Dataset | None) -> algebra.Formula | None:
+    def planned(self, call: Call, dataset: Dataset | None) -> _Plan:
         """What `fit` or `update` does, up to the design."""
         tree, former, updates = call.argument, self.plan.formula, call.command.needs == "model"
         if dataset is None or (updates and not former):
             algebra.expand(tree)
-            return None
+            return _Plan(None, self.table)
         if updates and former:
             tree = algebra.update(former, resolved(tree, {*former.variables, *dataset.fields})).tree
         bound, options = prepare(dataset, tree, Options(call.where, **call.given))
         design, _ = design_for(bound, eligible_rows(dataset, options), options.weights, options.cluster)
-        return None if self.table.trusted and algebra.has_dot(tree) else design.spec.formula
+        if self.table.trusted and algebra.has_dot(tree):
+            return _Plan(None, self.table)
+        searched = updates and self.plan.searched
+        reader = _Unsolved(design.spec, options, recipe_for(dataset, design))
+        return _Plan(design.spec.formula, self.table, None if searched else reader, searched)
 
     def prediction(self, call: Call) -> None:
-        (kind, name), table = call.argument, self.plan.table
+        (kind, name), table, reader = call.argument, self.plan.table, self.plan.reader
         if kind == "name":
-            look_up(name, self.of_kind(_Table), "table", call.argument_span)
+            found = look_up(name, self.of_kind(_Table), "table", call.argument_span)
+            if reader and isinstance(found, _Table) and found.dataset and not found.trusted:
+                conformed(reader, found.dataset.rows, [column.name for column in call["id"]])
+        elif kind == "file" and reader:
+            loaded = load(self.session.file(name, "data"), like=reader.recipe.reading)[0]
+            conformed(reader, Dataset(loaded).rows, [column.name for column in call["id"]])
+        elif kind == "fitted" and reader and not table.trusted:
+            if values := call.typed_values(typeable(reader), reader.recipe.columns)[0]:
+                conformed(reader, typed_rows(reader, values))
         elif table.dataset is None:
             return
         elif kind in ("test", "validation") and not (getattr(table.dataset, kind) or table.split_failed):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date, datetime
 from numbers import Real
 from typing import Any
 
@@ -22,8 +23,8 @@ class Held(Node):
 
 def to_node(value: Any) -> Node:
     """The node that a script would hold for a Python value."""
-    if getattr(value, "ndim", None) == 0:  # A NumPy scalar.
-        value = value.item()
+    if getattr(value, "ndim", None) == 0:  # A NumPy scalar. Its finest dates would give whole numbers.
+        value = (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
     match value:
         case Node():
             return value
@@ -31,6 +32,10 @@ def to_node(value: Any) -> Node:
             return Name("TRUE" if value else "FALSE")
         case str() | os.PathLike():
             return Text(os.fspath(value))
+        case datetime():
+            return Text(value.replace(tzinfo=None).isoformat())
+        case date():
+            return Text(value.isoformat())
         case Real():
             return Number(float(value))
         case list() | tuple():

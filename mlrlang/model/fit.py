@@ -128,7 +128,7 @@ def estimate(
         clusters=len(design.cluster.counts) if design.cluster else None,
         f=_overall_f(solution, covariance, n, spec.formula.intercept),
         ranges=design.ranges,
-        recipe=_recipe(lineage.dataset, design),
+        recipe=recipe_for(lineage.dataset, design),
         notes=(),
         training=Training(lineage, design, summary, candidates or spec),
     )
@@ -176,7 +176,7 @@ def _afresh(formula: Formula, lineage: Lineage, options: Options) -> Model:
     return estimate(_learned(formula, lineage, options), options, lineage)
 
 
-def _recipe(dataset: Dataset, design: Design) -> Recipe:
+def recipe_for(dataset: Dataset, design: Design) -> Recipe:
     table = dataset.table
     kinds = {name: field.kind for name, field in table.fields.items()}
     return Recipe(table.reading, kinds, plan(dataset.rows.steps, design.columns)[0], tuple(dataset.fields))

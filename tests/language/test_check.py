@@ -66,3 +66,20 @@ def test_sourced_scripts_are_checked_too():
         ("a.mlr", 2),
         (None, 2),
     ]
+
+
+def test_the_rows_given_to_predict_must_hold_the_inputs():
+    Path("new.csv").write_text("x1,x3\n1,2\n")
+    script = """load example ads as other; load example cement; let root = sqrt(x2); fit y ~ x1 + root
+        predict x1=1
+        predict "new.csv"
+        predict other
+        predict x1=1, x2=4; predict x1=1, root=2
+        update . ~ . - root; predict "new.csv" id=x3
+        predict "new.csv" id=x4"""
+    assert found(script) == [*((line, "missing-input") for line in (2, 3, 4)), (7, "unknown-column")]
+
+
+def test_after_a_search_any_input_may_have_left():
+    script = "load example cement; fit y ~ .; select backward; predict x1=1; update . ~ . + x3; predict x3=1"
+    assert found(script) == []

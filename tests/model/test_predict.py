@@ -137,3 +137,37 @@ def test_a_saved_search_scores_the_raw_file(tmp_path):
     assert list(scored.tables["predictions"]["PID"]) == list(pd.read_csv(ames, sep="\t")["PID"])
     assert np.array_equal(fits(scored), fits(trained))
     assert scored.values["n"] == len(pd.read_csv(ames, sep="\t"))
+
+
+KINDS = pd.DataFrame(
+    {
+        "y": [1.0, 3, 2, 6, 4, 9, 7, 8],
+        "x": [1.0, 4, 2, 9, 3, 5, 8, 6],
+        "code": pd.Categorical(["07", "7", "18-25", "07", "7", "18-25", "07", "7"]),
+        "flag": [True, False, False, True, True, False, False, True],
+        "day": pd.date_range("2024-01-01", periods=8, freq="3D"),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "row"),
+    [("code", "07", 0), ("code", "18-25", 2), ("day", "2024-01-07", 2), ("flag", "yes", 0), ("flag", "0", 1)],
+)
+def test_values_typed_without_quotes_are_read_as_the_column_holds_them(column, typed, row):
+    fit = f"fit y ~ {column}; predict"
+    close(fits(last(f"{fit} {column}={typed}", KINDS)), fits(last(fit, KINDS))[[row]])
+
+
+def test_a_typed_derived_input_is_not_made_again_from_its_source():
+    result = last("let root = sqrt(x); fit y ~ root + x; predict root=1, x=9", KINDS)
+    close(fits(result), [by_numpy([KINDS["x"] ** 0.5, KINDS["x"]], KINDS["y"], [1, 9])])
+
+
+def test_new_rows_may_spell_truths_and_dates_otherwise():
+    model, design = mlrlang.fit("y ~ flag + day", KINDS), mlrlang.design_matrix("~ flag + day", KINDS)
+    other = KINDS.assign(flag=KINDS["flag"].astype(int), day=KINDS["day"].astype(str))
+    want = model.predict()["fit"]
+    close(model.predict(other)["fit"], want)
+    close(model.predict(flag=KINDS["flag"].to_numpy(), day=KINDS["day"])["fit"], want)
+    assert design.spec.transform(other).equals(design.X)

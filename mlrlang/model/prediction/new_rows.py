@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from mlrlang.data.column import Column, Field, Kind
 from mlrlang.data.table import Block, MemoryTable
+from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.expressions.rows import Step, plan
-from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, label, read_date, read_number
+from mlrlang.expressions.values import Constants, as_constants, label, read_date, read_number
 from mlrlang.formula import column_names
-from mlrlang.model.model import Model
+from mlrlang.model.model import Options, Recipe
 from mlrlang.result import listed
 from mlrlang.syntax import quote_name
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text
+
+
+class Planned(Protocol):
+    """As much of a model as is known before it is solved."""
+
+    @property
+    def spec(self) -> Spec: ...
+    @property
+    def options(self) -> Options: ...
+    @property
+    def recipe(self) -> Recipe: ...
+
+
+class _Typed(MemoryTable):
+    """Values that were typed for this very model, so that a derived one is meant as it stands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +50,7 @@ class NewRows:
     """The columns to copy through, and the names under which `rows` has them."""
 
 
-def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
+def conformed(model: Planned, given: Rows, ids: Sequence[str] = ()) -> NewRows:
     """`given` may have been through some of the model's steps. Each is applied once, as it was learned."""
     spec, weights = model.spec, model.options.weights
     own, pending = [], list(model.recipe.steps)
@@ -40,6 +59,10 @@ def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
         own.append(twin or step)
         if twin:
             pending.remove(twin)
+    if isinstance(given.table, _Typed):
+        made = Counter(step.name for step in pending)
+        typed = {name for name in given.fields if made[name] == 1 and name not in model.recipe.kinds}
+        pending = [step for step in pending if step.name not in typed]
     available = {
         **given.table.fields,
         **dict.fromkeys((step.name for step in own), Field("number")),
@@ -81,7 +104,7 @@ def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
     derived = {step.name for step in own}
     needed = set(_route(model, pending, spec.inputs, available)[1])
     adapters = [
-        _adapter(rows, name, None if name in derived else model.recipe.kinds.get(name), name in needed)
+        adapter(rows, name, None if name in derived else model.recipe.kinds.get(name), name in needed)
         for name in sources
     ]
     return NewRows(
@@ -92,13 +115,13 @@ def conformed(model: Model, given: Rows, ids: Sequence[str] = ()) -> NewRows:
     )
 
 
-def needs(model: Model) -> tuple[str, ...]:
+def needs(model: Planned) -> tuple[str, ...]:
     """The columns as loaded that a prediction needs."""
     return plan(model.recipe.steps, model.spec.inputs)[1]
 
 
 def _route(
-    model: Model, steps: Sequence[Step], wanted: Iterable[str], available: Collection[str]
+    model: Planned, steps: Sequence[Step], wanted: Iterable[str], available: Collection[str]
 ) -> tuple[list[Step], list[str]]:
     """Like `plan`, but a derived column that is given without its sources is taken as it stands."""
     needed, used = dict.fromkeys(wanted), []
@@ -117,7 +140,7 @@ def _route(
     return used[::-1], list(needed)
 
 
-def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
+def adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
     """A step that gives a column the name and kind that it had in training, if it has others."""
     actual = names.column_named(name, rows.fields)
     column, fault = rows.sample([actual]).columns[actual], rows.fields[actual].fault
@@ -128,9 +151,9 @@ def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | N
         node = Call("as.factor", (node,))
     elif kind == "date" and column.coded:
         node = Call("as.Date", (node,))
-    elif kind == "logical" and column.coded and set(map(str.upper, column.levels)) <= set(LOGICAL_LEVELS):
-        node = Chain((Call("lower", (node,)), Text("true")), ("==",))
-    elif kind in ("number", "logical") and column.coded:
+    elif kind == "logical" and column.kind != "logical":
+        return _as_logical(name, Name(actual), column.coded)
+    elif kind == "number" and column.coded:
         if strict and (
             word := next((level for level in column.levels if np.isnan(read_number(level))), None)
         ):
@@ -140,16 +163,28 @@ def _adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | N
     return None if node == Name(name) else Step(name, node, (actual,), {node: ()})
 
 
-def typeable(model: Model) -> list[str]:
+def _as_logical(name: str, column: Name, coded: bool) -> Step:
+    """From 1 and 0, or words such as yes and no. Anything else is missing."""
+    source = Call("lower", (column,)) if coded else column
+
+    def among(number: float, *words: str) -> Node:
+        spellings = tuple(map(Text, words)) if coded else (Number(number),)
+        return Chain((source, Call("c", spellings)), ("%in%",))
+
+    true, false = among(1, "true", "t", "yes", "1"), among(0, "false", "f", "no", "0")
+    return Step(name, Call("ifelse", (Chain((true, false), ("|",)), true, Name("NA"))), (column.name,), {})
+
+
+def typeable(model: Planned) -> list[str]:
     """The columns that a prediction can use, at any stage of their derivation."""
     spec, weights = model.spec, model.options.weights
     final = [*spec.inputs, *(spec.reads[weights] if weights else ()), *spec.response_inputs]
     return list(dict.fromkeys([*final, *(name for step in model.recipe.steps for name in step.inputs)]))
 
 
-def typed_rows(model: Model, values: Mapping[str, Node]) -> Rows:
+def typed_rows(model: Planned, values: Mapping[str, Node]) -> Rows:
     """One row of typed values, or several where some are lists."""
-    given = {name: _constants(node) for name, node in values.items()}
+    given = {name: _constants(node, _spellings(model, name)) for name, node in values.items()}
     count = max(map(len, given.values()))
     columns = {}
     for name, constants in given.items():
@@ -161,13 +196,25 @@ def typed_rows(model: Model, values: Mapping[str, Node]) -> Rows:
         except MlrError as error:
             raise error.at(values[name].span) from None
     fields = {name: Field(column.kind) for name, column in columns.items()}
-    return Rows(MemoryTable(columns, fields, count), fields)
+    return Rows(_Typed(columns, fields, count), fields)
 
 
-def _constants(node: Node) -> Constants:
+def _spellings(model: Planned, name: str) -> Callable[[str], bool]:
+    """Whether something typed without quotes is one of a column's values, like 07, 18-25 or 2024-12-31."""
+    if model.recipe.kinds.get(name) == "date":
+        return lambda text: bool(re.fullmatch(r"\d+([-/]\d+){2}", text))
+    spec = model.spec
+    is_text = model.recipe.kinds.get(name) != "number"
+    readers = [variable for variable in spec.used if is_text and name in spec.reads[variable.node]]
+    return lambda text: any(text in (variable.levels or ()) for variable in readers)
+
+
+def _constants(node: Node, is_value: Callable[[str], bool]) -> Constants:
     """A bare word is a level, as if it were in quotes."""
     if isinstance(node, Call) and node.function == "c" and node.arguments:
-        return tuple(constant for item in node.arguments for constant in _constants(item))
+        return tuple(constant for item in node.arguments for constant in _constants(item, is_value))
+    if node.span and not isinstance(node, Name | Text) and is_value(node.span.text):
+        return (node.span.text,)
     if isinstance(node, Name) and node.name not in ("NA", "pi"):
         return (node.name,)
     if any(learning_calls([node])) or any(name.name not in CONSTANTS for name in column_names(node)):
@@ -183,7 +230,7 @@ def _typed_column(constants: Constants, kind: Kind | None) -> Column:
             "date", np.array([read_date(day) if isinstance(day, str) else day for day in constants])
         )
     if kind != "factor" and not any(isinstance(value, str) for value in constants):
-        return Column("logical" if kind == "logical" else "number", np.array(constants, float))
+        return Column("number", np.array(constants, float))
     labels = [label(value) if value == value else None for value in constants]
     levels = tuple(sorted({name for name in labels if name is not None}))
     return Column("factor", np.array([-1 if name is None else levels.index(name) for name in labels]), levels)
