@@ -13,8 +13,16 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from mlrlang.api.model import fit
 from mlrlang.errors import MlrError
 from mlrlang.formula import Tilde, column_names, has_dot, parse_formula_tree
+from mlrlang.model.prediction.units import transform_of
 from mlrlang.result import unique_names
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Chain, Name
+
+
+def _column_of(y: Any, columns: Mapping[str, Any]) -> str | None:
+    """The column of X that is y itself, which the dot must not take for an input."""
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name in columns and np.array_equal(columns[name], y) else None
 
 
 class FormulaRegressor(RegressorMixin, BaseEstimator):
@@ -37,12 +45,16 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         columns, tree = self._columns(X, reset=True), parse_formula_tree(self.formula)
         check_consistent_length(next(iter(columns.values())), y, sample_weight)
         *_, unnamed, weights = unique_names([*columns, "y", "weight"])
-        response, right = tree.response or Name(unnamed), tree.right
+        response, right = tree.response or Name(_column_of(y, columns) or unnamed), tree.right
         if y is not None:
+            transform = transform_of(response)
+            if not isinstance(transform.inner if transform else response, Name):
+                raise ValueError(
+                    f"predictions of {unparse(response)} could not be compared with y: only a log or a "
+                    "square root is undone. Wrap the regressor in a TransformedTargetRegressor instead"
+                )
             named = {name.name for name in column_names(response)}
-            if len(targets := named - set(columns) or named) != 1:
-                raise ValueError(f"y cannot stand for all of {sorted(targets)}")
-            columns[targets.pop()] = column_or_1d(y, dtype=float, warn=True)
+            columns[named.pop()] = column_or_1d(y, dtype=float, warn=True)
         elif tree.response is None:
             raise ValueError("FormulaRegressor requires y to be passed, but the target y is None")
         if sample_weight is not None:

@@ -38,3 +38,12 @@ def test_selection_in_a_pipeline():
 def test_a_wrapped_response_and_weights():
     regressor = FormulaRegressor("log(price) ~ .").fit(X[["x"]], Y, sample_weight=X["w"])
     close(regressor.predict(X), np.exp(np.polyval(np.polyfit(X["x"], np.log(Y), 1, w=X["w"] ** 0.5), X["x"])))
+
+
+def test_the_dot_leaves_out_the_column_that_y_came_from():
+    assert FormulaRegressor().fit(FRAME[["x", "y"]], Y).model_.terms == ["x"]
+
+
+def test_a_response_that_cannot_be_undone_is_refused():
+    with pytest.raises(ValueError, match="could not be compared with y"):
+        FormulaRegressor("I(1 / y) ~ x").fit(X, Y)
