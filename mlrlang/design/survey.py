@@ -17,7 +17,7 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.values import Basis, as_factor
 from mlrlang.result import numbered
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Name, Node
+from mlrlang.syntax.nodes import Call, Name, Node
 
 _LARGEST = 1e150
 """Squares of larger numbers, or of numbers below its inverse, leave the range of a double."""
@@ -57,6 +57,10 @@ class Survey:
             text = unparse(nodes[place])
             message = f"{text} is {fault} in {numbered('row', numbers, count)}"
             code, hint = _ADVICE[fault]
+            match nodes[place]:
+                case Call("log" | "log2" | "log10", (Name() as name,)) if code == "undefined-value":
+                    column = unparse(name)
+                    hint = f"log needs values above 0: add where {column} > 0, or try log1p({column})"
             raise MlrError(code, message, hint, nodes[place].span)
 
 

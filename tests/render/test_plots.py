@@ -77,8 +77,10 @@ def test_effects_are_the_predictions_of_r():
     plot = drawn("effects x, z")
     (curve,) = marks(plot, Line)
     close(np.array([curve.y, curve.lower, curve.upper])[:, [0, -1]], R["effect_of_x"])
-    lines = {line.series: line.y[[0, -1]] for line in marks(plot, Line, 1)}
-    close(lines["g = b"], R["effect_of_z_in_b"])
+    # A level's line covers its own rows only, and R gives that straight line at the ends of all the rows.
+    lines = {line.series: line for line in marks(plot, Line, 1)}
+    ends = min(line.x[0] for line in lines.values()), max(line.x[-1] for line in lines.values())
+    close(lines["g = b"].y, np.interp(lines["g = b"].x, ends, R["effect_of_z_in_b"]))
 
 
 def test_coefficients_lines_and_means_are_those_of_r():

@@ -22,8 +22,7 @@ from mlrlang.syntax import label_of
 if TYPE_CHECKING:
     from mlrlang.model.model import Model
 
-_HEADINGS = {"Exploring": "A first look", "Models": "Model"}
-"""By group of commands, where the group's name will not do."""
+_LONGEST_HEADING = 70
 _CLOSING_PLOTS = ("effects", "residuals", "qq", "influence")
 
 
@@ -71,22 +70,33 @@ def report(session: Session, call: Call) -> Result:
 
 
 def _chapters(results: Sequence[Result]) -> list[tuple[str, list[Result]]]:
-    """A new one starts when the group of commands changes. A plot or a `use` stays with what came before."""
+    """One for each model, with its checks and predictions, and one for the work on a table before it."""
     chapters: list[tuple[str, list[Result]]] = []
+    models = 0
     for result in results:
-        group = commands()[result.command].group
-        follows = group in ("Output", "Session")
-        if follows and result.command not in ("plot", "use", "open"):
+        found = commands()[result.command]
+        if found.group in ("Output", "Session") and result.command not in ("plot", "use", "open"):
             continue
-        heading = "Data" if follows else _HEADINGS.get(group, group)
-        if not chapters or (heading != chapters[-1][0] and not follows):
-            chapters.append((heading, []))
+        on_data = found.group in ("Data", "Exploring")
+        if found.makes == "model" and "equation" in result.values:
+            models += 1
+            chapters.append((f"Model {models}: {_subject(result)}", []))
+        elif not chapters or (found.makes == "table" and chapters[-1][0].startswith("Model")):
+            chapters.append(
+                ("More work on the data" if chapters else "The data" if on_data else "Results", [])
+            )
         chapters[-1][1].append(replace(result, text=()) if result.command == "plot" else result)
-    headings = [heading for heading, _ in chapters]
-    return [
-        (heading + ", continued" * (heading in headings[:position]), members)
-        for position, (heading, members) in enumerate(chapters)
-    ]
+    return chapters
+
+
+def _subject(result: Result) -> str:
+    """The formula if it is short, else how the model came about."""
+    formula = str(result.values["formula"])
+    if len(formula) <= _LONGEST_HEADING:
+        return formula
+    if result.command == "select" and result.title:
+        return result.title
+    return formula[:_LONGEST_HEADING].rsplit(" + ", 1)[0] + " + …"
 
 
 def _closing_plots(model: Model, results: Sequence[Result]) -> list[Result]:

@@ -54,6 +54,8 @@ class Effects:
     """The other terms that cannot stay fixed while it changes."""
     spread: Sequence[tuple[int, float]] = ()
     """Of all the levels of a factor, those with the lowest and highest estimates, and those estimates."""
+    remote: frozenset[tuple[int, int]] = frozenset()
+    """The settings and changes that lie far from every fitted row."""
 
 
 @dataclass(frozen=True, eq=False)

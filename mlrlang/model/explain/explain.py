@@ -14,6 +14,7 @@ from mlrlang.model.explain.inputs import Input, inputs_of, name_of
 from mlrlang.model.explain.response import PERCENT, Response
 from mlrlang.model.explain.scales import Scale, scales_of
 from mlrlang.model.explain.sentences import Writer, change_words, setting_words
+from mlrlang.model.explain.support import with_remote
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result, counted, listed
 from mlrlang.stats.distributions import t_p
@@ -46,7 +47,7 @@ def explain(
         model.options.level,
         len(scales) > 1 or bool(model.formula.offsets),
     )
-    text = [_opening(model), *map(writer.paragraph, told)]
+    text = [_opening(model), *(writer.paragraph(with_remote(each, design, scales)) for each in told)]
     if not wanted and (rest := len(effects) - len(told)):
         text.append(
             f"That leaves {counted(rest, 'input')} with less of a share in R². To hear of any, name it after "

@@ -56,9 +56,20 @@ class Writer:
             return _why_nothing(effects)
         single = len(effects.changes) == 1 and effects.kind != "levels"
         plan = [each for each in (self._by_partner if single else self._by_setting)(effects) if each.tails]
+        remote = [cell for sentence in plan for cell in sentence.tails if cell in effects.remote]
         cells = [cell for sentence in plan for cell in sentence.tails]
+        if remote == cells:
+            return " ".join([*self._freedoms(effects), self._unsaid(effects, remote)])
+        plan = _without(plan, remote)
         sentences = [self._written(effects, sentence, sentence is plan[0]) for sentence in plan]
+        sentences += [self._unsaid(effects, remote)] if remote else []
         return " ".join([*self._freedoms(effects), *sentences, *self._remarks(effects, cells)])
+
+    def _unsaid(self, effects: Effects, remote: Sequence[Cell]) -> str:
+        cases = (
+            f"{change_words(effects, effects.changes[at])} {self._when(effects, row)}" for row, at in remote
+        )
+        return f"No fitted rows come near enough to compare {listed(cases)}."
 
     def _freedoms(self, effects: Effects) -> Iterator[str]:
         freedoms = ["bend"] * (effects.kind == "curve")
@@ -167,6 +178,20 @@ class Writer:
         if np.isnan(effects.estimate).any():
             cause = f"separate them from {listed(effects.tied_to)}" if effects.tied_to else "support them"
             yield f"Some comparisons are left out, since the data cannot {cause}."
+
+
+def _without(plan: Sequence[_Sentence], cells: Sequence[Cell]) -> list[_Sentence]:
+    """A sentence that loses all its cells hands its opening, less its own setting, to the next."""
+    kept: list[_Sentence] = []
+    handed: Sequence[str] = ()
+    for sentence in plan:
+        if tails := {cell: tail for cell, tail in sentence.tails.items() if cell not in cells}:
+            alone = len(sentence.opening) == 1
+            kept.append(_Sentence([*(handed if alone else ()), *sentence.opening], tails))
+            handed = ()
+        else:
+            handed = handed or sentence.opening[:-1]
+    return kept
 
 
 def _why_nothing(effects: Effects) -> str:

@@ -52,12 +52,12 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
     enough = design.rows.n_rows >= wanted
     rule = (
         f"It has {counted(predictors, 'predictor')} and {counted(design.rows.n_rows, 'complete row')}, "
-        f"{'and' if enough else 'but'} the 5(p + 2) rule of thumb asks for {wanted:,}."
+        f"and the 5(p + 2) rule of thumb asks for {wanted:,}."
     )
     if rows.n_rows < fit_notes.rows_wanted(every) or not enough:
         message = (
             f"{rows.n_rows:,} rows are few for these inputs: with {counted(every, 'predictor')} in all, "
-            f"the rule asks for {fit_notes.rows_wanted(every):,} complete ones."
+            f"the 5(p + 2) rule of thumb asks for {fit_notes.rows_wanted(every):,} complete ones."
         )
         notes.append(
             Note(
@@ -82,8 +82,8 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
             * (len(inputs) > 1 and not suggestion.redundant),
             "Suggested:",
             _statement(design.spec.formula, options),
-            rule
-            + " An input that is weak alone may still matter beside the others, so none is dropped for that.",
+            f"{rule} " * enough  # Otherwise a note says it.
+            + "An input that is weak alone may still matter beside the others, so none is dropped for that.",
         ],
     )
 

@@ -70,11 +70,15 @@ def vif(model: Model) -> Result:
     found, names = inflation(model, "vif"), [str(term) for term in model.formula.terms]
     with np.errstate(over="ignore"):
         cells = {"term": names, "df": found.df, "gvif": np.exp(found.log_gvif)}
+    plain = all(df == 1 for df in found.df)
     grid = Grid(
         {**cells, "se_factor": np.sqrt(found.per_column)},
-        headings={"se_factor": "Errors widened by"},
+        headings={"se_factor": "Errors widened by", **({"gvif": "VIF"} if plain else {})},
+        hidden=["df"] * plain,
         styles={"se_factor": "score"},
-        footer="The last column is GVIF^(1/(2 df)). Past 2.2 it matches a VIF of 5, and past 3.2 one of 10.",
+        footer="Past 5 or 10, a term's effect is hard to tell from the others'. The last column is √VIF."
+        if plain
+        else "The last column is GVIF^(1/(2 df)). Past 2.2 it matches a VIF of 5, and past 3.2 one of 10.",
     )
     notes = []
     if model.rank < model.spec.width:

@@ -151,8 +151,21 @@ def _effect(model: Model, inputs: Mapping[str, _Input], name: str) -> list[Line 
             dodge = (position - (len(settings) - 1) / 2) / (len(settings) + 1)
             marks.append(Ranges(fit, np.arange(len(fit)) + dodge, lower, upper, series=series))
         else:
-            marks.append(Line(varied.sweep, fit, lower=lower, upper=upper, series=series))
+            seen = _seen(varied, inputs[partner], setting[partner][0]) if partner else slice(None)
+            marks.append(
+                Line(varied.sweep[seen], fit[seen], lower=lower[seen], upper=upper[seen], series=series)
+            )
     return marks
+
+
+def _seen(varied: _Input, partner: _Input, level: float) -> slice:
+    """The part of the sweep that a level's own rows cover, since summer has no line at −15°."""
+    values = varied.column.values[partner.column.values == level]
+    values = values[np.isfinite(values)]
+    if not partner.discrete or not len(values):
+        return slice(None)
+    start, stop = np.searchsorted(varied.sweep, [values.min(), values.max()])
+    return slice(max(start - 1, 0), stop + 1)
 
 
 def effect_plot(model: Model, names: Sequence[str]) -> Plot:

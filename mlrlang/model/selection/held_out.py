@@ -37,6 +37,18 @@ def accuracy_on(model: Model, rows: Rows) -> Accuracy:
     return reduce(add, rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs]))))
 
 
+def worst_on(model: Model, rows: Rows) -> tuple[float, int]:
+    """The largest squared error, and the number of its row."""
+    spec, solution = model.spec, model.solution
+
+    def task(block: Block) -> tuple[float, int]:
+        errors = spec.response(block) - score(spec, solution, block).fit
+        squares = np.where(np.isfinite(errors), errors**2, 0)
+        return (float(squares.max()), int(block.rows[squares.argmax()]) + 1) if len(block) else (0.0, 0)
+
+    return max(rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs]))))
+
+
 class ValidationRows:
     """Gives the SSE of any model of a pool, always on the rows that every candidate can code."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import exp, isnan, nan
 from typing import Any
@@ -35,6 +35,8 @@ _CRITERIA = {
     "validation": "validation R²",
 }
 _FIGURES = ("k", "sse", "sigma", "r2", "adj_r2", "cp", "aic", "bic")
+_SPELLED_OUT = 8
+"""Past so many terms, a list of them for each subset is a wall of names."""
 
 
 def select(model: Model, request: Request) -> tuple[Model, Result]:
@@ -138,9 +140,27 @@ class _Tables:
 
     def subsets(self, ranking: Ranking) -> Grid:
         names = [str(term) for term in self._search.terms]
-        rows = [
+        rows: list[dict[str, Any]] = [
             {"size": len(terms), "terms": [names[term] for term in terms], **self.figures(k, sse, validation)}
             for terms, k, sse, validation in ranking.subsets
             if terms
         ]
-        return Grid.of_rows(("size", "terms", *self._fields), rows, **self._look)
+        fields, remarks, printed = ("size", "terms", *self._fields), [], rows
+        if rows and rows[-1]["size"] > _SPELLED_OUT:
+            remarks.append("Terms are given as changes to the row above.")
+            printed = [
+                {**row, "terms": _changes(rows[at - 1]["terms"] if at else (), row["terms"])}
+                for at, row in enumerate(rows)
+            ]
+        if (end := set(ranking.end.terms)) and all(set(subset[0]) != end for subset in ranking.subsets):
+            remarks.append(
+                "Each row has the lowest SSE of its size. The chosen model is not among them, as the score "
+                "also charges for each of a factor's dummies."
+            )
+        view = Grid.of_rows(fields, printed, footer=" ".join(remarks) or None, **self._look)
+        return Grid.of_rows(fields, rows, printed=view)
+
+
+def _changes(before: Sequence[str], after: Sequence[str]) -> str:
+    added = (f"+ {term}" for term in after if term not in before)
+    return " ".join([*added, *(f"- {term}" for term in before if term not in after)])

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import sqrt
 
 from mlrlang.errors import MlrError
-from mlrlang.expressions import Dataset
+from mlrlang.expressions import Dataset, Rows
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection.crossval import CrossValidation, cross_validate
-from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
+from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted, worst_on
 from mlrlang.model.selection.request import FOLDS, Folds
 from mlrlang.model.selection.search import restarted
 from mlrlang.result import Note, Result, counted
+
+_ENOUGH_ROWS, _MUCH_WORSE = 20, 1.3
 
 
 def validate(
@@ -27,6 +30,7 @@ def validate(
         notes = [_unscored(unscored, "a missing value, or a level or combination new to the fit")] * bool(
             unscored
         )
+        notes += _one_bad_row(model, rows, accuracy)
         return _result(
             model, "test", f"Error on {counted(rows.n_rows, 'test row')}", accuracy, unscored, notes
         )
@@ -43,6 +47,23 @@ def validate(
     return _result(
         model, "cross-validation", f"{title} cross-validation", found.accuracy, found.unscored, notes, text
     )
+
+
+def _one_bad_row(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]:
+    """One mistyped test row can make a good model look overfitted."""
+    n = accuracy.actual.n
+    if (
+        n < _ENOUGH_ROWS
+        or not accuracy.values["rmse"] > _MUCH_WORSE * model.figures["rmse"]
+        or not model.testable
+    ):
+        return
+    square, row = worst_on(model, rows)
+    if (share := square / accuracy.squares) > 0.5:
+        rest = sqrt(max(accuracy.squares - square, 0) / (n - 1))
+        shown = f"{rest:,.0f}" if rest >= 1000 else f"{rest:.4g}"
+        message = f"Row {row} alone gives {share:.0%} of the squared error. On the others, RMSE is {shown}."
+        yield Note("one-bad-row", message, f"to look at it: show where row() == {row}")
 
 
 def notes_on(found: CrossValidation) -> Iterator[Note]:
