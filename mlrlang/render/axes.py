@@ -85,7 +85,8 @@ def _number_labels(places: list[float], step: float) -> list[str]:
 def _date_ticks(low: float, high: float, most: int) -> tuple[list[float], list[str]]:
     first, last = np.datetime64(math.ceil(low), "D"), np.datetime64(math.floor(high), "D")
     for unit in ("Y", "M", "D"):
-        starts = np.arange(first.astype(f"datetime64[{unit}]"), last.astype(f"datetime64[{unit}]") + 1)
+        kind = f"datetime64[{unit}]"
+        starts = np.arange(first.astype(kind).astype(int), last.astype(kind).astype(int) + 1).astype(kind)
         starts = starts[starts >= first]
         if len(starts) >= 3:
             break

@@ -15,17 +15,24 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 _PACKAGE = "scipy.special"
+_AS_SLOW = "scipy.linalg"
+"""From SciPy 1.18 the compiled functions import two compiled modules of this package."""
 
 
 @cache
 def special(name: str) -> Any:
     """The ufunc `scipy.special.<name>`."""
-    # Another thread that imported the package just now would get the empty one below.
-    if _PACKAGE not in sys.modules and threading.active_count() == 1 and (spec := find_spec(_PACKAGE)):
-        sys.modules[_PACKAGE] = module_from_spec(spec)
+    # Another thread that imported a package just now would get the empty one below.
+    if _PACKAGE not in sys.modules and threading.active_count() == 1:
+        specs = [find_spec(package) for package in (_PACKAGE, _AS_SLOW) if package not in sys.modules]
+        empty = {spec.name: module_from_spec(spec) for spec in specs if spec}
+        sys.modules.update(empty)
         try:
             with suppress(ImportError, AttributeError):  # The module is private, so SciPy may move it.
                 return getattr(import_module(f"{_PACKAGE}._ufuncs"), name)
         finally:
-            del sys.modules[_PACKAGE]
+            # Left there, those two would never become attributes of the real package.
+            parts = [part for part in sys.modules if _AS_SLOW in empty and part.startswith(f"{_AS_SLOW}.")]
+            for module in (*empty, *parts):
+                del sys.modules[module]
     return getattr(import_module(_PACKAGE), name)

@@ -5,10 +5,13 @@ CODE = """
 import sys
 from mlrlang.stats.special import special
 early = [special("stdtr")(5, -2.0), special("fdtrc")(2, 7, 3.0), special("ndtri")(0.9)]
-assert "scipy.special" not in sys.modules and "numpy.testing" not in sys.modules
+assert not {"scipy.special", "scipy.linalg", "numpy.testing"} & set(sys.modules)
 import scipy.special as real, scipy.stats
 assert early == [real.stdtr(5, -2.0), real.fdtrc(2, 7, 3.0), real.ndtri(0.9)]
 assert scipy.stats.t.cdf(-2.0, 5) == early[0] and real.comb(5, 2) == 10
+import scipy.linalg.cython_lapack
+assert scipy.linalg.cython_lapack.__pyx_capi__
+assert scipy.linalg.solve([[2.0]], [4.0]) == 2 and real.ellip_harm(5, 8, 1, 1, 2.5) == 2.5
 """
 
 
