@@ -44,10 +44,6 @@ def from_frame(frame: Any, names: Collection[str] | None = None) -> Table:
     return MemoryTable(columns, fields, n_rows, reading)
 
 
-def column_names(frame: Any) -> list[str]:
-    return list(map(str, frame.columns)) if _is_dask(frame) else _opened(frame)[0]
-
-
 def _is_dask(frame: Any) -> bool:
     return hasattr(type(frame), "to_delayed") and hasattr(type(frame), "columns")
 
@@ -139,5 +135,5 @@ def _from_dask(frame: Any, names: Collection[str] | None) -> Table:
     if names is not None:
         frame = frame[[label for label in frame.columns if str(label) in names]]
     pieces = [dask.delayed(_Partition)(partition) for partition in frame.to_delayed()]
-    source = Source(column_names(frame), pieces, 0, streams=True)
+    source = Source(list(map(str, frame.columns)), pieces, 0, streams=True)
     return assemble([source], Options(engine="dask")).table

@@ -64,10 +64,8 @@ def row_notes(found: Mapping[Source, Oddities]) -> Iterator[Note]:
         yield Note("short-rows", message)
     count, lines, first = where("bad")
     if first:
-        message = (
-            f"Skipped {lines}, which {'does' if count == 1 else 'do'} not fit: {first.number} {first.reason}."
-        )
-        yield Note("bad-rows", message)
+        which = ", which" if count == 1 else ", which do not fit. The first"
+        yield Note("bad-rows", f"Skipped {lines}{which} {first.reason}.")
 
 
 def row_phrases(found: Mapping[Source, Oddities]) -> Iterator[str]:

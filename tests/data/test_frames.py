@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from mlrlang.data.cells.levels import MANY
-from mlrlang.data.frames import column_names, from_frame
+from mlrlang.data.frames import from_frame
 from mlrlang.errors import MlrError
 
 from support.loading import columns_of, state_of
@@ -48,7 +48,6 @@ def test_every_container_gives_the_same_table(maker):
         "logical",
         "date",
     ]
-    assert column_names(frame) == list(GIVEN)
     assert list(from_frame(frame, names={"g", "absent"}).fields) == ["g"]
 
 

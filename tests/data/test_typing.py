@@ -140,6 +140,7 @@ def test_measurements_never_become_a_factor(tmp_path, cells):
         ["10:30", "11:45"],
         ["1-2", "3-5"],
         ["T", "F"],
+        ["ınf", "İnf"],
         ["None", "None"],
     ],
 )

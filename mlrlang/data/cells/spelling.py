@@ -39,7 +39,7 @@ CANDIDATE = rf"^(?i:(?:\PL|{_CURRENCY}|{_MONTH}|{_WEEKDAY}|[etz]|[ap]m|utc|gmt|s
 
 _BODY = (
     r"(?:(?<![A-Za-z])[.,])?[0-9](?:[0-9.,'’ \xa0\u2009\u202f]*[0-9])?\.?([eE][-+−]?[0-9]+)?"
-    r"|(?i:inf(?:inity)?)"
+    r"|(?ai:inf(?:inity)?)"
 )
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1, ("", "-"): -1}
 _AFFIX = str.maketrans("−–", "--", BLANKS)

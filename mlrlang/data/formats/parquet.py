@@ -28,7 +28,7 @@ def open_source(path: Path, options: Options) -> Source:
         with path.open("rb") as handle:
             file = parquet.ParquetFile(handle)
             schema, metadata = file.schema_arrow, file.metadata
-    except (pa.ArrowException, OSError) as problem:
+    except (pa.ArrowException, OSError, UnicodeError) as problem:
         raise damaged(path, "Parquet", problem) from None
     empty = [from_arrow(pa.nulls(0, field.type)) for field in schema]
     unreadable = {place: str(schema[place].type) for place, raw in enumerate(empty) if raw is None}
@@ -87,6 +87,7 @@ class _RowGroup:
         read = sorted(set(places) - self.file.unreadable)
         try:
             for table, n_rows in self._tables(read):
+                table.validate(full=True)  # Nothing else checks that its text is UTF-8.
                 yield partial(self._batch, dict(zip(read, table.columns, strict=True)), places, n_rows)
         except (pa.ArrowException, OSError) as problem:
             require_unchanged(self.file.path, self.file.stamp)
