@@ -16,7 +16,7 @@ from mlrlang.model.observations import reach
 from mlrlang.model.prediction.new_rows import NewRows, conformed
 from mlrlang.model.prediction.scoring import Accuracy, Tally, score, spread
 from mlrlang.model.prediction.units import Transform, transform_of
-from mlrlang.result import Grid, Note, Result, listed, unique_names
+from mlrlang.result import Grid, Note, Result, either, listed, numbered, unique_names
 from mlrlang.syntax import quote_name, unparse
 
 FIELDS = ("fit", "lower", "upper", "mean_lower", "mean_upper", "actual", "error")
@@ -80,6 +80,7 @@ def predict(model: Model, given: Rows | None, request: Request) -> Result:
         {"predictions": grid},
         notes,
         title=f"Predictions of {response}",
+        figures=[("n", "rmse", "mae"), ("r2", "mape")] if accuracy.actual.n > 1 else (),
     )
 
 
@@ -166,38 +167,35 @@ def _outside(model: Model, block: Block, usable: np.ndarray) -> tuple[np.ndarray
             if (beyond := ((column.values < low) | (column.values > high)) & usable).any():
                 outside |= beyond
                 ends = replace(column, values=np.array([low, high])).cells().tolist()
-                ends = [f"{end:,.6g}" if isinstance(end, float) else str(end) for end in ends]
+                ends = [f"{end:.7g}" if isinstance(end, float) else str(end) for end in ends]
                 about[f"{quote_name(name)} (fitted from {ends[0]} to {ends[1]})"] = int(beyond.sum())
     return outside, about
 
 
 def _rows(tally: Tally) -> str:
-    return f"{'row' if tally.count == 1 else 'rows'} {listed(tally.numbers, total=tally.count)}"
+    return numbered("row", tally.numbers, tally.count)
 
 
 def _unscored(model: Model, code: str, tally: Tally) -> Note:
     about = [name for name, _ in tally.about.most_common()]
     if code == "omitted":
-        cause, hint = (
-            f"missing or undefined {listed(about, 3)}",
-            "a fill before the fit is applied to new rows too",
-        )
+        cause = f"missing or undefined {listed(about, 3)}"
+        hint = "a fill before the fit is applied to new rows too"
     elif code == "unseen-level":
         cause, hint = f"the model never saw {listed(about, 3)}", _levels_hint(model, about[0])
     else:
-        cause, hint = (
-            "the fitted rows hold no such combination of values",
-            "see the aliased columns in summary",
-        )
+        cause = "the fitted rows hold no such combination of values"
+        hint = "see the aliased columns in summary"
     return Note(code, f"No prediction for {_rows(tally)}: {cause}.", hint)
 
 
 def _levels_hint(model: Model, stranger: str) -> str:
     variable = next(v for v in model.spec.used if v.levels and stranger.startswith(f'{v.label} = "'))
-    guess = closest(stranger[len(variable.label) + 4 : -1], (variable.levels or ())[:1_000])
-    return (
-        f'did you mean "{guess}"?' if guess else f"{variable.label} can be {listed(variable.levels or (), 6)}"
-    )
+    levels = variable.levels or ()
+    if guess := closest(stranger[len(variable.label) + 4 : -1], levels[:1_000]):
+        return f'did you mean "{guess}"?'
+    others = [f"one of {len(levels) - 5:,} more"] if len(levels) > 6 else levels[5:]
+    return f"{variable.label} can be {either([*levels[:5], *others])}"
 
 
 def _extrapolation(model: Model, outside: Tally | None, leverages: np.ndarray) -> list[Note]:

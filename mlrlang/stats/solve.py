@@ -89,11 +89,6 @@ def solve(summary: Summary, scan: Scan, intercept: bool) -> Solution:
     )
 
 
-def factor_rows(summary: Summary, scan: Scan) -> np.ndarray:
-    """The triangular factor, by QR, of the shifted [X y] of a summary that absorbs nothing."""
-    return System(summary, scan, np.ones(len(summary.shift) - 1, bool)).factor_rows()
-
-
 def _weight(summary: Summary, intercept: bool) -> float:
     return float(summary.cross[0, 0]) if intercept else summary.n
 

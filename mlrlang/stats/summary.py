@@ -12,7 +12,7 @@ import numpy as np
 
 from mlrlang.stats.matrix import Group, Matrix
 
-ABSORB_FROM = 100
+ABSORB_FROM = 32
 """Columns in a group from which its diagonal block is worth keeping apart."""
 
 _JOINT_CELLS = 2_048

@@ -56,7 +56,9 @@ def score(spec: Spec, solution: Solution, block: Block) -> Scored:
     """On the model's scale."""
     encoded, offset = spec.encode(block), spec.offset(block)
     gaps = {
-        variable.label: values == MISSING if variable.levels is not None else ~np.isfinite(values).all(axis=0)
+        unparse(variable.node): values == MISSING
+        if variable.levels is not None
+        else ~np.isfinite(values).all(axis=0)
         for variable, values in encoded.items()
     }
     if spec.formula.offsets:
