@@ -104,6 +104,8 @@ def omitted(design: Design, count: int) -> Note:
         kinds = {fields[name].kind for name in fillable}
         fills = [fill for kind, fill in _FILL_ALL.items() if kind in kinds] or fills
     hint = f"to keep them: {'; '.join(fills)}" if fills else None
+    if len(causes) + bool(design.zero_weights) == 1:  # Its count is the total.
+        reasons = [reasons[0].rpartition(" (")[0]]
     return Note(
         "omitted",
         f"{counted(count, 'row')} of {count + design.rows.n_rows:,} left out, for {listed(reasons)}.",

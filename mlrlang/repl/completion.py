@@ -62,16 +62,21 @@ def _offered(session: Session, place: Place) -> Iterator[Suggestion]:
         yield from (Suggestion(name) for name in topic_names() if name[0].isalpha() and not place.before[1:])
     elif levels := _levels(session, place):
         yield from levels
-    elif place.previous.type in OPERAND_ENDS and not place.call:
+    elif place.previous.type in OPERAND_ENDS and not place.call and not _opens_with_where(place, found):
         yield from _after_a_value(session, place, found)
     elif option := place.option:
         yield from _values(session, place, option)
-    elif place.clause and place.clause.type == "WHERE":
+    elif (place.clause and place.clause.type == "WHERE") or _opens_with_where(place, found):
         yield from _operands(session, place)
     elif not place.clause:
         yield from _arguments(session, place, found)
     elif place.previous.type == "COMMA" and not place.call:
         yield from _after_a_value(session, place, found)
+
+
+def _opens_with_where(place: Place, found: Command) -> bool:
+    """Until a value follows it, the parser takes `where` for a column's name."""
+    return found.takes.takes_where and [token.text for token in place.before[1:]] == ["where"]
 
 
 def _arguments(session: Session, place: Place, found: Command) -> Iterator[Suggestion]:
@@ -91,8 +96,13 @@ def _arguments(session: Session, place: Place, found: Command) -> Iterator[Sugge
             yield from (Suggestion(name, "table printed") for name in session.printed())
         if "coefficients" in shape.offers and session.current_model:
             yield from (Suggestion(name, "coefficient") for name in session.model.spec.names)
-        if "columns" in shape.offers:
+        if "columns" in shape.offers and found.needs == "model" and isinstance(shape, shapes.Names):
+            inputs = session.current_model.spec.inputs if session.current_model else ()
+            yield from (Suggestion(quote_name(name), "input") for name in inputs)
+        elif "columns" in shape.offers:
             yield from _columns(session) if isinstance(shape, shapes.Names) else _operands(session, place)
+    if first and shape.takes_where and shape.form == "list" and not place.quote:
+        yield Suggestion("where ", "use only some rows")
     if shape.form in ("words", "list") or place.previous.type == "WORD":
         needs_word = first and not shape.usage.startswith("[") and shape.usage
         yield from () if needs_word or (place.previous.type == "COMMA") else _options(session, place, found)

@@ -161,7 +161,7 @@ def _side_by_side(tokens: Sequence[Token], at: int, in_formula: bool) -> tuple[s
         return "this value is more than one word", f"put it in quotes: {quote_text(run.text)}", run
     message = f"nothing joins {previous.text} and {token.text}"
     if previous.type == "NUMBER" and previous.end == token.start:
-        both = span_of([previous, token])
+        both = run
         product = f"{previous.text} * {token.text}"
         return (
             message,

@@ -74,7 +74,7 @@ def test_neither_side_can_change_the_other(frame):
 
 
 def test_dropped_rows_warn_at_the_callers_line_and_indexes_follow(frame):
-    with pytest.warns(MlrWarning, match=r"2 rows .* v \(2\)") as caught:
+    with pytest.warns(MlrWarning, match=r"2 rows of 90 left out, for missing values in v") as caught:
         model = mlrlang.fit("y ~ v", frame)
     assert caught[0].filename == __file__
     assert model.predict().index.equals(frame.dropna(subset="v").index)

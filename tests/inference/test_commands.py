@@ -67,7 +67,7 @@ def test_a_term_stands_for_its_coefficients_and_repeats_count_once():
         ("city = 1", "unknown-coefficient", "city[Izmir]"),
         ("x * z = 1", "not-linear", "a = 2*b"),
         ("x / z = 1", "not-linear", "a = 2*b"),
-        ("x > 0", "not-linear", "a = 2*b"),
+        ("x > 0", "not-linear", "two-sided"),
         ("x / 0", "bad-argument", "infinite"),
         ("x = x", "bad-argument", "nothing"),
         ("x = 1, 2*x = 3", "bad-argument", "contradict"),

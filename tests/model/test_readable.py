@@ -38,7 +38,7 @@ def test_a_level_is_drawn_only_over_its_own_rows():
 def test_validate_names_the_row_that_spoils_the_test():
     x = np.linspace(0, 1, 200)
     table = {"x": x, "y": x + RANDOM.normal(size=200) / 10}
-    assert "one-bad-row" not in codes(last("split; fit y ~ x; validate", table))
+    assert "few-bad-rows" not in codes(last("split; fit y ~ x; validate", table))
     spoiled = np.random.RandomState(0).permutation(200)[3]
     session = session_on({**table, "x": np.where(np.arange(200) == spoiled, 100, x)})
     (note,) = last("split; fit y ~ x; validate", session).notes

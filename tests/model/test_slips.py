@@ -61,6 +61,23 @@ def test_a_mistyped_level_that_excludes_nothing_gets_a_note(start):
     assert "unknown-level" not in codes(last(f'{start} city != "Izmir"', TABLE))
 
 
+@pytest.mark.parametrize(
+    ("statement", "hint"),
+    [
+        ("test a b", "test a, b"),
+        ("test a > 0", "halve p"),
+        ("predict yhat", "predict alone"),
+        ("fill g with=mode", "table g"),
+        ("fit y ~ log(b - 1)", "log1p()"),
+        ("let z = b - 1; fit y ~ log(z)", "where z > 0"),
+        ("fit y ~ 1st Flr SF", "`1st Flr SF`"),
+        ('export residuals "r.csv"', 'export observations "r.csv"'),
+    ],
+)
+def test_the_hint_says_what_to_type(statement, hint):
+    assert hint in refused(f"fit y ~ a + b; {statement}").hint
+
+
 def test_show_takes_columns_and_a_condition_and_changes_nothing():
     session = session_on(TABLE)
     assert rows_of(last("show y, city where row() == 4", session), "rows") == [

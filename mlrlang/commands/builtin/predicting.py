@@ -59,6 +59,9 @@ def _rows(session: Session, given: shapes.RowSource) -> tuple[Rows | None, Seque
     model = session.model
     match given.kind:
         case "name":
+            if not session.tables:  # In Stata, `predict yhat` makes a column.
+                hint = 'predict alone gives the fitted values, and predict "new.csv" scores a file'
+                raise MlrError("unknown-name", f"no table is named {given.value}", hint)
             return session.named_table(given.value).rows, ()
         case "file":
             from mlrlang.data.load import load

@@ -145,6 +145,8 @@ class _Reader:
 
     def _hint(self, name: str) -> str:
         spec = self.model.spec
+        if " " in name and set(name.split()) <= {*spec.names, *map(str, spec.formula.terms)}:
+            return f"put commas between them: test {', '.join(name.split())}"
         for variable in spec.used:
             if variable.levels and _folded(name) == _folded(f"{variable.label}[{variable.levels[0]}]"):
                 return f"{variable.levels[0]} is the level that the others are measured from: write 0 for it"
@@ -211,6 +213,11 @@ def _bad(message: str, node: Node) -> MlrError:
 
 
 def _not_linear(node: Node) -> MlrError:
+    if isinstance(node, Chain) and node.operators[0] in ("<", "<=", ">", ">="):
+        hint = "test it with =, and halve p if the estimate is on the side that you expected"
+        return MlrError(
+            "not-linear", "a restriction is an equation, and tests are two-sided", hint, node.span
+        )
     hint = "add and subtract coefficients, and multiply them by numbers only: for a/b = 2 write a = 2*b"
     return MlrError("not-linear", "this is not linear in the coefficients", hint, node.span)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from heapq import nlargest
+from itertools import chain
 from math import nan
 from operator import add
 
@@ -37,16 +39,17 @@ def accuracy_on(model: Model, rows: Rows) -> Accuracy:
     return reduce(add, rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs]))))
 
 
-def worst_on(model: Model, rows: Rows) -> tuple[float, int]:
-    """The largest squared error, and the number of its row."""
+def worst_on(model: Model, rows: Rows, most: int) -> list[tuple[float, int]]:
+    """The largest squared errors, worst first, each with the number of its row."""
     spec, solution = model.spec, model.solution
 
-    def task(block: Block) -> tuple[float, int]:
+    def task(block: Block) -> list[tuple[float, int]]:
         errors = spec.response(block) - score(spec, solution, block).fit
         squares = np.where(np.isfinite(errors), errors**2, 0)
-        return (float(squares.max()), int(block.rows[squares.argmax()]) + 1) if len(block) else (0.0, 0)
+        return [(float(squares[at]), int(block.rows[at]) + 1) for at in np.argsort(squares)[-most:]]
 
-    return max(rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs]))))
+    blocks = rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs])))
+    return nlargest(most, chain.from_iterable(blocks))
 
 
 class ValidationRows:

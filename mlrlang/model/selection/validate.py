@@ -13,9 +13,9 @@ from mlrlang.model.selection.crossval import CrossValidation, cross_validate
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted, worst_on
 from mlrlang.model.selection.request import FOLDS, Folds
 from mlrlang.model.selection.search import restarted
-from mlrlang.result import Note, Result, counted
+from mlrlang.result import Note, Result, counted, listed
 
-_ENOUGH_ROWS, _MUCH_WORSE = 20, 1.3
+_ENOUGH_ROWS, _MUCH_WORSE, _FEW = 20, 1.3, 3
 
 
 def validate(
@@ -30,7 +30,7 @@ def validate(
         notes = [_unscored(unscored, "a missing value, or a level or combination new to the fit")] * bool(
             unscored
         )
-        notes += _one_bad_row(model, rows, accuracy)
+        notes += _few_bad_rows(model, rows, accuracy)
         return _result(
             model, "test", f"Error on {counted(rows.n_rows, 'test row')}", accuracy, unscored, notes
         )
@@ -49,7 +49,7 @@ def validate(
     )
 
 
-def _one_bad_row(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]:
+def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]:
     """One mistyped test row can make a good model look overfitted."""
     n = accuracy.actual.n
     if (
@@ -58,12 +58,18 @@ def _one_bad_row(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]
         or not model.testable
     ):
         return
-    square, row = worst_on(model, rows)
-    if (share := square / accuracy.squares) > 0.5:
-        rest = sqrt(max(accuracy.squares - square, 0) / (n - 1))
-        shown = f"{rest:,.0f}" if rest >= 1000 else f"{rest:.4g}"
-        message = f"Row {row} alone gives {share:.0%} of the squared error. On the others, RMSE is {shown}."
-        yield Note("one-bad-row", message, f"to look at it: show where row() == {row}")
+    squares, numbers = 0.0, list[int]()
+    for square, number in worst_on(model, rows, min(_FEW, 1 + n // 100)):
+        squares, numbers = squares + square, [*numbers, number]
+        if (share := squares / accuracy.squares) > 0.5:
+            rest = sqrt(max(accuracy.squares - squares, 0) / (n - len(numbers)))
+            which = f"Rows {listed(numbers)} give" if numbers[1:] else f"Row {number} alone gives"
+            shown = f"{rest:,.0f}" if rest >= 1000 else f"{rest:.4g}"
+            message = f"{which} {share:.0%} of the squared error. On the others, RMSE is {shown}."
+            yield Note(
+                "few-bad-rows", message, f"to look: show where row() %in% c({', '.join(map(str, numbers))})"
+            )
+            return
 
 
 def notes_on(found: CrossValidation) -> Iterator[Note]:

@@ -140,6 +140,9 @@ def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:
                 "wrong-type", f"{quoted} is not numeric, so it has no {value.name}", hint, column.span
             )
         return Call(value.name, (column,), span=value.span)
+    if value == Name("mode") and "mode" not in dataset.fields:
+        hint = f"table {quoted} shows the commonest value; fill with that"
+        raise MlrError("bad-option", "with= takes a value, median or mean, not mode", hint, value.span)
     if isinstance(value, Name) and kind == "factor" and value.name not in (*dataset.fields, *CONSTANTS):
         return Text(value.name, span=value.span)
     if isinstance(value, Text) and kind == "date":
