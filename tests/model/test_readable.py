@@ -62,4 +62,4 @@ def test_a_report_has_a_chapter_for_each_model(tmp_path):
         HIRES,
     )
     chapters = re.findall(r'href="#part-\d">([^<]*)', path.read_text(encoding="utf-8"))
-    assert chapters == ["The data", "Model 1: y ~ temp", "Model 2: y ~ season"]
+    assert chapters == ["The data", "Model: y ~ temp", "Model: y ~ season"]

@@ -72,15 +72,13 @@ def report(session: Session, call: Call) -> Result:
 def _chapters(results: Sequence[Result]) -> list[tuple[str, list[Result]]]:
     """One for each model, with its checks and predictions, and one for the work on a table before it."""
     chapters: list[tuple[str, list[Result]]] = []
-    models = 0
     for result in results:
         found = commands()[result.command]
         if found.group in ("Output", "Session") and result.command not in ("plot", "use", "open"):
             continue
         on_data = found.group in ("Data", "Exploring")
         if found.makes == "model" and "equation" in result.values:
-            models += 1
-            chapters.append((f"Model {models}: {_subject(result)}", []))
+            chapters.append((f"Model: {_subject(result)}", []))
         elif not chapters or (found.makes == "table" and chapters[-1][0].startswith("Model")):
             chapters.append(
                 ("More work on the data" if chapters else "The data" if on_data else "Results", [])
