@@ -115,22 +115,32 @@ def learn_design(
     _require_rows(used, given, missing, zero_weights)
     found.raise_faults(nodes)
 
-    variables = {node: _variable(node, place, found, host) for place, node in enumerate(expressions)}
+    variables = {
+        node: _variable(node, place, found, _contrast(node, rows, host))
+        for place, node in enumerate(expressions)
+    }
     spec = Spec(formula, (), variables, evaluator, reads).recoded(formula.terms)
     spec.check_size()
-    clusters = _variable(cluster, nodes.index(cluster), found, host) if cluster else None
+    clusters = _variable(cluster, nodes.index(cluster), found) if cluster else None
     return Design(spec, used, weights, clusters, found.log_weights, found.ranges, missing, zero_weights)
 
 
-def _variable(node: Node, place: int, found: Survey, host: Mapping[str, Any]) -> Variable:
-    if place in found.widths:
-        return Variable(node, found.widths[place])
-    present, contrast = np.flatnonzero(found.counts[place]), "treatment"
+def _contrast(node: Node, rows: Rows, host: Mapping[str, Any]) -> str:
+    """The coding that C() asks for, whether in the formula or in the `let` that made the column."""
+    for step in reversed(rows.steps):
+        if node == Name(step.name):
+            node = step.expression
     if isinstance(node, Call) and node.function == "C" and "C" not in host:
         for parameter, word in look_up(node).bind(node):
             if parameter.name == "contr" and isinstance(word, Name | Text):
-                contrast = contrast_named(word.name if isinstance(word, Name) else word.value)
-    every = list(found.levels[place])
+                return contrast_named(word.name if isinstance(word, Name) else word.value)
+    return "treatment"
+
+
+def _variable(node: Node, place: int, found: Survey, contrast: str = "treatment") -> Variable:
+    if place in found.widths:
+        return Variable(node, found.widths[place])
+    present, every = np.flatnonzero(found.counts[place]), list(found.levels[place])
     levels = tuple(every[at] for at in present.tolist())
     return Variable(
         node, levels=levels, counts=tuple(found.counts[place][present].tolist()), contrast=contrast

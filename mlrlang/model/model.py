@@ -54,6 +54,8 @@ class Lineage:
     history: tuple[Choice, ...] = ()
     removed: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     """The positions as loaded of the outliers left out."""
+    chosen_on: tuple[Rows, ...] = ()
+    """The rows that choices saw before an update, which a later split may have made test rows."""
 
 
 @dataclass(frozen=True, eq=False)

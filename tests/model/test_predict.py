@@ -164,6 +164,11 @@ def test_a_typed_derived_input_is_not_made_again_from_its_source():
     close(fits(result), [by_numpy([KINDS["x"] ** 0.5, KINDS["x"]], KINDS["y"], [1, 9])])
 
 
+def test_a_typed_derived_truth_is_a_number_in_arithmetic():
+    fit = "let big = x > 4; fit y ~ I(big * 2); predict"
+    close(fits(last(f"{fit} big=TRUE", KINDS)), fits(last(f"{fit} x=9", KINDS)))
+
+
 def test_new_rows_may_spell_truths_and_dates_otherwise():
     model, design = mlrlang.fit("y ~ flag + day", KINDS), mlrlang.design_matrix("~ flag + day", KINDS)
     other = KINDS.assign(flag=KINDS["flag"].astype(int), day=KINDS["day"].astype(str))
@@ -171,3 +176,16 @@ def test_new_rows_may_spell_truths_and_dates_otherwise():
     close(model.predict(other)["fit"], want)
     close(model.predict(flag=KINDS["flag"].to_numpy(), day=KINDS["day"])["fit"], want)
     assert design.spec.transform(other).equals(design.X)
+
+
+def test_a_coding_chosen_in_let_holds():
+    estimates = last("let c = C(code, sum); rename d = c; fit y ~ d", KINDS).tables["coefficients"][
+        "estimate"
+    ]
+    close(estimates[0], KINDS.groupby("code", observed=True)["y"].mean().mean())
+
+
+def test_validate_says_when_a_choice_saw_the_test_rows():
+    choose, split = "fit y ~ x + flag; select backward folds=0", "split test=0.25"
+    assert "chosen-before-split" in codes(last(f"{choose}; {split}; update . ~ .; validate", KINDS))
+    assert "chosen-before-split" not in codes(last(f"{split}; {choose}; update . ~ .; validate", KINDS))

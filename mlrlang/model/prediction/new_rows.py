@@ -18,12 +18,14 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.expressions.rows import Step, plan
-from mlrlang.expressions.values import Constants, as_constants, label, read_date, read_number
+from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, label, read_date, read_number
 from mlrlang.formula import column_names
 from mlrlang.model.model import Options, Recipe
 from mlrlang.result import listed
 from mlrlang.syntax import quote_name
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text
+
+_TRUE, _FALSE = ("true", "t", "yes", "1"), ("false", "f", "no", "0")
 
 
 class Planned(Protocol):
@@ -152,6 +154,9 @@ def adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | No
     elif kind == "date" and column.coded:
         node = Call("as.Date", (node,))
     elif kind == "logical" and column.kind != "logical":
+        if strict and (word := next((w for w in column.levels if w.lower() not in _TRUE + _FALSE), None)):
+            message = f'{quote_name(name)} held TRUE and FALSE in the fit, but here it has "{word}"'
+            raise MlrError("wrong-type", message, "correct the value, or leave it empty")
         return _as_logical(name, Name(actual), column.coded)
     elif kind == "number" and column.coded:
         if strict and (
@@ -171,7 +176,7 @@ def _as_logical(name: str, column: Name, coded: bool) -> Step:
         spellings = tuple(map(Text, words)) if coded else (Number(number),)
         return Chain((source, Call("c", spellings)), ("%in%",))
 
-    true, false = among(1, "true", "t", "yes", "1"), among(0, "false", "f", "no", "0")
+    true, false = among(1, *_TRUE), among(0, *_FALSE)
     return Step(name, Call("ifelse", (Chain((true, false), ("|",)), true, Name("NA"))), (column.name,), {})
 
 
@@ -213,7 +218,7 @@ def _constants(node: Node, is_value: Callable[[str], bool]) -> Constants:
     """A bare word is a level, as if it were in quotes."""
     if isinstance(node, Call) and node.function == "c" and node.arguments:
         return tuple(constant for item in node.arguments for constant in _constants(item, is_value))
-    if node.span and not isinstance(node, Name | Text) and is_value(node.span.text):
+    if node.span and not isinstance(node, Text) and is_value(node.span.text):
         return (node.span.text,)
     if isinstance(node, Name) and node.name not in ("NA", "pi"):
         return (node.name,)
@@ -229,6 +234,8 @@ def _typed_column(constants: Constants, kind: Kind | None) -> Column:
         return Column(
             "date", np.array([read_date(day) if isinstance(day, str) else day for day in constants])
         )
+    if kind is None and set(constants) <= set(LOGICAL_LEVELS):
+        return Column("logical", np.array([value == "TRUE" for value in constants], float))
     if kind != "factor" and not any(isinstance(value, str) for value in constants):
         return Column("number", np.array(constants, float))
     labels = [label(value) if value == value else None for value in constants]

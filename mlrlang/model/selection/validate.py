@@ -31,6 +31,9 @@ def validate(
             unscored
         )
         notes += _few_bad_rows(model, rows, accuracy)
+        if any(seen.mask is None or rows.only(seen.mask).n_rows for seen in lineage.chosen_on):
+            message = "The terms or outliers were chosen before the split, so these figures flatter."
+            notes.append(Note("chosen-before-split", message, "fit and choose again, or: validate folds=10"))
         return _result(
             model, "test", f"Error on {counted(rows.n_rows, 'test row')}", accuracy, unscored, notes
         )
