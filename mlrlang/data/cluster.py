@@ -30,6 +30,8 @@ CONNECT_SECONDS = 10
 IDLE_SECONDS = 60
 """How long to wait on a cluster that has no workers."""
 
+_QUIET = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
 _lock = threading.Lock()
 _clients: dict[str | None, Any] = {}
 
@@ -41,11 +43,13 @@ def run_on_cluster(
     rest, pending = iter(errands), deque[Any]()
     try:
         batch = max(4, 2 * sum(client.nthreads().values()))
-        # Pickled here, once, so that Dask does not look inside it for tasks.
-        packed = cloudpickle.dumps(job)
+        # Sent once, as a task: scattered data would go down with its worker. Pickled here, so that Dask
+        # does not look inside it.
+        with dask.config.set(_QUIET):
+            shared = client.submit(cloudpickle.loads, cloudpickle.dumps(job), pure=False)
         for position in range(len(errands)):
             if len(pending) <= batch // 2 + 1 and (more := list(islice(rest, batch))):
-                pending += _submitted(client, packed, more)
+                pending += _submitted(client, shared, more)
             outcome = _awaited(client, pending.popleft())
             if isinstance(outcome, Exception):
                 raise outcome
@@ -57,24 +61,23 @@ def run_on_cluster(
         pending.clear()  # Dropping a future cancels it.
 
 
-def _submitted(client: Any, job: bytes, errands: list[Errand]) -> list[Any]:
-    shared, tasks = dask.delayed(job, pure=False), []
+def _submitted(client: Any, job: Any, errands: list[Errand]) -> list[Any]:
+    tasks = []
     for errand in errands:
         piece = errand.piece
         if not isinstance(piece, Delayed):
             piece = cloudpickle.dumps(piece.for_elsewhere() if hasattr(piece, "for_elsewhere") else piece)
-        tasks.append(dask.delayed(_run, pure=False)(shared, piece, cloudpickle.dumps(errand[1:])))
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        tasks.append(dask.delayed(_run, pure=False)(job, piece, cloudpickle.dumps(errand[1:])))
+    with dask.config.set(_QUIET):
         return client.compute(tasks)
 
 
-def _run(job: bytes, piece: Any, rest: bytes) -> list[Any] | Exception:
+def _run(job: Callable[..., Any], piece: Any, rest: bytes) -> list[Any] | Exception:
     """A mistake in the data is an answer: raised here, the worker would log it as its own failure."""
     errand = Errand(cloudpickle.loads(piece) if isinstance(piece, bytes) else piece, *cloudpickle.loads(rest))
-    work = cloudpickle.loads(job)
     try:
         with np.errstate(all="ignore"):  # As in the caller, which checks its results for itself.
-            return [work(read(), *arguments) for read, *arguments in errand.calls()]
+            return [job(read(), *arguments) for read, *arguments in errand.calls()]
     except (MlrError, Reopen) as problem:
         return problem
 
