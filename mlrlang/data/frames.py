@@ -66,6 +66,8 @@ def _opened(frame: Any) -> tuple[list[str], Callable[[int], Any], int]:
         import pyarrow as pa
 
         table = pa.table(frame)
+        # An unnamed pandas index is no more a column here than it was in its frame.
+        table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
         return table.column_names, table.column, table.num_rows
     hint = "give a pandas, polars or Dask DataFrame, an Arrow table, or a dict of columns"
     raise MlrError("bad-data", f"a {type(frame).__name__} is not a table of named columns", hint)

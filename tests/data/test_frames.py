@@ -122,3 +122,8 @@ def test_what_is_not_a_table(frame):
     with pytest.raises(MlrError) as caught:
         from_frame(frame)
     assert caught.value.code == "bad-data"
+
+
+def test_a_pandas_index_that_came_through_arrow_is_no_column():
+    table = pa.Table.from_pandas(pd.DataFrame({"x": [1, 5, 2]}, index=[4, 1, 9]))
+    assert list(from_frame(table).fields) == ["x"]
