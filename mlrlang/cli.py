@@ -146,7 +146,8 @@ def _scripts(parser: ArgumentParser, given: Namespace, piped: bool) -> list[Scri
 
 def _check(scripts: Sequence[Script], console: Console) -> int:
     from mlrlang.commands.check import check
-    from mlrlang.result import Result, counted
+    from mlrlang.result import Result
+    from mlrlang.wording import counted
 
     errors = check(scripts)
     for error in errors:

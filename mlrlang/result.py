@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 Cells = Mapping[str, Any]
@@ -100,39 +99,3 @@ class Result:
     """By value, where the usual label will not do."""
     closing: Sequence[str] = ()
     """Paragraphs to follow the tables and figures."""
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """'1 row', '1,200 rows'."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
-    """'a, b and c', or 'a, b and 7 more'. Give `total` when `items` are only the first few."""
-    rest = iter(items)
-    words = [str(item) for item in islice(rest, most)]
-    more = sum(1 for _ in rest) if total is None else total - len(words)
-    if more > 0:
-        words.append(f"{more:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """For the fields of a table that mixes ours with the user's: a repeated name gains an underscore."""
-    taken: dict[str, None] = {}
-    for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)
-
-
-def either(words: Iterable[str]) -> str:
-    """'a, b or c'."""
-    *first, last = words
-    return f"{', '.join(first)} or {last}" if first else last
-
-
-def numbered(noun: str, numbers: Iterable[object], count: int) -> str:
-    """'row 3', or 'rows 3, 5 and 7 more'. `numbers` are the first few of `count`."""
-    return f"{noun}{'s' * (count != 1)} {listed(numbers, total=count)}"

@@ -14,9 +14,9 @@ from mlrlang.api.model import fit
 from mlrlang.errors import MlrError
 from mlrlang.formula import Tilde, column_names, has_dot, parse_formula_tree
 from mlrlang.model.prediction.units import transform_of
-from mlrlang.result import unique_names
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Chain, Name
+from mlrlang.wording import unique_names
 
 
 def _column_of(y: Any, columns: Mapping[str, Any]) -> str | None:

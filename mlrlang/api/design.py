@@ -22,7 +22,8 @@ from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
 from mlrlang.model.prediction.new_rows import adapter
 from mlrlang.model.prediction.scoring import unseen_levels
-from mlrlang.result import Note, listed
+from mlrlang.result import Note
+from mlrlang.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from mlrlang.errors import MlrError, Span
-from mlrlang.result import either
+from mlrlang.wording import either
 
 
 def ending(name: str, known: Sequence[str], command: str, span: Span | None = None) -> str:

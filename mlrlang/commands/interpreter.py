@@ -14,7 +14,8 @@ from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError, Source, cause_of
 from mlrlang.parallel import single_threaded_blas
-from mlrlang.result import Result, counted
+from mlrlang.result import Result
+from mlrlang.wording import counted
 
 Listener = Callable[[Result], object]
 

@@ -12,7 +12,8 @@ from mlrlang.commands.options import Option
 from mlrlang.commands.phrasebook import equivalent
 from mlrlang.commands.topics import Topic, topics
 from mlrlang.errors import MlrError, closest
-from mlrlang.result import Grid, Result, listed
+from mlrlang.result import Grid, Result
+from mlrlang.wording import listed
 
 if TYPE_CHECKING:
     from mlrlang.model.model import Model

@@ -9,9 +9,9 @@ from typing import Any
 
 from mlrlang.commands.values import Held, items, number_of, spelled, unquoted_expression
 from mlrlang.errors import MlrError, closest
-from mlrlang.result import either
 from mlrlang.syntax import nodes, quote_text
 from mlrlang.syntax.nodes import Node
+from mlrlang.wording import either
 
 
 def choose(word: str, choices: Iterable[str]) -> str | None:

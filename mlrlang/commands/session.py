@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from mlrlang.errors import MlrError, Span, closest
-from mlrlang.result import Grid, Result, listed
-from mlrlang.syntax import quote_name
+from mlrlang.result import Grid, Result
+from mlrlang.wording import listed, quote_name
 
 if TYPE_CHECKING:
     from mlrlang.expressions.dataset import Dataset

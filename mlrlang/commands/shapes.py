@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from mlrlang.commands.options import choose
 from mlrlang.commands.values import Held, flattened, spelled, to_node, unquoted_expression
 from mlrlang.errors import MlrError, Source, closest
-from mlrlang.result import either
-from mlrlang.syntax import parse_formula_tree, quote_name, quote_text
+from mlrlang.syntax import parse_formula_tree, quote_text
 from mlrlang.syntax.nodes import Chain, Dot, Name, Node, Text, Tilde
 from mlrlang.syntax.statements import Form, parse_statement
 from mlrlang.syntax.tokens import Token, scan
+from mlrlang.wording import either, quote_name
 
 
 def wrong(message: str, node: Node | None = None, hint: str | None = None) -> MlrError:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mlrlang.data.source import Source
 from mlrlang.errors import MlrError
-from mlrlang.result import listed
+from mlrlang.wording import listed
 
 
 def named_apart(given: Sequence[str]) -> tuple[list[str], dict[str, MlrError]]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from mlrlang.data.source import Line, Oddities, Oddity, Source
 from mlrlang.errors import MlrError
-from mlrlang.result import Note, counted, listed
+from mlrlang.result import Note
+from mlrlang.wording import counted, listed
 
 _SHOWN = 60
 

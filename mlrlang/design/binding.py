@@ -15,9 +15,10 @@ from mlrlang.design.variable import Variable
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows, names
 from mlrlang.formula import Formula, Tilde, column_names, expand, has_dot
-from mlrlang.result import Note, counted, listed
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.result import Note
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
+from mlrlang.wording import counted, listed, quote_name
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|serial))$|[a-z]I[dD]$|^[A-Z]ID$")
 FEW_ROWS = 5

@@ -20,11 +20,11 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.learn import learn
 from mlrlang.formula import Formula
-from mlrlang.result import counted, listed
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.summary import Summary, summarise, total
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
+from mlrlang.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False)

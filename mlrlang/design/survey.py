@@ -15,9 +15,9 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.values import Basis, as_factor
-from mlrlang.result import numbered
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node
+from mlrlang.wording import numbered
 
 _LARGEST = 1e150
 """Squares of larger numbers, or of numbers below its inverse, leave the range of a double."""

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mlrlang.errors import MlrError, closest
-from mlrlang.result import listed
 from mlrlang.syntax.nodes import Call, Node
+from mlrlang.wording import listed
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 

@@ -17,9 +17,10 @@ from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows, Step
-from mlrlang.result import Note, counted, listed
-from mlrlang.syntax import quote_name, quote_text, unparse
+from mlrlang.result import Note
+from mlrlang.syntax import quote_text, unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, walk
+from mlrlang.wording import counted, listed, quote_name
 
 TRAINING, VALIDATION, TEST = range(3)
 

@@ -9,9 +9,9 @@ from mlrlang.data.column import Field
 from mlrlang.errors import MlrError, Span, closest
 from mlrlang.expressions.catalog import WORDS, look_up
 from mlrlang.expressions.evaluate import CONSTANTS
-from mlrlang.result import either, listed
-from mlrlang.syntax import quote_name, quote_text
+from mlrlang.syntax import quote_text
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, Unary
+from mlrlang.wording import either, listed, quote_name
 
 
 def matching(name: str, columns: Collection[str]) -> list[str]:

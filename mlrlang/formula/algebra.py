@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from mlrlang import limits
 from mlrlang.errors import MlrError, Span
 from mlrlang.formula.terms import Formula, Term, column_names
-from mlrlang.syntax import parse_formula_tree, quote_name, unparse
+from mlrlang.syntax import parse_formula_tree, unparse
 from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Tilde, Unary, rewrite, walk
+from mlrlang.wording import quote_name
 
 _Terms = dict[frozenset[int], Span | None]
 """In order: each term as the numbers of its variables, with the text that made it."""

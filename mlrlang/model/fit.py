@@ -20,11 +20,12 @@ from mlrlang.expressions.rows import plan
 from mlrlang.formula import Formula, Term, Tilde
 from mlrlang.model import fit_notes
 from mlrlang.model.model import Choice, Lineage, Model, Options, Recipe, Training
-from mlrlang.result import Note, counted
+from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance, selecting
 from mlrlang.stats.solve import Solution, solve
 from mlrlang.stats.summary import Summary
 from mlrlang.syntax import unparse
+from mlrlang.wording import counted
 
 MOST_TESTED = 3_000
 """A robust test of more coefficients than this would need their whole covariance matrix."""
@@ -209,8 +210,8 @@ def _overall_f(solution: Solution, covariance: Covariance, n: int, intercept: bo
     df = solution.rank - intercept
     if not df or solution.exact:
         return nan
-    if isinstance(covariance.middle, float):
-        return max(solution.tss - solution.sse, 0.0) / df / covariance.middle
+    if covariance.classical:
+        return max(solution.tss - solution.sse, 0.0) / df / float(covariance.middle)
     if df > MOST_TESTED:
         return nan
     tested = np.flatnonzero(solution.kept)[int(intercept) :]

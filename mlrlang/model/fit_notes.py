@@ -11,9 +11,10 @@ import numpy as np
 from mlrlang.data.column import Field
 from mlrlang.design.design import Design
 from mlrlang.model.model import Model
-from mlrlang.result import Note, counted, listed
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.result import Note
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name
+from mlrlang.wording import counted, listed, quote_name
 
 _FEW_CLUSTERS = 20
 _FILL_ALL = {"number": "fill . with=median", "factor": 'fill . with="none"'}

@@ -10,9 +10,10 @@ import numpy as np
 from mlrlang.data.table import Answer, Block
 from mlrlang.model.model import Model
 from mlrlang.model.tables.views import cells_of
-from mlrlang.result import Cells, Grid, unique_names
+from mlrlang.result import Cells, Grid
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.robust import LEVERAGE_ONE
+from mlrlang.wording import unique_names
 
 _MEASURES = ("fitted", "residual", "leverage", "studentized", "cooks")
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from mlrlang.design.variable import Variable
 from mlrlang.model.model import Model
-from mlrlang.result import Grid, Result, counted, listed, unique_names
+from mlrlang.result import Grid, Result
 from mlrlang.syntax import unparse
+from mlrlang.wording import counted, listed, unique_names
 
 _CONTRASTS = {
     "sum": "each level but the last against the mean of the levels",

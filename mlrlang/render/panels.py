@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mlrlang.render.sheet import Sheet, SheetColumn
 from mlrlang.render.terminal import cells
-from mlrlang.result import counted, listed
+from mlrlang.wording import counted, listed
 
 GAP = 2
 NARROWEST_WORDS = 18

@@ -21,7 +21,8 @@ from mlrlang.render.digits import (
     written,
 )
 from mlrlang.render.terminal import visible
-from mlrlang.result import Estimate, Grid, counted
+from mlrlang.result import Estimate, Grid
+from mlrlang.wording import counted
 
 WHOLE_ROWS = 100
 """A table of up to so many rows prints whole."""

@@ -11,8 +11,9 @@ from mlrlang.commands.declaration import Command, commands
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.repl.place import Place, place_at_end
-from mlrlang.syntax import quote_name, quote_text
+from mlrlang.syntax import quote_text
 from mlrlang.syntax.tokens import OPERAND_ENDS
+from mlrlang.wording import quote_name
 
 _MOST = 300
 _MOST_LEVELS = 20_000

@@ -28,7 +28,7 @@ from mlrlang.repl.completion import suggestions
 from mlrlang.repl.console import Console, width_of
 from mlrlang.repl.highlighting import STYLES, Highlighter
 from mlrlang.repl.place import goes_on
-from mlrlang.result import counted
+from mlrlang.wording import counted
 
 _GREETING = "mlrlang: multiple linear regression. Type help, or: load example deliveries"
 _HEAVY = (

@@ -34,6 +34,11 @@ class Covariance:
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, np.asfortranarray(array))
 
+    @property
+    def classical(self) -> bool:
+        """Whether it is a multiple of (X'WX)^-1."""
+        return isinstance(self.middle, float)
+
     def scaled(self, variance: float) -> Covariance:
         """The classical covariance, from (X'WX)^-1."""
         diagonal = None if self.diagonal is None else variance * self.diagonal

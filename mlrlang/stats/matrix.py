@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
-Answer = TypeVar("Answer")
+from mlrlang.parallel import Answer
 
 
 @dataclass(frozen=True, eq=False, slots=True)

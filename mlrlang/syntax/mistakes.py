@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Sequence
 
 from mlrlang.errors import MlrError, Span
-from mlrlang.syntax.printing import quote_name, quote_text
+from mlrlang.syntax.printing import quote_text
 from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, open_brackets, span_of
+from mlrlang.wording import quote_name
 
 _LOOKALIKES = {
     **dict.fromkeys("“”„«»", 'type a straight quote: "'),

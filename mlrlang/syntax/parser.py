@@ -11,8 +11,8 @@ from mlrlang import limits
 from mlrlang.errors import MlrError, Source, Span
 from mlrlang.syntax import grammar
 from mlrlang.syntax.nodes import Node, Tilde
-from mlrlang.syntax.printing import is_plain_name
 from mlrlang.syntax.tokens import Token, scan
+from mlrlang.wording import is_plain_name
 
 
 def parse_expression(text: str) -> Node:

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Tilde, Unary
+from mlrlang.wording import quote_name
 
 _LEVELS = ("=", "|", "&", "!", "== != < <= > >=", "+ -", "* /", "%% %in%", ":", "sign", "^", "atom")
 _PRECEDENCE = {operator: rank for rank, level in enumerate(_LEVELS) for operator in level.split()}
 _TIGHT = frozenset(["/", "^", ":", "%%"])
-
-
-def is_plain_name(name: str) -> bool:
-    """Whether the name can be typed without backticks."""
-    rest = name.removeprefix(".")
-    return not rest.startswith(".") and rest.replace(".", "_").isidentifier()
-
-
-def quote_name(name: str) -> str:
-    """The name as it must be typed."""
-    return name if is_plain_name(name) else "`" + name.replace("`", "``") + "`"
 
 
 def quote_text(text: str) -> str:

@@ -11,8 +11,8 @@ from mlrlang.errors import Source, Span
 from mlrlang.syntax.builders import Clause
 from mlrlang.syntax.nodes import Node, Text
 from mlrlang.syntax.parser import check_length, parse_tokens, too_deep
-from mlrlang.syntax.printing import quote_name
 from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, scan, span_of
+from mlrlang.wording import quote_name
 
 Form = Literal["raw", "words", "list", "formula", "word-list-or-formula", "equations", "restrictions"]
 """The forms of arguments. A command's declaration says which one it takes."""

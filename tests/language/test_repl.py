@@ -15,6 +15,9 @@ if os.name == "nt":
 import pexpect
 import pyte
 
+# The child runs another program at once, so no lock of another thread can matter to it.
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of forkpty:DeprecationWarning")
+
 
 class Terminal:
     def __init__(self, *arguments, **environment):

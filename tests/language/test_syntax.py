@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlrlang.errors import MlrError, Source
-from mlrlang.syntax import parse_expression, quote_name, tables, unparse
+from mlrlang.syntax import parse_expression, tables, unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Number, Text, Unary
 from mlrlang.syntax.statements import split_statements
 from mlrlang.syntax.tokens import span_of
+from mlrlang.wording import quote_name
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 LEVELS = [["|"], ["&"], ["+", "-"], ["*", "/"], ["%%", "%in%"], [":"]]

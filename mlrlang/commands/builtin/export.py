@@ -10,8 +10,9 @@ from mlrlang.commands.options import Switch
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import WordAndFile
 from mlrlang.errors import MlrError, closest
-from mlrlang.result import Grid, Result, counted, either
+from mlrlang.result import Grid, Result
 from mlrlang.syntax import quote_text
+from mlrlang.wording import counted, either
 
 DOCUMENTS = (".md", ".tex")
 MOST_CELLS = 1_000_000

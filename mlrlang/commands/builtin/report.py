@@ -16,8 +16,9 @@ from mlrlang.commands.options import Switch, Text
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import File
 from mlrlang.errors import MlrError
-from mlrlang.result import Result, counted
+from mlrlang.result import Result
 from mlrlang.syntax import label_of
+from mlrlang.wording import counted
 
 if TYPE_CHECKING:
     from mlrlang.model.model import Model

@@ -10,8 +10,9 @@ from mlrlang.commands.scripts import Script, read_script
 from mlrlang.commands.session import Session, look_up
 from mlrlang.commands.shapes import File, RawText, Word
 from mlrlang.errors import MlrError
-from mlrlang.result import Grid, Result, counted
+from mlrlang.result import Grid, Result
 from mlrlang.syntax import quote_text
+from mlrlang.wording import counted
 
 
 @command(

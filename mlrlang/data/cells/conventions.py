@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from mlrlang.data.cells.evidence import Evidence
-from mlrlang.result import Note, listed
+from mlrlang.result import Note
+from mlrlang.wording import listed
 
 MARK_NAMES = {".": "point", ",": "comma"}
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}

@@ -20,7 +20,8 @@ from mlrlang.data.options import Options
 from mlrlang.data.source import Batch, HeldPiece, Oddities, Source, damaged
 from mlrlang.errors import MlrError, closest
 from mlrlang.limits import SHEET_CELLS
-from mlrlang.result import Note, listed
+from mlrlang.result import Note
+from mlrlang.wording import listed
 
 TEXT_PROPERTY = "mlrlang text column"
 """Starts the name of a workbook property that keeps a factor of codes from loading as numbers."""

@@ -17,8 +17,8 @@ from mlrlang.expressions import values
 from mlrlang.expressions.catalog import Numbers, Word, function
 from mlrlang.expressions.functions.learned import numeric
 from mlrlang.expressions.values import Constants
-from mlrlang.result import listed
 from mlrlang.stats.descriptive.moments import Values, moments
+from mlrlang.wording import listed
 
 CONTRASTS = ("treatment", "sum", "helmert", "poly")
 

@@ -16,11 +16,12 @@ from mlrlang.model.explain.scales import Scale, scales_of
 from mlrlang.model.explain.sentences import Writer, change_words, setting_words
 from mlrlang.model.explain.support import with_remote
 from mlrlang.model.model import Model
-from mlrlang.result import Grid, Note, Result, counted, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.distributions import t_p
 from mlrlang.stats.inference.shares import Shares
-from mlrlang.syntax import label_of, quote_name
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Name, Node
+from mlrlang.wording import counted, listed, quote_name
 
 _SHOWN_TERMS = 20
 

@@ -10,8 +10,8 @@ import numpy as np
 from mlrlang.model.explain.effects import Effects, Setting
 from mlrlang.model.explain.response import Response
 from mlrlang.model.explain.scales import Scale, number_word
-from mlrlang.result import counted, listed
 from mlrlang.syntax.nodes import Node
+from mlrlang.wording import counted, listed
 
 _LEVELS, _CROSSED_LEVELS = 6, 3
 """The most that one sentence names: alone, and for each value of another input."""

@@ -11,11 +11,12 @@ import numpy as np
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.model.explore.profile import Expressions, Profile, profiles
-from mlrlang.result import Grid, Note, Result, counted, listed, unique_names
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.descriptive.pairs import CACHED_ROWS, Sample, correlation_p, pearson
 from mlrlang.stats.descriptive.ranks import spearman
-from mlrlang.syntax import label_of, quote_name, unparse
+from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Name, Node
+from mlrlang.wording import counted, listed, quote_name, unique_names
 
 _MATRIX = 12
 """So many columns print as a matrix. Of more, the strongest pairs do."""

@@ -11,10 +11,11 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, Profile, profiles, ranked
-from mlrlang.result import Grid, Note, Result, counted, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.descriptive.order import interpolated, quantile_ranks
-from mlrlang.syntax import label_of, quote_name, unparse
+from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Name, Node
+from mlrlang.wording import counted, listed, quote_name
 
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _SPREAD = ("min", "q1", "median", "q3", "max")

@@ -11,10 +11,11 @@ import numpy as np
 
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, profiles
-from mlrlang.result import Grid, Note, Result, counted, either, unique_names
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.descriptive.counts import CrossTable
 from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Call, Node
+from mlrlang.wording import counted, either, unique_names
 
 _WHOLE = 100
 """So many levels print in their order. Of more, the commonest do."""

@@ -18,9 +18,10 @@ from mlrlang.model.explore.alone import Alone, look
 from mlrlang.model.explore.suggestion import Suggestion, suggest
 from mlrlang.model.fit import eligible_rows, prepare
 from mlrlang.model.model import Options
-from mlrlang.result import Grid, Note, Result, counted, listed
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.result import Grid, Note, Result
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Chain, Name
+from mlrlang.wording import counted, listed, quote_name
 
 _MOST_TERMS = 3_000
 _WHOLE = 30

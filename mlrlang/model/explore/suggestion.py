@@ -14,7 +14,7 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Formula, Term
 from mlrlang.model.explore.alone import Alone
-from mlrlang.result import counted
+from mlrlang.wording import counted
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from mlrlang.model.inference.common import (
 )
 from mlrlang.model.inference.marginal import depends_on_coding, marginal_effects, sum_coded
 from mlrlang.model.model import Model
-from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.distributions import f_p
 from mlrlang.stats.inference.hypotheses import Effect, Tester
+from mlrlang.wording import listed
 
 _MEANINGS = {
     1: "Each term is tested after those above it.",

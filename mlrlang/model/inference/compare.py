@@ -16,8 +16,9 @@ from mlrlang.model.inference.paper import estimates
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted
-from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.distributions import f_p
+from mlrlang.wording import listed
 
 _FIELDS = (
     "name",

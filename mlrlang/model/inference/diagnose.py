@@ -13,9 +13,10 @@ from mlrlang.model.inference.evidence import Order, gather_evidence
 from mlrlang.model.inference.outliers import leverage_one_note
 from mlrlang.model.inference.verdicts import Check
 from mlrlang.model.model import Model
-from mlrlang.result import Grid, Note, Result, counted
+from mlrlang.result import Grid, Note, Result
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Node
+from mlrlang.wording import counted
 
 _MEASURES = {
     "linearity": "RESET",

@@ -14,7 +14,8 @@ from mlrlang.model.inference.common import no_residuals
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.summary import summary
-from mlrlang.result import Grid, Note, Result, counted, numbered
+from mlrlang.result import Grid, Note, Result
+from mlrlang.wording import counted, numbered
 
 STUDENTIZED = 3.0
 _SHOWN_BESIDE_FIT = 10

@@ -10,8 +10,9 @@ from mlrlang.errors import MlrError, closest
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.inference.common import robust_errors
 from mlrlang.model.model import Model
-from mlrlang.result import Estimate, Grid, listed, unique_names
+from mlrlang.result import Estimate, Grid
 from mlrlang.syntax import label_of, unparse
+from mlrlang.wording import listed, unique_names
 
 MOST_LISTED = 50
 """A term with more coefficients than this prints as one row without being asked to."""

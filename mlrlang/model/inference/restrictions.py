@@ -14,12 +14,13 @@ from mlrlang.errors import MlrError, closest
 from mlrlang.model.fit import MOST_TESTED
 from mlrlang.model.inference.common import most_tested, no_residuals, no_robust_test, robust_errors
 from mlrlang.model.model import Model
-from mlrlang.result import Note, Result, counted, listed
+from mlrlang.result import Note, Result
 from mlrlang.stats import triangular
 from mlrlang.stats.covariance import selecting
 from mlrlang.stats.distributions import f_p
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Chain, Name, Node, Number, Text, Unary
+from mlrlang.wording import counted, listed
 
 Restriction = tuple[Node, Node]
 """The two sides of an equation."""

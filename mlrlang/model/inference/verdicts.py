@@ -15,11 +15,11 @@ from mlrlang.model.inference.common import robust_errors, term_columns
 from mlrlang.model.inference.evidence import Evidence, Order
 from mlrlang.model.inference.vif import inflation, inflation_of_inputs
 from mlrlang.model.model import Model
-from mlrlang.result import counted, listed
 from mlrlang.stats.inference.normality import SHAPIRO_ROWS
 from mlrlang.stats.inference.residuals import Departure, bends
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name
+from mlrlang.wording import counted, listed
 
 WARN_P, FAIL_P = 0.01, 0.001
 """Five checks have a p-value, so at 0.05 each a sound model would be warned about one time in five."""

@@ -10,9 +10,10 @@ import numpy as np
 from mlrlang.model.fit import estimate
 from mlrlang.model.inference.common import term_columns
 from mlrlang.model.model import Model, Options
-from mlrlang.result import Grid, Note, Result, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.inference.inflation import log_gvifs
 from mlrlang.stats.solve import System
+from mlrlang.wording import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,10 @@ from mlrlang.expressions.values import LOGICAL_LEVELS
 from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, clouds, extents, finite, histograms
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
 from mlrlang.parallel import added
-from mlrlang.result import Note, counted, listed
+from mlrlang.result import Note
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
+from mlrlang.wording import counted, listed
 
 MOST_LEVELS = 30
 MOST_SERIES = 6

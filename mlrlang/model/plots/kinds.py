@@ -11,9 +11,10 @@ from mlrlang.expressions import Dataset, Rows, names
 from mlrlang.model.plots import columns, effects, residuals
 from mlrlang.model.plots.marks import Drawn
 from mlrlang.model.plots.selection import selection_plot
-from mlrlang.result import Note, Result, counted, listed
-from mlrlang.syntax import label_of, quote_name, unparse
+from mlrlang.result import Note, Result
+from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Chain, Name, Node, Text, Tilde
+from mlrlang.wording import counted, listed, quote_name
 
 if TYPE_CHECKING:
     from mlrlang.model.model import Model

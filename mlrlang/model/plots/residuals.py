@@ -15,10 +15,11 @@ from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, clouds, extents,
 from mlrlang.model.plots.columns import level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
 from mlrlang.parallel import added
-from mlrlang.result import Note, counted
+from mlrlang.result import Note
 from mlrlang.stats.special import special
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
+from mlrlang.wording import counted
 
 NAMED_ROWS = 3
 TAIL = 500

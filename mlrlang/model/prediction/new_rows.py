@@ -21,9 +21,8 @@ from mlrlang.expressions.rows import Step, plan
 from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, label, read_date, read_number
 from mlrlang.formula import column_names
 from mlrlang.model.model import Options, Recipe
-from mlrlang.result import listed
-from mlrlang.syntax import quote_name
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text
+from mlrlang.wording import listed, quote_name
 
 _TRUE, _FALSE = ("true", "t", "yes", "1"), ("false", "f", "no", "0")
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 from mlrlang.errors import MlrError, closest
 from mlrlang.formula import Term, Tilde, expand
-from mlrlang.result import counted, listed
 from mlrlang.stats.search.problem import Candidates
 from mlrlang.stats.search.rule import By, Method, Rule
+from mlrlang.wording import counted, listed
 
 LEVEL = 0.05
 SECONDS = 300.0

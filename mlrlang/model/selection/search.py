@@ -16,13 +16,13 @@ from mlrlang.model.model import Choice, Model
 from mlrlang.model.selection.held_out import ValidationRows
 from mlrlang.model.selection.pool import pool_of
 from mlrlang.model.selection.request import SECONDS, Request
-from mlrlang.result import counted
 from mlrlang.stats.search.best import Ranking, best
 from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.problem import Problem, pose
 from mlrlang.stats.search.rule import Rule, Saturated
 from mlrlang.stats.search.walk import Path, walk
 from mlrlang.stats.summary import Summary
+from mlrlang.wording import counted
 
 TIME_LIMIT = "time-limit"
 

@@ -14,11 +14,12 @@ from mlrlang.model.selection.request import FOLDS, MOST_REPEATED, Request
 from mlrlang.model.selection.search import Search, Selection, restarted
 from mlrlang.model.selection.validate import notes_on
 from mlrlang.model.summary import summary
-from mlrlang.result import Grid, Note, Result, counted
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.search.best import Ranking
 from mlrlang.stats.search.rule import Rule, full_mse
 from mlrlang.stats.search.walk import Path
+from mlrlang.wording import counted
 
 _METHODS = {
     "backward": "Backward elimination",

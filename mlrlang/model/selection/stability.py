@@ -16,12 +16,13 @@ from mlrlang.model.selection.dealt import drawn
 from mlrlang.model.selection.request import MOST_REPEATED
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.model.selection.select import describe
-from mlrlang.result import Grid, Note, Result, counted, listed
+from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.search.problem import Problem, pose
 from mlrlang.stats.search.resample import bootstrap_counts
 from mlrlang.stats.search.rule import Method
 from mlrlang.stats.search.walk import Path
 from mlrlang.stats.summary import summarise, total
+from mlrlang.wording import counted, listed
 
 _FIRM = 0.8
 """A term that is in this share of the samples, or out of them, does not hang on a few rows."""

@@ -13,7 +13,8 @@ from mlrlang.model.selection.crossval import CrossValidation, cross_validate
 from mlrlang.model.selection.held_out import accuracy_on, like_the_fitted, worst_on
 from mlrlang.model.selection.request import FOLDS, Folds
 from mlrlang.model.selection.search import restarted
-from mlrlang.result import Note, Result, counted, listed
+from mlrlang.result import Note, Result
+from mlrlang.wording import counted, listed
 
 _ENOUGH_ROWS, _MUCH_WORSE, _FEW = 20, 1.3, 3
 

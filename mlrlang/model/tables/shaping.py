@@ -13,9 +13,10 @@ from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.values import Basis
 from mlrlang.model.tables.views import overview
-from mlrlang.result import Note, Result, counted, listed
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.result import Note, Result
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
+from mlrlang.wording import counted, listed, quote_name
 
 Change = tuple[Dataset, Result]
 

@@ -52,7 +52,7 @@ class Tester:
 
     @property
     def robust(self) -> bool:
-        return not isinstance(self.covariance.middle, float)
+        return not self.covariance.classical
 
     def dropping(self, tested: np.ndarray, absent: np.ndarray) -> Effect:
         """What the columns `tested` add to all the others but those `absent`.
