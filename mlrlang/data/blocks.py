@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +35,14 @@ class BlockTable(Table):
 
     def sample(self, names: Sequence[str]) -> Block:
         return Block({name: self.plans[name].empty() for name in names}, np.arange(0))
+
+    def for_copying(self, names: Collection[str]) -> Table:
+        """Millions of codes can then pass through without all being held at once."""
+        plans = {
+            name: replace(plan, by_block=True) if name in names and plan.unbounded else plan
+            for name, plan in self.plans.items()
+        }
+        return BlockTable(self.stretches, self.engine, plans, self.fields, self.reading)
 
     def map(
         self,

@@ -18,7 +18,8 @@ from mlrlang.data.source import Reopen, Source, too_wide
 from mlrlang.data.table import Table
 from mlrlang.errors import MlrError, closest
 from mlrlang.limits import TABLE_COLUMNS
-from mlrlang.result import Note, counted, listed
+from mlrlang.result import Note
+from mlrlang.wording import counted, listed
 
 EXAMPLES = {
     "deliveries": "ten delivery trips: miles, deliveries, the price of gas, and hours of travel",
@@ -107,7 +108,7 @@ def _files(name: str) -> list[Path]:
     path = Path(name)
     if "\0" not in name and os.path.exists(name):  # noqa: PTH110  Path.exists raises for a name too long.
         return [path]
-    if re.match(r"(.*/)?(https?|s3|gs|ftp):/", name):
+    if re.match(r"(.*[/\\])?(https?|s3|gs|ftp):[/\\]", name):
         raise MlrError("missing-file", "load reads files, not web addresses", "download it first")
     if "\0" not in name and re.search(r"[*?[]", name):
         import glob

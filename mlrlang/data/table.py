@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -57,6 +57,10 @@ class Table(ABC):
         Each `aligned` array has an entry for every row of the table, and the task gets the block's slice of
         it. Tasks run on other threads or machines, so they return what they find and change nothing.
         """
+
+    def for_copying(self, names: Collection[str]) -> Table:
+        """For a pass that only takes `cells()` of these columns, whose levels may then differ by block."""
+        return self
 
 
 class MemoryTable(Table):

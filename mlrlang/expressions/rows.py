@@ -16,7 +16,7 @@ from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax.nodes import Name, Node
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,15 @@ class Rows:
             return task(derive(block, steps, columns) if steps else block, *slices)
 
         return self.table.map(run, sources, self.mask, *aligned, block_rows=block_rows)
+
+    def for_copying(self, copied: Sequence[str], used: Sequence[str] = ()) -> Rows:
+        """For a pass that computes with the columns `used`, and only takes the cells of those `copied`."""
+        steps, sources = plan(self.steps, copied)
+        needed = set(plan(self.steps, used)[1])
+        for at, step in enumerate(steps):
+            if not isinstance(step.expression, Name):
+                needed.update(plan(steps[:at], step.inputs)[1])
+        return replace(self, table=self.table.for_copying(set(sources) - needed))
 
     def only(self, mask: np.ndarray) -> Rows:
         """Those of these rows where a mask over all rows as loaded is true."""
@@ -153,4 +162,9 @@ class Rows:
 
 
 def _joined(parts: Sequence[Column]) -> Column:
-    return replace(parts[0], values=np.concatenate([part.values for part in parts]))
+    if all(part.levels is parts[0].levels or part.levels == parts[0].levels for part in parts):
+        return replace(parts[0], values=np.concatenate([part.values for part in parts]))
+    # Rows for copying have levels by block.
+    cells = np.concatenate([part.cells() for part in parts]).tolist()
+    levels = {level: code for code, level in enumerate(sorted(set(cells) - {None}))}
+    return Column("factor", np.array([levels.get(cell, -1) for cell in cells], np.intp), tuple(levels))

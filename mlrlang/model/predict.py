@@ -16,8 +16,9 @@ from mlrlang.model.observations import reach
 from mlrlang.model.prediction.new_rows import NewRows, conformed
 from mlrlang.model.prediction.scoring import Accuracy, Tally, score, spread
 from mlrlang.model.prediction.units import Transform, transform_of
-from mlrlang.result import Grid, Note, Result, either, listed, numbered, unique_names
-from mlrlang.syntax import quote_name, unparse
+from mlrlang.result import Grid, Note, Result
+from mlrlang.syntax import unparse
+from mlrlang.wording import either, listed, numbered, quote_name, unique_names
 
 FIELDS = ("fit", "lower", "upper", "mean_lower", "mean_upper", "actual", "error")
 _SHOWN_OF_STREAM = 100
@@ -107,10 +108,10 @@ class _Job:
 
     def run(self, most: int | None = None) -> Iterator[_Part]:
         spec, new, weights = self.model.spec, self.new, self.model.options.weights
-        columns = [*spec.inputs, *spec.response_inputs * new.has_response, *new.ids.values()]
-        columns += spec.reads[weights] if weights and new.has_weights else ()
-        return new.rows.map(
-            lambda block: self._part(block, most), list(dict.fromkeys(columns)), block_rows=8_192
+        used, ids = [*spec.inputs, *spec.response_inputs * new.has_response], list(new.ids.values())
+        used += spec.reads[weights] if weights and new.has_weights else ()
+        return new.rows.for_copying(ids, used).map(
+            lambda block: self._part(block, most), list(dict.fromkeys([*used, *ids])), block_rows=8_192
         )
 
     def _part(self, block: Block, most: int | None) -> _Part:

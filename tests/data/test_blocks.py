@@ -135,6 +135,21 @@ def test_words_past_their_share_of_memory(tmp_path, monkeypatch):
     assert state_of(Read(tmp_path, text, memory="1KB").table) == state_of(Read(tmp_path, text).table)
 
 
+def test_codes_are_copied_without_gathering_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlrlang.data.assemble._LEAST_WORD_BYTES", 100)
+    path = Read(tmp_path, "id,x,y\n" + "".join(f"id{n},{n % 7},{n % 11}\n" for n in range(1_000))).path
+    script = f"""load '{path}' {{}}; rename key = id; filter x > 0; show rows=90
+        fit y ~ .; predict id=key; export predictions '{tmp_path}/p.csv'; export data '{tmp_path}/e.csv'"""
+
+    def outputs(how):
+        shown = mlrlang.Interpreter().run(script.format(how))[3].tables["rows"]
+        return [list(table["key"]) for table in (shown, *(pd.read_csv(tmp_path / f"{n}.csv") for n in "pe"))]
+
+    want = outputs("")
+    monkeypatch.setattr("mlrlang.data.assemble.all_words", lambda *_: pytest.fail("gathered"))
+    assert outputs("memory='1KB'") == want
+
+
 @pytest.mark.parametrize("name", ["big.csv", "d.parquet"])
 def test_a_file_that_changes_between_passes(folder, tmp_path, name):
     path = tmp_path / name

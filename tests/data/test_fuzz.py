@@ -74,7 +74,7 @@ def outcome(folder, text, **options):
     return state_of(read.table), read.notes
 
 
-@seeded
+@settings(seeded, max_examples=100)
 @given(tables(), st.sampled_from([None, None, ("", "7"), ("NA",)]))
 def test_blocks_agree_with_memory(tmp_path, text, missing):
     assert outcome(tmp_path, text, missing=missing, memory="1KB") == outcome(tmp_path, text, missing=missing)

@@ -64,6 +64,7 @@ SAME = {
     "empty columns": lines(*(f",{row.replace(',', ',,', 1)},," for row in CLEAN.splitlines())),
     "empty rows": lines("", HEADER, ROWS[0], "", ",,", "  ", " , ,", *ROWS[1:], ",,,,", ""),
     "repeated header": lines(HEADER, *ROWS[:2], HEADER, *ROWS[2:]),
+    "repeated header in capitals": lines(HEADER, *ROWS[:2], HEADER.upper().replace(",", " , "), *ROWS[2:]),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "numpy's header": "# " + CLEAN,
     "gzip": gzip.compress(CLEAN.encode("cp1252")),

@@ -21,7 +21,8 @@ from mlrlang.data.cells.plan import Plan
 from mlrlang.data.cells.raw import Rules
 from mlrlang.data.column import Field, Kind
 from mlrlang.errors import MlrError
-from mlrlang.result import Note, listed
+from mlrlang.result import Note
+from mlrlang.wording import listed
 
 _EXACT_DIGITS = 15
 _MEASURES = 10
@@ -102,13 +103,15 @@ _NEVER_LEVELS = spelling.MISSING_TEXT | {
 def decide(case: Case, vocabulary: Vocabulary, all_words: Callable[[], pa.Array]) -> Verdict:
     """`vocabulary` has seen every block if the case needs words. `all_words` gathers them without a limit."""
     kind, counts = case.kind, case.evidence.counts
+    unbounded = vocabulary.overflowed or not case.needs_words
     plan = Plan(
         kind,
         case.rules,
         gaps=frozenset(case.evidence.of("gap")),
         declared=bool(counts["declared"]),
         ordered=bool(counts["ordered"]),
-        find_words=vocabulary.words if case.needs_words and not vocabulary.overflowed else all_words,
+        unbounded=unbounded,
+        find_words=all_words if unbounded else vocabulary.words,
     )
     if kind == "factor":
         return _as_factor(case, plan, vocabulary)

@@ -31,8 +31,12 @@ class Plan:
     """The words that are missing in a factor or a mixed column."""
     declared: bool = False
     ordered: bool = False
+    unbounded: bool = False
+    """The survey did not keep all its words, so there may be any number of them."""
     find_words: Callable[[], pa.Array] | None = field(default=None, repr=False)
     """Gives the column's distinct words. That can take a pass over the file, so it waits until needed."""
+    by_block: bool = False
+    """Each block has levels of its own."""
 
     @property
     def coded(self) -> bool:
@@ -50,8 +54,12 @@ class Plan:
     @cached_property
     def coding(self) -> tuple[pa.Array, Sequence[str], np.ndarray | None]:
         """The levels for Arrow and for Python, and each one's number if the column is mixed."""
-        assert self.find_words
-        words = self.level_words(self.find_words())
+        return self._coding_of(
+            self.find_words() if self.find_words and not self.by_block else arrow.strings([])
+        )
+
+    def _coding_of(self, words: pa.Array) -> tuple[pa.Array, Sequence[str], np.ndarray | None]:
+        words = self.level_words(words)
         words = words if self.ordered else in_order(words)
         return words, as_levels(words), self._figures(words) if self.kind == "mixed" else None
 
@@ -71,15 +79,19 @@ class Plan:
         if isinstance(raw, Text) and self.kind == "number" and not raw.cells.null_count:
             return Column("number", self.rules.without_codes(text_numbers(raw, self.rules.mark, Signs())))
         held = as_words(raw)
-        values = self.of_words(held.words)[held.codes]
-        return Column(self.kind, values, *self.coding[1:]) if self.coded else Column(self.kind, values)
+        if not self.coded:
+            return Column(self.kind, self.of_words(held.words)[held.codes])
+        words, levels, numbers = self._coding_of(held.words) if self.by_block else self.coding
+        return Column(self.kind, self._codes(held.words, words)[held.codes], levels, numbers)
+
+    def _codes(self, words: pa.Array, levels: pa.Array) -> np.ndarray:
+        places = arrow.call("index_in", self._labels(words), options=arrow.kernels.SetLookupOptions(levels))
+        return np.append(arrow.to_numpy(places, -1), np.int32(-1))
 
     def of_words(self, words: pa.Array) -> np.ndarray:
         """Each word's value or code, and last that of a missing cell."""
         if self.coded:
-            options = arrow.kernels.SetLookupOptions(self.coding[0])
-            codes = arrow.to_numpy(arrow.call("index_in", self._labels(words), options=options), -1)
-            return np.append(codes, np.int32(-1))
+            return self._codes(words, self.coding[0])
         return np.append(self._figures(words), np.nan)
 
     def _labels(self, words: pa.Array) -> pa.Array:

@@ -19,6 +19,7 @@ from mlrlang.data.source import ROW_LABEL, Batch, HeldPiece, Source, damaged, re
 
 TEXT_KEY = b"mlrlang.text"
 """In a file's metadata: its text is to be taken as it stands, so a factor of codes stays one."""
+_INDEX_NAMES = ("__index_level_0__", "__null_dask_index__")
 _BUFFER_BYTES = 1 << 16
 
 
@@ -40,10 +41,7 @@ def open_source(path: Path, options: Options) -> Source:
         _RowGroup(shared, group, size, part_rows) for group, size in enumerate(sizes) if size
     ]
     return Source(
-        [
-            ROW_LABEL if name in ("__index_level_0__", "__null_dask_index__") else name
-            for name in schema.names
-        ],
+        [ROW_LABEL if name in _INDEX_NAMES else name for name in schema.names],
         pieces or [HeldPiece(Batch([raw or _gaps(0) for raw in empty], 0))],
         metadata.num_rows,
         path,

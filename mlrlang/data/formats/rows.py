@@ -13,7 +13,7 @@ from mlrlang.data.cells.evidence import is_in
 from mlrlang.data.cells.spelling import BLANKS, is_figure, is_gap
 from mlrlang.data.formats.layout import Layout, Row
 from mlrlang.data.source import ROW_LABEL, Line, Oddities, Oddity
-from mlrlang.result import counted
+from mlrlang.wording import counted
 
 _TOTAL = r"(?i)(grand |genel )?(totals?|totale|totaal|sum|summe|somme|gesamt|toplam):?"
 _LAST_ROWS = 5
@@ -67,7 +67,7 @@ def mended(row: Row, layout: Layout, last: bool, oddities: Oddities) -> list[str
     line = Line(row.line, row.text)
     if not row.filled:
         oddities.counts["empty"] += 1
-    elif list(filter(None, cells)) == list(filter(None, layout.header)):
+    elif row.text.lower() == Row(0, list(layout.header)).text.lower():
         oddities.counts["header"] += 1
     elif _is_text_line(row, layout):
         oddities.record("title", line)
@@ -193,12 +193,13 @@ def _nearly_empty(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, 
 
 def _headers(columns: Sequence[pa.Array], layout: Layout) -> np.ndarray:
     named = [(name, column) for name, column in zip(layout.header, columns, strict=False) if name]
-    if not named or named[0][0].encode() not in arrow.text_bytes(named[0][1])[1].tobytes():
+    if not named or named[0][0].encode().lower() not in arrow.text_bytes(named[0][1])[1].tobytes().lower():
         return np.empty(0, np.intp)
     rows = np.arange(len(columns[0]))
     if len(named) == 1 and not any(layout.figures):
         return rows[:0]  # In a lone column of text, its own name may well be a value.
     for name, column in named:
         if len(rows):
-            rows = rows[is_in(arrow.trimmed(arrow.take(column, rows), BLANKS), (name,))]
+            cells = arrow.call("ascii_lower", arrow.trimmed(arrow.take(column, rows), BLANKS))
+            rows = rows[is_in(cells, (name.encode().lower().decode(),))]
     return rows

@@ -9,8 +9,9 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.expressions import Dataset
 from mlrlang.expressions.names import column_named
-from mlrlang.result import Cells, Grid, Result, unique_names
+from mlrlang.result import Cells, Grid, Result
 from mlrlang.syntax.nodes import Name, Node
+from mlrlang.wording import unique_names
 
 
 def overview(dataset: Dataset) -> Result:
@@ -37,7 +38,7 @@ def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node 
         dataset = dataset.matching(where)[0]
     if columns:
         dataset = dataset.keep(column_named(name.name, dataset.fields, name.span) for name in columns)
-    block = dataset.rows.gather(list(dataset.fields), most=rows)
+    block = dataset.rows.for_copying(list(dataset.fields)).gather(list(dataset.fields), most=rows)
     *names, row = unique_names([*dataset.fields, "row"])
     cells = {row: block.rows + 1, **cells_of(block, names)}
     footer = f"The first {len(block):,} of {dataset.size}." if len(block) < dataset.n_rows else None
@@ -55,10 +56,9 @@ def cells_of(block: Block, names: Iterable[str]) -> Cells:
 def data_grid(dataset: Dataset) -> Grid:
     """The table as it now stands, held-out rows included."""
     names = list(dataset.fields)
+    rows = dataset.rows.for_copying(names)
 
     def stream() -> Iterator[Cells]:
-        return dataset.rows.map(lambda block: cells_of(block, names), names)
+        return rows.map(lambda block: cells_of(block, names), names)
 
-    return Grid(
-        cells_of(dataset.rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True
-    )
+    return Grid(cells_of(rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True)
