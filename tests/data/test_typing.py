@@ -157,6 +157,12 @@ def test_levels(tmp_path):
     assert column(tmp_path, ["a", "", "b"]).table.fields["v"].identifier
 
 
+@pytest.mark.parametrize("twin", ["Oslo.", "Ｏｓｌｏ"])
+def test_levels_spelled_almost_alike(tmp_path, twin):
+    assert column(tmp_path, ["Oslo", twin, "Oslo"]).codes == ["similar-levels"]
+    assert column(tmp_path, ["Oslo", "Öslo", "Oslo"]).codes == []
+
+
 def test_logicals(tmp_path):
     assert column(tmp_path, ["TRUE", "false", "", "True"]).columns["v"] == [True, False, None, True]
 

@@ -28,6 +28,7 @@ _EXACT_DIGITS = 15
 _MEASURES = 10
 """More distinct numbers than this are measurements rather than categories."""
 _SAMPLE = 200
+_STOP = arrow.kernels.TrimOptions(".")
 
 
 @dataclass(frozen=True)
@@ -236,10 +237,14 @@ def _typed(name: str) -> str:
 def _similar(case: Case, levels: pa.Array) -> Note | None:
     if len(levels) > MANY:
         return None
-    folded, codes = arrow.encoded(arrow.call("utf8_lower", levels))
+    plain = arrow.call("utf8_normalize", levels, options=arrow.kernels.Utf8NormalizeOptions("NFKD"))
+    folded, codes = arrow.encoded(arrow.call("utf8_rtrim", arrow.call("utf8_lower", plain), options=_STOP))
     if len(folded) == len(levels):
         return None
-    twins = arrow.take(levels, codes == np.argmax(np.bincount(codes) > 1)).to_pylist()
-    quoted, name = listed(f'"{twin}"' for twin in sorted(twins)), _typed(case.name)
+    twins = sorted(arrow.take(levels, codes == np.argmax(np.bincount(codes) > 1)).to_pylist())
+    quoted, name = listed(f'"{twin}"' for twin in twins), _typed(case.name)
+    if len({twin.lower() for twin in twins}) > 1:
+        message = f"In {case.name}, {quoted} are spelled almost alike, and are separate levels."
+        return Note("similar-levels", message, "if they are one, correct the file")
     message = f"In {case.name}, {quoted} differ only in letter case, and are separate levels."
     return Note("similar-levels", message, f"to join them: let {name} = lower({name})")
