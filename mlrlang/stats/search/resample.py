@@ -13,11 +13,11 @@ def fold_labels(order: np.ndarray, folds: int) -> np.ndarray:
     """Each row's fold, as scikit-learn's KFold deals out rows that have been shuffled into this order."""
     n = len(order)
     size, larger = divmod(n, folds)
-    numbers = np.arange(folds, dtype=np.min_scalar_type(folds))
-    dealt = np.repeat(numbers, size + (numbers < larger).astype(np.intp))
-    labels = np.empty_like(dealt)
+    ends = np.cumsum(size + (np.arange(folds) < larger))
+    labels = np.empty(n, np.min_scalar_type(folds))
     for start in range(0, n, _CHUNK):  # Indexing widens the positions, so not all at once.
-        labels[order[start : start + _CHUNK]] = dealt[start : start + _CHUNK]
+        places = np.arange(start, min(start + _CHUNK, n))
+        labels[order[places]] = np.searchsorted(ends, places, side="right")
     return labels
 
 
