@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from mlrlang.commands.scripts import Script
     from mlrlang.repl.console import Console
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".dta", ".gz")
-
 
 def main() -> NoReturn:
     """Runs the command line and ends the process."""
@@ -122,6 +120,7 @@ def _scripts(parser: ArgumentParser, given: Namespace, piped: bool) -> list[Scri
     from pathlib import Path
 
     from mlrlang.commands.scripts import Script, read_script, read_source
+    from mlrlang.data.formats import DATA_ENDINGS
     from mlrlang.errors import MlrError, Source
     from mlrlang.syntax import quote_text
 
@@ -131,7 +130,7 @@ def _scripts(parser: ArgumentParser, given: Namespace, piped: bool) -> list[Scri
     if given.text is not None:
         scripts.append(Script(Source(given.text)))
     if given.script not in (None, "-"):
-        if given.script.lower().endswith(_DATA_SUFFIXES):
+        if given.script.lower().endswith(DATA_ENDINGS):
             parser.error(f"{given.script} looks like data, not a script: load it with -d {given.script}")
         try:
             scripts.append(read_script(Path(given.script)))

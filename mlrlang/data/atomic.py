@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, cause_of
 
 _NO_ROOM = ("the disk is full", "free some space, or write to another disk")
 _NOT_ALLOWED = ("permission denied", "write somewhere else, or close the program that has the file open")
@@ -37,7 +37,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as problem:
-        unknown = ((problem.strerror or str(problem)).lower(), "write somewhere else")
+        unknown = (cause_of(problem), "write somewhere else")
         cause, hint = _CAUSES.get(problem.errno or 0, unknown)
         raise MlrError("cannot-write", f"cannot write {path}: {cause}", hint) from None
 

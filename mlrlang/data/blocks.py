@@ -14,7 +14,8 @@ from mlrlang.data.column import Field
 from mlrlang.data.passes import Engine
 from mlrlang.data.source import Batch
 from mlrlang.data.survey import Stretch, require_rows
-from mlrlang.data.table import BLOCK_ROWS, Answer, Block, Table
+from mlrlang.data.table import BLOCK_ROWS, Block, Table
+from mlrlang.parallel import Answer
 
 
 class BlockTable(Table):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,18 +22,14 @@ from mlrlang.data.table import MemoryTable, Table
 from mlrlang.errors import MlrError
 
 
-def from_frame(frame: Any, names: Collection[str] | None = None) -> Table:
-    """A snapshot of a dict of columns, or of a pandas, polars or Arrow table; or a view of a Dask DataFrame.
-
-    With `names`, only those of them that the frame has are taken.
-    """
+def from_frame(frame: Any) -> Table:
+    """A snapshot of a dict of columns or a pandas, polars or Arrow table; or a view of a Dask DataFrame."""
     if _is_dask(frame):
-        return _from_dask(frame, names)
+        return _from_dask(frame)
     labels, values_at, n_rows = _opened(frame)
-    places = [place for place, label in enumerate(labels) if names is None or label in names]
-    labels, faults = named_apart([labels[place] for place in places])
+    labels, faults = named_apart(labels)
     columns, fields = {}, {}
-    for name, place in zip(labels, places, strict=True):
+    for place, name in enumerate(labels):
         columns[name], fields[name] = _column(name, values_at(place), n_rows)
     for name, fault in faults.items():
         fields[name] = Field("factor" if columns[name].coded else columns[name].kind, fault=fault)
@@ -131,11 +127,9 @@ class _Partition:
         return raw
 
 
-def _from_dask(frame: Any, names: Collection[str] | None) -> Table:
+def _from_dask(frame: Any) -> Table:
     import dask
 
-    if names is not None:
-        frame = frame[[label for label in frame.columns if str(label) in names]]
     pieces = [dask.delayed(_Partition)(partition) for partition in frame.to_delayed()]
     source = Source(list(map(str, frame.columns)), pieces, 0, streams=True)
     return assemble([source], Options(engine="dask")).table

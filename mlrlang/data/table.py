@@ -5,14 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from mlrlang.data.column import Column, Field
-from mlrlang.parallel import ordered_map
-
-Answer = TypeVar("Answer")
+from mlrlang.parallel import Answer, ordered_map
 
 BLOCK_ROWS = 32_768
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.data.table import Answer, Block
+from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
 from mlrlang.design.survey import Survey, survey
 from mlrlang.design.variable import Variable
@@ -20,6 +20,7 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.learn import learn
 from mlrlang.formula import Formula
+from mlrlang.parallel import Answer
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.summary import Summary, summarise, total
 from mlrlang.syntax import unparse

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.column import Column, Field
-from mlrlang.data.table import BLOCK_ROWS, Answer, Block, Table
+from mlrlang.data.table import BLOCK_ROWS, Block, Table
 from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
+from mlrlang.parallel import Answer
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
 

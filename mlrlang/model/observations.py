@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlrlang.data.table import Answer, Block
+from mlrlang.data.table import Block
 from mlrlang.model.model import Model
 from mlrlang.model.tables.views import cells_of
+from mlrlang.parallel import Answer
 from mlrlang.result import Cells, Grid
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.robust import LEVERAGE_ONE

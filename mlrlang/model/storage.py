@@ -22,8 +22,8 @@ from mlrlang.expressions.rows import Step
 from mlrlang.formula import parse_formula
 from mlrlang.model.model import Model, Options, Recipe
 from mlrlang.model.observations import reach
-from mlrlang.model.predict import Request, predict
 from mlrlang.model.prediction.new_rows import typed_rows
+from mlrlang.model.prediction.predict import Request, predict
 from mlrlang.model.summary import summary
 from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance

@@ -11,7 +11,7 @@ import pytest
 
 import mlrlang
 from mlrlang import progress
-from mlrlang.data.formats import content
+from mlrlang.data.formats.text import content
 from mlrlang.data.frames import from_frame
 from mlrlang.data.load import load
 from mlrlang.errors import MlrError

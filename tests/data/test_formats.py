@@ -15,8 +15,9 @@ import xlsxwriter
 from pyarrow import parquet
 
 from mlrlang.data.atomic import atomic
+from mlrlang.data.formats import WRITERS
 from mlrlang.data.frames import from_frame
-from mlrlang.data.write import WRITERS, write_table
+from mlrlang.data.write import write_table
 from mlrlang.errors import MlrError
 
 from support.loading import Read, columns_of, refusal
@@ -168,7 +169,7 @@ def exported(table, path, block_rows=2, **options):
 @pytest.mark.parametrize("suffix", WRITERS)
 @pytest.mark.parametrize("names", [list(AWKWARD), ["x"], ["text, etc"], ["flag", "day"]])
 def test_export_then_load_gives_the_same_table(tmp_path, suffix, names):
-    table = from_frame(AWKWARD, names)
+    table = from_frame({name: AWKWARD[name] for name in names})
     read = exported(table, tmp_path / f"d{suffix}", block_rows=1)
     assert read.columns == columns_of(table)
     assert read.table.fields == table.fields
@@ -237,7 +238,8 @@ def test_files_are_read_and_written_without_slow_imports(tmp_path):
     script = """
 import sys
 from mlrlang.data.load import load
-from mlrlang.data.write import WRITERS, write_table
+from mlrlang.data.write import write_table
+from mlrlang.data.formats import WRITERS
 block = next(load("d.csv").table.map(lambda block: block, ["x", "g", "d"]))
 for suffix in WRITERS:
     write_table("e" + suffix, [{name: column.cells() for name, column in block.columns.items()}])

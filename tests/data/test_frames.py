@@ -48,7 +48,6 @@ def test_every_container_gives_the_same_table(maker):
         "logical",
         "date",
     ]
-    assert list(from_frame(frame, names={"g", "absent"}).fields) == ["g"]
 
 
 def levels(values):

@@ -11,7 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mlrlang.data.write import WRITERS, write_table
+from mlrlang.data.formats import WRITERS
+from mlrlang.data.write import write_table
 from mlrlang.errors import MlrError
 
 from support.loading import Read, state_of

@@ -5,7 +5,7 @@ import pytest
 
 from mlrlang.design.design import Design
 from mlrlang.model.observations import observations
-from mlrlang.model.predict import Request, predict
+from mlrlang.model.prediction.predict import Request, predict
 
 from support.fitting import R, fitted, table
 from support.oracle import close

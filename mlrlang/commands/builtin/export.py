@@ -9,6 +9,7 @@ from mlrlang.commands.files import ending
 from mlrlang.commands.options import Switch
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import WordAndFile
+from mlrlang.data.formats import WRITERS
 from mlrlang.errors import MlrError, closest
 from mlrlang.result import Grid, Result
 from mlrlang.syntax import quote_text
@@ -20,8 +21,6 @@ MOST_CELLS = 1_000_000
 
 
 def _target(session: Session, call: Call) -> tuple[Path, str]:
-    from mlrlang.data.write import WRITERS
-
     name = call.argument[1]
     return session.file(name, "write", call["replace"]), ending(name, [*WRITERS, *DOCUMENTS], "export")
 

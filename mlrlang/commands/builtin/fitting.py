@@ -8,6 +8,7 @@ from mlrlang.commands import options, shapes
 from mlrlang.commands.builtin.shaping import ROWS
 from mlrlang.commands.declaration import Call, command
 from mlrlang.commands.session import Session
+from mlrlang.data.formats import DATA_ENDINGS
 from mlrlang.errors import MlrError
 from mlrlang.result import Result
 
@@ -94,9 +95,6 @@ def design(session: Session, call: Call) -> Result:
     return design(session.model, call["rows"])
 
 
-_DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".dta")
-
-
 @command(
     "save",
     group="Output",
@@ -112,7 +110,7 @@ def save(session: Session, call: Call) -> Result:
     from mlrlang.model import storage
 
     path = session.file(call.argument, "write", call["replace"])
-    if call.argument.lower().endswith(_DATA_ENDINGS):  # In Stata, save writes the data.
+    if call.argument.lower().endswith(DATA_ENDINGS):  # In Stata, save writes the data.
         hint = 'write save "model.json"; for the table, export data "data.csv"'
         raise MlrError(
             "unknown-format", "save stores a model, and this names a data file", hint, call.argument_span

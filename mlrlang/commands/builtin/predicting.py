@@ -38,8 +38,7 @@ if TYPE_CHECKING:
     needs="model",
 )
 def predict(session: Session, call: Call) -> Result:
-    from mlrlang.model import predict
-    from mlrlang.model.prediction import new_rows
+    from mlrlang.model.prediction import new_rows, predict
 
     model = session.model
     values, call = call.typed_values(new_rows.typeable(model), model.recipe.columns)

@@ -22,7 +22,7 @@ from mlrlang.data.cells.raw import Rules
 from mlrlang.data.column import Field, Kind
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
-from mlrlang.wording import listed
+from mlrlang.wording import listed, quote_name
 
 _EXACT_DIGITS = 15
 _MEASURES = 10
@@ -159,7 +159,7 @@ def _codes(case: Case, levels: pa.Array) -> Note | None:
         return None
     values = read_numbers(levels, ".", Signs())
     order = np.argsort(values, kind="stable")
-    hint = f"for numbers, use as.numeric({_typed(case.name)})"
+    hint = f"for numbers, use as.numeric({quote_name(case.name)})"
     if len(same := np.flatnonzero(values[order][1:] == values[order][:-1])):
         one, another = (levels[int(at)].as_py() for at in order[same[0] : same[0] + 2])
         return Note(
@@ -195,14 +195,14 @@ def _as_measurements(case: Case, plan: Plan, levels: pa.Array) -> Verdict | None
             return None
         plan = replace(plan, unit=unit)
         example = next(level for level in sample if level.endswith(unit))
-        message = f'{_typed(case.name)} holds numbers with a unit, such as "{example}"'
+        message = f'{quote_name(case.name)} holds numbers with a unit, such as "{example}"'
         fault = MlrError("mixed-column", message, _ways_out(case.name, "drops the unit"))
     plan = replace(plan, kind="mixed", gaps=frozenset(case.evidence.of("gap")))
     return Verdict(plan, Field("mixed", case.n_rows - case.filled, fault=fault))
 
 
 def _fault(case: Case, plan: Plan) -> MlrError | None:
-    name, counts = _typed(case.name), case.evidence.counts
+    name, counts = quote_name(case.name), case.evidence.counts
     readable = counts["date", plan.order] if plan.order else counts["number"]
     if readable == case.filled:
         if len(units := sorted(case.evidence.of("unit"))) < 2:
@@ -226,12 +226,8 @@ def _fault(case: Case, plan: Plan) -> MlrError | None:
 
 
 def _ways_out(name: str, effect: str) -> str:
-    name = _typed(name)
+    name = quote_name(name)
     return f"correct the file, or use as.numeric({name}), which {effect}, or factor({name}) for categories"
-
-
-def _typed(name: str) -> str:
-    return name if name[:1].isidentifier() and name.replace(".", "_").isidentifier() else f"`{name}`"
 
 
 def _similar(case: Case, levels: pa.Array) -> Note | None:
@@ -242,7 +238,7 @@ def _similar(case: Case, levels: pa.Array) -> Note | None:
     if len(folded) == len(levels):
         return None
     twins = sorted(arrow.take(levels, codes == np.argmax(np.bincount(codes) > 1)).to_pylist())
-    quoted, name = listed(f'"{twin}"' for twin in twins), _typed(case.name)
+    quoted, name = listed(f'"{twin}"' for twin in twins), quote_name(case.name)
     if len({twin.lower() for twin in twins}) > 1:
         message = f"In {case.name}, {quoted} are spelled almost alike, and are separate levels."
         return Note("similar-levels", message, "if they are one, correct the file")

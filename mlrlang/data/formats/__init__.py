@@ -1,21 +1,44 @@
-"""The file formats. A new one is a module with `open_source`, and a line in SIGNATURES."""
+"""The file formats. Each is a package here, and a line in FORMATS.
+
+Its module `read` has `open_source(path, options)`. If it is written too, its module `write` has
+`write(file, batches, ending, plain)`. Neither is imported until a file needs it.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from mlrlang.data.options import Options
-from mlrlang.data.source import Source
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, cause_of
 
-# A file goes by its first bytes, since many an .xls is really text. Whatever matches none is text.
-SIGNATURES = {
-    "parquet": rb"PAR1[\x00-\x1f]",
-    "sheet": rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]|_rels/|xl/|docProps/|mimetype|META-INF/)",
-    "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00",
+if TYPE_CHECKING:
+    from mlrlang.data.options import Options
+    from mlrlang.data.source import Source
+
+
+class Format(NamedTuple):
+    signature: bytes
+    """A pattern for its first bytes. A file is read by those, since many an .xls is really text."""
+    written: tuple[str, ...] = ()
+    """The endings of the names that are written in this format."""
+    only_read: tuple[str, ...] = ()
+
+
+_SHEET = rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]|_rels/|xl/|docProps/|mimetype|META-INF/)"
+
+FORMATS = {
+    "text": Format(b"", (".csv", ".tsv"), (".gz",)),
+    "sheet": Format(_SHEET, (".xlsx",), (".xls", ".ods")),
+    "parquet": Format(rb"PAR1[\x00-\x1f]", (".parquet",)),
+    "stata": Format(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00", (), (".dta",)),
 }
+"""A file is in the last format whose signature it has."""
+
+WRITERS = {ending: name for name, format in FORMATS.items() for ending in format.written}
+DATA_ENDINGS = tuple(ending for format in FORMATS.values() for ending in (*format.written, *format.only_read))
 _START = 200
 
 
@@ -28,11 +51,14 @@ def open_source(path: Path, options: Options) -> Source:
         if path.is_file():  # A pipe can be read only once.
             with path.open("rb") as file:
                 start = file.read(_START)
-        name = next((name for name, mark in SIGNATURES.items() if re.match(mark, start, re.DOTALL)), "text")
+        *_, name = (name for name, format in FORMATS.items() if re.match(format.signature, start, re.DOTALL))
         if name != "sheet" and options.sheet is not None:
             raise MlrError("bad-option", f"{path.name} is not a spreadsheet", "leave out sheet=")
-        return import_module(f"{__name__}.{name}").open_source(path, options)
+        return import_module(f"{__name__}.{name}.read").open_source(path, options)
     except OSError as problem:
-        cause = (problem.strerror or str(problem)).lower()
         hint = "check that you may read it, and that no other program has it locked"
-        raise MlrError("cannot-read", f"cannot read {path}: {cause}", hint) from None
+        raise MlrError("cannot-read", f"cannot read {path}: {cause_of(problem)}", hint) from None
+
+
+def writer_for(ending: str) -> Callable[..., None]:
+    return import_module(f"{__name__}.{WRITERS[ending]}.write").write

@@ -52,7 +52,7 @@ class Layout:
     """Even its rows have a blank after each separator."""
 
 
-class Survey(NamedTuple):
+class Placement(NamedTuple):
     layout: Layout
     start: int
     """The position among the rows given of the first that is data."""
@@ -60,7 +60,7 @@ class Survey(NamedTuple):
     notes: list[Note]
 
 
-def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) -> Survey:
+def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) -> Placement:
     """`rows` has at least one that is not empty. With `pinned`, the first such is where the table starts."""
     used = [row for row in rows if row.filled]
     broad = [row for row in used if row.filled > 1]
@@ -100,7 +100,7 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
         for n, figure in enumerate(figures)
     )
     prose = 2 * sum(row.prose for row in below) > len(below)
-    return Survey(
+    return Placement(
         Layout(tuple(names), tuple(cells), width, figures, tuple(seen), len(full), prose),
         start,
         oddities,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +34,7 @@ def sift(
         keep[row] = False
         oddities.record(sort, Line(line_of(row), Row(0, cells(row)).text, reason))
 
-    sparse, counts, places = _nearly_empty(columns)
+    sparse, counts, places = _sparse_rows(columns)
     if (empty := sparse[counts == 0]).size:
         keep[empty] = False
         oddities.counts["empty"] += len(empty)
@@ -175,7 +176,7 @@ def _filled(column: pa.Array) -> np.ndarray:
     return filled
 
 
-def _nearly_empty(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sparse_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows with at most one filled cell, how many they have, and in which column."""
     rows = np.arange(len(columns[0]))
     counts, places = np.zeros(len(rows), np.int8), np.zeros(len(rows), np.intp)
@@ -203,3 +204,11 @@ def _headers(columns: Sequence[pa.Array], layout: Layout) -> np.ndarray:
             cells = arrow.call("ascii_lower", arrow.trimmed(arrow.take(column, rows), BLANKS))
             rows = rows[is_in(cells, (name.encode().lower().decode(),))]
     return rows
+
+
+def nearly_empty(batch: pa.RecordBatch) -> np.ndarray | None:
+    """The rows that would load as gaps or titles, unless their missing cells were spelled out."""
+    if sum(not column.null_count for column in batch.columns) > 1:
+        return None
+    bare: Any = sum(arrow.valid(column).astype(np.int32) for column in batch.columns) < 2
+    return bare if np.any(bare) else None

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mlrlang.data.column import Column, Kind
-from mlrlang.data.table import Answer
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.values import as_factor
+from mlrlang.parallel import Answer
 from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.descriptive.order import Bracket, order_statistics
 from mlrlang.syntax.nodes import Name, Node

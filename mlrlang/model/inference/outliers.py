@@ -8,12 +8,12 @@ from math import nan
 
 import numpy as np
 
-from mlrlang.data.table import Answer
 from mlrlang.model.fit import without_rows
 from mlrlang.model.inference.common import no_residuals
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.summary import summary
+from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note, Result
 from mlrlang.wording import counted, numbered
 

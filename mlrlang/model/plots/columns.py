@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlrlang.data.table import Answer, Block
+from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
@@ -15,7 +15,7 @@ from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.values import LOGICAL_LEVELS
 from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, clouds, extents, finite, histograms
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
-from mlrlang.parallel import added
+from mlrlang.parallel import Answer, added
 from mlrlang.result import Note
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.data.table import Answer
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, clouds, extents, finite
 from mlrlang.model.plots.columns import level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
-from mlrlang.parallel import added
+from mlrlang.parallel import Answer, added
 from mlrlang.result import Note
 from mlrlang.stats.special import special
 from mlrlang.syntax import label_of

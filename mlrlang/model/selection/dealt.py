@@ -8,9 +8,10 @@ from itertools import chain
 
 import numpy as np
 
-from mlrlang.data.table import Answer, Block
+from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.expressions import Rows
+from mlrlang.parallel import Answer
 from mlrlang.stats.matrix import Matrix, Scan
 
 _BLOCK_CELLS = 1_500_000

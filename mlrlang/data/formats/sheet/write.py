@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -13,7 +13,8 @@ import pyarrow as pa
 import xlsxwriter
 
 from mlrlang.data import arrow
-from mlrlang.data.formats.sheet import TEXT_PROPERTY
+from mlrlang.data.formats.rows import nearly_empty
+from mlrlang.data.formats.sheet.read import TEXT_PROPERTY
 from mlrlang.errors import MlrError
 
 _ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767
@@ -30,8 +31,7 @@ class _AllDigits(float):
         return float.__repr__(self)
 
 
-def write_sheet(file: BinaryIO, batches: Iterable[tuple[pa.RecordBatch, np.ndarray | None]]) -> None:
-    """Each batch comes with the rows, if any, whose missing cells must be spelled out."""
+def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], ending: str, plain: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="mlrlang-", ignore_cleanup_errors=True) as folder:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         # A fixed date, so that the same table gives the same bytes.
@@ -46,11 +46,12 @@ def write_sheet(file: BinaryIO, batches: Iterable[tuple[pa.RecordBatch, np.ndarr
             sheet.row_data_fh.close()
 
 
-def _fill(book: Any, sheet: Any, batches: Iterable[tuple[pa.RecordBatch, np.ndarray | None]]) -> None:
+def _fill(book: Any, sheet: Any, batches: Iterator[pa.RecordBatch]) -> None:
     spellings = {True: "yyyy-mm-dd", False: "yyyy-mm-dd hh:mm:ss"}
     formats = {whole: book.add_format({"num_format": spelling}) for whole, spelling in spellings.items()}
     row, text = 0, dict[str, None]()
-    for batch, bare in batches:
+    for batch in batches:
+        bare = nearly_empty(batch)
         if row + len(batch) > _ROWS or batch.num_columns > _COLUMNS:
             message = f"a sheet holds at most {_ROWS - 1:,} rows and {_COLUMNS:,} columns"
             raise MlrError("limit", message, "export it as .csv or .parquet")

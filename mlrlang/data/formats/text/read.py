@@ -9,10 +9,10 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from mlrlang.data.cells.spelling import GUARDED, number_in
-from mlrlang.data.formats.content import Content, open_content
-from mlrlang.data.formats.dialect import NO_SEPARATOR, SEPARATOR_NAMES, Dialect, find_dialect
 from mlrlang.data.formats.layout import HEAD_ROWS, Row, find_layout
-from mlrlang.data.formats.text_piece import TextPiece
+from mlrlang.data.formats.text.content import Content, open_content
+from mlrlang.data.formats.text.dialect import NO_SEPARATOR, SEPARATOR_NAMES, Dialect, find_dialect
+from mlrlang.data.formats.text.piece import TextPiece
 from mlrlang.data.options import Options
 from mlrlang.data.source import Source, too_wide
 from mlrlang.errors import MlrError

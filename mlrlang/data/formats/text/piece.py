@@ -15,10 +15,10 @@ from pyarrow import csv
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.raw import Text
-from mlrlang.data.formats.content import Content, is_utf8
-from mlrlang.data.formats.dialect import Dialect
 from mlrlang.data.formats.layout import Layout, Row
 from mlrlang.data.formats.rows import mended, sift
+from mlrlang.data.formats.text.content import Content, is_utf8
+from mlrlang.data.formats.text.dialect import Dialect
 from mlrlang.data.source import Batch, Line, Oddities, Reopen, damaged
 
 _LAST_LINES = 5

@@ -118,10 +118,9 @@ class _Job:
         model, spec, transform = self.model, self.model.spec, self.transform
         scored = score(spec, model.solution, block)
         fit, leverage = scored.fit, spread(model.solution.inverse.of_rows(scored.matrix), scored.usable)
-        classical = isinstance(model.covariance.middle, float)
         of_mean = (
             model.variance * leverage
-            if classical
+            if model.covariance.classical
             else spread(model.covariance.of_rows(scored.matrix), scored.usable)
         )
         of_row: Any = model.variance

@@ -14,7 +14,7 @@ from mlrlang.data import arrow
 from mlrlang.data.cells.raw import Raw, Text, Words, spelled
 from mlrlang.data.cells.spelling import BLANKS
 from mlrlang.data.column import Column
-from mlrlang.data.formats.layout import HEAD_ROWS, Row, Survey, find_layout
+from mlrlang.data.formats.layout import HEAD_ROWS, Placement, Row, find_layout
 from mlrlang.data.formats.rows import sift
 from mlrlang.data.options import Options
 from mlrlang.data.source import Batch, HeldPiece, Oddities, Source, damaged
@@ -30,7 +30,7 @@ TEXT_PROPERTY = "mlrlang text column"
 def open_source(path: Path, options: Options) -> Source:
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            sheet, survey, others = _chosen(path, book, options)
+            sheet, placement, others = _chosen(path, book, options)
             grid = _grid(sheet, options)
     except calamine.PasswordError:
         raise MlrError(
@@ -38,7 +38,7 @@ def open_source(path: Path, options: Options) -> Source:
         ) from None
     except calamine.CalamineError as problem:
         raise damaged(path, "a spreadsheet", problem) from None
-    layout, first, oddities, notes = survey
+    layout, first, oddities, notes = placement
     if others:
         message = f'Read the sheet "{sheet.name}"; the file also has {listed(map(_quoted, others))}.'
         notes.append(Note("other-sheets", message, f"for another: sheet={_quoted(others[0])}"))
@@ -71,7 +71,7 @@ def _quoted(name: str) -> str:
     return f'"{name}"'
 
 
-def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[str]]:
+def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Placement, list[str]]:
     """The sheet asked for, or else the first that holds a table; and the names of those passed over."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
@@ -89,10 +89,10 @@ def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[
         if not any(map(any, head)):
             continue
         rows = [Row(above + 1 + at, cells) for at, cells in enumerate(head)]
-        survey = find_layout(rows, options.header, pinned=options.skip is not None)
-        merit = (sum(row.filled > 1 for row in rows[survey.start :]) > 2, any(survey.layout.figures))
+        placement = find_layout(rows, options.header, pinned=options.skip is not None)
+        merit = (sum(row.filled > 1 for row in rows[placement.start :]) > 2, any(placement.layout.figures))
         if not best or merit > best[0]:
-            best = merit, sheet, survey
+            best = merit, sheet, placement
         if all(merit):
             break
     if not best:
@@ -100,14 +100,14 @@ def _chosen(path: Path, book: Any, options: Options) -> tuple[Any, Survey, list[
         raise MlrError(
             "empty-file", f"{which} is empty", "check sheet= and skip=, and that it was saved whole"
         )
-    _, sheet, survey = best
+    _, sheet, placement = best
     # Old versions of Excel gave every workbook three sheets.
     unused = [name for name in ("Sheet2", "Sheet3") if name in names and name != sheet.name]
     passed = {
         sheet.name,
         *(name for name in unused if not book.get_sheet_by_name(name, load_merged_cells=False).height),
     }
-    return sheet, survey, [name for name in names if name not in passed]
+    return sheet, placement, [name for name in names if name not in passed]
 
 
 def _named(path: Path, names: list[str], wanted: str | int) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 
 from mlrlang.data.options import Options
 from mlrlang.data.source import Reopen, damaged, require_unchanged, stamp_of
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, cause_of
 from mlrlang.progress import report
 
 _CHUNK = 1 << 20
@@ -208,7 +208,7 @@ def _spooled(path: Path, chunks: Iterator[bytes]) -> Content:
     except BaseException as problem:
         location.unlink()
         if isinstance(problem, OSError):
-            message = f"cannot unpack {path.name} into {location.parent}: {(problem.strerror or '').lower()}"
+            message = f"cannot unpack {path.name} into {location.parent}: {cause_of(problem)}"
             raise MlrError("cannot-read", message, "free some space there, or set TMPDIR") from None
         raise
     weakref.finalize(content, location.unlink, missing_ok=True)
