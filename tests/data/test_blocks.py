@@ -224,7 +224,19 @@ def test_a_worker_lost_during_a_fit(folder, address, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(got.tables["coefficients"], want.tables["coefficients"], rtol=1e-10)
 
 
-def test_a_dask_dataframe(folder):
+@pytest.fixture
+def own_cluster():
+    """Stops the one that mlrlang starts, whose threads would draw random numbers during later tests."""
+    yield
+    from mlrlang.data.cluster import _clients
+
+    client = _clients.pop(None)
+    cluster = client.cluster
+    client.close()
+    cluster.close()
+
+
+def test_a_dask_dataframe(folder, own_cluster):
     frames = pytest.importorskip("dask.dataframe")
     frame = pd.read_parquet(folder / "d.parquet")
     lazy = frames.from_pandas(frame, npartitions=3)
