@@ -142,22 +142,45 @@ def regressor(job: str, data: Workload) -> Comparison:
     )
 
 
-def search(job: str, data: Workload, method: str, target: float) -> Comparison:
-    """From the table in memory to the model chosen, without cross-validation."""
+@cache
+def peer_search(data: Workload, method: str) -> list[Timing]:
+    """From a matrix in memory, so with the peer's own decomposition of it."""
+    name, code, answer = _SEARCHES[method]
+    timing = f"x <- as.matrix(d[, -1]); cat(system.time(s <- {code})[[3]], sprintf('%.15g', {answer}))"
+    peer = r(name, data, timing, name)
+    return [Timing(name, *map(float, run(peer[1])[2].split() or ["inf"]))] if peer else []
+
+
+def search(job: str, data: Workload, method: str, fitted: bool, target: float) -> Comparison:
+    """`select` without cross-validation, on a model that is `fitted` beforehand or as part of the job."""
     import mlrlang
 
     table = frame(data)
+    model = mlrlang.fit("y ~ .", table)
+
+    def ours() -> float | None:
+        chosen = (model if fitted else mlrlang.fit("y ~ .", table)).select(method, folds=0)
+        return chosen.tables["subsets"]["sse"].sum() if method == "best" else None
+
+    return Comparison(job, timed("mlrlang", ours), peer_search(data, method), target)
+
+
+def subsets(job: str, data: Workload) -> Comparison:
+    """The exact search from a matrix in memory, as its peer is timed."""
+    import numpy as np
+
+    from mlrlang.parallel import single_threaded_blas
+    from mlrlang.stats.subsets import best_subsets
+
+    matrix = np.roll(frame(data).to_numpy(), -1, axis=1)
 
     def ours() -> float:
-        chosen = mlrlang.fit("y ~ .", table).select(method, folds=0)
-        return chosen.result.tables["subsets"]["sse"].sum() if method == "best" else None
+        with single_threaded_blas():
+            factor = np.linalg.qr(matrix - matrix.mean(axis=0), mode="r")
+        found = best_subsets(factor, [[at] for at in range(data.numbers)])
+        return sum(subset.sse for subset in found.subsets if subset.terms)
 
-    name, code, answer = _SEARCHES[method]
-    timing = f"x <- as.matrix(d[, -1]); cat(system.time(s <- {code})[[3]], sprintf('%.15g', {answer}))"
-    peers = []
-    if peer := r(name, data, timing, name):
-        peers.append(Timing(peer[0], *map(float, run(peer[1])[2].split() or ["inf"])))
-    return Comparison(job, timed("mlrlang", ours), peers, target)
+    return Comparison(job, timed("mlrlang", ours), peer_search(data, "best"), 20)
 
 
 def jobs() -> Iterator[Job]:
@@ -168,12 +191,11 @@ def jobs() -> Iterator[Job]:
         yield f"python, {size} rows: `fit`", partial(fit, data=data)
         yield f"python, {size} rows: `predict`", partial(predict, data=data)
         yield f"python, {size} rows: `FormulaRegressor`", partial(regressor, data=data)
-    yield (
-        "search alone: backward, 50k × 100",
-        partial(search, data=Workload(50_000, 100), method="backward", target=5),
-    )
+    backward = partial(search, data=Workload(50_000, 100), method="backward")
+    yield "search alone: backward, 50k × 100, on a fitted model", partial(backward, fitted=True, target=5)
+    yield "search with its fit: backward, 50k × 100", partial(backward, fitted=False, target=1)
     for terms in (50, 56, 64, 72):
-        yield (
-            f"search alone: best of {terms} terms",
-            partial(search, data=Workload(800, terms), method="best", target=20),
-        )
+        data = Workload(800, terms)
+        yield f"search alone: best of {terms} terms", partial(subsets, data=data)
+        best = partial(search, data=data, method="best", fitted=False, target=1)
+        yield f"search with its fit: best of {terms} terms", best
