@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.column import Field
-from mlrlang.data.table import Table
+from mlrlang.data.table import Block, Table
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
@@ -66,14 +66,23 @@ class Dataset:
     def levels(self, name: str) -> Sequence[str]:
         return self.rows.sample([name]).columns[name].levels
 
-    def let(self, name: str, expression: Node) -> Dataset:
-        """With a column derived by a resolved expression."""
+    def let(self, name: str, expression: Node) -> tuple[Dataset, int]:
+        """With a column derived by a resolved expression; also its number of infinite or undefined values."""
         step = self._step(name, expression, self.rows)
-        kind = Evaluator(step.learned).column(expression, self.rows.sample(step.inputs)).kind
-        rows = replace(self.rows, steps=(*self.rows.steps, step))
-        missing = sum(rows.map(lambda block: int(block.columns[name].missing().sum()), [name]))
-        rows = replace(rows, fields={**self.fields, name: Field(kind, missing)})
-        return self._with(rows=rows, _masks=(*self._masks, rows.mask))
+        evaluator = Evaluator(step.learned)
+
+        def counts(block: Block) -> np.ndarray:
+            column = evaluator.column(expression, block)
+            absent = column.missing() if column.coded else ~np.isfinite(column.values)
+            if not absent.any():
+                return np.zeros(2, int)
+            return np.array([column.missing().sum(), (absent & ~evaluator.missing(expression, block)).sum()])
+
+        kind = evaluator.column(expression, self.rows.sample(step.inputs)).kind
+        missing, undefined = np.asarray(sum(self.rows.map(counts, step.inputs, block_rows=131_072))).tolist()
+        fields = {**self.fields, name: Field(kind, missing)}
+        rows = replace(self.rows, fields=fields, steps=(*self.rows.steps, step))
+        return self._with(rows=rows, _masks=(*self._masks, rows.mask)), undefined
 
     def filter(self, condition: Node) -> tuple[Dataset, int]:
         """With the rows where a resolved condition holds; also the number for which it is missing."""

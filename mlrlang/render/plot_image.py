@@ -158,16 +158,10 @@ def _draw(axes: Any, mark: Mark, series: list[str], width: float, shaded: float)
             axes.hlines(y, lower, upper, color=color, linewidth=1.8, zorder=2.2)
             return axes.plot(x, y, "o", color=color, markersize=5, zorder=2.3)[0]
         case Bars(edges, heights):
-            return axes.bar(
-                edges[:-1],
-                heights,
-                np.diff(edges),
-                align="edge",
-                color=color,
-                alpha=0.8,
-                edgecolor="white",
-                linewidth=0.4,
-            )
+            # One outline draws several times faster than a patch for each bar.
+            walls = np.minimum(heights[:-1], heights[1:])
+            axes.vlines(edges[1:-1], 0, walls, color="white", linewidth=0.5, zorder=1.1)
+            return axes.stairs(heights, edges, fill=True, color=color, alpha=0.8)
     assert isinstance(mark, Density)
     return axes.imshow(
         np.ma.masked_equal(mark.counts.T, 0),

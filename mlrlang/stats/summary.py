@@ -60,6 +60,13 @@ class Summary:
         border = first.border + second.border
         return Summary(self.n + other.n, first.shift, cross, self.inner, self.outer, diagonal, border)
 
+    def squares(self, combination: np.ndarray) -> float | None:
+        """The weighted sum of squares of a combination of the shifted columns, unless it cancels too far."""
+        inner, outer = combination[self.inner], combination[self.outer]
+        apart = self.diagonal @ outer**2
+        squares = float(inner @ self.cross @ inner + 2 * inner @ self.border @ outer + apart)
+        return squares if squares >= 1e-4 * (self.cross.diagonal() @ inner**2 + apart) else None
+
     def norms(self) -> np.ndarray:
         """The weighted lengths of the inner columns before shifting."""
         shift = self.shift[self.inner]

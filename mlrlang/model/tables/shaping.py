@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
@@ -26,17 +23,9 @@ def let(dataset: Dataset, name: str, expression: Node) -> Change:
     if name not in dataset.fields and len(twins := names.matching(name, dataset.fields)) == 1:
         # `let price = log(price)` replaces a column Price, since that is what the name means there.
         name = twins[0] if twins[0] in names.inputs([expression], dataset.fields) else name
-    changed = dataset.let(name, expression)
-    step, field = changed.rows.steps[-1], changed.fields[name]
-    evaluator = Evaluator(step.learned)
-
-    def undefined(block: Block) -> int:
-        column = evaluator.column(expression, block)
-        absent = column.missing() if column.coded else ~np.isfinite(column.values)
-        return int((absent & ~evaluator.missing(expression, block)).sum()) if absent.any() else 0
-
-    notes = list(dataset.absent_levels(expression))
-    if count := sum(dataset.rows.map(undefined, step.inputs)):
+    changed, count = dataset.let(name, expression)
+    field, notes = changed.fields[name], list(dataset.absent_levels(expression))
+    if count:
         message = f"{unparse(expression)} is infinite or undefined in {counted(count, 'row')}."
         notes.append(Note("undefined", message, "logarithms need values above 0, and nothing divides by 0"))
     gaps = f", missing in {counted(field.missing, 'row')}" if field.missing else ""
@@ -95,7 +84,7 @@ def fill(dataset: Dataset, columns: Sequence[Name], value: Node, but: Sequence[N
     for name, typed in chosen.items():
         column, kind = Name(name, span=typed.span), dataset.fields[name].kind
         filler = _filler(column, kind, value, dataset)
-        dataset = dataset.let(
+        dataset, _ = dataset.let(
             name, Call("ifelse", (Call("is.na", (column,)), filler, column), span=value.span)
         )
         found = Evaluator(dataset.rows.steps[-1].learned).value(

@@ -149,7 +149,10 @@ class Tester:
             gap = matrix.without_response().shifted(shift).combine(change)[0]
             return float(gap @ (gap if weights is None else gap * weights))
 
-        return int(larger.kept.sum() - smaller.kept.sum()), sum(self.scan(task))
+        squares = self.summary.squares(np.append(change, 0))
+        return int(larger.kept.sum() - smaller.kept.sum()), sum(
+            self.scan(task)
+        ) if squares is None else squares
 
     @cached_property
     def _lengths(self) -> np.ndarray:
