@@ -64,6 +64,11 @@ def design_for(
 ) -> tuple[Design, list[Note]]:
     """The design that a user asked for, with notes on what the dot brought in or left out."""
     notes, constants = list(bound.notes), list[str]()
+    if empty := [name for name in bound.dotted if 0 < rows.table.n_rows == rows.fields[name].missing]:
+        notes.append(
+            Note("empty", f"The dot leaves out {listed(map(quote_name, empty))}: empty in every row.")
+        )
+        bound = bind(bound.tree, rows.fields, host or (), empty)
     while True:
         design = learn_design(bound.formula, rows, weights, cluster, host)
         single = [variable for variable in design.spec.used if variable.levels and len(variable.levels) == 1]
@@ -73,7 +78,7 @@ def design_for(
             if not (isinstance(variable.node, Name) and variable.node.name in bound.dotted):
                 raise _one_level(variable)
             constants.append(variable.node.name)
-        bound = bind(bound.tree, rows.fields, host or (), constants)
+        bound = bind(bound.tree, rows.fields, host or (), [*empty, *constants])
     if constants:
         message = f"The dot leaves out {listed(map(quote_name, constants))}: the same in every row used."
         notes.append(Note("constant", message))

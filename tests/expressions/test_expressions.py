@@ -109,12 +109,15 @@ def test_the_dot_says_what_it_left_out_and_what_it_doubts():
         "y": random.normal(size=20),
         "name": [f"n{at}" for at in range(20)],
         "site": ["north"] * 20,
+        "remarks": [None] * 20,
         "order": np.arange(1, 21),
         "street": [f"s{at % 9}" for at in range(20)],
     }
     model = mlrlang.fit("y ~ .", data)
     assert model.terms == ["order", "street"]
-    assert {"identifier", "constant", "serial-number", "many-levels"} <= {note.code for note in model.notes}
+    assert {"identifier", "empty", "constant", "serial-number", "many-levels"} <= {
+        note.code for note in model.notes
+    }
 
 
 def test_infinity_is_a_level_even_if_only_the_last_block_has_it():
