@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlrlang.stats.matrix import Matrix
+from mlrlang.stats.matrix import Group, Matrix
 
 _SINGULAR = 1e-12
 
@@ -64,7 +64,14 @@ class Covariance:
         """x'EE'x for each row x."""
         if self.diagonal is None:
             return 0.0
-        return sum(group.times(group.combine(self.diagonal[None, group.at])[0]) for group in matrix.groups)
+        group = self.absorbed_group(matrix)
+        return group.times(group.combine(self.diagonal[None, group.at])[0])
+
+    def absorbed_group(self, matrix: Matrix) -> Group:
+        """The group of a block that `diagonal` belongs to."""
+        diagonal = self.diagonal
+        assert diagonal is not None
+        return max(matrix.groups, key=lambda group: diagonal[group.at].any())
 
     def along(self, combinations: np.ndarray) -> np.ndarray:
         """L F for the (m, columns) `combinations` L."""

@@ -96,19 +96,18 @@ class Matrix:
         target = np.full(self.width, count)
         target[slice(None) if columns is None else columns] = np.arange(count)
         spread = np.zeros((count + 1, len(self)))
-        spread[target[self.at]] = self.dense
-        rows = np.arange(len(self))
-        for group in self.groups:
-            places = np.append(target[group.at], count)[group.codes]
-            spread[places, rows] = 1.0 if group.values is None else group.values
+        self.write(spread, target)
         return spread[:count]
 
-    def write(self, zeros: np.ndarray) -> None:
-        """Into an array of (width, rows), touching only the entries that may not be zero."""
-        zeros[self.at] = self.dense
+    def write(self, zeros: np.ndarray, target: np.ndarray | None = None) -> None:
+        """Each column into its row of `zeros`, or the row `target[column]`, skipping the groups' zeros."""
+        target = np.arange(self.width) if target is None else target
+        zeros[target[self.at]] = self.dense
         for group in self.groups:
             rows = np.flatnonzero(group.codes < len(group.at))
-            zeros[group.at[group.codes[rows]], rows] = 1.0 if group.values is None else group.values[rows]
+            zeros[target[group.at][group.codes[rows]], rows] = (
+                1.0 if group.values is None else group.values[rows]
+            )
 
 
 class Scan(Protocol):

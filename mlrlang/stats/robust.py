@@ -32,9 +32,8 @@ class _Scores:
         residuals = matrix.dense[-1] - design.combine(solution.coefficients[None])[0]
         absorbed = None
         if inverse.diagonal is not None:
-            diagonal = inverse.diagonal
-            group = max(design.groups, key=lambda group: diagonal[group.at].any())
-            absorbed = Group(group.at, group.codes, group.combine(diagonal[None, group.at])[0])
+            group = inverse.absorbed_group(design)
+            absorbed = Group(group.at, group.codes, group.combine(inverse.diagonal[None, group.at])[0])
         rotated = design.shifted(inverse.shift).combine(inverse.factor.T)
         return cls(rotated, residuals if weights is None else residuals * weights, absorbed)
 

@@ -34,7 +34,7 @@ class Run:
             return cls(rows.residual, inner)
         from scipy.sparse import csr_array
 
-        group = max(rows.design.groups, key=lambda group: diagonal[group.at].any())
+        group = inverse.absorbed_group(rows.design)
         values = group.combine(np.sqrt(diagonal)[None, group.at])[0]
         count = len(values)
         outer = csr_array((values, group.codes, np.arange(count + 1)), (count, len(group.at) + 1))
