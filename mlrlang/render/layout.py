@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from mlrlang.render import vocabulary
-from mlrlang.render.digits import is_number, plain, written
+from mlrlang.render.digits import NUMBERS, plain, written
 from mlrlang.render.sheet import Sheet, sheet_of
 from mlrlang.render.terminal import visible
 from mlrlang.result import Note, Result
@@ -83,7 +83,7 @@ def _figure_names(result: Result) -> Sequence[Sequence[str]]:
     names = [
         name
         for name, value in values.items()
-        if name != "level" and (value is None or is_number(plain(value)))
+        if name != "level" and (value is None or type(plain(value)) in NUMBERS)
     ]
     words = [[name] for name in values if name not in names and name != "level"]
     return [names[start : start + FIGURES_A_LINE] for start in range(0, len(names), FIGURES_A_LINE)] + words
@@ -100,7 +100,7 @@ def _figures(result: Result) -> Iterator[Part]:
             value = plain(result.values[name])
             label = result.labels.get(name) or ("Rows" if name == "n" else vocabulary.label(name) or "Name")
             text = written(value, vocabulary.STYLES.get(name, "number"))
-            if value is None or is_number(value):
+            if value is None or type(value) in NUMBERS:
                 line.append((visible(label), text))
             else:
                 sentences.append(Words("paragraph", f"{visible(label)}: {text}"))

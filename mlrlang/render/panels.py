@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mlrlang.render.sheet import Sheet, SheetColumn
-from mlrlang.render.terminal import cells
 from mlrlang.wording import counted, listed
 
 GAP = 2
@@ -20,43 +18,42 @@ def total_width(widths: Sequence[int], gap: int = GAP) -> int:
     return sum(widths) + gap * (len(widths) - 1)
 
 
-def _width(column: SheetColumn) -> int:
-    return max(map(cells, [column.heading, *column.cells]))
-
-
 def _trimmed(sheet: Sheet, width: int) -> list[SheetColumn]:
     """The fullest form that fits: as it is, with decimal points out of line, or less spare columns."""
 
     def fits(columns: Sequence[SheetColumn]) -> bool:
-        first, *rest = map(_width, columns)
+        first, *rest = (column.width for column in columns)
         return total_width([min(first, width // 2), *(min(each, width // 3) for each in rest)]) <= width
 
     columns = list(sheet.columns)
     for field in ("", *sheet.spare):
         gone = (field, field.replace("lower", "upper")) if field else ()  # Half an interval is no use.
         columns = [column for column in columns if column.field not in gone]
-        flush = [replace(column, cells=[cell.rstrip() for cell in column.cells]) for column in columns]
-        if form := next(filter(fits, [columns] if sheet.paper else [columns, flush]), None):
-            return form
+        if fits(columns):
+            break
+        if not sheet.paper and fits(flush := list(map(_flush, columns))):
+            return flush
     return columns
+
+
+def _flush(column: SheetColumn) -> SheetColumn:
+    return SheetColumn.of(column.field, column.heading, list(map(str.rstrip, column.cells)), column.numeric)
 
 
 def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
     """Each starts with the column that names the rows."""
     columns = _trimmed(sheet, width)
-    full = {column.field: _width(column) for column in columns}
-    if total_width(list(full.values()), gap=1) <= width and all(column.numeric for column in columns[1:]):
-        return [
-            [(column, full[column.field]) for column in columns]
-        ]  # A squeeze is better than a second panel.
-    least = {
-        column.field: min(full[column.field], width if column.numeric else max(NARROWEST_WORDS, width // 4))
-        for column in columns
-    }
+    squeezed = all(column.numeric for column in columns[1:])  # That is better than a second panel.
+    if total_width([column.width for column in columns], 1 if squeezed else GAP) <= width:
+        return [[(column, column.width) for column in columns]]
+
+    def least(column: SheetColumn) -> int:
+        return min(column.width, width if column.numeric else max(NARROWEST_WORDS, width // 4))
+
     first, *rest = columns
     groups = [[first]]
     for column in rest:
-        if len(groups[-1]) > 1 and total_width([least[each.field] for each in (*groups[-1], column)]) > width:
+        if len(groups[-1]) > 1 and total_width([*map(least, groups[-1]), least(column)]) > width:
             if len(groups) == most:
                 break
             groups.append([first])
@@ -64,7 +61,7 @@ def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
 
     panels = []
     for group in groups:
-        widths = [min(full[column.field], width) for column in group]
+        widths = [min(column.width, width) for column in group]
         wordy = [position for position, column in enumerate(group) if not column.numeric]
         while (
             total_width(widths) > width and wordy and widths[widest := max(wordy, key=widths.__getitem__)] > 6

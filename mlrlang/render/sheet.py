@@ -5,22 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from mlrlang.render import vocabulary
 from mlrlang.render.digits import (
+    NUMBERS,
     STARS,
     aligned,
     common_decimals,
-    is_number,
-    plain,
     plain_cells,
     row_decimals,
     starred,
     written,
+    written_cells,
 )
-from mlrlang.render.terminal import visible
+from mlrlang.render.terminal import visible, widest
 from mlrlang.result import Estimate, Grid
 from mlrlang.wording import counted
 
@@ -28,16 +29,21 @@ WHOLE_ROWS = 100
 """A table of up to so many rows prints whole."""
 FIRST_ROWS = 20
 FIRST_LEVELS = 5
+_NUMERIC, _EMPTY = NUMBERS | {Estimate}, {type(None)}
 _LEVEL = re.compile(r"\[.*?\](?=:|$)")
 
 
-@dataclass(frozen=True)
-class SheetColumn:
+class SheetColumn(NamedTuple):
     field: str
     heading: str
     cells: Sequence[str]
     numeric: bool
     """Set to the right. Blanks after a cell bring its decimal point into line."""
+    width: int
+
+    @classmethod
+    def of(cls, field: str, heading: str, cells: Sequence[str], numeric: bool) -> SheetColumn:
+        return cls(field, heading, cells, numeric, widest([heading, *cells]))
 
 
 @dataclass(frozen=True)
@@ -76,19 +82,22 @@ def sheet_of(name: str, grid: Grid, level: float | None = None, *, whole: bool =
         rules = list(grid.rules)
     else:
         picked, gaps = _rows_to_show(grid)
-        columns = {field: [plain(grid.columns[field][row]) for row in picked] for field in fields}
-        rules = [position for position, row in enumerate(picked) if row in grid.rules]
-    paper = any(isinstance(cell, Estimate) for column in columns.values() for cell in column)
+        columns = {field: plain_cells(_picked(grid.columns[field], picked)) for field in fields}
+        rules = [picked.index(row) for row in sorted(grid.rules) if row in picked]
+    types = {field: set(map(type, cells)) for field, cells in columns.items()}
+    paper = any(Estimate in found for found in types.values())
     styles = {field: _style(grid, field) for field in fields}
     texts, doubled = _for_a_paper(columns) if paper else (_for_reading(columns, styles), set())
 
     shown = []
-    for field, cells in columns.items():
-        numeric = _is_numeric(cells) or (field != fields[0] and all(cell is None for cell in cells))
+    for field, found in types.items():
+        numeric = not found.isdisjoint(_NUMERIC) or (field != fields[0] and found <= _EMPTY)
         heading, column = _heading(grid, field, level), texts[field]
         if paper and numeric:
             heading, *column = map(_overhanging, [heading, *column])
-        shown.append(SheetColumn(field, heading, column, numeric))
+        elif numeric and styles[field] != "brief" and not _by_row(field, styles):
+            column = aligned(column)
+        shown.append(SheetColumn.of(field, heading, column, numeric))
 
     def moved(position: int) -> int:
         return position + sum(row < position for row in doubled)
@@ -145,25 +154,40 @@ def _rows_to_show(grid: Grid) -> tuple[list[int], dict[int, str]]:
     return picked, gaps
 
 
-def _is_numeric(cells: Sequence[Any]) -> bool:
-    return any(is_number(cell) or isinstance(cell, Estimate) for cell in cells)
+def _picked(column: Any, rows: list[int]) -> Any:
+    return column[: len(rows)] if not rows or rows[-1] < len(rows) else [column[row] for row in rows]
+
+
+def _same_units(field: str, styles: Mapping[str, str]) -> bool:
+    return field in vocabulary.SAME_UNITS and styles.get(field) == "number"
+
+
+def _by_row(field: str, styles: Mapping[str, str]) -> bool:
+    """Estimates with standard errors have units of their own in each row."""
+    return (
+        "se" in styles and _same_units("estimate", styles) and (field == "se" or _same_units(field, styles))
+    )
 
 
 def _for_reading(columns: Mapping[str, Sequence[Any]], styles: Mapping[str, str]) -> dict[str, list[str]]:
-    together = [field for field in columns if field in vocabulary.SAME_UNITS and styles[field] == "number"]
-    shared = common_decimals(cell for field in together if field != "error" for cell in columns[field])
-    by_row = (
-        row_decimals(columns["estimate"], columns["se"]) if "estimate" in together and "se" in columns else []
-    )
     texts = {}
+    together = [field for field in vocabulary.SAME_UNITS if _same_units(field, styles)]
+    if _by_row("se", styles):
+        needs = row_decimals(columns["estimate"], columns["se"])
+        for field in (*together, "se"):
+            runs = groupby(zip(needs, columns[field], strict=True), itemgetter(0))
+            texts[field] = [
+                text for need, run in runs for text in written_cells(map(itemgetter(1), run), decimals=need)
+            ]
+    elif together:
+        shared = common_decimals(
+            chain.from_iterable(columns[field] for field in together if field != "error")
+        )
+        texts = {field: written_cells(columns[field], decimals=shared) for field in together}
     for field, cells in columns.items():
-        if by_row and (field in together or field == "se"):
-            texts[field] = [written(cell, "number", each) for cell, each in zip(cells, by_row, strict=True)]
-            continue
-        decimals = shared if field in together else common_decimals(cells)
-        texts[field] = [written(cell, styles[field], decimals) for cell in cells]
-        if _is_numeric(cells) and styles[field] != "brief":
-            texts[field] = aligned(texts[field])
+        if field not in texts:
+            decimals = common_decimals(cells) if styles[field] == "number" else None
+            texts[field] = written_cells(cells, styles[field], decimals)
     return texts
 
 

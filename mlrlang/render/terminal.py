@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat
 
 # Control characters, line separators, the marks that reverse the order of text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -20,6 +23,11 @@ def cells(text: str) -> int:
     return len(text) if text.isascii() else sum(map(_letter_cells, text))
 
 
+def widest(texts: Sequence[str]) -> int:
+    return max(map(len if "".join(texts).isascii() else cells, texts))
+
+
+@lru_cache(maxsize=4096)
 def _letter_cells(letter: str) -> int:
     if unicodedata.category(letter) in ("Mn", "Me", "Cf"):
         return 0
@@ -45,6 +53,12 @@ def shortened(text: str, width: int) -> str:
     return head(text, width // 2) + "…" + head(text[::-1], (width - 1) // 2)[::-1]
 
 
+def all_padded(texts: Sequence[str], width: int, right: bool) -> list[str]:
+    if "".join(texts).isascii():
+        return list(map(str.rjust if right else str.ljust, texts, repeat(width)))
+    return [padded(text, width, right) for text in texts]
+
+
 def padded(text: str, width: int, right: bool = False) -> str:
     gap = " " * (width - cells(text))
     return gap + text if right else text + gap
@@ -56,8 +70,9 @@ def wrapped(text: str, width: int, breaks: str = " ") -> list[str]:
         return [text]
     width = max(width, 2)
     lines: list[str] = []
+    measure = len if text.isascii() else cells
     for word in re.split(breaks, text):
-        if lines and cells(lines[-1]) + 1 + cells(word) <= width:
+        if lines and measure(lines[-1]) + 1 + measure(word) <= width:
             lines[-1] += " " + word
         elif breaks != " ":
             lines += wrapped(word, width)

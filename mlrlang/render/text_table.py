@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import accumulate
 
 from mlrlang.render.panels import GAP, Panel, left_out, panels_of, total_width
 from mlrlang.render.sheet import Sheet
-from mlrlang.render.terminal import cells, painted, wrapped
+from mlrlang.render.terminal import all_padded, painted, wrapped
 from mlrlang.render.vocabulary import VERDICTS
 
 MOST_PANELS = 3
@@ -29,25 +29,38 @@ def _panel_lines(sheet: Sheet, panel: Panel, width: int, color: bool) -> list[st
     widths = [each for _, each in panel]
     gap = GAP if total_width(widths) <= width else 1
     rule = painted("─" * total_width(widths, gap), "dim", color)
-    lines = [*_row_lines(panel, [column.heading for column, _ in panel], gap, "bold", color), rule]
-    rows = len(panel[0][0].cells)
-    for row in range(rows + 1):
-        if row in sheet.gaps:
-            lines.append(painted(sheet.gaps[row], "dim", color))
-        if row < rows:
-            lines += [rule] * (row in sheet.rules)
-            lines += _row_lines(panel, [column.cells[row] for column, _ in panel], gap, None, color)
+    columns, starts = _wrapped_rows(panel)
+    texts = []
+    for (column, each), cells in zip(panel, columns, strict=True):
+        padded = all_padded(cells, each, column.numeric)
+        if color:
+            looks = VERDICTS if column.field == "verdict" else {}
+            for line in range(len(cells) if looks else starts[1]):
+                cell, look = cells[line], "bold" if line < starts[1] else looks.get(cells[line])
+                blanks, cell = " " * (len(padded[line]) - len(cell)), painted(cell, look, color)
+                padded[line] = blanks + cell if column.numeric else cell + blanks
+        texts.append(padded)
+    lines = list(map(str.rstrip, map((" " * gap).join, zip(*texts, strict=True))))
+    for row in sorted({0, *sheet.rules, *sheet.gaps}, reverse=True):
+        words = [painted(sheet.gaps[row], "dim", color)] if row in sheet.gaps else []
+        lines[starts[row + 1] : starts[row + 1]] = [rule] * (not row) + words + [rule] * (row in sheet.rules)
     return lines
 
 
-def _row_lines(panel: Panel, texts: Sequence[str], gap: int, look: str | None, color: bool) -> list[str]:
-    pieces = [wrapped(text, width) for text, (_, width) in zip(texts, panel, strict=True)]
-    lines = []
-    for line in zip_longest(*pieces, fillvalue=""):
-        shown = []
-        for text, (column, width) in zip(line, panel, strict=True):
-            own = look or (VERDICTS.get(text) if column.field == "verdict" else None)
-            blanks, cell = " " * (width - cells(text)), painted(text, own, color)
-            shown.append(blanks + cell if column.numeric else cell + blanks)
-        lines.append((" " * gap).join(shown).rstrip())
-    return lines
+def _wrapped_rows(panel: Panel) -> tuple[list[list[str]], Sequence[int]]:
+    """Each column's lines, heading first, and the line at which each row starts or the last one ends."""
+    columns = [[column.heading, *column.cells] for column, _ in panel]
+    if all(column.width <= width for column, width in panel):
+        return columns, range(len(columns[0]) + 1)
+    pieces = [
+        [wrapped(text, width) for text in texts] for texts, (_, width) in zip(columns, panel, strict=True)
+    ]
+    heights = [max(map(len, row)) for row in zip(*pieces, strict=True)]
+    return [
+        [
+            line
+            for cell, height in zip(cells, heights, strict=True)
+            for line in cell + [""] * (height - len(cell))
+        ]
+        for cells in pieces
+    ], [0, *accumulate(heights)]
