@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -14,12 +17,15 @@ class Source:
     text: str = field(repr=False)
     name: str | None = None
 
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
-@dataclass(frozen=True)
-class Span:
+
+class Span(NamedTuple):
     """The characters `start` up to `end` of a source."""
 
-    source: Source = field(repr=False)
+    source: Source
     start: int
     end: int
 
@@ -29,7 +35,7 @@ class Span:
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect(self.source.line_starts, self.start) if self.start else 1
 
     @property
     def column(self) -> int:

@@ -21,14 +21,16 @@ BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _lock = threading.Lock()
 _holders = 0
-_limit: Any = None
+_counts: Sequence[int] = ()
 
 
 @cache
-def _thread_pools() -> Any:
+def _blas_libraries() -> Sequence[Any]:
+    if all(os.environ.get(name) == "1" for name in BLAS_THREADS):
+        return ()
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -37,19 +39,21 @@ def single_threaded_blas() -> Iterator[None]:
 
     The setting is process-wide, so the last user restores it.
     """
-    global _holders, _limit
+    global _holders, _counts
     with _lock:
+        libraries = _blas_libraries()
         if not _holders:
-            needless = all(os.environ.get(name) == "1" for name in BLAS_THREADS)
-            _limit = None if needless else _thread_pools().limit(limits=1, user_api="blas")
+            _counts = [library.get_num_threads() for library in libraries]
+            for library in libraries:
+                library.set_num_threads(1)
         _holders += 1
     try:
         yield
     finally:
         with _lock:
             _holders -= 1
-            if _limit and not _holders:
-                _limit.restore_original_limits()
+            for library, count in zip(libraries, () if _holders else _counts, strict=False):
+                library.set_num_threads(count)
 
 
 def ordered_map(

@@ -60,6 +60,17 @@ class Command:
     def usage(self) -> str:
         return " ".join(filter(None, [self.name, self.takes.usage, "[as NAME]" if self.makes else ""]))
 
+    def read_options(self, clauses: Sequence[Clause]) -> dict[str, Any]:
+        given = {}
+        for clause in clauses:
+            name = clause.key.name
+            if name not in self.option_by_name:
+                raise self.unknown_option(clause)
+            if name in given:
+                raise MlrError("bad-option", f"{name}= is given twice", "remove one of them", clause.span)
+            given[name] = self.option_by_name[name].read(clause.value)
+        return given
+
     def unknown_option(self, clause: Clause, inputs: Collection[str] = ()) -> MlrError:
         from mlrlang.commands.phrasebook import option_hint
 
@@ -99,17 +110,6 @@ class Call:
     def span_of(self, option: str) -> Span | None:
         return next((clause.span for clause in self.clauses if clause.key.name == option), self.span)
 
-    def with_options(self, clauses: Sequence[Clause]) -> Call:
-        given = {}
-        for clause in clauses:
-            name = clause.key.name
-            if name not in self.command.option_by_name:
-                raise self.command.unknown_option(clause)
-            if name in given:
-                raise MlrError("bad-option", f"{name}= is given twice", "remove one of them", clause.span)
-            given[name] = self.command.option_by_name[name].read(clause.value)
-        return replace(self, given=given, clauses=clauses)
-
     def typed_values(
         self, inputs: Collection[str], columns: Collection[str] = ()
     ) -> tuple[dict[str, Node], Call]:
@@ -140,7 +140,7 @@ class Call:
         if ignored and inputs and not values:
             message = "no value is given for any of the model's inputs"
             raise MlrError("missing-input", message, f"they are {listed(inputs, 12)}", ignored[0].span)
-        return values, self.with_options(rest)
+        return values, replace(self, given=self.command.read_options(rest), clauses=rest)
 
 
 _declared: dict[str, Command] = {}

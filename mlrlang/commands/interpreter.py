@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -86,8 +86,13 @@ def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
 def explained(call: Call) -> Iterator[None]:
     """Whatever goes wrong within this leaves as an MlrError that points at the statement."""
     try:
-        with _arithmetic() if call.command.group != "Session" else nullcontext():
+        if call.command.group == "Session":
             yield
+        else:
+            import numpy as np
+
+            with np.errstate(all="ignore"), single_threaded_blas():
+                yield
     except BrokenPipeError:
         raise
     except Exception as problem:
@@ -105,14 +110,6 @@ def _is_within(error: MlrError, call: Call) -> bool:
     if error.command or not error.span or not call.span:
         return True
     return error.span.source is call.span.source and call.span.start <= error.span.start <= call.span.end
-
-
-@contextmanager
-def _arithmetic() -> Iterator[None]:
-    import numpy as np
-
-    with np.errstate(all="ignore"), single_threaded_blas():
-        yield
 
 
 def _unexpected(problem: Exception, command: str) -> MlrError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -21,8 +21,12 @@ _WHERE = Expression("where", "a condition on the rows")
 
 
 def statements(source: Source, start: int = 0) -> Iterator[list[Token]]:
-    raw = [name for name, found in commands().items() if found.takes.form == "raw"]
-    return split_statements(source, raw, start)
+    return split_statements(source, _raw_commands(), start)
+
+
+@cache
+def _raw_commands() -> set[str]:
+    return {name for name, found in commands().items() if found.takes.form == "raw"}
 
 
 def statements_with_recovery(source: Source) -> Iterator[list[Token]]:
@@ -89,7 +93,7 @@ def _bind(found: Command, statement: Statement) -> Call:
     options = [clause for clause in statement.clauses if clause.kind == "option"]
     # Only the model can tell typed values from options.
     typed = isinstance(found.takes, NewRows) and not statement.arguments
-    call = Call(found, None, clauses=options) if typed else Call(found, None).with_options(options)
+    given = {} if typed else found.read_options(options)
     try:
         argument = found.takes.read(statement.arguments)
     except MlrError as error:
@@ -99,14 +103,8 @@ def _bind(found: Command, statement: Statement) -> Call:
     label = _single(statement, "as", bool(found.makes), found, "only a table or a model can be named")
     first, last = (statement.arguments[at].span if statement.arguments else None for at in (0, -1))
     span = Span(first.source, first.start, last.end) if first and last else None
-    return replace(
-        call,
-        argument=argument,
-        where=where and where.value,
-        label=label and spelled(label.value),
-        span=statement.span,
-        argument_span=span,
-    )
+    name = label and spelled(label.value)
+    return Call(found, argument, given, where and where.value, name, statement.span, span, options)
 
 
 def _single(statement: Statement, kind: str, allowed: bool, found: Command, hint: str) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,8 +77,16 @@ class Function:
             if name not in ("rows", "learned")
         ]
 
+    @cached_property
+    def _plain_counts(self) -> range:
+        """How many unnamed arguments simply fill the first parameters."""
+        single = list(takewhile(lambda parameter: not parameter.gathers, self.parameters))
+        return range(sum(p.default is inspect.Parameter.empty for p in self.parameters), len(single) + 1)
+
     def bind(self, call: Call) -> list[tuple[Parameter, Node]]:
         """Each argument with its parameter, by name first and then by position, as in R."""
+        if not call.keywords and len(call.arguments) in self._plain_counts:
+            return list(zip(self.parameters, call.arguments, strict=False))
         named = {parameter.name: parameter for parameter in self.parameters if not parameter.gathers}
         bound = []
         for keyword, node in call.keywords:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
@@ -164,8 +163,8 @@ class Dataset:
         return rows if rows and rows.n_rows else None
 
     def _with(self, **changes: Any) -> Dataset:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(Dataset)
+        vars(changed).update(vars(self), **changes)
         return changed
 
 

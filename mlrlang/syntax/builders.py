@@ -58,14 +58,10 @@ class Builders:
         return Unary(parts[0].text, parts[1], span=_across(parts))
 
     def chain(self, parts: list[Any]) -> Node:
-        if len(parts) == 1:
-            return parts[0]
         operators = tuple("^" if token.type == "POWER" else token.text for token in parts[1::2])
         return Chain(tuple(parts[::2]), operators, span=_across(parts))
 
     def equation(self, parts: list[Node]) -> Node:
-        if len(parts) == 1:
-            return parts[0]
         return Chain(tuple(parts), ("=",) * (len(parts) - 1), span=_across(parts))
 
     def keyword(self, parts: list[Any]) -> tuple[Token, Node]:

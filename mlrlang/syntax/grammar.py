@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlrlang.syntax.builders import Builders
 
@@ -35,20 +36,49 @@ def terminals() -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _tables()["terminals"].items()))
 
 
+class _Rule(NamedTuple):
+    name: str
+    roles: Sequence[str]
+    """For each part: keep it, splice in its own parts, or drop it."""
+    build: Callable[[list[Any]], Any]
+    passes_on: bool
+    """Whether it only renames its one part, as every level of precedence does to a lone operand."""
+
+
+@cache
+def _rules() -> list[_Rule]:
+    return [
+        _Rule(
+            rule["name"],
+            rule["parts"],
+            getattr(_BUILDERS, rule["builder"], _same if rule["name"].startswith("_") else itemgetter(0)),
+            rule["parts"] == ["keep"] and rule["builder"] in ("chain", "equation", "atom", "signed"),
+        )
+        for rule in _tables()["rules"]
+    ]
+
+
+def _same(parts: list[Any]) -> list[Any]:
+    return parts
+
+
 def run(start: str, tokens: Iterable[Token]) -> Any:
     """What the builders make of the tokens, the last of which is of type $END."""
-    tables = _tables()
-    actions, rules = tables["states"], tables["rules"]
+    tables, rules = _tables(), _rules()
+    actions = tables["states"]
     first, last = tables["starts"][start]
-    states, values = [first], list[Any]()
+    states = [first]
+    values: list[Any] = []
     for token in tokens:
-        while (action := actions[states[-1]].get(token.type)) is not None and action < 0:
-            rule = rules[~action]
-            size = len(rule["parts"])
-            values[-size:] = [_reduced(rule, values[-size:])]
-            del states[-size:]
-            states.append(actions[states[-1]][rule["name"]])
-            if token.type == "$END" and states[-1] == last:
+        kind = token.type
+        while (action := actions[states[-1]].get(kind)) is not None and action < 0:
+            name, roles, build, passes_on = rules[~action]
+            if not passes_on:
+                size = len(roles)
+                values[-size:] = [build(_parts(roles, values[-size:]))]
+                del states[len(states) - size + 1 :]
+            states[-1] = actions[states[-2]][name]
+            if kind == "$END" and states[-1] == last:
                 return values[-1]
         if action is None:
             break
@@ -57,15 +87,13 @@ def run(start: str, tokens: Iterable[Token]) -> Any:
     raise Unexpected(token)
 
 
-def _reduced(rule: dict[str, Any], values: list[Any]) -> Any:
+def _parts(roles: Sequence[str], values: list[Any]) -> list[Any]:
     parts: list[Any] = []
-    for role, value in zip(rule["parts"], values, strict=True):
+    for at, role in enumerate(roles):
         if role == "keep":
-            parts.append(value)
+            parts.append(values[at])
         elif role == "splice" and parts:
-            parts += value
+            parts += values[at]
         elif role == "splice":
-            parts = value  # Growing the same list keeps a long sum linear.
-    if builder := getattr(_BUILDERS, rule["builder"], None):
-        return builder(parts)
-    return parts if rule["name"].startswith("_") else parts[0]
+            parts = values[at]  # Growing the same list keeps a long sum linear.
+    return parts

@@ -72,17 +72,17 @@ def mark(tokens: Sequence[Token], form: Form, options: Container[str] = ()) -> l
         form = "formula" if any(token.type == "TILDE" for token in rest) else "list"
         if form == "list" and rest and rest[0].type == "NAME":
             rest[0] = rest[0]._replace(type="WORD")
-    marked = [first._replace(type="EQUATIONS" if form == "restrictions" else form.upper())]
+    marked = [Token("EQUATIONS" if form == "restrictions" else form.upper(), *first[1:])]
     # Where a statement is made of equations, `name =` is one of them until an option has been seen.
     option_follows = {"WORD"} if marked[0].type == "EQUATIONS" else {"WORD", "COMMA", marked[0].type}
     depth = 0
     for at, token in enumerate(rest):
-        ahead = [other.type for other in rest[at + 1 : at + 3]]
         depth += (token.type == "OPEN") - (token.type == "CLOSE")
         previous = marked[-1].type
         if token.type == "NAME" and not depth:
+            ahead = [other.type for other in rest[at + 1 : at + 3]]
             if ahead[:1] == ["EQUALS"] and (previous in OPERAND_ENDS or previous in option_follows):
-                token = token._replace(type="OPTION")
+                token = Token("OPTION", *token[1:])
                 option_follows.add("COMMA")
                 if previous == "COMMA":
                     marked.pop()
