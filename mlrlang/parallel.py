@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache, reduce
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -57,10 +58,13 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 def ordered_map(
-    job: Callable[[Item], Answer], items: Sequence[Item], threads: int = CORES
+    job: Callable[[Item], Answer], items: Iterable[Item], threads: int = CORES
 ) -> Iterator[Answer]:
     """Like `map`. Only a few answers wait at any time, so memory stays flat."""
-    if len(items) < 2 or threads < 2:
+    rest = iter(items)
+    first = list(islice(rest, min(2, threads)))
+    items = chain(first, rest)
+    if len(first) < 2:
         yield from map(job, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor

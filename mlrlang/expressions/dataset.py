@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from mlrlang.data.column import Field
+from mlrlang.data.column import Field, Kind
 from mlrlang.data.table import Block, Table
 from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import names
@@ -22,6 +24,7 @@ from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, walk
 from mlrlang.wording import counted, listed, quote_name
 
 TRAINING, VALIDATION, TEST = range(3)
+_drawing = threading.Lock()
 
 
 class Dataset:
@@ -67,21 +70,30 @@ class Dataset:
 
     def let(self, name: str, expression: Node) -> tuple[Dataset, int]:
         """With a column derived by a resolved expression; also its number of infinite or undefined values."""
-        step = self._step(name, expression, self.rows)
-        evaluator = Evaluator(step.learned)
+        step = self.step(name, expression)
+        field, undefined = self.looked_over(step)
+        return self.after(step, field), undefined
 
-        def counts(block: Block) -> np.ndarray:
+    def step(self, name: str, expression: Node) -> Step:
+        return self._step(name, expression, self.rows)
+
+    def after(self, step: Step, field: Field) -> Dataset:
+        return self._stepped(step, {**self.fields, step.name: field})
+
+    def looked_over(self, step: Step) -> tuple[Field, int]:
+        """The column that a step would make, and its number of infinite or undefined values."""
+        evaluator, expression = Evaluator(step.learned), step.expression
+
+        def counts(block: Block) -> tuple[Kind, int, int]:
             column = evaluator.column(expression, block)
             absent = column.missing() if column.coded else ~np.isfinite(column.values)
-            if not absent.any():
-                return np.zeros(2, int)
-            return np.array([column.missing().sum(), (absent & ~evaluator.missing(expression, block)).sum()])
+            if not np.count_nonzero(absent):
+                return column.kind, 0, 0
+            undefined = absent & ~evaluator.missing(expression, block)
+            return column.kind, int(column.missing().sum()), int(undefined.sum())
 
-        kind = evaluator.column(expression, self.rows.sample(step.inputs)).kind
-        missing, undefined = np.asarray(sum(self.rows.map(counts, step.inputs, block_rows=131_072))).tolist()
-        fields = {**self.fields, name: Field(kind, missing)}
-        rows = replace(self.rows, fields=fields, steps=(*self.rows.steps, step))
-        return self._with(rows=rows, _masks=(*self._masks, rows.mask)), undefined
+        kinds, missing, undefined = zip(*self.rows.map(counts, step.inputs, block_rows=131_072), strict=True)
+        return Field(kinds[0], sum(missing)), sum(undefined)
 
     def filter(self, condition: Node) -> tuple[Dataset, int]:
         """With the rows where a resolved condition holds; also the number for which it is missing."""
@@ -119,8 +131,7 @@ class Dataset:
 
     def rename(self, new: str, old: str) -> Dataset:
         fields = {new if name == old else name: field for name, field in self.fields.items()}
-        rows = replace(self.rows, fields=fields, steps=(*self.rows.steps, Step(new, Name(old), (old,), {})))
-        return self._with(rows=rows, _masks=(*self._masks, rows.mask))
+        return self._stepped(Step(new, Name(old), (old,), {}), fields)
 
     def split(self, test: float = 0.0, validation: float = 0.0, seed: int = 0) -> Dataset:
         """With the rows held out that scikit-learn's train_test_split picks. Shares of 0 undo it."""
@@ -155,6 +166,10 @@ class Dataset:
             name, expression, inputs, learn([expression], self._training(rows), levels_from=rows).learned
         )
 
+    def _stepped(self, step: Step, fields: Mapping[str, Field]) -> Dataset:
+        rows = Rows(self.table, fields, (*self.rows.steps, step), self.rows.mask)
+        return self._with(rows=rows, _masks=(*self._masks, rows.mask))
+
     def _training(self, rows: Rows) -> Rows:
         return rows if self.roles is None else rows.only(self.roles == TRAINING)
 
@@ -177,5 +192,13 @@ def _absent_level(name: str, typed: str, levels: Sequence[str]) -> Note:
 def shuffled(count: int, seed: int) -> np.ndarray:
     """`RandomState(seed).permutation(count)`, in half the memory."""
     order = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
-    np.random.RandomState(seed).shuffle(order)
+    with _drawing:
+        _random().seed(seed)
+        _random().shuffle(order)
     return order
+
+
+@cache
+def _random() -> np.random.RandomState:
+    """Making one takes fifty times as long as seeding it again."""
+    return np.random.RandomState(0)

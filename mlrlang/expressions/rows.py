@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.column import Column, Field
-from mlrlang.data.table import BLOCK_ROWS, Block, Table
+from mlrlang.data.table import BLOCK_ROWS, Block, MemoryTable, Table
 from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.evaluate import Evaluator
@@ -131,15 +131,12 @@ class Rows:
 
     def gather(self, columns: Sequence[str], most: int | None = None) -> Block:
         """These rows, or the first `most` of them, as one block in memory."""
+        if isinstance(self.table, MemoryTable):
+            steps, sources = plan(self.steps, columns)
+            chosen = slice(most) if self.mask is None else np.flatnonzero(self.mask)[:most]
+            return derive(self.table.take(sources, chosen), steps, columns)
         blocks, count = [], 0
-        size = (
-            BLOCK_ROWS
-            if most is not None
-            else max(self.table.n_rows, 1)
-            if self.table.in_memory
-            else BLOCK_ROWS
-        )
-        for block in self.map(lambda block: block.take(slice(most)), columns, block_rows=size):
+        for block in self.map(lambda block: block.take(slice(most)), columns):
             blocks.append(block if most is None else block.take(slice(most - count)))
             count += len(blocks[-1])
             if most is not None and count >= most:
@@ -152,7 +149,7 @@ class Rows:
     def sample(self, columns: Sequence[str]) -> Block:
         """A block of no rows, which still shows each column's kind and levels."""
         steps, sources = plan(self.steps, columns)
-        return derive(self.table.sample(sources), steps, columns)
+        return derive(self.table.sample(sources), steps, columns) if steps else self.table.sample(sources)
 
     def require_in_memory(self, command: str) -> None:
         if not self.table.in_memory:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.model.model import Model
-from mlrlang.model.tables.views import cells_of
 from mlrlang.parallel import Answer
 from mlrlang.result import Cells, Grid
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.robust import LEVERAGE_ONE
 from mlrlang.wording import unique_names
 
+_FIRST_ROWS = 512
 _MEASURES = ("fitted", "residual", "leverage", "studentized", "cooks")
 
 
@@ -38,11 +39,11 @@ class Observations:
     def weighted_residual(self) -> np.ndarray:
         return self.residual if self.weights is None else self.residual * np.sqrt(self.weights)
 
-    @property
+    @cached_property
     def leverage_one(self) -> np.ndarray:
         return self.leverage > LEVERAGE_ONE
 
-    @property
+    @cached_property
     def standardized(self) -> np.ndarray:
         """R's rstandard."""
         spread = self.variance * (1 - self.leverage)
@@ -56,7 +57,7 @@ class Observations:
             rest = np.maximum(self.residual_df - standardized**2, 0) / ((self.residual_df - 1) or np.nan)
             return standardized / np.sqrt(rest)
 
-    @property
+    @cached_property
     def cooks(self) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.standardized**2 * self.leverage / (1 - self.leverage) / self.rank
@@ -104,10 +105,12 @@ def observations(model: Model, command: str, leverage: bool = True) -> Observati
     training.design.rows.require_in_memory(command)
     found = training.cache.get("observations")
     if found is None or (leverage and not len(found.leverage)):
-        parts = list(observe(model, lambda found, *_: found, leverage=leverage))
-        names = ["rows", "fitted", "residual", "leverage", *["weights"] * (parts[0].weights is not None)]
-        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        found = training.cache["observations"] = replace(parts[0], **joined)
+        found, *rest = parts = list(observe(model, lambda found, *_: found, leverage=leverage))
+        if rest:
+            names = ["rows", "fitted", "residual", "leverage", *["weights"] * (found.weights is not None)]
+            joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+            found = replace(found, **joined)
+        training.cache["observations"] = found
     return found
 
 
@@ -115,14 +118,22 @@ def reach(model: Model, enough: float = np.inf) -> float:
     """The largest x'(X'WX)^-1 x of the fitted rows, or the first from `enough` up, to spare a pass."""
     if model.training is None:
         return model.reach or 0.0
-    cache, inverse = model.training.cache, model.solution.inverse
+    design, cache, inverse = model.training.design, model.training.cache, model.solution.inverse
+
+    def of_block(matrix: Matrix, _: object) -> float:
+        return float(inverse.of_rows(matrix.without_response()).max(initial=0))
+
+    def ever_more() -> Iterator[float]:
+        if design.weights is None:
+            yield model.rank / model.n  # The mean.
+        if model.n > _FIRST_ROWS:
+            yield of_block(*design.read(design.rows.gather(design.columns, most=_FIRST_ROWS)))
+        yield from design.scan(of_block)
+
     largest, whole = cache.get("reach", (0.0, False))
     if not whole and largest < enough:
-        for found in model.training.design.scan(
-            lambda matrix, _: inverse.of_rows(matrix.without_response()).max(initial=0)
-        ):
-            largest = max(largest, float(found))
-            if largest >= enough:
+        for found in ever_more():
+            if (largest := max(largest, found)) >= enough:
                 break
         cache["reach"] = largest, largest < enough
     return largest
@@ -136,7 +147,7 @@ def observations_grid(model: Model) -> Grid:
 
     def task(found: Observations, block: Block, _: object) -> Cells:
         said = {field: getattr(found, name) for field, name in zip(measures, _MEASURES, strict=True)}
-        return {row: block.rows + 1, **cells_of(block, names), **said}
+        return {row: block.rows + 1, **{name: block.columns[name] for name in names}, **said}
 
     return Grid(
         {field: [] for field in [row, *names, *measures]},

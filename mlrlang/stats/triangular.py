@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,8 +55,8 @@ def reduce_rows(columns: np.ndarray) -> np.ndarray:
         whole = rows - rows % height
         strips = np.linalg.qr(columns[:, :whole].reshape(width, -1, height).transpose(1, 2, 0), mode="r")
         return reduce_rows(np.vstack([*strips, columns[:, whole:].T]).T)
-    upper = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
-    return np.vstack([upper, np.zeros((width - len(upper), width))])
+    upper: Any = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
+    return upper if rows >= width else np.vstack([upper, np.zeros((width - rows, width))])
 
 
 def merge(factors: Iterable[np.ndarray]) -> np.ndarray:

@@ -23,7 +23,7 @@ def by_statement(cases):
 @either_way
 def test_describe(blocks, monkeypatch):
     if blocks:
-        monkeypatch.setattr("mlrlang.stats.descriptive.order._HELD", 10)
+        monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 10)
     found = by_name(last("describe", blocks=blocks), "columns")
     for name, want in R["described"].items():
         agree([found[name][field] for field in DESCRIBED], want, 1e-12)

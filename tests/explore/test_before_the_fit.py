@@ -79,7 +79,7 @@ def test_describe_counts_infinite_values_as_r_does():
 
 
 def test_describe_shares_its_passes_between_columns(monkeypatch):
-    monkeypatch.setattr("mlrlang.stats.descriptive.order._HELD", 1_000)
+    monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 1_000)
     columns = {f"x{at}": RANDOM.lognormal(size=300) for at in range(20)}
     session = session_on(columns, blocks=True)
     found = last("describe", session).tables["columns"].columns

@@ -76,7 +76,7 @@ def test_log_p_where_p_underflows():
 
 
 def test_quantiles_of_more_values_than_can_be_held(monkeypatch):
-    monkeypatch.setattr("mlrlang.stats.descriptive.order._HELD", 50)
+    monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 50)
     random = np.random.default_rng(1)
     values = random.permutation(np.concatenate([random.lognormal(0, 8, 900), np.zeros(300), [-1e100]]))
     shares = [0, 0.1, 0.25, 0.5, 0.777, 1]

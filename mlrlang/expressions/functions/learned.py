@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import sqrt
+from math import isnan, sqrt
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,19 @@ from mlrlang.stats.descriptive.moments import Moments, Values, moments, quantile
 def _present(values: Values) -> Moments:
     found = moments(values)
     if not found.n:
-        raise MlrError("no-rows", "there are no values here to learn from", "describe shows what is missing")
+        raise _no_values()
     return found
+
+
+def _quantiles(values: Values, shares: list[float]) -> list[float]:
+    found = quantiles(values, shares)
+    if isnan(found[0]):
+        raise _no_values()
+    return found
+
+
+def _no_values() -> MlrError:
+    return MlrError("no-rows", "there are no values here to learn from", "describe shows what is missing")
 
 
 def numeric(constants: Constants, name: str) -> list[float]:
@@ -40,7 +51,7 @@ def _summary(name: str, learn: Callable[[Values], float], help: str) -> None:
 
 _summary("mean", lambda values: _present(values).mean, "The mean.")
 _summary("sd", lambda values: _present(values).sd, "The standard deviation.")
-_summary("median", lambda values: quantiles(values, [0.5], _present(values))[0], "The median.")
+_summary("median", lambda values: _quantiles(values, [0.5])[0], "The median.")
 _summary("min", lambda values: _present(values).low, "The smallest value.")
 _summary("max", lambda values: _present(values).high, "The largest value.")
 
@@ -49,7 +60,7 @@ def _learn_quantile(values: Values, probs: Constants, **_: Any) -> list[float]:
     shares = numeric(probs, "probs")
     if not 0 <= shares[0] <= shares[-1] <= 1:
         raise MlrError("bad-argument", "probs must lie between 0 and 1", "write 0.9 for 90%")
-    return quantiles(values, [float(share) for share in probs], _present(values))
+    return _quantiles(values, [float(share) for share in probs])
 
 
 @function(
@@ -157,7 +168,7 @@ def _learn_knots(
     inner = (
         numeric(knots, "knots")
         if knots
-        else quantiles(values, [(at + 1) / (count + 1) for at in range(count)], found)
+        else quantiles(values, [(at + 1) / (count + 1) for at in range(count)])
     )
     if inner and (inner[0] < ends[0] or inner[-1] > ends[1]):
         message = f"the knots must lie within the values, from {ends[0]:g} to {ends[1]:g}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import isfinite
 
 import numpy as np
 
@@ -33,7 +35,7 @@ class Expressions:
     def only(self, places: Sequence[int]) -> Expressions:
         return replace(self, nodes=[self.nodes[at] for at in places])
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """A column named on its own may be looked at even where it may not be computed with."""
         fields = self.rows.fields
@@ -68,7 +70,7 @@ class Profile:
     counts: np.ndarray | None = None
     """For text and logicals, the rows at each level."""
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         """The codes of the levels that occur."""
         return np.flatnonzero(() if self.counts is None else self.counts)
@@ -98,7 +100,7 @@ def ranked(
     """For each numeric expression, the values at its ranks, from 0, among those that are not missing."""
     finite = [own - profile.infinite[0] for own, profile in zip(ranks, known, strict=True)]
     brackets = [
-        Bracket(at, np.clip(own, 0, moments.n - 1), moments.n, moments.low, moments.high)
+        Bracket(at, own.clip(0, moments.n - 1), moments.n, moments.low, moments.high)
         for at, (own, moments) in enumerate(zip(finite, (profile.moments for profile in known), strict=True))
     ]
     found = order_statistics(
@@ -106,6 +108,8 @@ def ranked(
     )
     return [
         np.where(own < 0, -np.inf, np.where(own < profile.moments.n, values, np.inf))
+        if any(profile.infinite)
+        else values
         for own, profile, values in zip(finite, known, found, strict=True)
     ]
 
@@ -119,7 +123,7 @@ def _glance(column: Column) -> _Glance:
     if not column.coded:
         with np.errstate(all="ignore"):
             moments = Moments.of(values)
-            if not np.isfinite([moments.low, moments.high]).all():
+            if not (isfinite(moments.low) and isfinite(moments.high)):
                 oddities[:2] = np.count_nonzero(values == -np.inf), np.count_nonzero(values == np.inf)
                 values = values[np.isfinite(values)]
                 moments = Moments.of(values)

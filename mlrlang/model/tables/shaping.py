@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from mlrlang.data.column import Column, Field
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
-from mlrlang.expressions.values import Basis
-from mlrlang.model.tables.views import overview
+from mlrlang.model.tables.views import missing_counts, overview
 from mlrlang.result import Note, Result
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
@@ -79,22 +78,20 @@ def fill(dataset: Dataset, columns: Sequence[Name], value: Node, but: Sequence[N
     if not chosen:
         hint = 'numbers take with=median or with=0, and text takes with="none"'
         raise MlrError("no-columns", f"no column has gaps that {unparse(value)} could fill", hint, value.span)
-    counts = overview(dataset).tables["columns"].columns
-    missing, fillers = dict(zip(counts["name"], counts["missing"], strict=True)), {}
+    missing, fillers = missing_counts(dataset, chosen), {}
     for name, typed in chosen.items():
         column, kind = Name(name, span=typed.span), dataset.fields[name].kind
         filler = _filler(column, kind, value, dataset)
-        dataset, _ = dataset.let(
-            name, Call("ifelse", (Call("is.na", (column,)), filler, column), span=value.span)
+        step = dataset.step(name, Call("ifelse", (Call("is.na", (column,)), filler, column), span=value.span))
+        found = Evaluator(step.learned).value(filler, dataset.rows.sample(step.inputs))
+        cell = None
+        if isinstance(found, Column) and not found.values.ndim and not found.coded:
+            (cell,) = Column(found.kind, found.values[None]).cells().tolist()
+        fillers[name] = (
+            f"{cell:.6g}" if isinstance(cell, float) else unparse(filler) if cell is None else str(cell)
         )
-        found = Evaluator(dataset.rows.steps[-1].learned).value(
-            filler, dataset.rows.sample(names.inputs([filler], dataset.fields))
-        )
-        shown = unparse(filler)
-        if not isinstance(found, Basis | tuple) and not found.values.ndim and not found.coded:
-            cell = replace(found, values=found.values[None]).cells().tolist()[0]
-            shown = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-        fillers[name] = shown
+        certain = kind == "number" and isinstance(cell, float) and cell == cell  # To leave no gap.
+        dataset = dataset.after(step, Field(kind) if certain else dataset.looked_over(step)[0])
     return _said(dataset, _filled(fillers, missing))
 
 
@@ -165,4 +162,4 @@ def _columns(dataset: Dataset, columns: Sequence[Name]) -> dict[str, Name]:
 
 
 def _said(dataset: Dataset, sentence: str, notes: Sequence[Note] = ()) -> Change:
-    return dataset, replace(overview(dataset), text=[sentence], notes=notes)
+    return dataset, overview(dataset, [sentence], notes)

@@ -9,28 +9,32 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.expressions import Dataset
 from mlrlang.expressions.names import column_named
-from mlrlang.result import Cells, Grid, Result
+from mlrlang.result import Cells, Grid, Note, Result
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import unique_names
 
 
-def overview(dataset: Dataset) -> Result:
-    """The values and table of `load` and of each command that changes the table. None of it is printed."""
+def missing_counts(dataset: Dataset, names: Iterable[str]) -> dict[str, int]:
     fields = dataset.fields
-    missing = {name: field.missing for name, field in fields.items()}
-    if dataset.rows.mask is not None and (gappy := [name for name in fields if missing[name]]):
+    missing = {name: fields[name].missing for name in names}
+    if dataset.rows.mask is not None and (gappy := [name for name in missing if missing[name]]):
         counts = dataset.rows.map(
             lambda block: np.array([block.columns[name].missing().sum() for name in gappy]), gappy
         )
         missing.update(zip(gappy, np.asarray(sum(counts)).tolist(), strict=True))
+    return missing
+
+
+def overview(dataset: Dataset, text: Sequence[str] = (), notes: Sequence[Note] = ()) -> Result:
+    """The result of `load` and of each command that changes the table. Its table is not printed."""
+    fields = dataset.fields
     columns = {
         "name": list(fields),
         "type": [field.kind for field in fields.values()],
-        "missing": list(missing.values()),
+        "missing": list(missing_counts(dataset, fields).values()),
     }
-    return Result(
-        {"rows": dataset.n_rows, "columns": len(fields)}, {"columns": Grid(columns, shown=False)}, figures=()
-    )
+    values = {"rows": dataset.n_rows, "columns": len(fields)}
+    return Result(values, {"columns": Grid(columns, shown=False)}, notes, text, figures=())
 
 
 def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node | None = None) -> Result:
@@ -54,11 +58,11 @@ def cells_of(block: Block, names: Iterable[str]) -> Cells:
 
 
 def data_grid(dataset: Dataset) -> Grid:
-    """The table as it now stands, held-out rows included."""
+    """The table as it now stands, held-out rows included. For export, so it streams Columns."""
     names = list(dataset.fields)
     rows = dataset.rows.for_copying(names)
 
     def stream() -> Iterator[Cells]:
-        return rows.map(lambda block: cells_of(block, names), names)
+        return rows.map(lambda block: {name: block.columns[name] for name in names}, names)
 
     return Grid(cells_of(rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True)

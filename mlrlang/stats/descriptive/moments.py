@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from mlrlang.parallel import Answer
-from mlrlang.stats.descriptive.order import Bracket, interpolated, order_statistics, quantile_ranks
+from mlrlang.stats.descriptive import order
 
 
 class Values(Protocol):
@@ -34,11 +34,12 @@ class Moments:
     def of(cls, values: np.ndarray) -> Moments:
         if not len(values):
             return cls()
-        rough = values.mean()
+        n = len(values)
+        rough = float(values.sum()) / n
         deviations = values - rough
-        rest = deviations.mean()
-        squares = max(float(deviations @ deviations - len(values) * rest**2), 0.0)
-        return cls(len(values), float(rough + rest), squares, float(values.min()), float(values.max()))
+        rest = float(deviations.sum()) / n
+        squares = max(float(deviations @ deviations) - n * rest * rest, 0.0)
+        return cls(n, rough + rest, squares, float(values.min()), float(values.max()))
 
     def __add__(self, other: Moments) -> Moments:
         if not self.n or not other.n:
@@ -58,11 +59,25 @@ def moments(values: Values) -> Moments:
     return reduce(add, values(Moments.of))
 
 
-def quantiles(values: Values, shares: Sequence[float], known: Moments | None = None) -> list[float]:
+def quantiles(values: Values, shares: Sequence[float]) -> list[float]:
     """R's default quantiles (type 7), exactly, in memory that does not grow with the number of values."""
-    known = known or moments(values)
+    gathered = _gathered(values)
+    known = moments(values) if gathered is None else Moments(len(gathered))
     if not known.n:
         return [nan] * len(shares)
-    bracket = Bracket(0, quantile_ranks(known.n, shares), known.n, known.low, known.high)
-    (ranked,) = order_statistics(lambda task: values(lambda block: task([block])), [bracket])
-    return interpolated(ranked, known.n, shares)
+    ranks = order.quantile_ranks(known.n, shares)
+    if gathered is not None:
+        return order.interpolated(order.at_ranks(gathered, ranks), known.n, shares)
+    bracket = order.Bracket(0, ranks, known.n, known.low, known.high)
+    (ranked,) = order.order_statistics(lambda task: values(lambda block: task([block])), [bracket])
+    return order.interpolated(ranked, known.n, shares)
+
+
+def _gathered(values: Values) -> np.ndarray | None:
+    """A copy of all the values, unless there are too many to hold."""
+    blocks, count = [], 0
+    for block in values(lambda block: block):
+        blocks.append(block)
+        if (count := count + len(block)) > order.HELD:
+            return None
+    return np.concatenate(blocks)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Protocol
 
 import numpy as np
 
 from mlrlang.parallel import Answer
 
-_HELD = 4_000_000
+HELD = 4_000_000
 """The most values that one pass gathers to be sorted."""
 _BINS = 2_048
+_SORTED_UP_TO, _MOST_PARTITIONS = 4_000, 16
 
 
 class Columns(Protocol):
@@ -40,11 +42,13 @@ def order_statistics(scan: Columns, brackets: Sequence[Bracket]) -> list[np.ndar
     if not pending:
         return found
     pending.sort(key=lambda at: brackets[at].count)
-    held = int(np.searchsorted(np.cumsum([brackets[at].count for at in pending]), _HELD, side="right"))
+    held = int(np.searchsorted(np.cumsum([brackets[at].count for at in pending]), HELD, side="right"))
     gathered, histograms = _pass(scan, [brackets[at] for at in pending], held)
     for at, values in zip(pending, gathered, strict=False):
-        found[at] = values[brackets[at].ranks]
+        found[at] = at_ranks(values, brackets[at].ranks)
 
+    if not histograms:
+        return found
     narrower, targets = [], []
     for at, (counts, lows, highs) in zip(pending[held:], histograms, strict=True):
         bracket, counts = brackets[at], counts.astype(np.int64)
@@ -59,22 +63,39 @@ def order_statistics(scan: Columns, brackets: Sequence[Bracket]) -> list[np.ndar
     return found
 
 
+def at_ranks(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Reorders the values. NumPy partitions several times quicker about one rank than about a list."""
+    if len(values) <= _SORTED_UP_TO or len(ranks) > _MOST_PARTITIONS:
+        values.sort()
+        return values[ranks]
+    start = 0
+    for rank in sorted(set(ranks.tolist())):
+        if rank == start:
+            least = start + int(values[start:].argmin())
+            values[[start, least]] = values[[least, start]]
+        else:
+            values[start:].partition(rank - start)
+        start = rank + 1
+    return values[ranks]
+
+
 def quantile_ranks(count: int, shares: Sequence[float]) -> np.ndarray:
     """The ranks that `interpolated` needs."""
-    places = np.asarray(shares, float) * (count - 1)
-    return np.concatenate([np.floor(places), np.ceil(places)]).astype(np.int64)
+    places = [share * (count - 1) for share in shares]
+    return np.array([*map(floor, places), *map(ceil, places)], np.int64)
 
 
 def interpolated(ranked: np.ndarray, count: int, shares: Sequence[float]) -> list[float]:
     """R's default quantiles (type 7)."""
-    lower, upper = ranked.reshape(2, -1)
-    part = np.asarray(shares, float) * (count - 1) % 1
-    with np.errstate(invalid="ignore"):
-        return np.where(upper > lower, (1 - part) * lower + part * upper, lower).tolist()
+    parts = (share * (count - 1) % 1 for share in shares)
+    return [
+        (1 - part) * lower + part * upper if upper > lower else lower
+        for part, lower, upper in zip(parts, *ranked.reshape(2, -1).tolist(), strict=True)
+    ]
 
 
 def _pass(scan: Columns, brackets: Sequence[Bracket], held: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The sorted values of the first `held` brackets, and for each other its bins' counts and extremes."""
+    """The values of the first `held` brackets, and for each other its bins' counts and extremes."""
     by_column = defaultdict(list)
     for at, bracket in enumerate(brackets):
         by_column[bracket.column].append(at)
@@ -106,7 +127,6 @@ def _pass(scan: Columns, brackets: Sequence[Bracket], held: int) -> tuple[list[n
     gathered = []
     while pieces:
         gathered.append(np.concatenate(pieces.pop(0)))
-        gathered[-1].sort()
     return gathered, histograms
 
 

@@ -59,8 +59,8 @@ class Tester:
 
         With a robust covariance it is the rise in Wald's statistic from `absent` to both, as in car::Anova.
         """
-        both = np.union1d(tested, absent)
-        if not np.isin(self.summary.outer[:1], both).any():
+        both = np.union1d(tested, absent) if len(absent) else tested
+        if not self._holds_absorbed(both):
             return self._beyond(*(self._estimable(selecting(each, self.width)) for each in (both, absent)))
         everything = np.ones(self.width, bool)
         df, ss = self._by_refitting(everything, tested, absent)
@@ -87,9 +87,13 @@ class Tester:
             early = self._rows(factor, inner)
             early[:, outer] = factor[self.summary.inner[:-1]].T @ self.summary.border[:-1] * kept[outer]
         for columns in terms:
-            if not np.isin(outer[:1], columns).any():
+            if not self._holds_absorbed(columns):
                 rows = early if len(outer) and (columns < outer[0]).all() else late
-                yield self._beyond(rows[place[columns[kept[columns]]]], rows[:0])
+                own = rows[place[columns[kept[columns]]]]
+                rotated = own @ self.solution.coefficients
+                yield self._effect(
+                    len(own), float(rotated @ rotated), self._wald(own) if self.robust else nan
+                )
                 continue
             df, ss = self._by_refitting(kept, columns, np.arange(columns[-1] + 1, self.width))
             wald = nan
@@ -98,6 +102,9 @@ class Tester:
                 leaning = self.solution.inverse.factor[tested, later] @ late[later]
                 wald = self._wald(selecting(tested, self.width) - leaning)
             yield self._effect(df, ss, wald)
+
+    def _holds_absorbed(self, columns: np.ndarray) -> bool:
+        return len(self.summary.outer) > 0 and self.summary.outer[0] in columns
 
     def _rows(self, factor: np.ndarray, inner: np.ndarray) -> np.ndarray:
         rows = np.zeros((factor.shape[1], self.width))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import nan
+from math import hypot, nan
 
 import numpy as np
 
@@ -43,6 +43,6 @@ def log_gvifs(
 
 def _log_gram(rows: np.ndarray) -> float:
     """log det(A A'), without forming A A'."""
-    if not len(rows):
-        return 0.0
+    if len(rows) < 2:
+        return 2 * float(np.log(hypot(*rows[0]))) if len(rows) else 0.0
     return 2 * float(np.log(np.abs(triangular.reduce_rows(rows).diagonal())).sum())

@@ -100,29 +100,24 @@ def _exact(layout: _Layout, contains: Sequence[Sequence[int]]) -> np.ndarray:
     # Subsets are numbered by bits: the first term is the lowest, and an absorbed one the highest.
     terms = layout.terms + ([] if layout.absorbed is None else [layout.absorbed])
     sse = np.concatenate([_every_sse(upper, layout.widths) for upper in layout.uppers])
-    subsets = np.arange(len(sse))
-    bits = {term: 1 << at for at, term in enumerate(terms)}
-    needs = {term: sum(bits[part] for part in contains[term]) for term in terms}
-    sizes = np.bitwise_count(subsets)
-
-    def entries(among: np.ndarray, term: int) -> np.ndarray:
-        return among[among & (bits[term] | needs[term]) == needs[term]]
+    bit = {term: 1 << at for at, term in enumerate(terms)}
+    bits = np.array([[bit[term]] for term in range(len(terms))])
+    needs = np.array([[sum(bit[part] for part in parts)] for parts in contains])
+    sizes = np.bitwise_count(np.arange(len(sse)))
+    layers = [np.flatnonzero(sizes == size) for size in range(len(terms))]
 
     # The number of orders that reach each subset, and that go on from it.
     reaching, leaving = np.zeros((2, len(sse)))
     reaching[0] = leaving[-1] = 1
-    layers = [np.flatnonzero(sizes == size) for size in range(len(terms))]
     for layer in layers:
-        for term in terms:
-            before = entries(layer, term)
-            reaching[before + bits[term]] += reaching[before]
+        entering = (layer & (bits | needs) == needs) * reaching[layer]
+        reaching += np.bincount((layer | bits).ravel(), entering.ravel(), len(sse))
     gains = np.zeros(len(terms))
     for layer in reversed(layers):
-        for term in terms:
-            before = entries(layer, term)
-            after = before + bits[term]
-            leaving[before] += leaving[after]
-            gains[term] += (reaching[before] * leaving[after]) @ (sse[before] - sse[after])
+        after = layer | bits
+        onward = (layer & (bits | needs) == needs) * leaving[after]
+        leaving[layer] = onward.sum(axis=0)
+        gains += (onward * (sse[layer] - sse[after])) @ reaching[layer]
     return np.maximum(gains / leaving[0], 0)
 
 
