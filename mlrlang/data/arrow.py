@@ -134,6 +134,16 @@ def replaced(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
     )
 
 
+def swapped(text: pa.Array, old: str, new: str) -> pa.Array:
+    return call("replace_substring", text, options=kernels.ReplaceSubstringOptions(old, new))
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    """Cell by cell, end to end. A null among the parts gives a null."""
+    cells = (strings([part])[0] if isinstance(part, str) else part for part in (*parts, ""))
+    return call("binary_join_element_wise", *cells)
+
+
 def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
     """The entries that a mask or positions pick. A negative position gives a null."""
     if rows.dtype == bool:

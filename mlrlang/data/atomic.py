@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mlrlang.errors import MlrError, cause_of
 
@@ -24,6 +25,21 @@ _CAUSES = {
     errno.ENOENT: ("its folder does not exist", "create the folder first, or check its spelling"),
     errno.ENOTDIR: ("part of its path is a file, not a folder", "check the path"),
 }
+_EARLY_BYTES = 4 << 20
+
+
+class _Draft(io.FileIO):
+    """Where the system allows, it goes to the disk as it grows, so the last sync has little to wait for."""
+
+    sent = 0
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        if hasattr(os, "posix_fadvise") and (waiting := self.tell() - self.sent) > _EARLY_BYTES:
+            with suppress(OSError):  # It is only advice.
+                os.posix_fadvise(self.fileno(), self.sent, waiting, os.POSIX_FADV_DONTNEED)
+            self.sent += waiting
+        return count
 
 
 @contextmanager
@@ -57,7 +73,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))  # A link stays a link.
     draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        with io.BufferedWriter(_Draft(draft, "x")) as file:
             if old:
                 with suppress(OSError):  # Some file systems keep no modes.
                     draft.chmod(stat.S_IMODE(old.st_mode))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -41,27 +41,12 @@ class Engine:
 
             answers = run_on_cluster(job, errands, self.scheduler)
         else:
-            answers = ordered_map(
-                lambda call: (call[0], job(call[1](), *call[2:])), cast(Any, _Calls(errands))
-            )
+            # Drawn only as threads come free, since drawing one may decode rows.
+            calls = ((at, *call) for at, errand in enumerate(errands) for call in errand.calls())
+            answers = ordered_map(lambda call: (call[0], job(call[1](), *call[2:])), calls)
         for position, answer in answers:
             if len(errands) > 1:
                 report(activity, position / len(errands))
             yield position, answer
         if len(errands) > _MANY_PIECES:
             pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow's allocator keeps back.
-
-
-@dataclass(frozen=True)
-class _Calls:
-    """Drawn only as threads come free, since drawing one may decode rows."""
-
-    errands: Sequence[Errand]
-
-    def __len__(self) -> int:
-        return sum(errand.piece.n_parts for errand in self.errands)
-
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        for position, errand in enumerate(self.errands):
-            for call in errand.calls():
-                yield position, *call

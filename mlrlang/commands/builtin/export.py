@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from mlrlang.commands.declaration import Call, command
@@ -85,6 +86,7 @@ def _table(session: Session, what: str, call: Call) -> tuple[Grid, Result | None
 
 def _write_document(path: Path, suffix: str, what: str, grid: Grid, level: float | None) -> None:
     from mlrlang.data.atomic import atomic
+    from mlrlang.data.column import Column
     from mlrlang.render.latex import table_latex
     from mlrlang.render.markdown import table_markdown
     from mlrlang.render.sheet import sheet_of
@@ -92,6 +94,8 @@ def _write_document(path: Path, suffix: str, what: str, grid: Grid, level: float
     if (cells := len(grid) * len(grid.columns)) > MOST_CELLS:
         message = f"{what} has {cells:,} cells, and a {suffix} table may have {MOST_CELLS:,}"
         raise MlrError("limit", message, "export it as .csv or .parquet")
-    text = (table_markdown if suffix == ".md" else table_latex)(sheet_of(what, grid, level, whole=True))
+    blocks = [{n: c.cells() if isinstance(c, Column) else c for n, c in b.items()} for b in grid.blocks()]
+    sheet = sheet_of(what, replace(grid, stream=lambda: iter(blocks)), level, whole=True)
+    text = (table_markdown if suffix == ".md" else table_latex)(sheet)
     with atomic(path) as file:
         file.write(f"{text}\n".encode())
