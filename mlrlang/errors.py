@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,11 @@ class Source:
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
 
-class Span(NamedTuple):
+@dataclass(frozen=True)
+class Span:
     """The characters `start` up to `end` of a source."""
 
-    source: Source
+    source: Source = field(repr=False)
     start: int
     end: int
 

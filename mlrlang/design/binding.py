@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from mlrlang.design.variable import Variable
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows, names
 from mlrlang.formula import Formula, Tilde, column_names, expand, has_dot
+from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
@@ -25,7 +25,7 @@ FEW_ROWS = 5
 """A factor with fewer rows a level than this flatters a fit."""
 
 
-@dataclass(frozen=True)
+@record
 class Bound:
     formula: Formula
     tree: Tilde

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, product
 from math import prod
@@ -17,6 +17,7 @@ from mlrlang.design.variable import Variable
 from mlrlang.errors import MlrError
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Formula, Term
+from mlrlang.record import record
 from mlrlang.stats.matrix import Group, Matrix
 from mlrlang.syntax.nodes import Node
 
@@ -27,7 +28,7 @@ DENSE_INDICATORS = 6
 Encoded = Mapping[Variable, np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class CodedTerm:
     """A term with its coding. Its columns run with the first variable's changing fastest."""
 
@@ -96,7 +97,7 @@ class CodedTerm:
         ]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Spec:
     formula: Formula
     terms: tuple[CodedTerm, ...]

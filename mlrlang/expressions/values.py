@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,9 +10,10 @@ import numpy as np
 
 from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
+from mlrlang.record import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Basis:
     """Several numeric columns, as (columns, rows)."""
 

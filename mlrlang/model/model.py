@@ -17,6 +17,7 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, Rows
 from mlrlang.expressions.rows import Step
 from mlrlang.formula import Formula
+from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.distributions import f_p, t_critical, t_p
@@ -42,7 +43,7 @@ class Choice(Protocol):
     def replay(self, model: Model) -> Model: ...
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Lineage:
     """How a model came from its table."""
 
@@ -58,7 +59,7 @@ class Lineage:
     """The rows that choices saw before an update, which a later split may have made test rows."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Training:
     """The part of a model that needs its rows, and so is never saved."""
 
@@ -71,7 +72,7 @@ class Training:
     """Answers that took a pass over the rows, such as the leverages."""
 
 
-@dataclass(frozen=True)
+@record
 class Recipe:
     """How to get from a new file to the columns that a model reads."""
 
@@ -87,7 +88,7 @@ class Recipe:
         return list(dict.fromkeys([*self.kinds, *self.known, *(step.name for step in self.steps)]))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Model:
     spec: Spec
     options: Options

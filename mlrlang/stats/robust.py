@@ -6,10 +6,11 @@ The meat is summed over the rows of X F, whose columns are orthonormal, so colli
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from mlrlang.record import record
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.matrix import Group, Matrix
 from mlrlang.stats.solve import Solution
@@ -18,7 +19,7 @@ LEVERAGE_ONE = 1 - 1e-10
 """A row with more leverage than this is fitted exactly, whatever its response."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Scores:
     """A block's rows of X F, weighted residuals, and absorbed columns over their sums of squares."""
 
@@ -38,7 +39,7 @@ class _Scores:
         return cls(rotated, residuals if weights is None else residuals * weights, absorbed)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Meat:
     """The parts of a `Covariance` that one block of independent rows adds, and its rows of leverage one."""
 
@@ -84,7 +85,7 @@ def heteroskedastic(solution: Solution, meat: Meat, n: int, kind: str) -> Covari
     )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ClusterScores:
     """A block's score sums for its `clusters`, and those of the absorbed columns as `Covariance.links`."""
 

@@ -7,7 +7,7 @@ the same under any coding, and L V L' gives its interval from the model's own co
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -22,6 +22,7 @@ from mlrlang.expressions.values import Value
 from mlrlang.model.explain.inputs import Input
 from mlrlang.model.explain.scales import Scale
 from mlrlang.model.model import Model
+from mlrlang.record import record
 from mlrlang.syntax.nodes import Name, Node
 
 Kind = Literal["none", "step", "percent", "pair", "curve", "levels"]
@@ -34,7 +35,7 @@ _CROSSED_LEVELS, _CROSSED_SETTINGS = 12, 3
 _ROWS_AT_ONCE = 256
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Effects:
     """Those of one input, on the model's scale. The arrays are (settings, changes)."""
 
@@ -58,7 +59,7 @@ class Effects:
     """The settings and changes that lie far from every fitted row."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Differences:
     columns: np.ndarray
     combinations: np.ndarray
@@ -67,7 +68,7 @@ class _Differences:
     """What the offsets add. NaN where a row has no meaning to the model."""
 
 
-@dataclass(frozen=True)
+@record
 class _Supposing(Evaluator):
     """Takes the values of some expressions as given."""
 

@@ -14,6 +14,7 @@ from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Formula, Term
 from mlrlang.model.explore.alone import Alone
+from mlrlang.record import record
 from mlrlang.wording import counted
 
 
@@ -25,7 +26,7 @@ class Redundancy:
     drop: Term | None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Suggestion:
     design: Design
     redundant: list[Redundancy]

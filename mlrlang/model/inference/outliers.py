@@ -14,6 +14,7 @@ from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
 from mlrlang.model.summary import summary
 from mlrlang.parallel import Answer
+from mlrlang.record import record
 from mlrlang.result import Grid, Note, Result
 from mlrlang.wording import counted, numbered
 
@@ -39,7 +40,7 @@ class Rule:
         return f"Cook's distance over {threshold:.4g}{source if self.above is None else ''}"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Found:
     threshold: float
     cells: dict[str, np.ndarray]

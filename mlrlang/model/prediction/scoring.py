@@ -14,6 +14,7 @@ from mlrlang.design.spec import Spec
 from mlrlang.design.variable import MISSING, UNSEEN, Variable
 from mlrlang.expressions.functions.factors import as_factor
 from mlrlang.expressions.values import as_column
+from mlrlang.record import record
 from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.solve import Solution
@@ -41,7 +42,7 @@ class Tally:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scored:
     """`fit` has an entry for every row of the block; `matrix` holds the rows that are `usable`."""
 
@@ -110,7 +111,7 @@ def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
     return everywhere
 
 
-@dataclass(frozen=True)
+@record
 class Accuracy:
     """Sums over the rows that have both a prediction and an actual value. They add over blocks and folds."""
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import nan, sqrt
 
 import numpy as np
 
+from mlrlang.record import record
+
 _DENSE_CELLS = 65_536
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class CrossTable:
     shape: tuple[int, int]
     counts: np.ndarray
