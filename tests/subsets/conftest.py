@@ -12,6 +12,7 @@ def use(monkeypatch):
         for setting, value in {
             "_SMALL": terms,
             "_MIDDLING": terms,
+            "_EVERY_CELLS": 0,
             "_FEW_TERMS": 0,
             "_SPLIT_COST": 0,
             "_PATIENCE": 1e9,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,16 +26,16 @@ class Branch:
     vectors: Floats
     """Those of each free term in turn, and then the response, all less what the fixed terms explain."""
 
-    @property
+    @cached_property
     def owners(self) -> Integers:
         """For each vector but the response, its term's place in `free`."""
         return np.repeat(np.arange(len(self.free)), self.widths)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.fixed.sum())
 
-    @property
+    @cached_property
     def requires(self) -> Flags:
         """Among the free terms, by their places."""
         return np.ascontiguousarray(self.problem.requires[self.free][:, self.free])
@@ -88,12 +89,12 @@ class Branch:
 
 def whole(problem: Problem, keep: Collection[int]) -> Branch:
     count = len(problem.columns)
-    return _afresh(problem, np.zeros(count, dtype=bool), [], np.arange(count)).fixing(keep)
+    branch = _afresh(problem, np.zeros(count, dtype=bool), [], np.arange(count))
+    return branch.fixing(keep) if keep else branch._reduced()
 
 
 def _afresh(problem: Problem, fixed: Flags, fixed_columns: Sequence[int], free: Integers) -> Branch:
-    vectors = problem.vectors([*fixed_columns, *problem.columns_of(free)])
+    vectors = problem.vectors([*fixed_columns, *problem.columns_of(free.tolist())])
     basis = span.orthonormal_basis(vectors[: len(fixed_columns)], problem.rows)
-    widths = np.array([len(problem.columns[term]) for term in free], dtype=np.intp)
     rest = span.residuals(vectors[len(fixed_columns) :], basis, problem.rows)
-    return Branch(problem, fixed, len(basis), free, widths, rest)
+    return Branch(problem, fixed, len(basis), free, problem.widths[free], rest)

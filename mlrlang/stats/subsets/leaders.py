@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import insort
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ SLACK = 1e-8
 """Limits are raised by this share, so that a fit and not a bound settles ties and rounding error."""
 _TIE = 1e-11
 _TIE_FLOOR = 1e-3
+_WAVE = 1024
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Leaders:
         self._watch = watch
         self._floor = _TIE_FLOOR * float(np.linalg.norm(problem.values[-1])) or 1.0
         self._fitted: set[tuple[int, ...]] = set()
+        self._exact = False
         self._by_size: list[list[tuple[int, tuple[int, ...], Subset]]] = [[] for _ in range(largest + 1)]
         self._winner: tuple[int, int, tuple[int, ...], Subset] | None = None
 
@@ -66,17 +69,34 @@ class Leaders:
         return Found(subsets, self._winner[-1] if self._winner else None)
 
     def offer(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
-        """Fit those that may lead. Going from the lowest SSE up, most are ruled out before their turn."""
-        sizes = members.sum(axis=1)
-        limits = np.maximum(self.size_limit[sizes], self.rank_limit[ranks])
-        hopeful = np.flatnonzero((least_sse <= limits) & (sizes <= self.largest))
-        hopeful = hopeful[np.argsort(least_sse[hopeful], kind="stable")]
-        figures = (array[hopeful].tolist() for array in (least_sse, sizes, ranks))
-        for index, sse, size, rank in zip(hopeful.tolist(), *figures, strict=True):
-            if sse <= self.size_limit[size] or sse <= self.rank_limit[rank]:
-                terms = tuple(members[index].nonzero()[0].tolist())
-                if terms not in self._fitted and self._may_lead(terms, sse, rank):
-                    self._enter(terms)
+        """Fit those that may lead, in waves. The lowest of each size go first, and rule out most others."""
+        sizes, wave = members.sum(axis=1), max(self.top, 1)
+        groups = sizes if self.top else np.zeros_like(sizes)
+        waiting = np.flatnonzero(sizes <= self.largest)
+        while True:
+            limits = np.maximum(self.size_limit[sizes[waiting]], self.rank_limit[ranks[waiting]])
+            if not len(waiting := waiting[least_sse[waiting] <= limits]):
+                return
+            waiting = waiting[np.lexsort((least_sse[waiting], groups[waiting]))]
+            first = np.arange(len(waiting)) - np.searchsorted(groups[waiting], groups[waiting]) < wave
+            first &= first.cumsum() <= _WAVE
+            chosen, waiting, wave = waiting[first], waiting[~first], min(2 * wave, _WAVE)
+            self._fit(members[chosen], least_sse[chosen], ranks[chosen])
+
+    def _fit(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
+        every, ends = members.nonzero()[1].tolist(), members.sum(axis=1).cumsum().tolist()
+        subsets = [tuple(every[start:end]) for start, end in pairwise([0, *ends])]
+        new = [place for place, terms in enumerate(subsets) if terms not in self._fitted]
+        if self._exact:
+            new = [place for place in new if self._may_lead(subsets[place], least_sse[place], ranks[place])]
+        if not new:
+            return
+        winner = self._winner
+        for subset in self.problem.fit([subsets[place] for place in new], members[new]):
+            self._enter(subset)
+        if self._winner and self._winner is not winner:
+            limits = (self._padded(self._score(self._winner[-1])) - self.offset) / self.scale
+            self.rank_limit[:] = np.where(np.isfinite(self.scale), limits, CLOSED)
 
     def worth_growing(self, members: Flags, bounds: Floats, ranks: Integers, free: Integers) -> Flags:
         """Whether each subset may lead once some free terms join it, if that leaves an SSE of its bound."""
@@ -113,23 +133,23 @@ class Leaders:
             return False
         return bool(sse <= self.rank_limit[rank])
 
-    def _enter(self, terms: tuple[int, ...]) -> None:
+    def _enter(self, subset: Subset) -> None:
+        terms, sse, rank = subset
         self._watch.tick()
         self._fitted.add(terms)
-        subset = self.problem.fit(terms)
+        self._exact |= not sse
         if self.top:
             entries = self._by_size[len(terms)]
-            insort(entries, (self._grade(subset.sse), terms, subset))
+            insort(entries, (self._grade(sse), terms, subset))
             del entries[self.top :]
             if len(entries) == self.top:
                 self.size_limit[len(terms)] = self._padded(entries[-1][-1].sse)
-        if subset.sse <= self.rank_limit[subset.rank]:
-            score = self.scale[subset.rank] * subset.sse + self.offset[subset.rank]
-            entry = (self._grade(score), len(terms), terms, subset)
-            if self._winner is None or entry < self._winner:
-                self._winner = entry
-                limits = (self._padded(score) - self.offset) / self.scale
-                self.rank_limit[:] = np.where(np.isfinite(self.scale), limits, CLOSED)
+        if sse <= self.rank_limit[rank]:
+            entry = (self._grade(self._score(subset)), len(terms), terms, subset)
+            self._winner = min(entry, self._winner or entry)
+
+    def _score(self, subset: Subset) -> float:
+        return float(self.scale[subset.rank] * subset.sse + self.offset[subset.rank])
 
     def _grade(self, sse: float) -> int:
         """SSE on a grid as fine as rounding error allows. Unlike a tolerance, a grid makes ties transitive,

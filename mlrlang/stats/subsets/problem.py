@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mlrlang.stats.subsets import span
-from mlrlang.stats.subsets.span import Flags, Floats
+from mlrlang.stats.subsets.minors import Minors
+from mlrlang.stats.subsets.span import Flags, Floats, Integers
 
 Recode = Callable[[tuple[int, ...]], Sequence[int]]
 
@@ -20,8 +23,7 @@ _EXACT = 1e-5
 """Huge coefficients bring huge noise, but a residual over this share of the response is never called zero."""
 
 
-@dataclass(frozen=True)
-class Subset:
+class Subset(NamedTuple):
     terms: tuple[int, ...]
     sse: float
     rank: int
@@ -40,6 +42,12 @@ class Problem:
     """The terms whose columns `recode` decides."""
     independent: bool
     """No column, nor the response, is anywhere near aliased in any subset, so noise need not be tracked."""
+    minors: Minors | None
+    """For the terms' columns in turn, if they are few and well conditioned."""
+
+    @cached_property
+    def widths(self) -> Integers:
+        return np.array([len(columns) for columns in self.columns], dtype=np.intp)
 
     @property
     def rows(self) -> int:
@@ -47,7 +55,7 @@ class Problem:
 
     @property
     def rank_is_size(self) -> bool:
-        return self.independent and all(len(columns) == 1 for columns in self.columns)
+        return self.independent and bool((self.widths == 1).all())
 
     def columns_of(self, terms: Iterable[int]) -> list[int]:
         return [column for term in terms for column in self.columns[term]]
@@ -58,8 +66,14 @@ class Problem:
         values = self.values.take(chosen, axis=0)
         return values if self.independent else np.hstack([values, np.diag(self.noise[chosen])])
 
-    def fit(self, terms: tuple[int, ...]) -> Subset:
-        """The answer depends on the subset alone, so it is the same whichever way the search came to it."""
+    def fit(self, subsets: Sequence[tuple[int, ...]], members: Flags) -> Iterable[Subset]:
+        """Subsets, given both ways. An answer depends on its subset alone, not on the way to it."""
+        if not self.minors:
+            return map(self._fit, subsets)
+        sse = self.minors.sse(members.repeat(self.widths, axis=1))
+        return map(Subset, subsets, sse.tolist(), (members @ self.widths).tolist())
+
+    def _fit(self, terms: tuple[int, ...]) -> Subset:
         vectors = self.vectors(self.recode(terms) if self.recode else self.columns_of(terms))
         if self.independent:
             rank = len(vectors) - 1
@@ -87,20 +101,22 @@ def pose(
 
     own_columns = tuple([int(column) for column in term] for term in columns)
     used = [column for term in own_columns for column in term] + [-1]
-    independent = not recode and _far_from_aliased(values[used], noise[used])
+    independent, minors = False, None
+    if not recode and len(used) <= values.shape[1]:
+        lower = span.triangle(values[used])
+        if (inverse := span.inverse_of(lower)) is not None:
+            # In a combination c of the vectors, |c[i]| is at most its length times the root of i's inflation.
+            inflation = np.vecdot(inverse.T, inverse.T)
+            independent = bool(noise[used] @ np.sqrt(inflation) < _NEGLIGIBLE)
+            if independent and Minors.suit(inflation):
+                minors = Minors(lower, inverse, float(scale[-1]) ** 2)
     values = np.ascontiguousarray(values)
     values[-1] *= scale[-1]
     noise[-1] *= scale[-1]
     is_linked = np.zeros(len(columns), dtype=bool)
     is_linked[slice(None) if linked is None else list(linked)] = recode is not None
     needs = _closure(requires or (), len(columns))
-    return Problem(values, noise, own_columns, needs, recode, is_linked, independent)
-
-
-def _far_from_aliased(values: Floats, noise: Floats) -> bool:
-    """In any combination c of the vectors, |c[i]| is at most its length times the root of i's inflation."""
-    inverse = span.inverse_of(span.triangle(values))
-    return inverse is not None and bool(noise @ np.linalg.norm(inverse, axis=0) < _NEGLIGIBLE)
+    return Problem(values, noise, own_columns, needs, recode, is_linked, independent, minors)
 
 
 def _closure(requires: Sequence[Collection[int]], count: int) -> Flags:

@@ -15,10 +15,13 @@ from mlrlang.stats.subsets import breadth, span
 from mlrlang.stats.subsets.branch import Branch, whole
 from mlrlang.stats.subsets.conditioning import cross_products, entanglement
 from mlrlang.stats.subsets.leaders import Criterion, Found, Leaders
+from mlrlang.stats.subsets.minors import Minors
 from mlrlang.stats.subsets.problem import Recode, pose
 from mlrlang.stats.subsets.span import Floats
 from mlrlang.stats.subsets.watch import OutOfTime, Watch
 
+_EVERY_CELLS = 150_000
+"""Up to so many numbers in all the minors, trying every subset is the quickest search."""
 _SMALL = 12
 """Terms up to which NumPy is the quicker even when numba is loaded."""
 _MIDDLING = 36
@@ -65,6 +68,9 @@ def best_subsets(
     _check_size(len(columns), sum(map(len, columns)), largest - len(keep))
     problem = pose(factor, columns, requires, noise, recode, linked)
     leaders = Leaders(problem, watch, largest, top if sizes else 0, criterion)
+    if problem.minors and 2 ** len(columns) * (problem.minors.order + 2) ** 2 <= _EVERY_CELLS:
+        _try_every_subset(problem.minors, keep, leaders)
+        return leaders.found()
     root = whole(problem, keep)
     if not _done_without_numba(root, leaders, watch):
         with single_threaded_blas():
@@ -80,6 +86,16 @@ def _check_size(terms: int, columns: int, depth: int) -> None:
             f"{terms:,} candidate terms with {columns:,} columns are too many for an exact search",
             "give a small max=, fit fewer terms, or use select stepwise",
         )
+
+
+def _try_every_subset(minors: Minors, keep: Collection[int], leaders: Leaders) -> None:
+    problem = leaders.problem
+    places = np.arange(len(problem.columns))
+    members = (np.arange(2 ** len(places))[:, None] >> places & 1).astype(bool)
+    members = members[
+        members[:, list(keep)].all(axis=1) & ~(members @ problem.requires > members).any(axis=1)
+    ]
+    leaders.offer(members, minors.sse(members.repeat(problem.widths, axis=1)), members @ problem.widths)
 
 
 def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:

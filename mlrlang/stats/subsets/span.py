@@ -31,7 +31,7 @@ def least_sse(lengths: Floats, responses: Floats, rows: int) -> Floats:
 
 def residuals(vectors: Floats, basis: Floats, rows: int) -> Floats:
     """What an orthonormal basis leaves of the vectors. The second pass removes the first's rounding error."""
-    for _ in range(2):
+    for _ in range(2 if len(basis) else 0):
         vectors = vectors - (vectors[..., :rows] @ basis[:, :rows].T) @ basis
     return vectors
 
@@ -41,7 +41,7 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
     basis = np.empty_like(vectors)
     rank = 0
     for vector in vectors:
-        residual = residuals(vector, basis[:rank], rows) if rank else vector
+        residual = residuals(vector, basis[:rank], rows)
         norm = length(residual, rows)
         if norm > noise_in(residual, rows):
             basis[rank] = residual / norm
@@ -51,7 +51,13 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
 
 def triangle(values: Floats) -> Floats:
     """The same vectors rotated so that the first k lie in the first k coordinates. Takes stacks too."""
+    if values.ndim == 2 and not values[0, 1:].any() and _is_triangle(values):
+        return values[:, : len(values)]
     return np.swapaxes(np.linalg.qr(values.mT, mode="r"), -1, -2)
+
+
+def _is_triangle(values: Floats) -> bool:
+    return not values.any(where=np.arange(len(values))[:, None] < np.arange(values.shape[1]))
 
 
 def inverse_of(lower: Floats) -> Floats | None:
