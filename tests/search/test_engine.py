@@ -1,5 +1,6 @@
 """The array-level searches, against a naive search that refits every model by SVD."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,15 +12,18 @@ from mlrlang.expressions.dataset import shuffled
 from mlrlang.stats import summary as summaries
 from mlrlang.stats.matrix import Group, Matrix
 from mlrlang.stats.search import folds as folding
+from mlrlang.stats.search import walk as walking
+from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.problem import Candidates, pose
-from mlrlang.stats.search.resample import bootstrap_counts, fold_labels
+from mlrlang.stats.search.resample import bootstrap_counts, fold_labels, reweighted, summaries_of
 from mlrlang.stats.search.rule import Rule
+from mlrlang.stats.search.together import search_together
 from mlrlang.stats.search.walk import walk
 
 from support.exact import exact_sse
 
 
-def synthetic(seed):
+def synthetic(seed, aliased=0.3):
     """[X y], weights and candidates: numbers, sums of them, factors with rare levels, and one interaction."""
     rng = np.random.default_rng(seed)
     n, intercept = int(rng.integers(45, 90)), seed % 4 > 0
@@ -32,7 +36,7 @@ def synthetic(seed):
         np.full(n, 2.0),
         codes[0] ** 2.0,
     ]
-    numbers += [extra for extra in extras if rng.random() < 0.3]
+    numbers += [extra for extra in extras if rng.random() < aliased]
     numbers = [numbers[place] for place in rng.permutation(len(numbers))]
     y = sum(rng.choice([0, 0.3, 1]) * x / (x.std() or 1) for x in numbers) + rng.normal(size=n)
     y += rng.choice([0, 1]) * rng.normal(size=7)[codes[0]] + rng.choice([0, 1]) * codes[1] * numbers[0] / (
@@ -68,8 +72,8 @@ class InFourFolds:
     def scan(self, task):
         return ((fold, task(fold, *self.take(self.labels == fold))) for fold in range(4))
 
-    def without(self, fold):
-        return lambda task: iter([task(*self.take(self.labels != fold))])
+    def among(self, folds):
+        return lambda task: iter([task(*self.take(np.isin(self.labels, folds)))])
 
 
 def fitter(matrix, weights, candidates):
@@ -165,6 +169,83 @@ def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeyp
         expected = np.where(lost, np.nan, y - x @ inverse @ (y * root)[~held])[held]
         errors = end.predictor().errors(matrix)[held]
         assert errors == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
+
+
+def coded_by_contrasts(seed):
+    """As `synthetic`, less the indicator that makes one factor aliased with the intercept."""
+    matrix, weights, candidates = synthetic(seed, aliased=0.05)
+    columns = [*candidates.columns[:-2], candidates.columns[-2][:2], candidates.columns[-1]]
+    first, second, third = matrix.groups
+    third = replace(third, at=third.at - 1)
+    columns[-1] = third.at.tolist()
+    at = np.append(matrix.at[:-1], matrix.width - 2)
+    groups = replace(first, codes=(first.codes + 4) % 7), replace(second, at=second.at[:2]), third
+    return Matrix(matrix.width - 1, matrix.dense, at, groups), weights, replace(candidates, columns=columns)
+
+
+def test_searches_in_step_end_where_a_naive_one_does(monkeypatch):
+    answered = 0
+    for seed in range(40):
+        monkeypatch.setattr(summaries, "ABSORB_FROM", 5 if seed % 2 else 100)
+        matrix, weights, candidates = coded_by_contrasts(seed)
+        parts = [np.flatnonzero(np.arange(len(matrix)) % 4 != fold) for fold in range(4)]
+        rows = [(matrix.take(part), None if weights is None else weights[part]) for part in parts]
+        method = ["backward", "forward", "stepwise"][seed % 3]
+        rule = Rule(method, ["p", "aic", "bic", "cp", "adjr2"][seed % 5], 0.1, 0.1, from_full=seed % 6 == 2)
+        ends = search_together([posed(*own, candidates) for own in rows], rule)
+        for own, end in zip(rows, ends, strict=True):
+            if end:
+                terms = set(range(len(candidates)) if method == "backward" or rule.from_full else ())
+                for term, *_ in naive(fitter(*own, candidates), len(own[0]), candidates, rule):
+                    terms ^= {term}
+                assert end.terms == terms
+                expected = Position(end.problem, terms).predictor().errors(matrix)
+                assert end.predictor().errors(matrix) == pytest.approx(expected, abs=1e-8, nan_ok=True)
+                answered += 1
+    assert answered > 100
+
+
+@pytest.mark.parametrize(
+    "limits", [{}, {"size": 3}, {"most": 2}, {"keep": (1,)}, {"keep": (1, 2), "size": 2}, {"enter": 0.9}]
+)
+def test_a_swept_search_takes_the_steps_of_the_orthogonal_one(limits, monkeypatch):
+    monkeypatch.setattr(walking, "_WIDE", 0)
+    answered = 0
+    for seed in range(30):
+        monkeypatch.setattr(summaries, "ABSORB_FROM", 5 if seed % 2 else 100)
+        problem = posed(*coded_by_contrasts(seed))
+        rule = Rule(["backward", "forward", "stepwise"][seed % 3], ["p", "aic"][seed // 3 % 2], **limits)
+        if path := walking.sweep(problem, rule):
+            expected = walk(problem, rule)
+            figures = [[[*move, f, log_p] for move, f, log_p, _ in own.steps] for own in (path, expected)]
+            assert np.ravel(figures[0]) == pytest.approx(np.ravel(figures[1]), rel=1e-8)
+            assert not expected.cycled
+            answered += 1
+    assert answered > 10
+
+
+def test_a_tie_is_left_to_the_orthogonal_search():
+    signs = np.kron(np.kron([[1.0, 1], [1, -1]], [[1, 1], [1, -1]]), [[1, 1], [1, -1]])
+    dense = np.vstack([signs[:3], signs[1] + signs[2] + signs[5] / 10])
+    problem = posed(Matrix(4, dense, np.arange(4)), None, Candidates([[1], [2]], [[], []], True))
+    assert search_together([problem], Rule("forward", size=1)) == [None]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_samples_summarised_together_equal_their_own_rows(seed, monkeypatch):
+    monkeypatch.setattr(summaries, "ABSORB_FROM", 5 if seed % 2 else 100)
+    matrix, weights, candidates = synthetic(seed, aliased=0)
+    whole, counts = (
+        posed(matrix, weights, candidates).summary,
+        np.array([*bootstrap_counts(len(matrix), 5, 0)]),
+    )
+    found = summaries_of(reweighted(matrix, weights, counts.T, whole), whole)
+    for times, summary in zip(counts, found, strict=True):
+        rows = matrix.shifted(whole.shift).spread()
+        cross = rows * times * (1 if weights is None else weights) @ rows.T
+        assert summary.cross == pytest.approx(cross[np.ix_(whole.inner, whole.inner)])
+        assert summary.border == pytest.approx(cross[np.ix_(whole.inner, whole.outer)])
+        assert summary.diagonal == pytest.approx(cross.diagonal()[whole.outer])
 
 
 @pytest.mark.parametrize("method", ["backward", "forward"])

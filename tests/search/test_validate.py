@@ -119,8 +119,10 @@ def test_a_fold_too_small_to_search_is_unscored_with_a_note():
 
 
 @pytest.mark.parametrize("search", ["backward", "stepwise by=aic", "best"])
-def test_shares_are_those_of_searching_each_bootstrap_sample(search):
-    data, script = synthetic(6), f"fit y ~ a + b + c + f + rare weights=w; select {search} folds=0"
+@pytest.mark.parametrize("last_term", ["rare", "a:f", "huge"])
+def test_shares_are_those_of_searching_each_bootstrap_sample(search, last_term):
+    data, script = synthetic(6), f"fit y ~ a + b + c + f + {last_term} weights=w; select {search} folds=0"
+    data["huge"] = np.where(np.arange(70) == 5, 1e17, data["y"] + 4 * data["w"])
     generator = np.random.RandomState(3)
     picks = [
         last(script, session_on(some_rows(data, generator.randint(70, size=70)))).values["terms"]
@@ -152,10 +154,11 @@ def test_a_table_read_in_blocks_gives_the_same_figures(tmp_path):
     pd.DataFrame(synthetic(1, 40_000)).to_parquet(path, row_group_size=9_000)
     script = """split test=0.1 validation=0.1; fit y ~ a * f + b + total + w + rare where c > -2
         select backward folds=3; validate; validate folds=3; select forward by=validation folds=0
-        fit y ~ ns(a, 2) + b weights=w; select best folds=2; fit y ~ a + f; validate folds=all"""
+        fit y ~ ns(a, 2) + b weights=w; select best folds=2; fit y ~ a + f; validate folds=all
+        fit y ~ a * f + b + w; select backward sl=0.5 folds=0; stability samples=10"""
     session = Session()
     in_blocks = run(session, f'load "{path}" memory="1MB"; {script}')
     assert not session.table.table.in_memory
     for got, expected in zip(in_blocks, run(Session(), f'load "{path}"; {script}'), strict=True):
-        for name in {"cv_r2", "r2", "rmse", "unscored"} & set(expected.values):
+        for name in {"cv_r2", "r2", "rmse", "unscored", "same"} & set(expected.values):
             assert got.values[name] == pytest.approx(expected.values[name], rel=1e-10, nan_ok=True)

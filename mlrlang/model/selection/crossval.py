@@ -31,6 +31,9 @@ from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import Candidates, Problem, pose
 from mlrlang.stats.search.resample import fold_labels
+from mlrlang.stats.search.together import End
+
+_Choose = Callable[[Iterator[Problem]], Iterator[Position | End | MlrError]]
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,12 @@ def cross_validate(
         return _by_refitting(model, history, rows, labels, count)
     if selection:
         search = Search(model, selection)
-        return _by_summaries(DealtDesign(search.design, labels, count), search.problem, search.end, absolute)
+        return _by_summaries(DealtDesign(search.design, labels, count), search.problem, search.ends, absolute)
     intercept = model.formula.intercept
     whole = Candidates([range(intercept, model.spec.width)], [[]], intercept)
     problem = pose(whole, training.summary, training.design.scan)
     dealt = DealtDesign(training.design, labels, count)
-    return _by_summaries(dealt, problem, lambda fold: Position(fold, [0]), absolute)
+    return _by_summaries(dealt, problem, lambda folds: (Position(fold, [0]) for fold in folds), absolute)
 
 
 def _with_outliers(model: Model) -> Rows:
@@ -99,12 +102,6 @@ def _in_turn(count: int) -> Iterator[int]:
         yield fold
 
 
-def _failed(error: MlrError) -> MlrError:
-    if error.code == TIME_LIMIT:
-        raise error
-    return error
-
-
 def _by_refitting(
     model: Model, history: Sequence[Choice], rows: Rows, labels: np.ndarray, count: int
 ) -> CrossValidation:
@@ -113,23 +110,23 @@ def _by_refitting(
         try:
             refitted = replayed(model, rows.only(labels != fold), history)
         except MlrError as error:
-            failures.append(_failed(error))
+            if error.code == TIME_LIMIT:
+                raise
+            failures.append(error)
         else:
             accuracy += accuracy_on(refitted, rows.only(labels == fold))
     return CrossValidation(count, rows.n_rows, accuracy, failures)
 
 
-def _by_summaries(
-    rows: DealtDesign, whole: Problem, choose: Callable[[Problem], Position], absolute: bool
-) -> CrossValidation:
+def _by_summaries(rows: DealtDesign, whole: Problem, choose: _Choose, absolute: bool) -> CrossValidation:
     folds, design, count = Folds(whole, rows), rows.design, rows.count
     predictors: dict[int, Predictor] = {}
     failures = []
-    for fold, problem in zip(_in_turn(count), folds.problems(), strict=True):
-        try:
-            predictors[fold] = choose(problem).predictor()
-        except MlrError as error:
-            failures.append(_failed(error))
+    for fold, end in zip(_in_turn(count), choose(folds.problems()), strict=True):
+        if isinstance(end, MlrError):
+            failures.append(end)
+        else:
+            predictors[fold] = end.predictor()
 
     spec, summary = design.spec, whole.summary
     plain = spec.formula.intercept and not (design.weights or spec.formula.offsets or failures or absolute)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.expressions import Rows
-from mlrlang.parallel import Answer
+from mlrlang.parallel import Answer, added
 from mlrlang.stats.matrix import Matrix, Scan
+from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.resample import bootstrap_counts, reweighted, samples_a_pass, summaries_of
+from mlrlang.stats.summary import Summary, summarise, total
 
 _BLOCK_CELLS = 1_500_000
+_SAMPLED_ROWS = 2_560
 
 
 def aligned(rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -57,18 +62,35 @@ class DealtDesign:
     ) -> Iterator[tuple[int, Answer]]:
         return self.map(lambda fold, _, matrix, weights: task(fold, matrix, weights))
 
-    def without(self, fold: int) -> Scan:
-        return lambda task: replace(self.design, rows=self.design.rows.only(self.labels != fold)).scan(task)
+    def among(self, folds: Sequence[int]) -> Scan:
+        return replace(self.design, rows=self.design.rows.only(np.isin(self.labels, folds))).scan
 
 
-def drawn(design: Design, counts: np.ndarray) -> Scan:
-    """Passes over a sample that holds each row so many times, which is to multiply its weight."""
-    counts = aligned(design.rows, counts)
-    sample = replace(design, rows=design.rows.only(counts > 0))
+def resampled(design: Design, whole: Problem, samples: int, seed: int) -> Iterator[Problem]:
+    """The problem on each bootstrap sample. To hold a row so many times is to multiply its weight."""
+    summary, read = whole.summary, design.read
+    draws = (aligned(design.rows, counts) for counts in bootstrap_counts(whole.n, samples, seed))
+    summarise_one = partial(
+        summarise, intercept=whole.candidates.intercept, absorb=whole.absorbed is not None
+    )
+    size = samples_a_pass(summary, design.rows.table.n_rows)
 
-    def scan(task: Callable[[Matrix, np.ndarray | None], Answer]) -> Iterator[Answer]:
-        return sample.scan(
-            lambda matrix, weights, times: task(matrix, times * (1.0 if weights is None else weights)), counts
-        )
+    def task(block: Block, counts: np.ndarray) -> Sequence[np.ndarray]:
+        return reweighted(*read(block), counts, summary)
 
-    return scan
+    while batch := list(islice(draws, size)):
+        found: Sequence[Summary | None] = [None]
+        if len(batch) > 1:
+            parts = design.rows.map(task, design.columns, np.array(batch).T, block_rows=_SAMPLED_ROWS)
+            found = summaries_of(added(parts), summary)
+        for counts, own in zip(batch, found, strict=True):
+            scan = partial(_scan_drawn, design, counts)
+            yield whole.part(own or replace(total(scan(summarise_one)), n=whole.n), scan)
+
+
+def _scan_drawn(
+    design: Design, counts: np.ndarray, task: Callable[[Matrix, np.ndarray | None], Answer]
+) -> Iterator[Answer]:
+    return replace(design, rows=design.rows.only(counts > 0)).scan(
+        lambda matrix, weights, times: task(matrix, times * (1.0 if weights is None else weights)), counts
+    )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import nan
 from time import monotonic
 
 import numpy as np
@@ -19,8 +20,9 @@ from mlrlang.model.selection.request import SECONDS, Request
 from mlrlang.stats.search.best import Ranking, best
 from mlrlang.stats.search.position import Position
 from mlrlang.stats.search.problem import Problem, pose
-from mlrlang.stats.search.rule import Rule, Saturated
-from mlrlang.stats.search.walk import Path, walk
+from mlrlang.stats.search.rule import Rule, Saturated, full_mse
+from mlrlang.stats.search.together import End, in_batches
+from mlrlang.stats.search.walk import Path, sweep, walk
 from mlrlang.stats.summary import Summary
 from mlrlang.wording import counted
 
@@ -41,7 +43,8 @@ class Selection:
 
     def replay(self, model: Model) -> Model:
         search = Search(model, self)
-        return search.model_at(search.end(search.problem))
+        search.rule = replace(search.rule, top=1, sizes=False)
+        return search.model_at(search.first().end)
 
 
 def restarted(history: Sequence[Choice]) -> list[Choice]:
@@ -74,6 +77,14 @@ class Search:
         summary = training.summary if known else self.design.summary(self.pool.absorb)
         return pose(self.pool.candidates, summary, self.design.scan)
 
+    @cached_property
+    def mse(self) -> float:
+        """As `full_mse`, which the fit of every candidate has already found."""
+        training = self._training
+        if training.design.spec is training.candidates:
+            return self.model.variance or nan
+        return training.cache.get("mse") or full_mse(self.problem)
+
     def run(self, problem: Problem, rule: Rule, quiet: bool = True) -> Path | Ranking:
         try:
             if rule.method == "best":
@@ -92,17 +103,29 @@ class Search:
         except OutOfTime:
             raise self._out_of_time(again=problem is not self.problem) from None
 
-    def end(self, problem: Problem) -> Position:
-        """Where the search ends on some rows, with no table of the way there."""
-        return self.run(problem, replace(self.rule, top=1, sizes=False)).end
+    def first(self, quiet: bool = True) -> Path | Ranking:
+        """The search on the model's own rows."""
+        return sweep(self.problem, self.rule) or self.run(self.problem, self.rule, quiet)
 
-    def model_at(self, position: Position) -> Model:
+    def ends(self, problems: Iterable[Problem]) -> Iterator[Position | End | MlrError]:
+        """Where the search ends on other rows, or why it cannot be run there."""
+        rule = replace(self.rule, top=1, sizes=False)
+        for problem, end in in_batches(problems, rule):
+            try:
+                yield end or self.run(problem, rule).end
+            except MlrError as error:
+                if error.code == TIME_LIMIT:
+                    raise
+                yield error
+
+    def model_at(self, position: Position | End) -> Model:
         training, chosen = self._training, sorted(position.terms)
         before = replace(training, lineage=replace(training.lineage, history=self.earlier))
         terms = [self.terms[place] for place in chosen]
         model = with_terms(
             replace(self.model, training=before), terms, self.selection, self._summary_of(chosen)
         )
+        model.trained("select").cache["mse"] = self.mse
         if not self.pool.candidates.recode:  # That is a closure, and a model must pickle.
             model.trained("select").cache["problem"] = self.problem
         return model

@@ -17,7 +17,7 @@ from mlrlang.model.summary import summary
 from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.search.best import Ranking
-from mlrlang.stats.search.rule import Rule, full_mse
+from mlrlang.stats.search.rule import Rule
 from mlrlang.stats.search.walk import Path
 from mlrlang.wording import counted
 
@@ -48,7 +48,7 @@ def select(model: Model, request: Request) -> tuple[Model, Result]:
     selection = Selection.starting_now(request, terms)
     search = Search(model, selection)
     request.check_against(terms, search.pool.candidates)
-    found = search.run(search.problem, search.rule, quiet=False)
+    found = search.first(quiet=False)
     chosen, tables = search.model_at(found.end), _Tables(search)
     notes = list(_notes(search, found))
 
@@ -101,7 +101,7 @@ class _Tables:
     """The models that a search passed through, with the figures that a fit of each would give."""
 
     def __init__(self, search: Search) -> None:
-        self._search, self._mse = search, full_mse(search.problem)
+        self._search, self._mse = search, search.mse
         self._fields = (*_FIGURES, "validation_r2") if search.validation else _FIGURES
         wanted = {"adjr2": "adj_r2", "validation": "validation_r2"}.get(search.rule.by, search.rule.by)
         spare = [

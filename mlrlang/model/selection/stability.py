@@ -12,16 +12,13 @@ import numpy as np
 from mlrlang import progress
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
-from mlrlang.model.selection.dealt import drawn
+from mlrlang.model.selection.dealt import resampled
 from mlrlang.model.selection.request import MOST_REPEATED
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.model.selection.select import describe
 from mlrlang.result import Grid, Note, Result
-from mlrlang.stats.search.problem import Problem, pose
-from mlrlang.stats.search.resample import bootstrap_counts
 from mlrlang.stats.search.rule import Method
 from mlrlang.stats.search.walk import Path
-from mlrlang.stats.summary import summarise, total
 from mlrlang.wording import counted, listed
 
 _FIRM = 0.8
@@ -39,17 +36,13 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
     chosen = {place for place, term in enumerate(terms) if term in model.formula.terms}
 
     counts, same, failures = np.zeros(len(terms)), 0, []
-    for sample, problem in enumerate(_resampled(search, samples, seed)):
+    for sample, end in enumerate(search.ends(resampled(search.design, search.problem, samples, seed))):
         progress.report(f"resampling: {sample + 1:,} of {samples:,}", sample / samples)
-        try:
-            found = search.end(problem).terms
-        except MlrError as error:
-            if error.code == TIME_LIMIT:
-                raise
-            failures.append(error)
+        if isinstance(end, MlrError):
+            failures.append(end)
         else:
-            counts[list(found)] += 1
-            same += found == chosen
+            counts[list(end.terms)] += 1
+            same += end.terms == chosen
     done = samples - len(failures)
     shares = counts / (done or nan)
     notes = []
@@ -79,15 +72,6 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
         figures=(),
         closing=[" ".join(closing)] if closing else (),
     )
-
-
-def _resampled(search: Search, samples: int, seed: int) -> Iterator[Problem]:
-    whole = search.problem
-    intercept, absorb = whole.candidates.intercept, whole.absorbed is not None
-    for counts in bootstrap_counts(whole.n, samples, seed):
-        rows = drawn(search.design, counts)
-        summary = total(rows(lambda matrix, weights: summarise(matrix, weights, intercept, absorb)))
-        yield pose(whole.candidates, replace(summary, n=whole.n), rows, whole)
 
 
 def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:

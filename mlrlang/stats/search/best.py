@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import groupby, islice
-from math import nan
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from mlrlang.stats.search.basis import Basis
 from mlrlang.stats.search.position import TIE, Position
 from mlrlang.stats.search.problem import Problem
 from mlrlang.stats.search.rule import Rule, Saturated, Score, Validation, score
+from mlrlang.stats.search.together import End
 
 
 class Fitted(NamedTuple):
@@ -24,7 +25,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    end: Position
+    end: End
     subsets: list[Fitted]
     """The best of each size, by size and then SSE."""
 
@@ -61,7 +62,7 @@ def best(
     least = min(scores)
     tied = [winner.terms for winner, value in zip(winners, scores, strict=True) if value <= least * (1 + TIE)]
     listed = [subset for group in by_size for subset in group] if rule.sizes else []
-    return Ranking(Position(problem, min(tied, key=lambda terms: (len(terms), terms))), listed)
+    return Ranking(End(problem, set(min(tied, key=lambda terms: (len(terms), terms))), None), listed)
 
 
 def _search(
@@ -85,10 +86,8 @@ def _search(
     fixed = basis.rank + factor.absorbed_rank
     penalties = None
     if criterion:
-        ks = range(fixed, fixed + factor.matrix.shape[1])
-        penalties = Criterion(
-            np.array([criterion.scale(k) for k in ks]), np.array([criterion.offset(k) for k in ks])
-        )
+        ks = np.arange(fixed, min(fixed + factor.matrix.shape[1], problem.n))
+        penalties = Criterion(np.append(criterion.scale(ks), inf), np.append(criterion.offset(ks), 0))
     place = {term: place for place, term in enumerate(terms)}
 
     def recode(subset: tuple[int, ...]) -> list[int]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Protocol
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from mlrlang.parallel import Answer
 from mlrlang.stats import triangular
 from mlrlang.stats.matrix import Matrix, Scan
-from mlrlang.stats.search.problem import Problem, pose
+from mlrlang.stats.search.problem import Problem
 from mlrlang.stats.summary import Summary, summarise, total
 
 _HELD_CELLS = 12_000_000
-"""Numbers in all the folds' summaries. Past this, each fold takes a pass of its own instead."""
+"""Numbers in all the folds' summaries. Past this, they are made again as they are needed."""
 
 
 class Dealt(Protocol):
@@ -29,7 +29,7 @@ class Dealt(Protocol):
     ) -> Iterator[tuple[int, Answer]]:
         """One pass: each fold and `task(fold, [X y], weights)`, for its rows in each block."""
 
-    def without(self, fold: int) -> Scan: ...
+    def among(self, folds: Sequence[int]) -> Scan: ...
 
 
 class Folds:
@@ -46,9 +46,15 @@ class Folds:
 
     def problems(self) -> Iterator[Problem]:
         """For each fold, the problem on all the other rows."""
-        for fold, summary in enumerate(self._others()):
+        folds = range(self._rows.count)
+        for fold, summary in enumerate(_others(self.summaries) if self.summaries else self._by_halves(folds)):
             by_rows = partial(self._factor, fold, summary.shift) if self.summaries else None
-            yield pose(self._whole.candidates, summary, self._rows.without(fold), self._whole, by_rows)
+            yield self._whole.part(summary, partial(self._scan_without, fold), by_rows)
+
+    def _scan_without(
+        self, fold: int, task: Callable[[Matrix, np.ndarray | None], Answer]
+    ) -> Iterator[Answer]:
+        return self._rows.among([other for other in range(self._rows.count) if other != fold])(task)
 
     def _summarise_each(self) -> list[Summary]:
         summarise, sums = self._summarise, dict[int, Summary]()
@@ -56,15 +62,15 @@ class Folds:
             sums[fold] = sums[fold] + summary if fold in sums else summary
         return [sums[fold] for fold in range(self._rows.count)]
 
-    def _others(self) -> Iterator[Summary]:
-        # Always by adding: taking a fold from the total would lose every digit to one large value in it.
-        if not self.summaries:
-            yield from (total(self._rows.without(fold)(self._summarise)) for fold in range(self._rows.count))
+    def _by_halves(self, folds: range, outside: Summary | None = None) -> Iterator[Summary]:
+        """As `_others`, holding only log2(folds) summaries, and reading each row as many times."""
+        if outside and len(folds) == 1:
+            yield outside
             return
-        later = list(accumulate(reversed(self.summaries[1:])))
-        yield later.pop()
-        for earlier in accumulate(self.summaries[:-1]):
-            yield earlier + later.pop() if later else earlier
+        halves = folds[: len(folds) // 2], folds[len(folds) // 2 :]
+        for own, other in (halves, halves[::-1]):
+            parts = chain([outside] if outside else [], self._rows.among(other)(self._summarise))
+            yield from self._by_halves(own, total(parts))
 
     @cached_property
     def _factors(self) -> list[np.ndarray]:
@@ -87,6 +93,14 @@ class Folds:
             rows + np.outer(rows[:, 0], own.shift - shift) for other, (rows, own) in pairs if other != fold
         ]
         return _reduced(np.vstack(moved).T)
+
+
+def _others(summaries: Sequence[Summary]) -> Iterator[Summary]:
+    """For each, the sum of the others. Taking it from the total would lose every digit to one large value."""
+    later = list(accumulate(reversed(summaries[1:])))
+    yield later.pop()
+    for earlier in accumulate(summaries[:-1]):
+        yield earlier + later.pop() if later else earlier
 
 
 def _reduced(columns: np.ndarray) -> np.ndarray:

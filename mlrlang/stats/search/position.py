@@ -26,6 +26,7 @@ class Move(NamedTuple):
     """The smaller model's SSE less the larger one's."""
     k: int
     sse: float
+    former_sse: float
 
     @property
     def idle(self) -> bool:
@@ -85,7 +86,9 @@ class Position:
             best = squares.max() if adds else squares.min()
             near = (abs(squares - best) <= self._tie(best, adds)).nonzero()[0][0 if adds else -1]
             sign, moved = 1 if adds else -1, float(squares[near])
-            moves.append(Move(int(terms[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved))
+            moves.append(
+                Move(int(terms[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved, self.sse)
+            )
         if not others:
             return moves
         by_df: dict[int, Move] = {}
@@ -99,9 +102,8 @@ class Position:
 
     def _beats(self, move: Move, other: Move) -> bool:
         if move.adds and move.sse < 1e-4 * self.sse:
-            return move.sse < other.sse * (
-                1 - 1e3 * TIE
-            )  # Here the fall in SSE has lost the digits that matter.
+            # Here the fall in SSE has lost the digits that matter.
+            return move.sse < other.sse * (1 - 1e3 * TIE)
         lead = move.squares - other.squares if move.adds else other.squares - move.squares
         return lead > self._tie(other.squares, move.adds)
 
@@ -125,7 +127,7 @@ class Position:
         if k == self.k and abs(rise) <= TIE * self.sse:
             rise = 0.0
         sign = 1 if adds else -1
-        return Move(term, adds, sign * (k - self.k), max(-sign * rise, 0.0), k, sse)
+        return Move(term, adds, sign * (k - self.k), max(-sign * rise, 0.0), k, sse, self.sse)
 
     def make(self, term: int) -> None:
         """Add the term if it is out, and remove it if it is in."""

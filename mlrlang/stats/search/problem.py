@@ -53,8 +53,12 @@ class Problem:
 
     candidates: Candidates
     summary: Summary
-    factors: tuple[Factor, ...]
     absorbed: int | None
+    scan: Scan
+    whole: Problem | None = None
+    """The problem on rows that include these."""
+    by_rows: Callable[[], np.ndarray] | None = None
+    """A quicker way than `scan` to the QR factor of the rows."""
 
     @property
     def n(self) -> int:
@@ -64,29 +68,31 @@ class Problem:
     def lengths(self) -> np.ndarray:
         return np.sqrt(self.summary.cross.diagonal())
 
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        summary, known = self.summary, self.whole.factors if self.whole else (None, None)
+        if self.absorbed is None:
+            return (factorise(summary, self.scan, known[0], self.by_rows),)
+        without = replace(
+            summary, outer=summary.outer[:0], diagonal=summary.diagonal[:0], border=summary.border[:, :0]
+        )
+        return factorise(without, self.scan, known[0]), factorise(summary, self.scan, known[1])
 
-def pose(
-    candidates: Candidates,
-    summary: Summary,
-    scan: Scan,
-    whole: Problem | None = None,
-    by_rows: Callable[[], np.ndarray] | None = None,
-) -> Problem:
-    """The problem on the rows of `summary` and `scan`, which may be some of those of `whole`."""
-    known = whole.factors if whole else (None, None)
+    def part(self, summary: Summary, scan: Scan, by_rows: Callable[[], np.ndarray] | None = None) -> Problem:
+        """The problem on some of these rows."""
+        return Problem(self.candidates, summary, self.absorbed, scan, self, by_rows)
+
+
+def pose(candidates: Candidates, summary: Summary, scan: Scan) -> Problem:
+    """The problem on the rows of `summary` and `scan`."""
     if not len(summary.outer):
-        return Problem(candidates, summary, (factorise(summary, scan, known[0], by_rows),), None)
-    without = replace(
-        summary, outer=summary.outer[:0], diagonal=summary.diagonal[:0], border=summary.border[:, :0]
-    )
-    factors = factorise(without, scan, known[0]), factorise(summary, scan, known[1])
-    if whole:
-        return replace(whole, summary=summary, factors=factors)
+        return Problem(candidates, summary, None, scan)
     absorbed = next(term for term, columns in enumerate(candidates.columns) if summary.outer[0] in columns)
-    inner = [np.flatnonzero(np.isin(summary.inner, columns)).tolist() for columns in candidates.columns]
+    place = {column: place for place, column in enumerate(summary.inner.tolist())}
+    inner = [[place[column] for column in columns if column in place] for columns in candidates.columns]
     recode = candidates.recode
-    renumbered = recode and (lambda terms: np.searchsorted(summary.inner, recode(terms)).tolist())
-    return Problem(replace(candidates, columns=inner, recode=renumbered), summary, factors, absorbed)
+    renumbered = recode and (lambda terms: [place[column] for column in recode(terms)])
+    return Problem(replace(candidates, columns=inner, recode=renumbered), summary, absorbed, scan)
 
 
 def containers(contains: Sequence[Sequence[int]]) -> list[list[int]]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import exp, inf, log, nan
-from typing import Literal, Protocol
+from math import inf, log, nan
+from typing import Any, Literal, Protocol
+
+import numpy as np
 
 from mlrlang.stats.distributions import f_log_p, f_p
 from mlrlang.stats.search.position import Move, Position
@@ -52,21 +54,24 @@ class Score:
     """AIC, BIC, adjusted R² or Cp, each put as scale(k) * SSE + offset(k), which ranks models as it does."""
 
     by: str
-    n: int
-    mse: float = nan
+    n: Any
+    mse: Any = nan
+    """These and the arguments may be arrays, but for `of`."""
 
-    def scale(self, k: int) -> float:
-        if k >= self.n:
-            return inf
+    def scale(self, k: Any) -> Any:
+        """While k is under n."""
         if self.by == "adjr2":
             return 1 / (self.n - k)
-        return 1.0 if self.by == "cp" else exp((2 if self.by == "aic" else log(self.n)) * k / self.n)
+        return np.exp((0 if self.by == "cp" else 2 if self.by == "aic" else np.log(self.n)) * k / self.n)
 
-    def offset(self, k: int) -> float:
-        return 2 * k * self.mse if self.by == "cp" else 0.0
+    def offset(self, k: Any) -> Any:
+        return 2 * k * (self.mse if self.by == "cp" else 0.0)
+
+    def at(self, k: Any, sse: Any) -> Any:
+        return self.scale(k) * sse + self.offset(k)
 
     def of(self, model: Fit) -> float:
-        return self.scale(model.k) * model.sse + self.offset(model.k) if model.k < self.n else inf
+        return float(self.at(model.k, model.sse)) if model.k < self.n else inf
 
 
 def score(problem: Problem, by: str) -> Score:
@@ -83,20 +88,20 @@ def full_mse(problem: Problem) -> float:
     return full.sse / (problem.n - full.k) if full.sse and full.k < problem.n else nan
 
 
-def partial_f(move: Move, position: Position, far: bool = False) -> tuple[float, float]:
+def partial_f(move: Move, n: int, far: bool = False) -> tuple[float, float]:
     """A move's F statistic and log p. With nothing to test, F is NaN and p is taken as 1.
 
     A p that underflows has the logarithm -inf, unless the slow sum for the `far` tail is asked for.
     """
-    larger = move if move.adds else position
-    residual_df = position.problem.n - larger.k
-    if move.idle or residual_df <= 0 or not (larger.sse or move.squares):
+    k, sse = (move.k, move.sse) if move.adds else (move.k + move.df, move.former_sse)
+    residual_df = n - k
+    if move.idle or residual_df <= 0 or not (sse or move.squares):
         return nan, 0.0
-    if not larger.sse:
+    if not sse:
         return inf, -inf
     # Where R recodes a factor into as many columns as were lost, a move changes the fit but not the rank.
     df = max(move.df, 1)
-    f = move.squares / df / (larger.sse / residual_df)
+    f = move.squares / df / (sse / residual_df)
     if far:
         return f, float(f_log_p(f, df, residual_df)[0])
     p = f_p(f, df, residual_df)

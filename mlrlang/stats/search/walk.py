@@ -10,6 +10,10 @@ from mlrlang import progress
 from mlrlang.stats.search.position import TIE, Move, Position
 from mlrlang.stats.search.problem import Problem
 from mlrlang.stats.search.rule import Rule, Saturated, Validation, partial_f, score
+from mlrlang.stats.search.together import End, search_together, suits
+
+_WIDE = 200
+"""Columns."""
 
 
 class Step(NamedTuple):
@@ -21,11 +25,21 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    end: Position
+    end: Position | End
     steps: list[Step]
     cycled: bool
     levels: tuple[float, float]
     """For a search by p: any one level between these makes every decision the same way."""
+
+
+def sweep(problem: Problem, rule: Rule) -> Path | None:
+    """What `walk` would give but for the `levels`, where the sweep operator is safe and much the quicker."""
+    if len(problem.summary.cross) < _WIDE or not suits(problem, rule):
+        return None
+    moves: list[Move] = []
+    if not (end := search_together([problem], rule, moves)[0]):
+        return None
+    return Path(end, [Step(move, *partial_f(move, problem.n)) for move in moves], False, (nan, nan))
 
 
 def walk(problem: Problem, rule: Rule, validation: Validation | None = None, quiet: bool = True) -> Path:
@@ -47,7 +61,7 @@ class _Walker:
         self.position = Position(problem, range(count) if from_full else rule.keep, frozenset(rule.keep))
         if from_full and self.position.k >= problem.n:
             raise Saturated
-        self.rule, self.validation, self.quiet = rule, validation, quiet
+        self.n, self.rule, self.validation, self.quiet = problem.n, rule, validation, quiet
         self.largest = rule.largest(count)
         self.score = None if rule.by in ("p", "validation") else score(problem, rule.by)
         self.steps: list[Step] = []
@@ -74,7 +88,7 @@ class _Walker:
             self._make(step)
 
     def _best(self, adds: bool) -> Step | None:
-        steps = [Step(move, *partial_f(move, self.position)) for move in self.position.moves(adds)]
+        steps = [Step(move, *partial_f(move, self.n)) for move in self.position.moves(adds)]
         if len(steps) < 2:
             return steps[0] if steps else None
         if not adds and (idle := [step for step in steps if step.move.idle]):
@@ -86,9 +100,7 @@ class _Walker:
             if (any if adds else all)(step.log_p == -inf for step in steps):
                 steps = [step for step in steps if step.log_p == -inf]
                 if len(steps) > 1:
-                    steps = [
-                        Step(step.move, *partial_f(step.move, self.position, far=True)) for step in steps
-                    ]
+                    steps = [Step(step.move, *partial_f(step.move, self.n, far=True)) for step in steps]
             scores = [step.log_p if adds else -step.log_p for step in steps]
         least = min(scores)
         # The moves come in the order that settles ties.
@@ -102,7 +114,7 @@ class _Walker:
         """Make the best move of a kind, if the rule accepts it."""
         position = self.position
         step = self._best(adds)
-        if step is None or (adds and (step.move.idle or step.move.k >= position.problem.n)):
+        if step is None or (adds and (step.move.idle or step.move.k >= self.n)):
             return False
         if not (step.move.idle or self.validation or self._accepts(step)):
             return False

@@ -1,0 +1,246 @@
+"""The search of `walk` on many problems in step, for as long as every decision is a clear one.
+
+A problem that comes near to aliasing, a tie or the edge of its rule gets no answer, and is left to `walk`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from mlrlang import progress
+from mlrlang.stats.distributions import f_log_p
+from mlrlang.stats.search.position import Move, Position
+from mlrlang.stats.search.predictor import Predictor
+from mlrlang.stats.search.problem import Problem
+from mlrlang.stats.search.rule import Rule, Score
+from mlrlang.stats.search.sweep import Sweeps
+
+_BATCH_CELLS = 1_000_000
+_CLEAR = 1e-7
+"""A relative lead that is well past rounding error, and past what `walk` calls a tie."""
+
+
+@dataclass(frozen=True, eq=False)
+class End:
+    problem: Problem
+    terms: set[int]
+    error: np.ndarray | None
+    """As in `Predictor`. None if it is not at hand, or some rows may have no prediction."""
+
+    def predictor(self) -> Predictor:
+        if self.error is None:
+            return Position(self.problem, self.terms).predictor()
+        return Predictor(self.problem.summary.shift, self.error, None, np.empty(0), True)
+
+
+class _Moves(NamedTuple):
+    """One for each of some problems. The sums of squares are in the units of `Sweeps`."""
+
+    problems: np.ndarray
+    term: np.ndarray
+    df: np.ndarray
+    squares: np.ndarray
+
+    def take(self, which: np.ndarray) -> _Moves:
+        return _Moves(*(field[which] for field in self))
+
+
+def suits(problem: Problem, rule: Rule) -> bool:
+    candidates, absorbed = problem.candidates, problem.absorbed
+    if (
+        rule.method == "best"
+        or rule.by == "validation"
+        or (rule.method == "stepwise" and rule.size is not None)
+    ):
+        return False
+    plain = all(bool(columns) == (term != absorbed) for term, columns in enumerate(candidates.columns))
+    return plain and len(candidates) > 0 and not candidates.recode
+
+
+def in_batches(problems: Iterable[Problem], rule: Rule) -> Iterator[tuple[Problem, End | None]]:
+    """Each of some problems that share their candidates, with the end of its search if that was clear."""
+    waiting, hopeful = iter(problems), True
+    for first in waiting:
+        if not (hopeful and suits(first, rule)):
+            yield first, None
+            continue
+        cells = first.summary.cross.size + first.summary.border.size
+        batch = [first, *islice(waiting, _BATCH_CELLS // cells)]
+        ends = search_together(batch, rule)
+        hopeful = any(ends)
+        yield from zip(batch, ends, strict=True)
+
+
+def search_together(
+    problems: Sequence[Problem], rule: Rule, moves: list[Move] | None = None
+) -> list[End | None]:
+    """For a rule that `suits` them. If there is one problem, its `moves` can be added to a list."""
+    with np.errstate(all="ignore"):  # NaN marks a problem as unsound.
+        return _Walkers(problems, rule).search(moves)
+
+
+class _Walkers:
+    def __init__(self, problems: Sequence[Problem], rule: Rule) -> None:
+        self._problems, self._rule = problems, rule
+        candidates, self._absorbed = problems[0].candidates, problems[0].absorbed
+        start = range(len(candidates)) if rule.from_full or rule.method == "backward" else rule.keep
+        self._sweeps = sweeps = Sweeps(problems, [0] * candidates.intercept + candidates.columns_of(start))
+        self._inside = np.zeros((len(problems), len(candidates)), bool)
+        self._inside[:, start] = True
+        self._kept = np.zeros(len(candidates), bool)
+        self._kept[list(rule.keep)] = True
+        pairs = [(whole, part) for whole, parts in enumerate(candidates.contains) for part in parts]
+        self._wholes, self._parts = np.array(pairs, np.intp).reshape(-1, 2).T
+
+        self._widths = np.array([len(columns) for columns in candidates.columns])
+        self._starts = self._widths.cumsum() - self._widths
+        self._columns = np.array([column for columns in candidates.columns for column in columns], np.intp)
+        by_width = defaultdict(list)
+        for term, width in enumerate(self._widths.tolist()):
+            by_width[width].append(term)
+        self._singles, absorbed = np.array(by_width.pop(1, []), np.intp), by_width.pop(0, [])
+        self._others = np.array([term for terms in (*by_width.values(), absorbed) for term in terms], np.intp)
+        sweeps.watch([np.array([candidates.columns[term] for term in terms]) for terms in by_width.values()])
+
+        counted = np.zeros((len(problems), len(self._columns) + 1), np.intp)
+        counted[:, 1:] = (~sweeps.empty[:, self._columns]).cumsum(axis=1)
+        self._df = counted[:, self._starts + self._widths] - counted[:, self._starts]
+        if absorbed:
+            self._df[:, self._absorbed] = sweeps.absorbed_rank
+        sweeps.sound &= self._df.all(axis=1)
+        self._n = np.array([problem.n for problem in problems])
+        self._k = candidates.intercept + (self._df * self._inside).sum(axis=1)
+        self._mse = np.zeros(len(problems))
+        if rule.by == "cp":
+            full = _Walkers(problems, Rule("backward"))
+            full._sweeps.check()
+            sweeps.sound &= full._sweeps.sound
+            self._mse = full._sweeps.sse[full._now(np.arange(len(problems)))] / (self._n - full._k)
+
+    def search(self, moves: list[Move] | None) -> list[End | None]:
+        method, sweeps = self._rule.method, self._sweeps
+        largest = self._rule.largest(self._inside.shape[1])
+        active = np.arange(len(self._problems))
+        # A search that goes round in a circle never ends here.
+        for _ in range(3 * self._inside.shape[1] + 10):
+            sweeps.check()
+            if not len(active := active[sweeps.sound[active]]):
+                break
+            squares, sizes = self._squares(active), self._inside[active].sum(axis=1)
+            idle = np.ones(len(active), bool)
+            for adds in (False, True):
+                asked = idle & (sizes < largest if adds else sizes > (self._rule.size or 0))
+                if method != ("backward" if adds else "forward") and asked.any():
+                    best, wanted = self._best(active[asked], squares[asked], adds)
+                    wanted |= (self._rule.size is not None) | (sizes[asked] > largest)
+                    wanted &= best.term >= 0
+                    idle[asked] = ~wanted
+                    self._make(best.take(wanted), adds, moves)
+            active = active[~idle]
+        sweeps.sound[active] = False
+        return self._ends()
+
+    def _now(self, problems: np.ndarray) -> np.ndarray:
+        """The regression that each problem stands at."""
+        if self._absorbed is None:
+            return problems
+        return problems + len(self._problems) * self._inside[problems, self._absorbed]
+
+    def _squares(self, problems: np.ndarray) -> np.ndarray:
+        """The change in SSE with each term: the single columns, and then the others."""
+        by_column, by_term = self._sweeps.changes(self._now(problems))
+        if self._absorbed is not None:
+            without, within = self._sweeps.sse.reshape(2, -1)[:, problems]
+            by_term.append((without - within)[:, None])
+        return np.concatenate([by_column[:, self._columns[self._starts[self._singles]]], *by_term], axis=1)
+
+    def _open(self, problems: np.ndarray, adds: bool) -> np.ndarray:
+        inside = self._inside[problems]
+        allowed = ~inside if adds else inside & ~self._kept
+        if len(self._parts):
+            rows, pairs = (~inside[:, self._parts] if adds else inside[:, self._wholes]).nonzero()
+            allowed[rows, (self._wholes if adds else self._parts)[pairs]] = False
+        return allowed
+
+    def _best(self, problems: np.ndarray, squares: np.ndarray, adds: bool) -> tuple[_Moves, np.ndarray]:
+        """Each problem's best move, with term -1 if it has none, and whether the rule accepts it."""
+        each, sign, singles = np.arange(len(problems)), 1 if adds else -1, len(self._singles)
+        allowed, sse = self._open(problems, adds), self._sweeps.sse[self._now(problems), None]
+        terms = np.empty((len(problems), len(self._others) + bool(singles)), np.intp)
+        terms[:, bool(singles) :], unclear = self._others, np.zeros(len(problems), bool)
+        if singles:
+            # Within one df every score ranks moves alike, so only the best single column goes on.
+            costs = np.where(allowed[:, self._singles], -sign * squares[:, :singles], np.inf)
+            place, unclear = _least(costs, 1e-13 * sse)
+            terms[:, 0], squares[:, singles - 1] = self._singles[place], squares[each, place]
+            squares = squares[:, singles - 1 :]
+        df, n, k = self._df[problems[:, None], terms], self._n[problems, None], self._k[problems, None]
+        after, residual_df = sse - sign * squares, n - k - df * adds
+        if self._rule.by == "p":
+            f = np.maximum(squares, 0) / df / (after if adds else sse) * residual_df
+            costs, limit = sign * f_log_p(f, df, residual_df), sign * log(self._level(adds))
+        else:
+            score = Score(self._rule.by, n, self._mse[problems, None])
+            costs, limit = score.at(k + sign * df, after) / score.at(k, sse) - 1, 0.0
+        allowed = allowed[each[:, None], terms]
+        costs = np.where(allowed, costs, np.inf)
+        place, tied = _least(costs, 1e-9)
+        cost = costs[each, place]
+        unclear |= tied | ~(abs(cost - limit) > 1e-9 + _CLEAR * abs(limit))
+        self._sweeps.sound[problems] &= ~(unclear | (allowed & (residual_df < 1)).any(axis=1))
+        term = np.where(cost < np.inf, terms[each, place], -1)
+        return _Moves(problems, term, df[each, place], squares[each, place]), cost < limit
+
+    def _level(self, adds: bool) -> float:
+        return self._rule.enter if adds else self._rule.stay
+
+    def _make(self, moves: _Moves, adds: bool, record: list[Move] | None) -> None:
+        problems, term, df, squares = moves
+        former = self._sweeps.sse[self._now(problems[:1])]
+        self._inside[problems, term] = adds
+        self._k[problems] += df if adds else -df
+        widths, starts = self._widths[term], self._starts[term]
+        for column in range(widths.max(initial=0)):
+            wide = widths > column
+            self._sweeps.flip(problems[wide], self._columns[starts[wide] + column])
+        if record is not None and len(problems):
+            sums = np.array([squares[0], self._sweeps.sse[self._now(problems)[0]], former[0]])
+            moved, sse, before = (sums * self._sweeps.lengths[0, -1] ** 2).tolist()
+            record.append(Move(int(term[0]), adds, int(df[0]), moved, int(self._k[0]), sse, before))
+            progress.report(f"searching: step {len(record)}")
+
+    def _ends(self) -> list[End | None]:
+        """Where each problem stands."""
+        sweeps, summary = self._sweeps, self._problems[0].summary
+        sweeps.check()
+        inner = -sweeps.coefficients(self._now(np.arange(len(self._problems))))
+        inner[:, -1] = 1
+        errors = np.zeros((len(inner), len(summary.shift)))
+        errors[:, summary.inner] = inner
+        widths = self._widths.copy()
+        if self._absorbed is not None:
+            widths[self._absorbed] = len(summary.outer)
+            errors[:, summary.outer] = (
+                -(inner[:, None] @ sweeps.slopes)[:, 0] * self._inside[:, [self._absorbed]]
+            )
+        whole = (self._inside * (widths - self._df)).sum(axis=1) == 0
+        sound = sweeps.sound & (self._k < self._n)
+        return [
+            End(problem, set(self._inside[at].nonzero()[0].tolist()), errors[at] if whole[at] else None)
+            if sound[at]
+            else None
+            for at, problem in enumerate(self._problems)
+        ]
+
+
+def _least(costs: np.ndarray, slack: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each row's least cost, and whether another comes close to it."""
+    least = costs.min(axis=1, keepdims=True)
+    return costs.argmin(axis=1), (costs - least <= _CLEAR * abs(least) + slack).sum(axis=1) > 1
