@@ -34,16 +34,16 @@ from mlrlang.syntax.nodes import Name, Node
 FORMAT = "mlrlang model"
 VERSION = 1
 
+_HEAD = ("format", "version", "checksum")
 _ROBUST_PARTS = ("diagonal", "border", "links")
 
 
 def save(model: Model, path: Path) -> None:
     body = _plain(_written(model))
-    sections = {"format": FORMAT, "version": VERSION, "checksum": _checksum(body), **body}
-    lines = (
-        f" {json.dumps(name)}: {json.dumps(section, allow_nan=False)}" for name, section in sections.items()
-    )
-    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    sections = ",\n".join(f' "{name}": {json.dumps(part, allow_nan=False)}' for name, part in body.items())
+    head = zip(_HEAD, (FORMAT, VERSION, _checksum(f"{{{sections}}}")), strict=True)
+    lines = "".join(f' "{name}": {json.dumps(value)},\n' for name, value in head)
+    text = f"{{\n{lines}{sections}\n}}\n"
     with atomic(path) as file:
         file.write(text.encode("ascii"))
 
@@ -55,25 +55,25 @@ def load(path: Path) -> Model:
         cause = "it is a folder" if path.is_dir() else cause_of(problem)
         raise MlrError("cannot-read", f"cannot read {path}: {cause}", "check the path") from None
     try:
-        saved = json.loads(content)
+        saved = json.loads(content, object_hook=_restored)
     except (ValueError, RecursionError):
         if FORMAT.encode() in content[:100]:
             raise _damaged(path, "it is cut short, or is no longer valid JSON") from None
         saved = None
-    if not isinstance(saved, dict) or saved.pop("format", None) != FORMAT:
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise MlrError(
             "not-a-model", f"{path} is not a saved model", "open reads what save wrote; for data, use load"
         )
-    version, checksum = saved.pop("version", None), saved.pop("checksum", None)
+    version, checksum = saved.get("version"), saved.get("checksum")
     if isinstance(version, int) and version > VERSION:
         message = (
             f"{path} is in version {version} of the model format, newer than this mlrlang's version {VERSION}"
         )
         raise MlrError("newer-model", message, "upgrade mlrlang to open it")
     try:
-        if version != VERSION or checksum != _checksum(saved):
+        if version != VERSION or checksum != _checksum(content):
             raise ValueError("its contents do not match its checksum")
-        model = _read(_restored(saved))
+        model = _read(saved)
         _try_out(model)
     except (MlrError, ValueError) as problem:
         raise _damaged(path, problem.message if isinstance(problem, MlrError) else str(problem)) from None
@@ -95,14 +95,16 @@ def _damaged(path: Path, cause: str) -> MlrError:
     )
 
 
-def _checksum(body: Mapping[str, Any]) -> str:
+def _checksum(text: str | bytes) -> str:
     """Of the values and not their spelling, so that a file may be reformatted."""
-    values = json.loads(json.dumps(body), parse_int=float)
+    values = {name: part for name, part in json.loads(text, parse_int=float).items() if name not in _HEAD}
     return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def _plain(value: Any) -> Any:
     """JSON has no infinity and no NaN, so those become {"float": "inf"} and the like."""
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
     if isinstance(value, Mapping):
@@ -112,14 +114,10 @@ def _plain(value: Any) -> Any:
     return {"float": repr(value)} if isinstance(value, float) and not isfinite(value) else value
 
 
-def _restored(value: Any) -> Any:
-    if isinstance(value, list):
-        return [item if isinstance(item, float) else _restored(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if len(value) == 1 and value.get("float") in ("inf", "-inf", "nan"):
-        return float(value["float"])
-    return {key: _restored(item) for key, item in value.items()}
+def _restored(value: dict[str, Any]) -> Any:
+    return (
+        float(value["float"]) if len(value) == 1 and value.get("float") in ("inf", "-inf", "nan") else value
+    )
 
 
 def _by_text(by_node: Mapping[Node, Any]) -> dict[str, Any]:

@@ -23,6 +23,8 @@ _CARRY = [-log10(1 - 0.5 / 10**digits) for digits in range(12)]
 def plain_cells(column: Any) -> list[Any]:
     """A list or an array as Python's own values, with None for missing."""
     cells = column.tolist() if hasattr(column, "tolist") else column
+    if hasattr(column, "dtype") and column.dtype.kind in "iub":
+        return cells
     if _PLAIN.issuperset(map(type, cells)):
         return [cell if cell == cell else None for cell in cells]
     return list(map(plain, cells))
@@ -122,7 +124,7 @@ def _datum(number: float) -> str:
 
 _STYLES: dict[str, Callable[[float], str]] = {
     "number": _alone,
-    "count": _alone,
+    "count": lambda number: _alone(number) if number % 1 else f"{int(number):,}",
     "data": _datum,
     "brief": _brief,
     "p": lambda number: "<0.0001" if number < 0.0001 else f"{number:.4f}",
@@ -166,6 +168,8 @@ def starred(estimate: Estimate) -> tuple[str, str]:
 
 def aligned(texts: list[str]) -> list[str]:
     """With blanks after them, so that set to the right their decimal points line up."""
+    if not "".join(texts).strip(_WHOLE_PART):
+        return texts
     tails = [len(text.lstrip(_WHOLE_PART)) for text in texts]
     if len(set(tails)) < 2:
         return texts

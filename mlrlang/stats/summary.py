@@ -42,8 +42,9 @@ class Summary:
         if not step.any():
             return self
         # Z + 1 step' has the cross-products C + step h' + h step', with h = Z'W1 + (1'W1) step / 2.
-        change = np.outer(step, self.cross[0] + self.cross[0, 0] / 2 * step)
-        change += change.T.copy()
+        half = self.cross[0] + self.cross[0, 0] / 2 * step
+        change = np.outer(step, half)
+        change += np.outer(half, step)
         change += self.cross
         border = self.border + np.outer(step, self.border[0])
         return Summary(self.n, shift, change, self.inner, self.outer, self.diagonal, border)

@@ -101,7 +101,7 @@ def test_any_edit_gives_a_model_or_an_error_even_under_a_true_checksum(route, va
         part = holder[key]
     holder[key] = value
     path = tmp_path_factory.getbasetemp() / "edited.json"
-    path.write_text(json.dumps({**head, **body, "checksum": storage._checksum(body)}))
+    path.write_text(json.dumps({**head, **body, "checksum": storage._checksum(json.dumps(body))}))
     try:
         model = mlrlang.load_model(path)
         assert "Least squares" in str(model)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -118,10 +119,10 @@ def _crossed(down: _Side, across: _Side, rows: np.ndarray, columns: np.ndarray, 
     shown_rows, shown_columns = down.shown(_WHOLE), across.shown(_ACROSS)
     corner = f"{label_of(down.node)} \\ {label_of(across.node)}"
     *fields, corner, total = unique_names([*across.names[shown_columns], corner, "Total"])
-    printed = {corner: [*down.names[shown_rows], "Total"]}
-    for name, cells, at in zip(fields, spread(shown_rows, shown_columns), shown_columns, strict=True):
-        printed[name] = [*cells, across.counts[at]]
-    printed[total] = [*down.counts[shown_rows], down.counts.sum()]
+    printed: dict[str, Any] = {corner: [*down.names[shown_rows], "Total"]}
+    body = np.column_stack([spread(shown_rows, shown_columns), across.counts[shown_columns]])
+    printed.update(zip(fields, body, strict=True))
+    printed[total] = np.append(down.counts[shown_rows], down.counts.sum())
     cuts = [
         _cut(side, at)
         for side, at in ((down, shown_rows), (across, shown_columns))

@@ -79,8 +79,9 @@ class Tester:
         kept, outer = self.solution.kept, self.summary.outer
         inner = inner_only(self.summary, kept)
         place = np.cumsum(inner) - 1
-        late = self._rows(self.solution.inverse.factor, inner)
-        early = late
+        early = late = np.empty((0, self.width))
+        if not len(outer) or self.robust or inner[outer[-1] :].any():
+            late = self._rows(self.solution.inverse.factor, inner)
         if len(outer):
             # The fit took the absorbed columns first, which suits only the terms that follow them.
             factor = System(self.summary, self.scan, inner).factorise().inverse.factor
@@ -88,7 +89,7 @@ class Tester:
             early[:, outer] = factor[self.summary.inner[:-1]].T @ self.summary.border[:-1] * kept[outer]
         for columns in terms:
             if not self._holds_absorbed(columns):
-                rows = early if len(outer) and (columns < outer[0]).all() else late
+                rows = early if len(outer) and len(columns) and columns[0] < outer[0] else late
                 own = rows[place[columns[kept[columns]]]]
                 rotated = own @ self.solution.coefficients
                 yield self._effect(
