@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,8 +27,8 @@ sink(); cat(min(times), format(as.numeric({answer}), digits=15))
 
 @dataclass(frozen=True)
 class Command:
-    """In R the table is `d`, its fit `m`, and what `code` gives `value`. OUT stands for a scratch file's
-    stem.
+    """In R the table is `d`, its fit `m`, and what `code` gives `value`. IN stands for the table's file,
+    and OUT for a scratch file's stem.
     """
 
     statement: str
@@ -36,6 +36,8 @@ class Command:
     answer: tuple[Callable[[Any], float], str] | None = None
     before: str = FIT
     """Run afresh before each timing, so that nothing which a model keeps is reused."""
+    twist: str = "plain"
+    packages: tuple[str, ...] = ()
 
 
 def cell(table: str, field: str, row: int = 0) -> Callable[[Any], float]:
@@ -60,11 +62,33 @@ _CHECKS = (
     "alternative='two.sided'), if (nrow(d) <= 5000) shapiro.test(e), car::vif(m), "
     "max(cooks.distance(m)))"
 )
+_INTERVALS = (
+    "b <- coef(m)[-1]; ends <- confint(m)[-1, ]; dotchart(b, xlim=range(ends)); "
+    "segments(ends[, 1], seq_along(b), ends[, 2])"
+)
+_CORRELATIONS = (
+    "r <- cor(Filter(is.numeric, d)); list(r, 2 * pt(-abs(r) * sqrt((nrow(d) - 2) / (1 - r^2)), nrow(d) - 2))"
+)
+_PREDICTIONS = (
+    "p <- predict(m, d, interval='prediction', se.fit=TRUE); half <- qt(0.975, p$df) * p$se.fit; fit <- "
+    "p$fit[, 1]; head(cbind(p$fit, fit - half, fit + half, d$y, d$y - fit), if (nrow(d) > 100) 20 else 100)"
+)
+# relaimpo fits every subset, so it is spared the tables of 22 terms.
+_EXPLANATION = (
+    "list(if (ncol(d) < 12) relaimpo::calc.relimp(m)@lmg, confint(m), coef(m)[-1] * "
+    "apply(model.matrix(m)[, -1], 2, sd) / sd(d$y))"
+)
 COMMANDS = [
+    Command(
+        "load 'IN'",
+        "dim(data.table::fread('IN', stringsAsFactors=TRUE, nThread=parallel::detectCores()))",
+        (value("rows"), "value[1]"),
+        "",
+    ),
     Command("show", "head(d, 10)", before=""),
     Command("describe", "summary(d)", (cell("columns", "median"), "median(d$y)"), ""),
     Command("table f, g", "table(d$f, d$g)", before=""),
-    Command("correlate", "cor(Filter(is.numeric, d))", (cell("pairs", "r"), "value[1, 2]"), ""),
+    Command("correlate", _CORRELATIONS, (cell("pairs", "r"), "r[1, 2]"), ""),
     Command(
         "screen y ~ .",
         "list(sapply(names(d)[-1], function(x) summary(lm(reformulate(x, 'y'), d))$r.squared), "
@@ -74,8 +98,14 @@ COMMANDS = [
     Command("let z = log(abs(x1) + 1)", "dim(transform(d, z = log(abs(x1) + 1)))", before=""),
     Command("filter x1 > 0", "nrow(subset(d, x1 > 0))", (value("rows"), "value"), ""),
     Command(
-        "fill x2 with=median", "dim(transform(d, x2 = ifelse(is.na(x2), median(x2, TRUE), x2)))", before=""
+        "fill x2 with=median",
+        "dim(transform(d, x2 = ifelse(is.na(x2), median(x2, TRUE), x2)))",
+        before="",
+        twist="gaps",
     ),
+    Command("keep y, x1", "dim(d[c('y', 'x1')])", before=""),
+    Command("drop x1", "dim(d[names(d) != 'x1'])", before=""),
+    Command("rename z = x1", "names(d)[2] <- 'z'; dim(d)", before=""),
     Command("split test=0.2", "i <- sample(nrow(d), nrow(d) / 5); c(nrow(d[i, ]), nrow(d[-i, ]))", before=""),
     Command(FIT, "summary(lm(y ~ ., d))", (value("r2"), "value$r.squared"), ""),
     Command(
@@ -112,11 +142,11 @@ COMMANDS = [
         (value("r2"), "value$r.squared"),
     ),
     Command(
-        "explain", "list(confint(m), coef(m)[-1] * apply(model.matrix(m)[, -1], 2, sd) / sd(d$y), drop1(m))"
+        "explain", _EXPLANATION, (cell("shares", "r2"), "c(value[[1]], x1=NaN)['x1']"), packages=("relaimpo",)
     ),
     Command(
         "predict",
-        "head(predict(m, d, interval='prediction'), 20)",
+        _PREDICTIONS,
         (cell("predictions", "lower"), "value[1, 2]"),
     ),
     Command(
@@ -130,6 +160,7 @@ COMMANDS = [
         "select forward by=bic",
         "summary(step(lm(y ~ 1, d), formula(m), direction='forward', k=log(nrow(d)), trace=0))",
     ),
+    Command("select stepwise by=aic", "summary(step(lm(y ~ 1, d), formula(m), trace=0))"),
     Command(
         "select best folds=0",
         "summary(leaps::regsubsets(y ~ . - f - g, d, nvmax=20))$rss",
@@ -152,6 +183,9 @@ COMMANDS = [
         "plot effects to='OUT.png'",
         _png("par(mfrow=c(4, 6), mar=rep(2, 4)); termplot(m, se=TRUE, ask=FALSE)"),
     ),
+    Command("plot pairs y, x1, x2 to='OUT.png'", _png("pairs(d[1:3])")),
+    Command("plot coefficients to='OUT.png'", _png(_INTERVALS)),
+    Command("plot selection to='OUT.png'", None, before=f"{FIT}; select backward folds=0"),
     Command(
         "export data 'OUT.csv'",
         "data.table::fwrite(d, 'OUT.csv', nThread=parallel::detectCores())",
@@ -160,6 +194,7 @@ COMMANDS = [
     Command("save 'OUT.json'", "saveRDS(m, 'OUT.rds', compress=FALSE)"),
     Command("open 'OUT.json'", "summary(readRDS('OUT.rds'))", before=f"{FIT}; save 'OUT.json'"),
     Command("report 'OUT.html'", None),
+    *(Command(statement, None) for statement in ("list", "use loaded", "history", "help fit")),
 ]
 _R_SETUP = {
     "compare": "a <- lm(y ~ x1 + x2, d)",
@@ -176,31 +211,36 @@ def loaded(data: Workload) -> Any:
     return interpreter
 
 
-def scratch(text: str) -> str:
-    return text.replace("OUT", (FOLDER / "out").as_posix())
+def scratch(text: str, data: Workload) -> str:
+    return text.replace("'OUT", f"'{FOLDER.as_posix()}/out").replace("'IN'", f"'{data.path.as_posix()}'")
 
 
 def compare(job: str, command: Command, data: Workload) -> Comparison:
-    interpreter, statement, results = loaded(data), scratch(command.statement), [None]
+    target, data = 2 if data is TALL else 1, replace(data, twist=command.twist)
+    interpreter, statement, results = loaded(data), scratch(command.statement, data), [None]
 
     def ours() -> None:
         results[0] = interpreter.run(statement)[-1]
         str(results[0])
 
-    seconds = best_call(ours, lambda: interpreter.run(scratch(f"use loaded; {command.before}")))
+    seconds = best_call(ours, lambda: interpreter.run(scratch(f"use loaded; {command.before}", data)))
     mine, peers = Timing("mlrlang", seconds, command.answer[0](results[0]) if command.answer else None), []
-    if command.code and has_r("data.table", "car", "lmtest", "sandwich", "leaps"):
+    if command.code and has_r("data.table", "car", "lmtest", "sandwich", "leaps", *command.packages):
         setup = f"{r_reads(data)}; d <- as.data.frame(d); {'m <- lm(y ~ ., d);' * bool(command.before)}"
         timer = _R_TIMER.format(code=command.code, answer=command.answer[1] if command.answer else "NaN")
         path = FOLDER / "peer.R"
-        path.write_text(scratch(f"{setup} {_R_SETUP.get(statement.split()[0], '')}\n{timer}"))
+        path.write_text(scratch(f"{setup} {_R_SETUP.get(statement.split()[0], '')}\n{timer}", data))
         seconds, answer = map(float, run(["Rscript", str(path)])[2].split() or ("inf", "nan"))
         peers.append(Timing("R", seconds, None if math.isnan(answer) else answer))
-    return Comparison(job, mine, peers, 2 if data is TALL else 1)
+    return Comparison(job, mine, peers, target)
 
 
 def jobs() -> Iterator[Job]:
     for size, data in SIZES.items():
         for command in COMMANDS:
-            name = "predict x1=…" if command.statement == _TYPED else command.statement.replace("OUT", "file")
+            name = (
+                "predict x1=…"
+                if command.statement == _TYPED
+                else command.statement.replace("OUT", "file").replace("IN", "file.csv")
+            )
             yield f"command, {size} rows: `{name}`", partial(compare, command=command, data=data)

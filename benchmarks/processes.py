@@ -153,6 +153,14 @@ def small(job: str, against_statsmodels: bool) -> Comparison:
     return compare(job, ours(data, "fit y ~ ."), base_r, gretl(data, "ols y const x*"), target=None)
 
 
+def small_plot(job: str) -> Comparison:
+    data, picture = Workload(60, 5), (FOLDER / "out.png").as_posix()
+    mine = ours(data, f"fit y ~ .; plot residuals to='{picture}'", lambda results: slope(results[:-1]))
+    fit = f"m <- lm(y ~ ., read.csv('{data.path.as_posix()}')); summary(m)"
+    script = f"{fit}; png('{picture}', 1000, 700); plot(m, 1); dev.off(); cat(coef(m)['x1'])"
+    return compare(job, mine, ("R", ["Rscript", "-e", script]) if has_r("stats") else None, target=None)
+
+
 def start_up(job: str) -> Comparison:
     seconds, megabytes, _ = best_run([sys.executable, "-c", "import numpy"])
     mine = ours(Workload(60, 5), "fit y ~ .; select backward", sse)
@@ -196,6 +204,7 @@ def jobs() -> Iterator[Job]:
     yield "subsets: 100 terms", partial(subsets, terms=100, target=None)
     yield "small: 60 rows", partial(small, against_statsmodels=True)
     yield "small, beside compiled programs", partial(small, against_statsmodels=False)
+    yield "small, with a picture", small_plot
     yield "small: fit and select, beside importing NumPy", start_up
 
     shapes: dict[str, tuple[Any, ...]] = {
@@ -207,6 +216,7 @@ def jobs() -> Iterator[Job]:
         "splines": (TALL, "y ~ . - x2 - x3 + ns(x2, df=6) + ns(x3, df=6)", None),
         "dummy trap": (replace(TALL, twist="trap"), "y ~ .", f"y ~ {xs} + yes + no | f + g"),
         "collinear": (replace(TALL, twist="collinear"), "y ~ .", f"y ~ {xs} + near | f + g"),
+        "35 numbers and small factors, 600k rows": (Workload(600_000, 35, (7, 24)), "y ~ .", None),
         "1,000 numbers, 20k rows": (Workload(20_000, 1_000), "y ~ .", None),
         "Parquet": (replace(TALL, suffix="parquet"), "y ~ .", absorbing),
         "xlsx, 50k rows": (replace(TALL, rows=50_000, suffix="xlsx"), "y ~ .", absorbing),

@@ -55,7 +55,7 @@ class Workload:
             y += truth.normal(size=count)[codes]
             columns[name] = np.array([f"{name}{level:05d}" for level in range(count)], object)[codes]
         if self.twist == "gaps":
-            for name in ("x2", "x5", "x9"):
+            for name in ("x2", "x5", "x9")[: 2 + (self.numbers >= 9)]:
                 columns[name][random.random(rows) < 0.03] = np.nan
         elif self.twist == "trap":
             columns["yes"] = (x[0] + random.normal(size=rows) > 0) * 1
