@@ -157,7 +157,8 @@ def small_plot(job: str) -> Comparison:
     data, picture = Workload(60, 5), (FOLDER / "out.png").as_posix()
     mine = ours(data, f"fit y ~ .; plot residuals to='{picture}'", lambda results: slope(results[:-1]))
     fit = f"m <- lm(y ~ ., read.csv('{data.path.as_posix()}')); summary(m)"
-    script = f"{fit}; png('{picture}', 1000, 700); plot(m, 1); dev.off(); cat(coef(m)['x1'])"
+    drawing = f"png('{picture}', 1000, 700); plot(m, 1); dev.off()"
+    script = f"{fit}; {drawing}; cat(format(coef(m)['x1'], digits=15))"
     return compare(job, mine, ("R", ["Rscript", "-e", script]) if has_r("stats") else None, target=None)
 
 
