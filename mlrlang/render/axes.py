@@ -1,8 +1,9 @@
-"""The range and the labelled ticks of a panel's axes, the same in the terminal and in files."""
+"""The geometry that plots share in the terminal and in files: ranges, labelled ticks and lines."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -70,6 +71,17 @@ def ticks_across(axis: Axis, span: Limits, letters: int) -> tuple[list[float], l
     return ticks(axis, span, 2, max(letters // 2 - 1, 3))
 
 
+def spaced(
+    middles: Sequence[float], widths: Sequence[float], low: float, high: float, gap: float
+) -> Iterator[tuple[int, float]]:
+    """Which labels have room, and where each starts: about its tick, but between `low` and `high`."""
+    for at, (middle, width) in enumerate(zip(middles, widths, strict=True)):
+        start = min(middle - width / 2, high - width)
+        if start >= low or not at:
+            yield at, max(start, low)
+            low = max(start, low) + width + gap
+
+
 def _number_labels(places: list[float], step: float) -> list[str]:
     size = max(map(abs, [*places, step]))
     power = math.floor(math.log10(step) + 1e-9)
@@ -96,3 +108,18 @@ def _date_ticks(low: float, high: float, most: int) -> tuple[list[float], list[s
 
 def series_of(panel: Panel) -> list[str]:
     return list(dict.fromkeys(name for mark in panel.marks if (name := getattr(mark, "series", None))))
+
+
+def unbroken(*arrays: np.ndarray) -> list[np.ndarray]:
+    """The stretches of two or more points in which all are finite, each with a row for each array."""
+    table = np.array(arrays)
+    known = np.concatenate([[False], np.isfinite(table).all(axis=0), [False]])
+    ends = np.flatnonzero(known[1:] != known[:-1]).reshape(-1, 2)
+    return [table[:, start:stop] for start, stop in ends if stop - start > 1]
+
+
+def along(x: np.ndarray, y: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points at most `step` apart on the line through these, and how far along it each is."""
+    reached = np.concatenate([[0], np.hypot(x[1:] - x[:-1], y[1:] - y[:-1]).cumsum()])
+    distance = np.linspace(0, reached[-1], math.ceil(reached[-1] / step) + 1)
+    return np.interp(distance, reached, x), np.interp(distance, reached, y), distance

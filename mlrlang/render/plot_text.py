@@ -1,28 +1,29 @@
-"""A plot drawn with letters, by plotext."""
+"""A plot drawn with letters."""
 
 from __future__ import annotations
 
 import re
-import threading
-from itertools import zip_longest
+from itertools import groupby, product, zip_longest
+from typing import Any
 
 import numpy as np
-import plotext
 
+from mlrlang.model.plots.cloud import finite
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Panel, Plot, Points, Ranges, Rule
-from mlrlang.render.axes import Limits, limits, series_of, ticks, ticks_across
-from mlrlang.render.terminal import cells, painted, shortened, visible, wrapped
+from mlrlang.render.axes import Limits, along, limits, series_of, spaced, ticks, ticks_across, unbroken
+from mlrlang.render.terminal import cells, padded, painted, shortened, visible, wrapped
 
 WIDEST = 110
 FEW_POINTS = 150
 """Up to so many get a whole letter each. More are drawn as Braille dots, eight to a letter."""
 SHADES = "░▒▓█"
-TONES = {"data": "blue+", "model": "red+", "guide": "gray+"}
-SERIES = (("•", "blue+"), ("x", "red+"), ("o", "green"), ("+", "magenta"), ("#", "cyan"), ("=", "orange"))
+DOTS = np.array([[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]])
+"""The bit of each Braille dot, by its column and then its row from the bottom."""
+BRAILLE = "\N{BRAILLE PATTERN BLANK}"
+TONES = {"data": 12, "model": 9, "guide": 7}
+SERIES = (("•", 12), ("x", 9), ("o", 2), ("+", 5), ("#", 6), ("=", 3))
+"""Colours are places in the terminal's palette, and 0 is none."""
 _COLOR = re.compile("\x1b\\[[0-9;]*m")
-_FILLER = "\x00"
-
-_lock = threading.Lock()  # plotext has one figure for the whole process.
 
 
 def plot_text(plot: Plot, width: int, color: bool) -> str:
@@ -50,7 +51,7 @@ def _panel(panel: Panel, width: int, height: int, color: bool) -> list[str]:
     x_span, y_span = limits(panel)
     series = series_of(panel)
     rows = height - 3
-    # plotext puts the limits in the middle of the first and last lines.
+    # The limits lie in the middle of the first and last lines.
     if levels := len(panel.y.levels):
         lines = len(series) + 1 if series else 2 if levels <= 4 else 1
         rows, beyond = levels * lines - (lines > 1), max(lines - 2, 0) / 2 / lines
@@ -65,24 +66,18 @@ def _panel(panel: Panel, width: int, height: int, color: bool) -> list[str]:
         isinstance(mark, Density) or (isinstance(mark, Points) and len(mark.x) > FEW_POINTS)
         for mark in panel.marks
     )
-    with _lock:
-        plotext.clear_figure()
-        plotext.limit_size(False, False)
-        plotext.plot_size(width, rows + 3)
-        plotext.theme("clear")
-        # Levels run down the page, which plotext can only show by their negatives.
-        flip = -1 if levels else 1
-        plotext.xlim(*x_span)
-        plotext.ylim(flip * y_span[0], flip * y_span[1])
-        plotext.xticks(x_places, [" "] * len(x_places))
-        plotext.yticks([flip * place for place in y_places], list(map(_by_cell, y_labels)))
-        canvas = _Canvas(x_span, y_span, columns, rows, flip)
-        for mark in sorted(panel.marks, key=lambda mark: _layer(mark, crowded)):
-            canvas.draw(mark, series, crowded)
-        drawn = plotext.build().replace(_FILLER, "")
-        plotext.clear_figure()
-    body = (drawn if color else _COLOR.sub("", drawn)).rstrip("\n").split("\n")[: rows + 2]
-    body.append(_tick_line(x_places, x_labels, x_span, margin + 1, columns))
+    canvas = _Canvas(x_span, y_span, columns, rows)
+    for mark in sorted(panel.marks, key=lambda mark: _layer(mark, crowded)):
+        canvas.draw(mark, series, crowded)
+    across, up = (np.rint(places).astype(int).tolist() for places in canvas.placed(x_places, y_places))
+    beside = dict(zip(up, y_labels, strict=True))
+    body = [" " * margin + "┌" + "─" * columns + "┐"]
+    for row in reversed(range(rows)):
+        side = padded(beside.get(row, ""), margin, right=True) + ("┤" if row in beside else "│")
+        body.append(side + canvas.line(row, color) + "│")
+    body += [" " * margin + "└" + "".join("─┬"[at in across] for at in range(columns)) + "┘", ""]
+    for at, start in spaced([margin + 1.5 + at for at in across], list(map(cells, x_labels)), 0, width, 1):
+        body[-1] = padded(body[-1], int(start)) + x_labels[at]
     top = shortened(visible("   ".join(filter(None, [panel.y.label, panel.title]))), width)
     bottom = shortened(visible(panel.x.label), width)
     indent = min(margin + 1 + (columns - cells(bottom)) // 2, width - cells(bottom))
@@ -95,22 +90,6 @@ def _panel(panel: Panel, width: int, height: int, color: bool) -> list[str]:
     ]
 
 
-def _by_cell(text: str) -> str:
-    """One character a cell, since plotext takes length for width."""
-    return "".join(letter + _FILLER * (cells(letter) - 1) for letter in text if cells(letter))
-
-
-def _tick_line(places: list[float], labels: list[str], span: Limits, start: int, columns: int) -> str:
-    """Written here, because where labels nearly touch plotext leaves out a different one on each run."""
-    line = ""
-    for place, label in zip(places, labels, strict=True):
-        middle = start + round((place - span[0]) / (span[1] - span[0]) * (columns - 1))
-        blanks = min(middle - cells(label) // 2, start + columns + 1 - cells(label)) - cells(line)
-        if blanks > 0:
-            line += " " * blanks + label
-    return line
-
-
 def _layer(mark: Mark, crowded: bool) -> int:
     """A letter shows only the last mark drawn in it. A few points go over a line, and a line over many."""
     if isinstance(mark, Rule) or (isinstance(mark, Line) and mark.tone == "guide"):
@@ -121,16 +100,40 @@ def _layer(mark: Mark, crowded: bool) -> int:
 
 
 class _Canvas:
-    def __init__(self, x_span: Limits, y_span: Limits, columns: int, rows: int, flip: int) -> None:
-        self.x_span, self.y_span, self.columns, self.rows, self.flip = x_span, y_span, columns, rows, flip
+    """Letters and their colours, by column and then by row from the bottom."""
+
+    def __init__(self, x_span: Limits, y_span: Limits, columns: int, rows: int) -> None:
+        self.x_span, self.y_span, self.columns, self.rows = x_span, y_span, columns, rows
         self.xs = np.linspace(*x_span, columns)
         self.ys = np.linspace(*y_span, rows)
+        self.letters = np.full((columns, rows), ord(" "))
+        self.colors = np.zeros((columns, rows), int)
 
-    def put(self, x: np.ndarray, y: np.ndarray, marker: str, color: str, joined: bool = False) -> None:
-        known = np.isfinite(x) & np.isfinite(y)
-        if known.any():
-            draw = plotext.plot if joined else plotext.scatter
-            draw(x[known].tolist(), (self.flip * y[known]).tolist(), marker=marker, color=color)
+    def line(self, row: int, color: bool) -> str:
+        text = "".join(map(chr, self.letters[:, row].tolist()))
+        runs = groupby(zip(text, (self.colors[:, row] * color).tolist(), strict=True), lambda pair: pair[1])
+        parts = (("".join(letter for letter, _ in run), ink) for ink, run in runs)
+        return "".join(f"\x1b[38;5;{ink}m{part}\x1b[0m" if ink else part for part, ink in parts)
+
+    def placed(self, x: Any, y: Any) -> list[np.ndarray]:
+        """In columns and rows."""
+        return [
+            ((np.asarray(values) - low) / (high - low)).clip(0, 1) * (size - 1)
+            for values, (low, high), size in ((x, self.x_span, self.columns), (y, self.y_span, self.rows))
+        ]
+
+    def put(self, x: np.ndarray, y: np.ndarray, marker: str, color: int, joined: bool = False) -> None:
+        for part in unbroken(x, y) if joined else [finite(x, y)]:
+            across, up = self.placed(*part)
+            if joined:
+                across, up, _ = along(across, up, 0.25 if marker == BRAILLE else 0.5)
+            (column, left), (row, low) = (
+                divmod((2 * across + 1).astype(int), 2),
+                divmod((4 * up + 2).astype(int), 4),
+            )
+            self.letters[column, row], self.colors[column, row] = ord(marker), color
+            if marker == BRAILLE:
+                np.bitwise_or.at(self.letters, (column, row), DOTS[left, low])
 
     def draw(self, mark: Mark, series: list[str], crowded: bool) -> None:
         name = getattr(mark, "series", None)
@@ -147,7 +150,7 @@ class _Canvas:
                 self.put(
                     x,
                     y,
-                    "●" if tone == "model" else "braille" if crowded and not labels else symbol or "•",
+                    "●" if tone == "model" else BRAILLE if crowded and not labels else symbol or "•",
                     color,
                 )
                 for across, up, label in zip(x, y, labels, strict=False):
@@ -157,7 +160,7 @@ class _Canvas:
                     if edge is not None and not (name or crowded):
                         self.put(x, edge, "·", TONES["guide"], joined=True)
                 own = symbol if crowded or lower is not None else ""
-                self.put(x, y, own or ("*" if crowded and tone == "model" else "braille"), color, joined=True)
+                self.put(x, y, own or ("*" if crowded and tone == "model" else BRAILLE), color, joined=True)
             case Ranges(x, y, lower, upper):
                 for up, low, high in zip(y, lower, upper, strict=True):
                     self.put(np.array([low, high]), np.array([up, up]), "─", color, joined=True)
@@ -168,14 +171,17 @@ class _Canvas:
                 self.shade(mark, color)
 
     def label(self, x: float, y: float, text: str) -> None:
-        step = self.xs[1] - self.xs[0]
-        fits = x + (len(text) + 2) * step < self.x_span[1]
-        start = x + step if fits else x - len(text) * step
-        plotext.text(
-            _by_cell(text), start, self.flip * y, alignment="left", color="default", background="default"
-        )
+        """Beside its point: on the right, unless the edge or another label is in the way."""
+        column, level = (round(float(place)) for place in self.placed(x, y))
+        rows = (level, min(level + 1, self.rows - 1), max(level - 1, 0))
+        for row, start in product(rows, (column + 1, column - len(text))):
+            room = self.letters[max(start, 0) : start + len(text), row]
+            near = self.letters[max(start - 1, 0) : start + len(text) + 1, row]
+            if len(room) == len(text) and not any(chr(letter).isdigit() for letter in near):
+                room[:], self.colors[start : start + len(text), row] = list(map(ord, text)), 0
+                return
 
-    def bars(self, edges: np.ndarray, heights: np.ndarray, color: str) -> None:
+    def bars(self, edges: np.ndarray, heights: np.ndarray, color: int) -> None:
         """A column of letters at a time, topped to an eighth of a letter. No bar is too low to see."""
         bar = np.searchsorted(edges, self.xs) - 1
         inside = (bar >= 0) & (bar < len(heights))
@@ -185,17 +191,10 @@ class _Canvas:
             across, up = np.nonzero(filled == amount)
             self.put(self.xs[inside][across], self.ys[up], block, color)
 
-    def shade(self, density: Density, color: str) -> None:
+    def shade(self, density: Density, color: int) -> None:
         across, up = np.nonzero(density.counts)
-        place = []
-        for edges, cell, (low, high), size in (
-            (density.x, across, self.x_span, self.columns),
-            (density.y, up, self.y_span, self.rows),
-        ):
-            middles = (edges[cell] + edges[cell + 1]) / 2
-            place.append(
-                np.clip(np.rint((middles - low) / (high - low) * (size - 1)), 0, size - 1).astype(int)
-            )
+        x, y = ((edges[1:] + edges[:-1]) / 2 for edges in (density.x, density.y))
+        place = [np.rint(places).astype(int) for places in self.placed(x[across], y[up])]
         counts = np.zeros((self.columns, self.rows))
         np.add.at(counts, tuple(place), density.counts[across, up])
         depth = np.ceil(np.sqrt(counts / max(counts.max(), 1)) * len(SHADES))

@@ -10,7 +10,7 @@ from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
 from mlrlang.model.plots.marks import Bars, Density, Line, Points, Ranges
 from mlrlang.render import render
-from mlrlang.render.plot_image import plot_image
+from mlrlang.render.picture import plot_image
 from mlrlang.render.terminal import cells
 
 from support.oracle import close, oracle
@@ -196,7 +196,7 @@ def test_drawing_leaves_matplotlib_as_it_was():
     code = """if True:
         import sys, matplotlib
         from mlrlang.model.plots.marks import *
-        from mlrlang.render.plot_image import plot_image
+        from mlrlang.render.picture import plot_image
         matplotlib.rcParams["text.usetex"] = True
         plot_image(Plot("t", [Panel(Axis(), Axis(), [Rule(y=0)])]), "svg")
         assert "matplotlib.pyplot" not in sys.modules and matplotlib.rcParams["text.parse_math"]
