@@ -44,7 +44,9 @@ class Variable:
 
     def unusable(self, encoded: np.ndarray) -> np.ndarray:
         """The rows that no model can predict: missing, not finite, or of an unseen level."""
-        return ~np.isfinite(encoded).all(axis=0) if self.levels is None else encoded < 0
+        if self.levels is not None:
+            return encoded < 0
+        return ~np.isfinite(encoded[0]) if self.width == 1 else ~np.isfinite(encoded).all(axis=0)
 
     def encode(self, value: Column | Basis) -> np.ndarray:
         """Numbers as (columns, rows); or codes into `levels`, with MISSING and UNSEEN."""

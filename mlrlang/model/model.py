@@ -113,7 +113,7 @@ class Model:
     def formula(self) -> Formula:
         return self.spec.formula
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return self.solution.rank
 

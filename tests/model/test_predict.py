@@ -85,6 +85,18 @@ def test_extrapolation_is_noticed_jointly():
     assert "extrapolation" not in codes(last("fit y ~ x + total + f; predict data"))
 
 
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}])
+@pytest.mark.parametrize(("gap", "remote"), [(0, False), (0.15, False), (0.99, False), (1.01, True)])
+def test_the_remotest_fitted_row_counts_even_if_it_is_the_last(options, gap, remote):
+    # Synthetic: a and b differ by at most 0.1, but for the last row's 1.
+    random = np.random.default_rng(0)
+    a, apart = random.uniform(-5, 5, 2_000), random.uniform(-0.1, 0.1, 2_000)
+    a[-1], apart[-1] = 0, 1
+    table = {"y": random.normal(size=2_000), "a": a, "b": a + apart, "w": np.full(2_000, 1e4)}
+    notes = mlrlang.fit("y ~ a + b", table, **options).predict(a=0, b=gap).attrs["notes"]
+    assert ("extrapolation" in {note.code for note in notes}) == remote
+
+
 @pytest.mark.parametrize(
     ("response", "undo"),
     [

@@ -82,3 +82,13 @@ def test_quantiles_of_more_values_than_can_be_held(monkeypatch):
     shares = [0, 0.1, 0.25, 0.5, 0.777, 1]
     found = moments.quantiles(lambda task: map(task, np.array_split(values, 7)), shares)
     np.testing.assert_allclose(found, np.quantile(values, shares), rtol=1e-12)
+
+
+@pytest.mark.parametrize("count", [1, 2, 4_001, 30_000])
+@pytest.mark.parametrize("shares", [[0.5], [0, 0.25, 0.5, 0.75, 1], [0.9, 0.1, 0.1], np.linspace(0, 1, 21)])
+def test_quantiles_of_values_that_are_held_leave_them_in_order(count, shares):
+    values = np.random.default_rng(count).normal(size=count).round(2)
+    before = values.copy()
+    found = moments.quantiles(lambda task: iter([task(values)]), list(shares))
+    np.testing.assert_allclose(found, np.quantile(before, shares), rtol=1e-12, atol=1e-15)
+    assert (values == before).all()

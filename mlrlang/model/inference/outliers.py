@@ -116,8 +116,8 @@ def _threshold(model: Model, rule: Rule) -> float:
         return STUDENTIZED if rule.name == "studentized" else 4 / model.n
 
     def sums(found: Observations) -> np.ndarray:
-        cooks = found.cooks
-        return np.array([np.nansum(cooks), np.isfinite(cooks).sum()])
+        cooks = found.cooks[np.isfinite(found.cooks)]
+        return np.array([cooks.sum(), len(cooks)])
 
     total, count = np.asarray(sum(_each(model, sums))).tolist()
     return 3 * total / count if count else nan

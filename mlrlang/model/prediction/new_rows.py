@@ -145,7 +145,10 @@ def _route(
 def adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
     """A step that gives a column the name and kind that it had in training, if it has others."""
     actual = names.column_named(name, rows.fields)
-    column, fault = rows.sample([actual]).columns[actual], rows.fields[actual].fault
+    fault = rows.fields[actual].fault
+    if actual == name and not fault and kind in (None, rows.fields[actual].kind):
+        return None
+    column = rows.sample([actual]).columns[actual]
     if fault and (column.kind != "mixed" or (strict and kind not in ("factor", "mixed"))):
         raise MlrError(fault.code, fault.message, fault.hint)
     node: Node = Name(actual)
@@ -220,6 +223,8 @@ def _constants(node: Node, is_value: Callable[[str], bool]) -> Constants:
         return tuple(constant for item in node.arguments for constant in _constants(item, is_value))
     if node.span and not isinstance(node, Text) and is_value(node.span.text):
         return (node.span.text,)
+    if isinstance(node, Number):
+        return (node.value,)
     if isinstance(node, Name) and node.name not in ("NA", "pi"):
         return (node.name,)
     if any(learning_calls([node])) or any(name.name not in CONSTANTS for name in column_names(node)):

@@ -19,6 +19,7 @@ from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.solve import Solution
 from mlrlang.syntax import unparse
+from mlrlang.syntax.nodes import Node
 
 _EXAMPLES = 5
 
@@ -56,15 +57,14 @@ class Scored:
 def score(spec: Spec, solution: Solution, block: Block) -> Scored:
     """On the model's scale."""
     encoded, offset = spec.encode(block), spec.offset(block)
-    gaps = {
-        unparse(variable.node): values == MISSING
-        if variable.levels is not None
-        else ~np.isfinite(values).all(axis=0)
+    gaps: dict[tuple[Node, ...], np.ndarray] = {
+        (variable.node,): values == MISSING if variable.levels is not None else variable.unusable(values)
         for variable, values in encoded.items()
     }
     if spec.formula.offsets:
-        gaps[" + ".join(map(unparse, spec.formula.offsets))] = ~np.isfinite(offset)
-    missing, unseen, strangers = np.zeros(len(block), bool), np.zeros(len(block), bool), Counter[str]()
+        gaps[tuple(spec.formula.offsets)] = ~np.isfinite(offset)
+    missing, unseen = np.zeros((2, len(block)), bool)
+    strangers: Counter[str] = Counter()
     for gap in gaps.values():
         missing |= gap
     for variable, values in encoded.items():
@@ -79,7 +79,9 @@ def score(spec: Spec, solution: Solution, block: Block) -> Scored:
     unscored = {}
     if missing.any():
         unscored["omitted"] = Tally.of(
-            missing, block, {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
+            missing,
+            block,
+            {" + ".join(map(unparse, nodes)): int(gap.sum()) for nodes, gap in gaps.items() if gap.any()},
         )
     if unseen.any():
         unscored["unseen-level"] = Tally.of(unseen, block, strangers)
