@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mlrlang.stats.subsets import best_subsets
+from mlrlang.stats.subsets import best_subsets, search
 from mlrlang.stats.subsets.depth import driver
 
 from subsets.cases import centred, criterion, every_subset, first_few, mixed, regression, singles
@@ -37,6 +37,16 @@ def test_equals_brute_force(either_search, seed):
     options = {"requires": requires, "keep": keep, "largest": largest}
     found = best_subsets(data, columns, top=top, sizes=sizes, criterion=score, noise=noise, **options)
     assert_matches(found, every_subset(data, columns, **options), score, top if sizes else 0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_trying_every_subset_of_a_few_terms(seed):
+    data, columns, requires, _ = mixed(seed, 6, 200, awkward=False)
+    columns = [own[:-1] or own for own in columns]
+    score = criterion(CRITERIA[seed % 4], 200, data.shape[1] - 1)
+    options = {"requires": requires, "keep": [seed % 6] * (seed % 2), "largest": 4 + seed % 3}
+    found = best_subsets(data, columns, top=2, criterion=score, **options)
+    assert_matches(found, every_subset(data, columns, **options), score, top=2)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -117,6 +127,25 @@ def test_many_more_candidates_than_rows():
     data, score = centred(x, y), criterion("bic", 15, 70)
     found = best_subsets(data, singles(70), largest=2, top=3, criterion=score)
     assert_matches(found, every_subset(data, singles(70), largest=2), score, top=3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_few_columns_of_many(monkeypatch, seed):
+    monkeypatch.setattr(search, "_MANY", 2)
+    monkeypatch.setattr(search, "_EVERY_CELLS", 0)
+    random = np.random.default_rng(seed)
+    rows, largest, top = random.choice([5, 9, 11]), 2 + seed % 4, random.choice([0, 1, 1, 30])
+    x, y = regression(seed, 13, rows, random.choice([0, 0.5, 0.999]))
+    if seed % 3 == 0:
+        x[:, 7], x[:, 2], x[:, 5] = 2 * x[:, 3], x[:, 0] - x[:, 11], 0
+    data = centred(x, x[:, 4] + seed % 2 * x[:, 9] if seed % 5 == 0 else y)
+    columns = singles(13) if seed % 7 else [[11, 12], *singles(11)]
+    score, options = (
+        criterion(CRITERIA[seed // 4 % 4], rows, 13),
+        {"keep": [1] * (seed % 6 == 1), "largest": largest},
+    )
+    found = best_subsets(data, columns, top=top or 1, sizes=top > 0, criterion=score, **options)
+    assert_matches(found, every_subset(data, columns, **options), score, top)
 
 
 def test_a_constant_response_or_no_terms():

@@ -57,6 +57,26 @@ def search(branch: Branch, leaders: Leaders, watch: Watch) -> None:
             pending += [(level + 1, batch.take(slice(start, start + step))) for start in starts]
 
 
+def try_sets(branch: Branch, sets: Integers, noise: Floats, leaders: Leaders) -> Floats:
+    """Offer each row of places, among free terms of one vector each, and give their SSEs.
+
+    `noise` is that of each of the branch's vectors, which spares an account for every column of the problem.
+    """
+    rows, size, sse = branch.problem.rows, sets.shape[1], []
+    step = max(1, _BATCH_CELLS // (size * rows))
+    for start in range(0, len(sets), step):
+        places = sets[start : start + step]
+        chosen = np.column_stack([places, np.full(len(places), -1)])
+        vectors = np.concatenate(
+            [branch.vectors[chosen, :rows], noise[chosen, None] * np.eye(size + 1)], axis=2
+        )
+        members = np.tile(branch.fixed, (len(places), 1))
+        np.put_along_axis(members, branch.free[places], True, axis=1)
+        batch = _Batch(members, np.full(len(places), branch.rank), vectors, rows)
+        sse.append(_offer(_adding(batch, branch.free[places[:, 0]], size), leaders))
+    return np.concatenate(sse)
+
+
 def _start(branch: Branch, vectors: Floats) -> _Batch:
     return _Batch(branch.fixed[None], np.array([branch.rank]), vectors[None], branch.problem.rows)
 
@@ -68,15 +88,16 @@ def _forward_path(branch: Branch, leaders: Leaders, watch: Watch) -> Integers:
     """
     batch, owners, requires = _start(branch, branch.vectors), branch.owners, branch.requires
     waiting = np.ones(len(branch.free), dtype=bool)
-    places, path = [], []
+    places, path, unmet = [], [], requires.sum(axis=1)
     for step in range(len(branch.free)):
         watch.tick()
         growing = branch.size + step < leaders.largest
         if growing:
             gains = np.bincount(owners, _column_gains(batch), minlength=len(waiting))
-        place = int(np.where(waiting & ~(requires @ waiting), gains, -1.0).argmax())
+        place = int(np.where(waiting & (unmet == 0), gains, -1.0).argmax())
         places.append(place)
         waiting[place] = False
+        unmet -= requires[:, place]
         if growing:
             order = np.append(np.argsort(owners != place, kind="stable"), -1)
             owners = owners[owners != place]
@@ -139,10 +160,11 @@ def _bounded(batch: _Batch) -> tuple[_Batch, Floats]:
     return batch, span.least_sse(np.abs(values[:, -1, -1]), batch.vectors[:, -1], count)
 
 
-def _offer(batch: _Batch, leaders: Leaders) -> None:
+def _offer(batch: _Batch, leaders: Leaders) -> Floats:
     responses = batch.vectors[:, -1]
     sse = span.least_sse(span.length(responses, batch.rows), responses, batch.rows)
     leaders.offer(batch.members, sse, batch.ranks)
+    return sse
 
 
 def _joined(batches: list[_Batch]) -> _Batch:

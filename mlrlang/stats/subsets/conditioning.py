@@ -69,9 +69,8 @@ def _turned(branch: Branch, columns: Floats, root: Floats) -> tuple[Floats, Floa
 
 def entanglement(branch: Branch, lower: Floats) -> tuple[int, Floats]:
     """The number of near dependencies among the vectors, response included, and each term's part in them."""
-    directions, singular, _ = np.linalg.svd(lower / np.linalg.norm(lower, axis=1, keepdims=True))
-    sound = int((singular**2 > _ROUNDING * len(lower) / _TOLERABLE).sum())
-    weak = directions[:, min(sound, len(lower) - 1) :]
-    parts = np.zeros(len(branch.free))
-    np.add.at(parts, branch.owners, (weak[:-1] ** 2).sum(axis=1))
-    return weak.shape[1], parts
+    unit = lower / np.linalg.norm(lower, axis=1, keepdims=True)
+    directions, singular, _ = np.linalg.svd(unit, full_matrices=False)
+    sound = min(int((singular**2 > _ROUNDING * len(lower) / _TOLERABLE).sum()), len(lower) - 1)
+    weak = 1 - (directions[:-1, :sound] ** 2).sum(axis=1)
+    return len(lower) - sound, np.bincount(branch.owners, weak, len(branch.free))

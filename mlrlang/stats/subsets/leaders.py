@@ -85,14 +85,14 @@ class Leaders:
 
     def _fit(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
         every, ends = members.nonzero()[1].tolist(), members.sum(axis=1).cumsum().tolist()
-        subsets = [tuple(every[start:end]) for start, end in pairwise([0, *ends])]
-        new = [place for place, terms in enumerate(subsets) if terms not in self._fitted]
+        subsets = (tuple(every[start:end]) for start, end in pairwise([0, *ends]))
+        new = {terms: place for place, terms in enumerate(subsets) if terms not in self._fitted}
         if self._exact:
-            new = [place for place in new if self._may_lead(subsets[place], least_sse[place], ranks[place])]
+            new = {terms: at for terms, at in new.items() if self._may_lead(terms, least_sse[at], ranks[at])}
         if not new:
             return
         winner = self._winner
-        for subset in self.problem.fit([subsets[place] for place in new], members[new]):
+        for subset in self.problem.fit(list(new), members[list(new.values())]):
             self._enter(subset)
         if self._winner and self._winner is not winner:
             limits = (self._padded(self._score(self._winner[-1])) - self.offset) / self.scale

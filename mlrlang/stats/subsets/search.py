@@ -11,7 +11,7 @@ import numpy as np
 from mlrlang import limits, progress
 from mlrlang.errors import MlrError
 from mlrlang.parallel import single_threaded_blas
-from mlrlang.stats.subsets import breadth, span
+from mlrlang.stats.subsets import breadth, few, span
 from mlrlang.stats.subsets.branch import Branch, whole
 from mlrlang.stats.subsets.conditioning import cross_products, entanglement
 from mlrlang.stats.subsets.leaders import Criterion, Found, Leaders
@@ -29,6 +29,8 @@ _MIDDLING = 36
 _PATIENCE = 0.2
 """Seconds."""
 _FEW_TERMS = 4
+_MANY, _FEW_CHOSEN = 30, 6
+"""Free terms, and those to choose among them, for the search in `few`."""
 _WIDEST = 40
 """A term with more columns is decided here, once, and not carried through every compiled node."""
 _SPLIT_COST = 1000
@@ -141,6 +143,11 @@ def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) ->
 
     if len(linked):
         return _split(branch, linked[0])
+    room, wide = leaders.largest - branch.size, branch.free[branch.widths != 1]
+    many = len(branch.free) >= _MANY and sse[0] > 0 and not branch.requires.any()
+    if many and room <= 3 and not len(wide):
+        few.search(branch, leaders, watch)
+        return []
     if use_depth and len(branch.free) > _FEW_TERMS and sse[0] > 0:
         if branch.widths.min() == 0:
             return _split_on_idle(branch, leaders.top)
@@ -155,9 +162,14 @@ def _explore(branch: Branch, leaders: Leaders, watch: Watch, use_depth: bool) ->
             return []
         dependencies, parts = entanglement(branch, lower)
         drops = math.ceil(dependencies / max(1.0, parts.max()))
-        if _splitting_pays(len(branch.free), drops, leaders.largest - branch.size):
+        if _splitting_pays(len(branch.free), drops, room):
             return _split(branch, branch.free[parts.argmax()])
-    breadth.search(branch, leaders, watch)
+    if many and rows < len(branch.free) and 1 < room <= _FEW_CHOSEN and len(wide) <= _FEW_CHOSEN:
+        if len(wide):
+            return _split(branch, wide[0])
+        few.search(branch, leaders, watch)
+    else:
+        breadth.search(branch, leaders, watch)
     return []
 
 
