@@ -8,8 +8,10 @@ import pytest
 
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
+from mlrlang.model.plots import columns, residuals
 from mlrlang.model.plots.marks import Bars, Density, Line, Points, Ranges
 from mlrlang.render import render
+from mlrlang.render.axes import limits
 from mlrlang.render.picture import plot_image
 from mlrlang.render.terminal import cells
 
@@ -175,6 +177,7 @@ def test_odd_columns_draw(x):
     session = session_of({"x": np.array(x), "y": [1.0, 3, 2, 5, 4]})
     for result in run(session, "plot y ~ x; plot x ~ y; plot histogram x; plot pairs x, y"):
         assert "└" in render(result)
+        assert all(plot_image(result.plots[0], format)[1] for format in ("png", "svg", "pdf"))
 
 
 @pytest.mark.parametrize(("ending", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")])
@@ -189,17 +192,42 @@ def test_files_repeat_to_the_byte(tmp_path, ending, start):
 def test_threads_do_not_mix_their_plots():
     results = run(session_of(R["data"]), "plot y ~ x; plot histogram z") * 4
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(render, results)) == list(map(render, results))
+        for draw in (render, lambda result: plot_image(result.plots[0], "png")):
+            assert list(pool.map(draw, results)) == list(map(draw, results))
 
 
-def test_drawing_leaves_matplotlib_as_it_was():
+def test_the_terminal_puts_each_point_at_its_ticks():
+    session = session_of({"x": [0.0, 4, 10], "y": [10.0, 0, 6]})
+    lines = render(run(session, "plot y ~ x")[0], width=80).split("\n")
+    below = lines[next(at for at, line in enumerate(lines) if "└" in line) + 1]
+    found = {line.split("┤")[0].strip(): below[line.index("•")] for line in lines if "•" in line}
+    assert found == {"10": "0", "0": "4", "6": "0"}
+
+
+def test_panels_of_pairs_share_their_scales():
+    panels = drawn("pairs x, y, z").panels
+    assert limits(panels[0])[0] == limits(panels[1])[0] == limits(panels[3])[0]
+    assert limits(panels[3])[1] == limits(panels[4])[1] == limits(panels[5])[0]
+
+
+@pytest.mark.parametrize("kind", ["y ~ x", "histogram y", "residuals", "qq", "influence"])
+def test_the_size_of_a_block_changes_nothing(large, monkeypatch, kind):
+    whole = drawn(kind, large[2])
+    for module in (columns, residuals):
+        monkeypatch.setattr(module, "BLOCK_ROWS", 30_000)
+    for one, other in zip(whole.panels, drawn(kind, large[2]).panels, strict=True):
+        for mark, twin in zip(one.marks, other.marks, strict=True):
+            np.testing.assert_allclose(np.array(mark.y, float), np.array(twin.y, float), atol=1e-9)
+
+
+def test_drawing_needs_no_import_of_matplotlib():
     code = """if True:
-        import sys, matplotlib
+        import sys
         from mlrlang.model.plots.marks import *
         from mlrlang.render.picture import plot_image
-        matplotlib.rcParams["text.usetex"] = True
-        plot_image(Plot("t", [Panel(Axis(), Axis(), [Rule(y=0)])]), "svg")
-        assert "matplotlib.pyplot" not in sys.modules and matplotlib.rcParams["text.parse_math"]
+        for format in ("png", "svg", "pdf"):
+            plot_image(Plot("R² of Ελλάδα", [Panel(Axis(), Axis(), [Rule(y=0)])]), format)
+        assert "matplotlib" not in sys.modules
     """
     subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from mlrlang.model.plots.marks import Bars, Density, Line, Mark, Points
 from mlrlang.parallel import added
+from mlrlang.record import record
 from mlrlang.stats.descriptive.moments import Moments
 
 Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
 """A pass over some variables: `task(arrays)` for each block of rows. What is not finite is not drawn."""
 
+BLOCK_ROWS = 131_072
+"""More than is usual, since each block makes a grid of its own and does little else."""
 MOST_POINTS = 10_000
 FEW_VALUES = 30
 """Whole numbers in no wider a range get a bar each."""
@@ -26,11 +29,11 @@ DENSITY_KEY = "Darker shading means more rows; rows that lie apart are drawn as 
 
 def finite(*arrays: np.ndarray) -> Sequence[np.ndarray]:
     """The rows in which all are finite."""
-    good = np.logical_and.reduce([np.isfinite(array) for array in arrays])
+    good = reduce(np.logical_and, map(np.isfinite, arrays))
     return arrays if good.all() else [array[good] for array in arrays]
 
 
-@dataclass(frozen=True)
+@record
 class Extent:
     moments: Moments
     whole: bool
@@ -38,7 +41,7 @@ class Extent:
     @classmethod
     def of(cls, values: np.ndarray) -> Extent:
         (values,) = finite(values)
-        return cls(Moments.of(values), bool((values == np.rint(values)).all()))
+        return cls(Moments.of(values), all((part == np.rint(part)).all() for part in (values[:64], values)))
 
     def __add__(self, other: Extent) -> Extent:
         return Extent(self.moments + other.moments, self.whole and other.whole)
@@ -57,12 +60,22 @@ def extents(scan: Scan) -> Sequence[Extent]:
     return added(scan(lambda arrays: [Extent.of(values) for values in arrays]))
 
 
+def evenly(rows: np.ndarray, stride: float = 0.6180339887498949) -> np.ndarray:
+    """From 0 to 1 for each row's position. Multiples of an irrational number spread evenly, fall into step
+    with no hour or weekday, and do not depend on the row's block.
+    """
+    multiples = rows * stride
+    return multiples - np.floor(multiples)
+
+
 def _cells(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     count = len(edges) - 1
-    return np.clip(((values - edges[0]) * (count / (edges[-1] - edges[0]))).astype(np.intp), 0, count - 1)
+    places = values - edges[0]
+    places *= count / (edges[-1] - edges[0])
+    return places.clip(0, count - 1, out=places).astype(np.intp)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Cloud:
     """One variable against another. `sums` holds the count, Σx and Σy in each column of its grid."""
 

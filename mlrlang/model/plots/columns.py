@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +13,20 @@ from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.values import LOGICAL_LEVELS
-from mlrlang.model.plots.cloud import DENSITY_KEY, Extent, Scan, clouds, extents, finite, histograms
+from mlrlang.model.plots.cloud import (
+    BLOCK_ROWS,
+    DENSITY_KEY,
+    Extent,
+    Scan,
+    clouds,
+    evenly,
+    extents,
+    finite,
+    histograms,
+)
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
 from mlrlang.parallel import Answer, added
+from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
@@ -25,7 +36,7 @@ MOST_LEVELS = 30
 MOST_SERIES = 6
 
 
-@dataclass(frozen=True)
+@record
 class Variables:
     """Expressions on some rows, as numbers. A level is its place on the axis, jittered."""
 
@@ -67,15 +78,17 @@ def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray
         for position, node in enumerate(nodes):
             values = evaluator.column(node, block).values
             if node in places:
-                # Multiples of an irrational number spread evenly, and a row's does not depend on its block.
-                jitter = (block.rows * (0.6180339887498949 + 0.4142135623730951 * position)) % 1 - 0.5
+                jitter = evenly(block.rows, 0.6180339887498949 + 0.4142135623730951 * position) - 0.5
                 values = places[node][_codes(values)] + 0.56 * jitter
             arrays.append(np.asarray(values, float))
         return arrays
 
     def scan(task: Callable[[Sequence[np.ndarray]], Answer]) -> Iterator[Answer]:
         return rows.map(
-            lambda block, *more: task([*numbers(block), *more]), columns, *last[1:] if last else ()
+            lambda block, *more: task([*numbers(block), *more]),
+            columns,
+            *last[1:] if last else (),
+            block_rows=BLOCK_ROWS,
         )
 
     known, gaps = extents(scan), []
@@ -108,9 +121,11 @@ def _group_sums(variables: Variables, x: int, y: int, group: int | None) -> np.n
     x_mean, y_mean = (variables.extents[at].moments.mean for at in (x, y))
 
     def task(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        u, v, levels = finite(
-            arrays[x] - x_mean, arrays[y] - y_mean, 0 * arrays[x] if group is None else arrays[group]
-        )
+        u, v = arrays[x] - x_mean, arrays[y] - y_mean
+        if group is None:
+            u, v = finite(u, v)
+            return [np.array([[len(u)], [u.sum()], [v.sum()], [u @ u], [u @ v], [v @ v]])]
+        u, v, levels = finite(u, v, arrays[group])
         codes = np.rint(levels).astype(np.intp)
         return [
             np.array([np.bincount(codes, part, size) for part in (None, u, v, u * u, u * v, v * v)], float)
@@ -203,7 +218,10 @@ def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> Drawn:
         Extent(replace(extent.moments, low=0, high=len(axis.levels) - 1), True) if axis.levels else extent
         for axis, extent in zip(axes, variables.extents, strict=True)
     ]
-    for y, bars in enumerate(histograms(variables.scan, unjittered)):
+    diagonal = histograms(variables.scan, unjittered)
+    # Only the outer panels are labelled, so those of a row or a column must share their scale.
+    axes = [replace(axis, covers=(bars.x[0], bars.x[-1])) for axis, bars in zip(axes, diagonal, strict=True)]
+    for y, bars in enumerate(diagonal):
         for x in range(y):
             remark = "" if axes[x].levels or axes[y].levels else _lines(variables, x, y, None)[1]
             panels.append(Panel(axes[x], axes[y], made[x, y].marks, remark))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
+from mlrlang.model.plots.cloud import evenly
 from mlrlang.model.plots.columns import MOST_LEVELS, MOST_SERIES
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Ranges, Rule
 from mlrlang.model.prediction.scoring import score, spread
+from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.syntax import label_of
 
@@ -53,7 +55,7 @@ def coefficient_plot(model: Model) -> Drawn:
     return Plot("Coefficients", [panel], caption), notes
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Input:
     """The values at which to try one column, as that column holds them."""
 
@@ -81,8 +83,7 @@ def _inputs(model: Model) -> dict[str, _Input]:
     share = SAMPLE / rows.n_rows
 
     def thinned(block: Block) -> Block:
-        # An irrational stride does not fall into step with hours or weekdays.
-        return block.take(block.rows * 0.6180339887498949 % 1 < share)
+        return block if share >= 1 else block.take(np.flatnonzero(evenly(block.rows) < share))
 
     blocks = list(rows.map(thinned, spec.inputs))
     levels = dict.fromkeys(spec.inputs, 2)
@@ -103,10 +104,10 @@ def _inputs(model: Model) -> dict[str, _Input]:
             sweep, contrasts = np.sort(commonest[:MOST_LEVELS]), np.sort(commonest[:MOST_SERIES])
             found[name] = _Input(column, commonest[0], sweep, contrasts, True)
         else:
-            marks = np.quantile(values, [0.1, 0.5, 0.9], method="lower")
+            marks = values[((len(values) - 1) * np.array([0.1, 0.5, 0.9])).astype(int)]
             low, high = model.ranges.get(name, (values[0], values[-1]))
             sweep = np.linspace(low, high, STEPS)
-            found[name] = _Input(column, marks[1], sweep, np.unique(marks), False)
+            found[name] = _Input(column, marks[1], sweep, np.array(sorted(set(marks))), False)
     return found
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.observations import Observations, observations, observe
-from mlrlang.model.plots.cloud import DENSITY_KEY, Cloud, Scan, clouds, extents, finite
+from mlrlang.model.plots.cloud import BLOCK_ROWS, DENSITY_KEY, Cloud, Scan, clouds, extents, finite
 from mlrlang.model.plots.columns import level_means, variables_of
 from mlrlang.model.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Rule
-from mlrlang.parallel import Answer, added
+from mlrlang.parallel import Answer, added, ordered_map
 from mlrlang.result import Note
 from mlrlang.stats.special import special
 from mlrlang.syntax import label_of
@@ -30,7 +30,10 @@ def _scan(model: Model, pick: Callable[[Observations], Sequence[np.ndarray]], le
     """A pass over what `pick` takes from the fitted rows."""
     if model.trained("plot").design.rows.table.in_memory:
         arrays = pick(observations(model, "plot", leverage))
-        return lambda task: iter([task(arrays)])
+        blocks = [
+            [array[at : at + BLOCK_ROWS] for array in arrays] for at in range(0, len(arrays[0]), BLOCK_ROWS)
+        ]
+        return lambda task: ordered_map(task, blocks)
 
     def scan(task: Callable[[Sequence[np.ndarray]], Answer]) -> Iterator[Answer]:
         return observe(model, lambda found, *_: task(pick(found)), leverage=leverage)
@@ -132,8 +135,8 @@ def qq_plot(model: Model) -> Drawn:
     n = int(counts.sum())
     low = _largest(np.hstack(lows), min(TAIL, (n + 1) // 2)) * [[1], [-1]]
     high = _largest(np.hstack(highs), min(TAIL, n // 2))[:, ::-1]
-    inner = np.unique(np.rint(n * ndtr(np.linspace(-6, 6, 1500))))
-    inner = inner[(inner >= TAIL) & (inner < n - TAIL)]
+    inner = np.rint(n * ndtr(np.linspace(-6, 6, 1500)))
+    inner = inner[(inner >= TAIL) & (inner < n - TAIL) & (np.diff(inner, prepend=-1) > 0)]
     middles = np.sinh(
         (np.searchsorted(counts.cumsum(), inner, side="right") + 0.5) * (2 * _REACH / _BINS) - _REACH
     )

@@ -49,13 +49,14 @@ def written(page: Page) -> bytes:
 def encoded(pixels: np.ndarray) -> bytes:
     """Plots are mostly flat colour, so PNG's filters would take most of the time and save nothing."""
     height, width = pixels.shape
-    rows = np.empty((height, 1 + 4 * width), np.uint8)
-    rows[:, 0], rows[:, 1:] = 0, pixels.view(np.uint8)
+    deflate = isal_zlib.compressobj()
+    # Each row starts with its filter, 0. A strip at a time stays in the cache.
+    strips = (np.insert(pixels[top : top + 64].view(np.uint8), 0, 0, axis=1) for top in range(0, height, 64))
     a_metre = round(PIXELS_AN_INCH / 0.0254)
     chunks = [
         b"IHDR" + struct.pack(">IIBBxxx", width, height, 8, 6),
         b"pHYs" + struct.pack(">IIB", a_metre, a_metre, 1),
-        b"IDAT" + isal_zlib.compress(rows.data),
+        b"IDAT" + b"".join(deflate.compress(strip.data) for strip in strips) + deflate.flush(),
         b"IEND",
     ]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
