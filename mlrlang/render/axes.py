@@ -36,6 +36,7 @@ def _span(arrays: list[object], axis: Axis) -> Limits:
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     size = max(abs(low), abs(high))
     margin = 0.04 * (high - low) if high - low > 1e-12 * size else 0.1 * size or 1.0
+    margin = max(margin, 1e-320)  # Any less, and the step between ticks would round to 0.
     return low - margin, high + margin
 
 

@@ -165,6 +165,7 @@ def test_every_kind_fits_the_terminal_and_draws_to_a_file(kind):
     "x",
     [
         [1.0] * 5,
+        [1e-321] * 5,
         [1e-300, 2e-300, 0, 3e-300, 0],
         1e15 + np.arange(5),
         [np.nan] * 4 + [2.5],

@@ -46,6 +46,7 @@ class _Side:
     places: Sequence[float]
     labels: Sequence[Words]
     name: Words
+    of_levels: bool
 
     @classmethod
     def of(cls, panel: Panel, width: float, height: float, size: float, labelled: bool) -> _Side:
@@ -53,7 +54,13 @@ class _Side:
         most = int(height / size) if panel.y.levels else min(8, int(height / 80) + 3)
         places, labels = ticks(panel.y, spans[1], most, max(8, int(width / 29)))
         words = [_fitted(label, size, max(0.55 * width, 230)) for label in labels if labelled]
-        return cls(spans, places, words, _fitted(panel.y.label * labelled, LABEL, height + LINE))
+        return cls(
+            spans,
+            places,
+            words,
+            _fitted(panel.y.label * labelled, LABEL, height + LINE),
+            bool(panel.y.levels),
+        )
 
     @property
     def width(self) -> float:
@@ -63,6 +70,13 @@ class _Side:
             + LINE * bool(self.name.text)
             + 4
         )
+
+
+def _margin(sides: Sequence[Sequence[_Side]], column: int, own: _Side) -> float:
+    """A panel lines up with those above and below, though numbers do not give way to long names of levels."""
+    return max(
+        row[column].width for row in sides if column < len(row) and row[column].of_levels == own.of_levels
+    )
 
 
 def _rows(plot: Plot) -> list[Sequence[Panel]]:
@@ -91,19 +105,13 @@ def laid_out(plot: Plot, captioned: bool) -> Page:
     # The panels of a triangle share their axes, so only the outer ones are labelled.
     sides = [
         [
-            _Side.of(panel, cell, height, size, not triangle or at == 0 < len(row) - 1)
+            _Side.of(panel, cell, height, size, not triangle or (at == 0 and len(row) > 1))
             for at, panel in enumerate(row)
         ]
         for row, height in zip(rows, heights, strict=True)
     ]
     indent = max(row[0].width for row in sides) if triangle else 0
     cell -= indent / columns
-    # Panels line up with those above and below, though numbers do not give way to long names of levels.
-    margins: dict[tuple[int, bool], float] = {}
-    for row, row_sides in zip(rows, sides, strict=True):
-        for at, (panel, side) in enumerate(zip(row, row_sides, strict=True)):
-            kind = at, bool(panel.y.levels)
-            margins[kind] = indent if triangle else max(margins.get(kind, 0), side.width)
 
     shapes: list[Shape] = []
     y = 2
@@ -111,7 +119,8 @@ def laid_out(plot: Plot, captioned: bool) -> Page:
         shapes.append(Text(EDGE, y := y + 30, line))
     y += 8
     for row, row_sides, height in zip(rows, sides, heights, strict=True):
-        lefts = [round(EDGE + at * cell + margins[at, bool(panel.y.levels)]) for at, panel in enumerate(row)]
+        margins = [indent or _margin(sides, at, side) for at, side in enumerate(row_sides)]
+        lefts = [round(EDGE + at * cell + margin) for at, margin in enumerate(margins)]
         rights = [round(EDGE + indent + (at + 1) * cell - GUTTER) for at in range(len(row))]
         heads = list(map(_head, row, lefts, rights))
         y += 16 + LINE * max(map(len, heads))

@@ -127,7 +127,7 @@ def _drawn(mark: Mark, frame: Frame, color: int) -> Iterator[Shape]:
             yield from _dots(frame.x(x), ys, DOT, color)
         case Bars(edges, heights):
             xs, tops = frame.x(edges).tolist(), frame.y(heights).tolist()
-            wall = 0.5 if xs[1] - xs[0] >= 4 else 0
+            wall = 0.5 if xs[1] - xs[0] >= 6 else 0
             for at in np.flatnonzero(heights).tolist():
                 # No bar is too thin or too low to see.
                 right, top = max(xs[at + 1] - wall, xs[at] + 1), min(tops[at], frame.bottom - 2)
