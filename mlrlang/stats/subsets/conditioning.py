@@ -73,4 +73,4 @@ def entanglement(branch: Branch, lower: Floats) -> tuple[int, Floats]:
     directions, singular, _ = np.linalg.svd(unit, full_matrices=False)
     sound = min(int((singular**2 > _ROUNDING * len(lower) / _TOLERABLE).sum()), len(lower) - 1)
     weak = 1 - (directions[:-1, :sound] ** 2).sum(axis=1)
-    return len(lower) - sound, np.bincount(branch.owners, weak, len(branch.free))
+    return len(lower) - sound, np.bincount(branch.owners, weak, len(branch.free)).astype(float)

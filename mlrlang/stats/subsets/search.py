@@ -11,7 +11,7 @@ import numpy as np
 from mlrlang import limits, progress
 from mlrlang.errors import MlrError
 from mlrlang.parallel import single_threaded_blas
-from mlrlang.stats.subsets import breadth, few, span
+from mlrlang.stats.subsets import breadth, few, floating, span
 from mlrlang.stats.subsets.branch import Branch, whole
 from mlrlang.stats.subsets.conditioning import cross_products, entanglement
 from mlrlang.stats.subsets.leaders import Criterion, Found, Leaders
@@ -31,6 +31,7 @@ _PATIENCE = 0.2
 _FEW_TERMS = 4
 _MANY, _FEW_CHOSEN = 30, 6
 """Free terms, and those to choose among them, for the search in `few`."""
+_FLOATING_COLUMNS = 1000
 _WIDEST = 40
 """A term with more columns is decided here, once, and not carried through every compiled node."""
 _SPLIT_COST = 1000
@@ -76,6 +77,8 @@ def best_subsets(
     root = whole(problem, keep)
     if not _done_without_numba(root, leaders, watch):
         with single_threaded_blas():
+            if _needs_a_start(root, largest):
+                floating.search(root, leaders, watch)
             _exhaust(root, leaders, watch, use_depth=True)
     return leaders.found()
 
@@ -109,6 +112,12 @@ def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:
     except OutOfTime:
         return False
     return True
+
+
+def _needs_a_start(root: Branch, largest: int) -> bool:
+    """Among single columns that are searched in one piece, the first dive does as well and is quicker."""
+    sizable = len(root.free) >= _MANY and largest - root.size > 3 and len(root.vectors) <= _FLOATING_COLUMNS
+    return sizable and not root.problem.rank_is_size
 
 
 def _depth_is_loaded() -> bool:

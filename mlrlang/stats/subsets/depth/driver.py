@@ -69,6 +69,7 @@ def _worker(branch: Branch, products: Products, leaders: Leaders, by_rank: bool)
         starts=np.append(0, np.cumsum(branch.widths)).astype(np.uint32),
         owner=branch.owners,
         requires=branch.requires,
+        any_required=bool(branch.requires.any()),
     )
     ranks = slice(branch.rank, branch.rank + columns + 1)
     rows = _LOG_ROWS + (count + 2) ** 2  # The last node of a spell may log every pair.
@@ -85,7 +86,10 @@ def _worker(branch: Branch, products: Products, leaders: Leaders, by_rank: bool)
         rank=np.empty(rows, np.intp),
     )
     stack = empty_stack(min(count, leaders.largest - branch.size) + 2, count, columns)
-    return _Worker(stack, terms, goal, Scratch(np.empty((columns, columns)), *np.empty((4, columns + 1))))
+    vector, other, by_term, bounds, costs = np.empty((5, columns + 1))
+    open_sizes = np.empty((count, 2, 2), np.intp)
+    scratch = Scratch(np.empty((columns, columns)), vector, other, by_term, bounds, costs, open_sizes)
+    return _Worker(stack, terms, goal, scratch)
 
 
 def _plant(worker: _Worker, products: Products, most: int) -> None:

@@ -76,7 +76,7 @@ def log(
 @step
 def _allowed(members: Flags, terms: Terms) -> bool:
     lacking = False
-    for term in range(len(members)):
+    for term in range(len(members) if terms.any_required else 0):
         if members[term]:
             for other in range(len(members)):
                 lacking |= terms.requires[term, other] & ~members[other]

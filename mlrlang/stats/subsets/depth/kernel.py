@@ -11,6 +11,7 @@ from mlrlang.stats.subsets.depth.jit import entry, inlined, step
 from mlrlang.stats.subsets.depth.node import (
     COEFFICIENT,
     CROSS,
+    DIAGONAL,
     GUESS,
     Node,
     Terms,
@@ -19,8 +20,8 @@ from mlrlang.stats.subsets.depth.node import (
     eliminate,
     node_at,
 )
-from mlrlang.stats.subsets.depth.relaxation import Scratch, close_sizes, renew_diagonal
-from mlrlang.stats.subsets.span import Floats
+from mlrlang.stats.subsets.depth.relaxation import WITH, WITHOUT, Scratch, close_sizes, renew_diagonal
+from mlrlang.stats.subsets.span import Floats, Integers
 
 # NumPy's scalars, because numba compiles a function anew for each Python constant that is passed to it.
 _NONE = np.intp(-1)
@@ -47,36 +48,42 @@ def advance(
         state = node.state
         if state.least <= state.most:
             if state.waiting:
-                decide(node, terms, node.free[state.strongest], _NO)
+                decide(node, terms, state.waiting - 1, _NO)
                 state.waiting = 0
             visited += 1
             effort -= (state.columns + 10) ** 2
             _visit(node, terms, goal, scratch)
         if state.least > state.most:
             level -= 1
-            continue
-        stack.state[level + 1] = state
-        level += 1
-        child = node_at(stack, level)
-        copy_arrays(node, child)
-        decide(child, terms, node.free[state.strongest], _YES)
-        state.least, state.most = max(state.least, state.drop_least), min(state.most, state.drop_most)
-        state.waiting = 1
+        elif not _make_forced_moves(node, terms, scratch):
+            place = _strongest(node, terms, scratch.costs)
+            stack.state[level + 1] = state
+            level += 1
+            child = node_at(stack, level)
+            copy_arrays(node, child)
+            _narrow(child, scratch.open_sizes[place, WITH])
+            decide(child, terms, node.free[place], _YES)
+            _narrow(node, scratch.open_sizes[place, WITHOUT])
+            state.waiting = 1 + node.free[place]
     return level, visited
 
 
 @inlined
 def _visit(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
     """From the cheapest test to the dearest."""
-    state = node.state
-    costs = scratch.by_term
+    state, costs = node.state, scratch.costs
     _find_drop_costs(node, terms, costs, scratch)
     _settle_largest(node, terms, goal, costs)
     _close_by_costs(node, goal, costs)
     _settle_smallest(node, terms, goal, scratch)
     if state.least > state.most:
         return
-    _choose_branch(node, terms, goal, costs)
+    for place in range(state.terms):
+        most, sizes = state.most, scratch.open_sizes[place]
+        while state.least <= most and state.full_sse + costs[place] > ceiling(goal, node, most):
+            most -= 1
+        sizes[WITHOUT, 0], sizes[WITHOUT, 1] = state.least, most
+        sizes[WITH, 0], sizes[WITH, 1] = state.least, state.most
     if state.terms >= _RELAX_FROM:
         if state.age >= _RENEW_AFTER:
             renew_diagonal(node, scratch)
@@ -85,27 +92,50 @@ def _visit(node: Node, terms: Terms, goal: Goal, scratch: Scratch) -> None:
 
 
 @step
-def _choose_branch(node: Node, terms: Terms, goal: Goal, costs: Floats) -> None:
-    """Branch on the term that good subsets can least do without, so that the half without it closes soonest.
+def _narrow(node: Node, sizes: Integers) -> None:
+    node.state.least, node.state.most = max(node.state.least, sizes[0]), min(node.state.most, sizes[1])
+
+
+@step
+def _make_forced_moves(node: Node, terms: Terms, scratch: Scratch) -> bool:
+    """Fix each term without which no size is open, and drop each with which none is. True if any moved."""
+    state = node.state
+    count, least, most = state.terms, state.least, state.most
+    for place in range(count - 1, -1, -1):
+        for side in range(2):
+            sizes, before = scratch.open_sizes[place, side], state.terms
+            if max(least, sizes[0]) > min(most, sizes[1]):
+                decide(node, terms, node.free[place], _NO if side == WITH else _YES)
+                # If other terms went with this one, the earlier places have changed.
+                if state.terms < before - 1 or state.least > state.most:
+                    return True
+                break
+    return bool(state.terms < count)
+
+
+@step
+def _strongest(node: Node, terms: Terms, costs: Floats) -> int:
+    """The place of the term that good subsets can least do without. The half without it closes soonest.
 
     Its cost to drop speaks for large subsets, its gain alone for small ones, and its part in the relaxation's
-    guesses for those between. The cost alone would pass over a strong term that has a stand-in.
+    guesses for those between. It counts for more if it is wide, since deciding it makes the nodes smaller, or
+    if it is tied to others, since that makes room for a larger diagonal.
     """
-    state, figures = node.state, node.figures
-    highest, state.strongest = 0.0, 0
-    for place in range(state.terms):
-        gain = part = 0.0
-        for column in range(terms.starts[node.free[place]], terms.starts[node.free[place] + 1]):
+    figures = node.figures
+    highest, strongest = 0.0, 0
+    for place in range(node.state.terms):
+        first, stop = terms.starts[node.free[place]], terms.starts[node.free[place] + 1]
+        gain = part = ties = 0.0
+        for column in range(first, stop):
             j = node.slot_of[column]
             gain += figures[CROSS, j] ** 2 / node.gram[j, j]
             part += (figures[GUESS, j] ** 2 + figures[GUESS + 1, j] ** 2) * node.gram[j, j]
+            ties = max(ties, node.gram[j, j] / figures[DIAGONAL, j])
         strength = math.sqrt(costs[place] * gain) + _GUESS_WEIGHT * part
+        strength *= math.sqrt((stop - first) * math.sqrt(ties))
         if strength > highest:
-            highest, state.strongest = strength, place
-    sse = state.full_sse + costs[state.strongest]
-    state.drop_least, state.drop_most = state.least, state.most
-    while state.drop_least <= state.drop_most and sse > ceiling(goal, node, state.drop_most):
-        state.drop_most -= 1
+            highest, strongest = strength, place
+    return strongest
 
 
 @step

@@ -37,10 +37,7 @@ STATE = np.dtype(
         ("most", np.int64),
         ("price", np.float64, 2),  # of a term, for each guess
         ("age", np.int64),  # moves since the diagonal was renewed
-        ("strongest", np.int64),  # the place of the term to branch on
-        ("drop_least", np.int64),  # the sizes that stay open without that term
-        ("drop_most", np.int64),
-        ("waiting", np.int64),  # 1 while the subsets with that term are searched, and those without it wait
+        ("waiting", np.int64),  # 1 + the term to drop once the subsets with it are searched, or 0
     ]
 )
 
@@ -50,6 +47,7 @@ class Terms(NamedTuple):
     """Term t has the columns from starts[t] up to starts[t + 1]."""
     owner: Integers
     requires: Flags
+    any_required: bool
 
 
 class Node(NamedTuple):

@@ -17,12 +17,14 @@ from typing import NamedTuple
 from mlrlang.stats.subsets.depth.goal import Goal, ceiling, column_charge
 from mlrlang.stats.subsets.depth.jit import inlined, step
 from mlrlang.stats.subsets.depth.node import CROSS, DIAGONAL, DIRECTION, GUESS, Node, Terms
-from mlrlang.stats.subsets.span import Floats
+from mlrlang.stats.subsets.span import Floats, Integers
 
-_POWER_STEPS = 4
+WITHOUT, WITH = 0, 1
+
+_POWER_STEPS = 10
 _HEADROOM = 1.05
 """A few steps of the power method fall short of the largest eigenvalue, mostly by less than this."""
-_PASSES = 3
+_PASSES = 4
 
 
 class Scratch(NamedTuple):
@@ -31,6 +33,10 @@ class Scratch(NamedTuple):
     other: Floats
     by_term: Floats
     bounds: Floats
+    costs: Floats
+    """Of dropping each free term."""
+    open_sizes: Integers
+    """For each free term, `WITHOUT` it and `WITH` it: the least and the most that stay open."""
 
 
 @step
@@ -115,19 +121,24 @@ def close_sizes(node: Node, terms: Terms, goal: Goal, scratch: Scratch, end: int
             state.least += 1
         while state.least <= state.most and bounds[state.most] > ceiling(goal, node, state.most):
             state.most -= 1
-        _close_without_strongest(node, goal, bounds, scratch.by_term[state.strongest])
+        _close_by_term(node, goal, scratch)
 
 
 @step
-def _close_without_strongest(node: Node, goal: Goal, bounds: Floats, gain: float) -> None:
-    """The best k gains without a term sum to no more than the best k + 1 less its own."""
-    state = node.state
-    least, most = max(state.drop_least, state.least), min(state.drop_most, state.most)
-    while least <= most and bounds[least + 1] + gain > ceiling(goal, node, least):
-        least += 1
-    while least <= most and bounds[most + 1] + gain > ceiling(goal, node, most):
-        most -= 1
-    state.drop_least, state.drop_most = least, most
+def _close_by_term(node: Node, goal: Goal, scratch: Scratch) -> None:
+    """The best k gains without a term sum to no more than the best k + 1 less its own. With it, they sum to
+    no more than the best k - 1 and its own."""
+    state, bounds = node.state, scratch.bounds
+    for place in range(state.terms if state.least <= state.most else 0):
+        for side in range(2):
+            sizes, sign = scratch.open_sizes[place, side], -1 if side == WITH else 1
+            least, most = max(sizes[0], state.least), min(sizes[1], state.most)
+            gain = sign * scratch.by_term[place]
+            while least <= most and bounds[least + sign] + gain > ceiling(goal, node, least):
+                least += 1
+            while least <= most and bounds[most + sign] + gain > ceiling(goal, node, most):
+                most -= 1
+            sizes[0], sizes[1] = least, most
 
 
 @step
