@@ -144,8 +144,10 @@ def joined(*parts: pa.Array | str) -> pa.Array:
     return call("binary_join_element_wise", *cells)
 
 
-def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
-    """The entries that a mask or positions pick. A negative position gives a null."""
+def take(array: pa.Array, rows: np.ndarray | None) -> pa.Array:
+    """The entries that a mask or positions pick, or all. A negative position gives a null."""
+    if rows is None:
+        return array
     if rows.dtype == bool:
         return call("array_filter", array, from_numpy(rows))
     return call("array_take", array, from_numpy(rows, rows < 0))

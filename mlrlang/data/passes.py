@@ -42,8 +42,8 @@ class Engine:
             answers = run_on_cluster(job, errands, self.scheduler)
         else:
             # Drawn only as threads come free, since drawing one may decode rows.
-            calls = ((at, *call) for at, errand in enumerate(errands) for call in errand.calls())
-            answers = ordered_map(lambda call: (call[0], job(call[1](), *call[2:])), calls)
+            calls = ((at, call) for at, errand in enumerate(errands) for call in errand.calls())
+            answers = ordered_map(lambda item: (item[0], job(item[1][0](), *item[1][1:])), calls)
         for position, answer in answers:
             if len(errands) > 1:
                 report(activity, position / len(errands))

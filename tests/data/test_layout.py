@@ -309,3 +309,24 @@ def test_examples():
         load_example("delivery")
     with pytest.raises(MlrError, match="no option"):
         load("d.csv", delimiter=",")
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "assumed"),
+    [
+        ("x\n1,5\n2,3\n3,7\n", [1.5, 2.3, 3.7], True),
+        ('"x"\n1,5\n2,3\n', [1.5, 2.3], True),
+        ("Rain, by day\n\nx\n1,5\n2,3\n", [1.5, 2.3], True),
+        ("x\n1 250\n2 300\n", [1250, 2300], True),
+        ("x\n1,5\nNA\n4,5\nNA\n", [1.5, None, 4.5, None], False),
+        ("x\n1,5\n2\n3,1\n", [1.5, 2, 3.1], False),
+        ("x\n1 Jan 2020\n2 Jan 2020\n", ["2020-01-01", "2020-01-02"], False),
+    ],
+)
+def test_one_column_whose_values_hold_a_separator(tmp_path, text, values, assumed):
+    read = Read(tmp_path, text)
+    assert (read.columns, "assumed" in read.codes) == ({"x": values}, assumed)
+
+
+def test_two_columns_of_whole_numbers_under_a_title(tmp_path):
+    assert Read(tmp_path, "Counts\na,b\n" + "1,5\n2,3\n" * 9).columns == {"a": [1, 2] * 9, "b": [5, 3] * 9}

@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from mlrlang.data import arrow
 from mlrlang.data.cells import spelling
 from mlrlang.data.cells.shapes import Shapes
 
 _PIVOT = 69
 """Two-digit years from here up are in the 1900s, as in POSIX and R."""
+
+
+def iso_dates(text: pa.Array) -> np.ndarray | None:
+    """The quick way, if all cells are as in 2024-01-31 or 2024-01-31 09:30:00, or else empty."""
+    ends, data = arrow.text_bytes(text)
+    if text.null_count or not re.match(rb"\d{4}-\d\d-\d\d", data[:10].tobytes()):
+        return None
+    widths = np.diff(ends)
+    if not ((widths == 10) | (widths == 19) | (widths == 0)).all():
+        return None
+    try:
+        times = arrow.cast(text if widths.all() else arrow.take(text, widths > 0), pa.timestamp("s"))
+    except pa.ArrowInvalid:
+        return None
+    return arrow.spread(arrow.to_numpy(times.view(pa.int64())) / 86_400, widths > 0, len(text))
 
 
 def read_dates(text: pa.Array, orders: Sequence[str]) -> dict[str, np.ndarray]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from mlrlang.data import arrow
 from mlrlang.data.cells import spelling
-from mlrlang.data.cells.dates import read_dates
+from mlrlang.data.cells.dates import iso_dates, read_dates
 from mlrlang.data.cells.numbers import Signs, read_numbers
-from mlrlang.data.cells.raw import Raw, Rules, Text, Words, as_words
+from mlrlang.data.cells.raw import Figures, Raw, Rules, Text, Words, as_words, text_of
 from mlrlang.data.column import Column
 
 _PEEK = 8
+_FEW = 256
 
 
 @dataclass(eq=False, slots=True)
@@ -62,37 +63,97 @@ def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Co
     evidence = Evidence()
     if isinstance(raw, Column):
         return evidence, _typed(raw, rules, evidence)
-    if isinstance(raw, Text) and not as_text and (raw.stored is not None or _starts_with_numbers(raw.cells)):
+    if isinstance(raw, Figures) and not as_text:
+        if raw.mark in (None, rules.mark):
+            if raw.complete and not rules.missing and "ambiguous" not in raw.signs:
+                dict.update(evidence.counts, raw.signs, number=len(raw.values))
+                return evidence, Column("number", raw.values)
+            values = text_numbers(raw, rules.mark, evidence.counts)
+            return evidence, Column("number", _tally(raw.text, values, None, rules, evidence))
+        raw = Text(raw.text(None))
+    if isinstance(raw, Text) and not as_text and _starts_with_numbers(raw.cells):
         text, rows = raw.cells, None
         if text.null_count:
             rows = np.flatnonzero(arrow.valid(text))
             evidence.counts["null"], text = text.null_count, arrow.take(text, rows)
-        values = text_numbers(Text(text, raw.stored), rules.mark, evidence.counts)
-        values = _tally(text, values, None, rules, evidence)
+        values = read_numbers(text, rules.mark, evidence.counts)
+        values = _tally(partial(arrow.take, text), values, None, rules, evidence)
         if rows is not None:
             evidence.examples = {key: (int(rows[at]), cell) for key, (at, cell) in evidence.examples.items()}
             values = arrow.spread(values, rows, len(raw.cells))
         return evidence, Column("number", values)
 
+    if (
+        isinstance(raw, Text)
+        and not as_text
+        and not rules.missing
+        and (days := iso_dates(raw.cells)) is not None
+    ):
+        return evidence, _dated(raw.cells, days, evidence)
     held = as_words(raw)
-    weights = np.bincount(held.codes + 1, minlength=len(held.words) + 1)
-    evidence.counts.update(null=int(weights[0]), declared=held.declared, ordered=held.ordered)
-    used = np.flatnonzero(weights[1:])
-    words, weights = arrow.take(held.words, used), weights[1:][used]
-    values = read_numbers(words, rules.mark, evidence.counts, weights)
-    _tally(words, values, weights, rules, evidence)
-    evidence.examples = {
-        key: (int(np.argmax(held.codes == used[at])), cell) for key, (at, cell) in evidence.examples.items()
-    }
+    _weigh(held, rules, evidence)
     return evidence, held
 
 
-def text_numbers(text: Text, mark: str, signs: Signs) -> np.ndarray:
-    if text.stored is None:
-        return read_numbers(text.cells, mark, signs)
-    values, rest = text.stored.copy(), np.isnan(text.stored)
-    signs["width", 0] = 1
-    values[rest] = read_numbers(arrow.take(text.cells, rest), mark, signs)
+def _dated(text: pa.Array, days: np.ndarray, evidence: Evidence) -> Column:
+    """Of dates as programs write them, with empty cells between."""
+    gaps = np.isnan(days)
+    first, n_gaps = int(gaps.argmin()), int(np.count_nonzero(gaps))
+    evidence.counts.update({("date", order): len(days) - n_gaps for order in spelling.ORDERS})
+    evidence.counts.update({("typed", "date"): 1, ("gap", ""): n_gaps})
+    evidence.examples["number"] = first, text[first].as_py()
+    return Column("date", days)
+
+
+def _weigh(held: Words, rules: Rules, evidence: Evidence) -> None:
+    counts, weights = evidence.counts, np.bincount(held.codes + 1, minlength=len(held.words) + 1)
+    counts["null"], counts["declared"], counts["ordered"] = int(weights[0]), held.declared, held.ordered
+    weights = weights[1:]
+    used, mere = weights > 0, _mere_words(held.words, rules)
+    repeats = bool((weights[mere] > 1).any())
+    # All mere words show the same, so the first stands for them.
+    used[np.flatnonzero(used & mere)[1:]] = False
+    chosen = np.flatnonzero(used)
+    if len(chosen) == 1 and mere[chosen[0]]:
+        example = 0, held.words[int(chosen[0])].as_py().strip(spelling.BLANKS)
+        evidence.examples = dict.fromkeys(("number", *spelling.ORDERS), example)
+    else:
+        words = arrow.take(held.words, chosen)
+        values = read_numbers(words, rules.mark, counts, weights[chosen])
+        _tally(partial(arrow.take, words), values, weights[chosen], rules, evidence)
+    counts["repeats"] += repeats
+    rows = {
+        at: int(np.argmax(held.codes == chosen[at])) for at in {at for at, _ in evidence.examples.values()}
+    }
+    evidence.examples = {key: (rows[at], cell) for key, (at, cell) in evidence.examples.items()}
+
+
+def _mere_words(words: pa.Array, rules: Rules) -> np.ndarray:
+    """Those that surely are no number, date, logical or gap."""
+    if len(words) <= _FEW:
+        return np.array([_is_mere(word, rules.missing) for word in words.to_pylist()], bool)
+    if not any(_is_mere(word, rules.missing) for word in words[:_PEEK].to_pylist()):
+        return np.zeros(len(words), bool)
+    longest = max(len(word.encode()) for word in (*spelling.MISSING_NUMBERS, *(rules.missing or ())))
+    sizes = np.diff(arrow.text_bytes(arrow.trimmed(words, spelling.BLANKS))[0])
+    return (sizes > longest) & ~arrow.matches(words, spelling.CANDIDATE)
+
+
+@lru_cache(maxsize=4_096)
+def _is_mere(word: str, missing: tuple[str, ...] | None) -> bool:
+    bare = word.strip(spelling.BLANKS)
+    special = spelling.is_gap(bare) or bare.lower() in ("true", "false") or bare in (missing or ())
+    return not (special or spelling.number_in(word) or spelling.is_figure(word) or spelling.is_figure(bare))
+
+
+def text_numbers(raw: Text | Figures, mark: str, signs: Signs) -> np.ndarray:
+    if isinstance(raw, Text) or raw.mark not in (None, mark):
+        return read_numbers(text_of(raw), mark, signs)
+    signs.update(raw.signs)
+    if raw.complete:
+        return raw.values
+    values, rest = raw.values.copy(), np.flatnonzero(np.isnan(raw.values))
+    values[rest] = read_numbers(raw.text(rest), mark, signs)
     return values
 
 
@@ -119,7 +180,11 @@ def _starts_with_numbers(text: pa.Array) -> bool:
 
 
 def _tally(
-    text: pa.Array, values: np.ndarray, weights: np.ndarray | None, rules: Rules, evidence: Evidence
+    cells: Callable[[np.ndarray | None], pa.Array],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    rules: Rules,
+    evidence: Evidence,
 ) -> np.ndarray:
     """Count the cells of each sort. Gives back the values, less those that are codes for missing."""
     counts = evidence.counts
@@ -129,16 +194,17 @@ def _tally(
 
     def first(key: str, rows: np.ndarray) -> None:
         if len(rows):
-            evidence.examples[key] = int(rows[0]), text[int(rows[0])].as_py().strip(spelling.BLANKS)
+            evidence.examples[key] = int(rows[0]), cells(rows[:1])[0].as_py().strip(spelling.BLANKS)
 
     unread = np.isnan(values)
     rest = np.flatnonzero(unread) if unread.any() else np.empty(0, np.intp)
-    counts["number"] = (len(text) if weights is None else int(weights.sum())) - total(rest)
+    counts["number"] = (len(values) if weights is None else int(weights.sum())) - total(rest)
     if rules.missing:
         values = rules.without_codes(values)
         coded = total(np.flatnonzero(np.isnan(values) & ~unread))
         counts.update(null=coded, number=-coded)
     if counts["ambiguous"] and not counts["shown"]:
+        text = cells(None)
         data = arrow.text_bytes(text)[1]
         sign = "," if (data == ord(",")).any() else "."  # A comma is the more doubtful.
         first("ambiguous", np.flatnonzero(arrow.matches(text, rf"\d[{sign}]\d{{3}}") & ~unread))
@@ -147,7 +213,7 @@ def _tally(
     if not len(rest):
         return values
 
-    words = arrow.trimmed(arrow.take(text, rest), spelling.BLANKS)
+    words = arrow.trimmed(cells(rest), spelling.BLANKS)
     lowered = arrow.call("ascii_lower", words)
     if rules.missing is not None:
         gaps = is_in(words, ("", *rules.missing))

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.dates import read_dates
+from mlrlang.data.cells.dates import iso_dates, read_dates
 from mlrlang.data.cells.evidence import is_in, text_numbers
 from mlrlang.data.cells.levels import as_levels, cleaned, in_order
 from mlrlang.data.cells.numbers import Signs, read_numbers
-from mlrlang.data.cells.raw import Raw, Rules, Text, as_words
+from mlrlang.data.cells.raw import Figures, Raw, Rules, Text, as_words
 from mlrlang.data.column import Column, Kind
 
 
@@ -76,8 +76,17 @@ class Plan:
     def read(self, raw: Raw) -> Column:
         if isinstance(raw, Column) and raw.kind == self.kind:
             return Column("number", self.rules.without_codes(raw.values)) if raw.kind == "number" else raw
-        if isinstance(raw, Text) and self.kind == "number" and not raw.cells.null_count:
+        if self.kind == "number" and (
+            isinstance(raw, Figures) or (isinstance(raw, Text) and not raw.cells.null_count)
+        ):
             return Column("number", self.rules.without_codes(text_numbers(raw, self.rules.mark, Signs())))
+        if (
+            self.kind == "date"
+            and isinstance(raw, Text)
+            and not self.rules.missing
+            and (days := iso_dates(raw.cells)) is not None
+        ):
+            return Column("date", days)
         held = as_words(raw)
         if not self.coded:
             return Column(self.kind, self.of_words(held.words)[held.codes])

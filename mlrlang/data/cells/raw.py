@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,8 +20,21 @@ class Text:
     """Cells that may mean anything. Nulls are missing whatever the rules."""
 
     cells: pa.Array
-    stored: np.ndarray | None = None
-    """In a spreadsheet: the numbers that were stored as numbers, and NaN elsewhere."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Figures:
+    """Cells of which many are already read as numbers. Their text is made only if it is wanted."""
+
+    values: np.ndarray
+    """NaN where the cell is yet to be read."""
+    text: Callable[[np.ndarray | None], pa.Array]
+    """The cells at some positions, or all. None of them is null."""
+    signs: Signs
+    mark: str | None = None
+    """The decimal mark that they were read with. None in a spreadsheet, which stores numbers as such."""
+    complete: bool = False
+    """There is known to be no NaN."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -35,7 +49,7 @@ class Words:
     """It is categorical, and `words` are its levels in order."""
 
 
-Raw = Text | Words | Column
+Raw = Text | Figures | Words | Column
 """A Column here holds numbers, dates or logicals from a format that has types."""
 
 
@@ -64,7 +78,11 @@ class Rules:
 def as_words(raw: Raw) -> Words:
     if isinstance(raw, Words):
         return raw
-    return Words(*arrow.encoded(raw.cells if isinstance(raw, Text) else spelled(raw)))
+    return Words(*arrow.encoded(spelled(raw) if isinstance(raw, Column) else text_of(raw)))
+
+
+def text_of(raw: Text | Figures, rows: np.ndarray | None = None) -> pa.Array:
+    return arrow.take(raw.cells, rows) if isinstance(raw, Text) else raw.text(rows)
 
 
 def spelled(column: Column) -> pa.Array:

@@ -26,7 +26,6 @@ class Shapes:
         nine = digit & (follows[:-1] | (self.data != ord("0")))
         masked = np.maximum(self.data, nine.view(np.uint8) * np.uint8(ord("9")))
         distinct, self.codes = arrow.encoded(arrow.from_text_bytes(self.ends, masked))
-        self.sizes = np.diff(arrow.text_bytes(distinct)[0])
         self.spelled: list[str | None]
         """Each shape; None for one that can be neither number nor date."""
         if len(distinct) <= _FEW:
@@ -34,8 +33,7 @@ class Shapes:
         else:
             hopeful = arrow.matches(distinct, spelling.CANDIDATE)
             self.spelled = [*arrow.take(distinct, hopeful).to_pylist(), None]
-            self.sizes = np.append(self.sizes[hopeful], 0)
-            self.codes = np.where(hopeful, np.cumsum(hopeful) - 1, len(self.sizes) - 1)[self.codes]
+            self.codes = np.where(hopeful, np.cumsum(hopeful) - 1, len(self.spelled) - 1)[self.codes]
 
     def read(self, reader: Callable[[str], Any]) -> list[Any]:
         return [None if shape is None else reader(shape) for shape in self.spelled]

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import python_calamine as calamine
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.raw import Raw, Text, Words, spelled
+from mlrlang.data.cells.numbers import Signs
+from mlrlang.data.cells.raw import Figures, Raw, Text, Words, spelled, text_of
 from mlrlang.data.cells.spelling import BLANKS
 from mlrlang.data.column import Column
 from mlrlang.data.formats.layout import HEAD_ROWS, Placement, Row, find_layout
-from mlrlang.data.formats.rows import sift
+from mlrlang.data.formats.rows import all_are_data, sift
 from mlrlang.data.options import Options
 from mlrlang.data.source import Batch, HeldPiece, Oddities, Source, damaged
 from mlrlang.errors import MlrError, closest
@@ -43,20 +45,24 @@ def open_source(path: Path, options: Options) -> Source:
         message = f'Read the sheet "{sheet.name}"; the file also has {listed(map(_quoted, others))}.'
         notes.append(Note("other-sheets", message, f"for another: sheet={_quoted(others[0])}"))
 
-    cells = zip(*grid[first:], strict=True) if grid[first:] else [()] * layout.width
-    texts = [_as_text(column) for column in cells]
-    inner = Oddities()
-    keep = sift([text.cells for text in texts], layout, lambda row: row + 1, True, inner)
-    if keep is not None:
-        texts = [Text(arrow.take(t.cells, keep), None if t.stored is None else t.stored[keep]) for t in texts]
-    declared = _declared_text(path)
-    columns = [
-        _as_declared(t) if name in declared else t for name, t in zip(layout.names, texts, strict=False)
+    cells, inner = np.array(grid[first:], object).reshape(-1, layout.width), Oddities()
+    columns = list(map(_column, cells.T))
+
+    def texts(places: range, rows: np.ndarray | None) -> list[pa.Array]:
+        return [text_of(columns[place], rows) for place in places]
+
+    stored = (~np.isnan(column.values) for column in columns if isinstance(column, Figures))
+    if not all_are_data(texts, sum(stored, np.zeros(len(cells), int)), layout, True):
+        keep = sift(texts(range(layout.width), None), layout, lambda row: row + 1, True, inner)
+        cells = cells if keep is None else cells[keep]
+        columns = list(map(_column, cells.T))
+    declared, n_rows = _declared_text(path), len(cells)
+    raws = [
+        _as_declared(c) if name in declared else c for name, c in zip(layout.names, columns, strict=False)
     ]
-    n_rows = len(texts[0].cells)
     return Source(
         layout.names,
-        [HeldPiece(Batch(columns, n_rows, len(grid) - first, inner))],
+        [HeldPiece(Batch(raws, n_rows, len(grid) - first, inner))],
         n_rows,
         path,
         found=[f'sheet "{sheet.name}"'],
@@ -145,21 +151,24 @@ def _spelled(cell: Any) -> str:
     return cell.value if isinstance(cell, calamine.CellError) else str(cell)
 
 
-def _as_text(cells: tuple[Any, ...]) -> Text:
-    """Stored numbers are kept beside their text, so that no decimal mark applies to them."""
+def _column(cells: np.ndarray) -> Text | Figures:
+    """Stored numbers stay numbers, so that no decimal mark applies to them."""
     types = set(map(type, cells))
     if not types & {float, int}:
-        return Text(arrow.strings(cells if types == {str} else list(map(_spelled, cells))))
-    if types <= {float, int}:
-        stored = np.array(cells, float)
-        return Text(spelled(Column("number", stored)), stored)
-    stored = np.array([cell if type(cell) in (float, int) else np.nan for cell in cells], float)
-    others = np.isnan(stored)
-    words = arrow.strings([_spelled(cells[row]) for row in np.flatnonzero(others).tolist()])
-    return Text(
-        arrow.call("replace_with_mask", spelled(Column("number", stored)), arrow.from_numpy(others), words),
-        stored,
-    )
+        return Text(arrow.strings(list(cells if types == {str} else map(_spelled, cells))))
+    complete = types <= {float, int}
+    numbers = cells if complete else [cell if type(cell) in (float, int) else np.nan for cell in cells]
+    stored = np.array(numbers, float)
+
+    def text(rows: np.ndarray | None) -> pa.Array:
+        own, values = (cells, stored) if rows is None else (cells[rows], stored[rows])
+        others = np.isnan(values)
+        words = arrow.strings(list(map(_spelled, own[others])))
+        return arrow.call(
+            "replace_with_mask", spelled(Column("number", values)), arrow.from_numpy(others), words
+        )
+
+    return Figures(stored, text, Signs([("width", 0)]), None, complete)
 
 
 def _declared_text(path: Path) -> set[str]:
@@ -175,8 +184,8 @@ def _declared_text(path: Path) -> set[str]:
     return set(map(html.unescape, re.findall(rf'name="{TEXT_PROPERTY}[^>]*>\s*<[^>]*>([^<]*)<', properties)))
 
 
-def _as_declared(text: Text) -> Raw:
-    words, codes = arrow.encoded(text.cells)
+def _as_declared(column: Text | Figures) -> Raw:
+    words, codes = arrow.encoded(text_of(column))
     gaps = arrow.matches(words, "^(#N/A)?$")
     kept = np.where(gaps, -1, np.cumsum(~gaps) - 1).astype(np.int32)
     return Words(arrow.take(words, ~gaps), kept[codes], declared=True)

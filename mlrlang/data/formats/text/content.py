@@ -104,7 +104,9 @@ def _unpacked(path: Path, file: Any, compression: str) -> Iterator[bytes]:
         elif compression == "zstd":
             file = import_module("pyarrow").CompressedInputStream(file, "zstd")
         elif compression:
-            file = import_module("lzma" if compression == "xz" else compression).open(file)
+            file = import_module({"gzip": "isal.igzip", "xz": "lzma"}.get(compression, compression)).open(
+                file
+            )
         yield from iter(partial(file.read, _CHUNK), b"")
     except MlrError:
         raise

@@ -15,10 +15,12 @@ import numpy as np
 
 from mlrlang.data.cells.spelling import BLANKS, is_figure, number_in
 from mlrlang.data.formats.layout import HEAD_ROWS, Row
+from mlrlang.result import Note
 
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of the others."""
+QUOTE, LINE_END, RETURN = b'"\n\r'
 _TRIAL_ROWS = 12
 _TRIAL_CELLS = 24
 
@@ -30,7 +32,7 @@ class Dialect:
 
     def squeezed(self, data: bytes) -> bytes:
         """Without the blanks that Arrow would take for cells, or that would hide a quote."""
-        if self.sep != " " and not (self.quote and _has_blank_before_quote(data)):
+        if self.sep != " " and not (self.quote and _has_blank_before_quote(data, self.sep)):
             return data
         parts = data.split(b'"') if self.quote else [data]
         outside = b"\0".join(parts[::2]) if len(parts) > 1 else data
@@ -48,17 +50,53 @@ class Dialect:
         parts[::2] = outside.split(b"\0")
         return b'"'.join(parts)
 
+    def first_rows(self, head: bytes) -> list[Row]:
+        return list(islice(self.rows(self.squeezed(head).decode(errors="replace")), HEAD_ROWS))
+
     def rows(self, text: str) -> Iterator[Row]:
         """Of text that is already squeezed. It stops at a cell too long for Python's reader."""
         quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.sep, quoting=quoting), 1
+        bare = text.isascii() and not any(
+            blank in text for blank in ' \0\t"' if blank != self.sep or blank == " "
+        )
         try:
             for cells in reader:
+                if bare:
+                    yield Row(reader.line_num, cells)
+                    continue
                 prose = len(cells) > 1 and (self.sep == " " or all(c[:1] == " " for c in cells[1:] if c))
                 yield Row(line, [cell.strip(BLANKS) for cell in cells], prose and any(cells[1:]))
                 line = reader.line_num + 1
         except csv.Error:
             return
+
+    def tidy_quotes(self, data: bytes) -> np.ndarray | None:
+        """Where the quotes are, if they open and close by turns, and only at the ends of cells."""
+        if not self.quote or b'"' not in data:
+            return np.empty(0, np.intp)
+        letters, edge = np.frombuffer(data, np.uint8), np.zeros(256, bool)
+        edge[[ord(self.sep), QUOTE, LINE_END, RETURN]] = True
+        quotes = np.flatnonzero(letters == QUOTE)
+        beside = np.append(quotes[::2] - 1, quotes[1::2] + 1)
+        return quotes if edge.take(letters.take(beside, mode="clip")).all() else None
+
+    def after_whole_rows(self, data: bytes) -> int:
+        """Where the last row ends that has no quote left open. The data ends in a line end."""
+        if (quotes := self.tidy_quotes(data)) is not None:
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == LINE_END)
+            return int(ends[np.searchsorted(quotes, ends) % 2 == 0].max(initial=-1)) + 1
+        end = len(data)
+        for cell in reversed(list(self.long_quotes(data))):
+            if cell[1] and cell.end() < end:
+                break
+            end = data.rfind(b"\n", 0, cell.start()) + 1
+        return end
+
+    def may_be_dittos(self, letters: np.ndarray, quotes: np.ndarray) -> bool:
+        """Whether two of these quotes could each be a cell, and not the ends of one."""
+        opening, closing = letters[quotes[::2] + 1], letters[quotes[1::2] - 1]
+        return ord(self.sep) in closing and bool(np.isin(opening, [ord(self.sep), LINE_END, RETURN]).any())
 
     def long_quotes(self, data: bytes) -> Iterator[re.Match[bytes]]:
         """The quoted cells that run over a line end. Group 1 is the closing quote, if there is one."""
@@ -68,22 +106,26 @@ class Dialect:
                 yield cell
 
 
-def _has_blank_before_quote(data: bytes) -> bool:
-    if b'"' not in data:
+def _has_blank_before_quote(data: bytes, sep: str) -> bool:
+    if b'"' not in data or b" " not in data:
         return False
     letters = np.frombuffer(data, np.uint8)
-    return bool(((letters[1:] == ord('"')) & (letters[:-1] == ord(" "))).any())
+    before = letters[np.flatnonzero((letters[2:] == QUOTE) & (letters[1:-1] == ord(" ")))]
+    return ord(sep) in before or ord(" ") in before
 
 
-def find_dialect(head: bytes, quote: bool) -> Dialect:
+def find_dialect(head: bytes, quote: bool) -> tuple[Dialect, list[Row]]:
     """The separator that cuts the first lines into the most even rows of the most plausible cells."""
-    scores = {NO_SEPARATOR: 0.12}
+    scores, rows = {NO_SEPARATOR: 0.12}, {}
     for sep in SEPARATOR_NAMES:
         if sep.encode() in head and (sep != " " or max(scores.values()) < 1.2):
-            dialect = Dialect(sep, quote)
-            rows = dialect.rows(dialect.squeezed(head).decode(errors="replace"))
-            scores[sep] = _score([row.cells for row in islice(rows, HEAD_ROWS) if row.filled], sep)
-    return Dialect(max(scores, key=scores.__getitem__), quote)
+            rows[sep] = Dialect(sep, quote).first_rows(head)
+            filled = [row for row in rows[sep] if any(row.cells)]
+            scores[sep] = (
+                0.0 if _is_one_column(filled, sep, head) else _score([row.cells for row in filled], sep)
+            )
+    dialect = Dialect(max(scores, key=scores.__getitem__), quote)
+    return dialect, rows.get(dialect.sep) or dialect.first_rows(head)
 
 
 def _score(rows: list[list[str]], sep: str) -> float:
@@ -93,8 +135,6 @@ def _score(rows: list[list[str]], sep: str) -> float:
         return 0.0
     width = max(widths, key=lambda width: (widths[width], width))
     even = [row for row in late if len(row) == width][-_TRIAL_ROWS:]
-    if len(rows[0]) == 1 and _is_one_column(rows, sep):
-        return 0.0
     cells = [cell for row in even[1:] or even for cell in row[:_TRIAL_CELLS] if cell]
     words = [cell for cell in cells if not is_figure(cell)]
     torn = sum(any(other in word for other in "\t;|," if other != sep) for word in words)
@@ -107,13 +147,41 @@ def _score(rows: list[list[str]], sep: str) -> float:
     return 0.8 * evenness * plausibility
 
 
-def _is_one_column(rows: list[list[str]], sep: str) -> bool:
+def _is_one_column(rows: list[Row], sep: str, head: bytes) -> bool:
     """One name above values such as `1,5` or `3 Jan 2020`, rather than above row labels and values."""
-    if [row[0] for row in rows[1:]] == [str(number) for number in range(1, len(rows))]:
+    if not rows or (len(rows[0].cells) > 1 and (sep == " " or not rows[0].prose)):
         return False
-    lines = [sep.join(row) for row in rows[1:]]
-    if 10 * sum(bool(number_in(line)) or is_figure(line) for line in lines) > 8 * len(lines):
-        return True
-    return not any(is_figure(cell) for row in rows for cell in row) and 2 * sum(
-        len(r) == 1 for r in rows
-    ) > len(rows)
+    lines = [sep.join(row.cells) for row in rows]
+    start = next((at for at, row in enumerate(rows) if _is_value(row.cells[0]) or _is_value(lines[at])), 0)
+    if start and len(rows[start - 1].cells) == 1 and all(r.prose or len(r.cells) == 1 for r in rows[:start]):
+        # A gap, a footer or the name again is no reason to split the other lines.
+        body = [at for at in range(start, len(rows)) if len(rows[at].cells) > 1 or _is_value(lines[at])]
+        values = [_is_value(lines[at]) for at in body]
+        if _counts_rows([rows[at].cells[0] for at in body]):
+            return all(values) and b'"1"' + sep.encode() not in head
+        if 10 * sum(values) > 8 * len(values):
+            return True
+    alone = sum(len(row.cells) == 1 for row in rows)
+    return (
+        len(rows[0].cells) == 1
+        and 2 * alone > len(rows)
+        and not any(any(map(is_figure, r.cells)) for r in rows)
+    )
+
+
+def _is_value(text: str) -> bool:
+    return bool(number_in(text)) or is_figure(text)
+
+
+def _counts_rows(labels: list[str]) -> bool:
+    return all(label == str(number) for number, label in enumerate(labels, 1))
+
+
+def labels_note(lines: list[str]) -> Note | None:
+    """For a single column of `1,5`, `2,3`, `3,8`, which is also how R may write row labels and a column."""
+    for sep, option in (",", '","'), (" ", "blanks"):
+        parts = [line.split(sep) for line in lines if sep in line]
+        if set(map(len, parts)) == {2} and _counts_rows([label for label, _ in parts]):
+            message = f'Each line, such as "{sep.join(parts[0])}", was read as one value.'
+            return Note("assumed", message, f"if it holds two cells, load with sep={option}")
+    return None

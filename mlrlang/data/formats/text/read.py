@@ -5,13 +5,19 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 from mlrlang.data.cells.spelling import GUARDED, number_in
-from mlrlang.data.formats.layout import HEAD_ROWS, Row, find_layout
+from mlrlang.data.formats.layout import Row, find_layout
 from mlrlang.data.formats.text.content import Content, open_content
-from mlrlang.data.formats.text.dialect import NO_SEPARATOR, SEPARATOR_NAMES, Dialect, find_dialect
+from mlrlang.data.formats.text.dialect import (
+    NO_SEPARATOR,
+    SEPARATOR_NAMES,
+    Dialect,
+    find_dialect,
+    labels_note,
+)
 from mlrlang.data.formats.text.piece import TextPiece
 from mlrlang.data.options import Options
 from mlrlang.data.source import Source, too_wide
@@ -20,7 +26,7 @@ from mlrlang.limits import LINE_BYTES, TABLE_COLUMNS
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
-_PIECE_ROWS = 2_000
+_PIECE_ROWS = 1_000
 """Each column of a piece costs some Python, so a wide file gets larger pieces."""
 
 
@@ -36,17 +42,19 @@ def open_source(path: Path, options: Options) -> Source:
     head = _head(content, start)
     if max(map(head.count, b",;|\t")) > TABLE_COLUMNS * (head.count(b"\n") + 1):
         raise too_wide(path)
-    dialect = Dialect(sep, quote) if sep else find_dialect(head, quote)
-    lines_before += empty_lines
-
-    rows = list(islice(dialect.rows(dialect.squeezed(head).decode(errors="replace")), HEAD_ROWS))
-    rows = [row._replace(line=row.line + lines_before) for row in rows]
+    dialect, rows = (
+        (given := Dialect(sep, quote), given.first_rows(head)) if sep else find_dialect(head, quote)
+    )
+    if lines_before := lines_before + empty_lines:
+        rows = [row._replace(line=row.line + lines_before) for row in rows]
     if not any(row.filled for row in rows) or not head.strip(b",;|\t \r\n"):
         raise _nothing(path, options, bool(head.strip()) and not rows)
     layout, first, oddities, notes = find_layout(rows, options.header, pinned=options.skip is not None)
     if dialect.sep == " " and rows[first:] and all(len(row.cells) < layout.width for row in rows[first:]):
         message = f"the header of {path.name} has {layout.width} names, and no row has as many cells"
         raise MlrError("bad-row", message, "put quotes around names that hold blanks, or give sep= or skip=")
+    if dialect.sep == NO_SEPARATOR:
+        notes += filter(None, [labels_note([row.text for row in rows[first:] if row.filled])])
     if first < len(rows):
         used = rows[first].line - 1 - lines_before
     else:
@@ -55,12 +63,14 @@ def open_source(path: Path, options: Options) -> Source:
 
     line_bytes = len(head) / max(head.count(b"\n"), 1)
     size = max(
-        options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), (options.memory or 1 << 40) // 32, 64 << 20)
+        options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), (options.memory or 1 << 40) // 32, 32 << 20)
     )
-    careful = options.careful or (quote and any("\n" in cell for row in rows[first:] for cell in row.cells))
+    careful = options.careful or (quote and any("\n" in "".join(row.cells) for row in rows[first:]))
     cuts = [start, *_cuts(content, start, size, dialect if careful else None), content.size]
+    likely = likely_mark(rows[first:])
+    mark = options.decimal or likely or ("," if dialect.sep == ";" else ".")
     pieces = [
-        TextPiece(content, *ends, dialect, layout, ends[1] == content.size, careful)
+        TextPiece(content, *ends, dialect, layout, ends[1] == content.size, careful, mark)
         for ends in pairwise(cuts)
     ]
     if dialect.sep not in (",", NO_SEPARATOR):
@@ -75,7 +85,7 @@ def open_source(path: Path, options: Options) -> Source:
         notes=notes,
         oddities=oddities,
         lines_before=lines_before + used,
-        likely_mark=likely_mark(rows[first:]),
+        likely_mark=likely,
         separator=dialect.sep,
     )
 
@@ -149,9 +159,8 @@ def _cuts(content: Content, start: int, size: int, careful: Dialect | None) -> I
 def _whole_rows(data: bytes, dialect: Dialect) -> int:
     """How many of these bytes, which end in a line end, make up whole rows."""
     # Quotes may stand behind blanks here, so they are looked for as a piece would, after squeezing.
-    squeezed, end = dialect.squeezed(data), None
-    for cell in reversed(list(dialect.long_quotes(squeezed))):
-        if cell[1] and (end is None or cell.end() < end):
-            break
-        end = squeezed.rfind(b"\n", 0, cell.start()) + 1
-    return len(data) if end is None else len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])
+    squeezed = dialect.squeezed(data)
+    end = dialect.after_whole_rows(squeezed)
+    if len(squeezed) == len(data):
+        return end
+    return len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])

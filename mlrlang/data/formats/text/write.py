@@ -77,7 +77,7 @@ def _number_blocks(columns: Sequence[pa.Array]) -> Iterator[tuple[np.ndarray, np
     places = np.flatnonzero([pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in types])
     if not len(places):
         return
-    joined = pa.concat_arrays([arrow.cast(columns[place], pa.float64()) for place in places])
+    joined = pa.concat_arrays([arrow.cast(columns[place], pa.float64()) for place in places.tolist()])
     values = arrow.to_numpy(joined).reshape(len(places), -1)
     whole = (values == np.rint(values)).all(1)
     if whole.any():
