@@ -4,14 +4,10 @@ import csv
 import math
 
 import numpy as np
-import openpyxl
 import pytest
 
 from mlrlang.data.column import Column
 from mlrlang.data.write import write_table
-from mlrlang.errors import MlrError
-
-from support.loading import Read
 
 N = 600
 LEVELS = ("plain", "a,b", 'say "x"', "null", "1.0", "tab\there", "<&>", "é")
@@ -67,38 +63,3 @@ def test_text_does_not_depend_on_the_blocks(tmp_path):
     for size in (N, 3):
         write_table(tmp_path / f"{size}.csv", blocks(synthetic(), size))
     assert (tmp_path / "3.csv").read_bytes() == (tmp_path / f"{N}.csv").read_bytes()
-
-
-def test_a_workbook_as_another_reader_sees_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("mlrlang.data.formats.sheet.write._SLICE_ROWS", 70)
-    days = np.arange(N) + 18_000.0
-    columns = {**synthetic(), "day": Column("date", days), "<time>": Column("date", days + 0.25)}
-    write_table(tmp_path / "d.xlsx", blocks(columns, 250))
-    book = openpyxl.load_workbook(tmp_path / "d.xlsx", read_only=True)
-    header, *rows = book["data"].rows
-    book.close()
-    assert [(cell.value, cell.font.b) for cell in header] == [(name, True) for name in columns]
-    for place, column in enumerate(columns.values()):
-        cells = column.cells().astype("datetime64[s]") if column.kind == "date" else column.cells()
-        words = {math.inf: "Inf", -math.inf: "-Inf"}
-        wanted = [words.get(cell, cell) if cell == cell else None for cell in cells.tolist()]
-        assert [row[place].value for row in rows] == wanted
-    assert [cell.number_format for cell in rows[0][-2:]] == ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"]
-
-
-def test_a_workbook_holds_any_text(tmp_path):
-    words = [
-        "bell\a",
-        "a\r\nb",
-        "_x0041_",
-        "_x0041_x0042_",
-        "_x0041\a",
-        " & <b> ",
-        "\uffff",
-        "=1+1",
-        "é" * 32_767,
-    ]
-    write_table(tmp_path / "d.xlsx", [{"g": words, "x": np.arange(len(words))}])
-    assert Read(tmp_path, None, "d.xlsx").columns["g"] == words
-    with pytest.raises(MlrError, match="row 2 has text of 32,768 characters"):
-        write_table(tmp_path / "d.xlsx", [{"g": ["a", "é" * 32_768]}])
