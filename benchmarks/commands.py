@@ -183,6 +183,7 @@ COMMANDS = [
         "plot effects to='OUT.png'",
         _png("par(mfrow=c(4, 6), mar=rep(2, 4)); termplot(m, se=TRUE, ask=FALSE)"),
     ),
+    Command("plot qq to='OUT.pdf'", "pdf('OUT.pdf'); plot(m, 2); dev.off()"),
     Command("plot pairs y, x1, x2 to='OUT.png'", _png("pairs(d[1:3])")),
     Command("plot coefficients to='OUT.png'", _png(_INTERVALS)),
     Command("plot selection to='OUT.png'", None, before=f"{FIT}; select backward folds=0"),

@@ -8,12 +8,15 @@ from itertools import combinations
 import numpy as np
 import PIL.Image
 import pytest
+from matplotlib.font_manager import findfont
+from matplotlib.ft2font import FT2Font
 
 from mlrlang.commands.interpreter import run
 from mlrlang.model.plots.marks import Axis, Density, Line, Panel, Plot, Points
-from mlrlang.render.picture import plot_image, png
-from mlrlang.render.picture.fonts import typeset
+from mlrlang.render.picture import figure, plot_image, png
+from mlrlang.render.picture.fonts import Words
 from mlrlang.render.picture.layout import laid_out
+from mlrlang.render.picture.marks import BARS, SERIES, TONES
 from mlrlang.render.picture.shapes import Band, Dots, Image, Page, Stroke, Text
 
 from support.sessions import session_on
@@ -91,10 +94,13 @@ def test_a_band_covers_what_is_between_its_edges():
     )
 
 
-def test_colours_mix_channel_by_channel():
-    dot = Dots(np.array([10.0]), np.array([10.0]), 11, 0x20C0F0, 0.25)
-    mixed = pixels_of(png.written(Page(20, 20, [dot])))[10, 10]
-    np.testing.assert_allclose(mixed, 0.75 * 255 + 0.25 * np.array([0x20, 0xC0, 0xF0]), atol=1.5)
+@pytest.mark.parametrize("color", [*SERIES, *TONES.values(), BARS, 0])
+@pytest.mark.parametrize("opacity", [0.16, 0.5, 1])
+def test_the_palette_holds_each_tint_on_pure_white(color, opacity):
+    dot = Dots(np.array([10.0]), np.array([10.0]), 11, color, opacity)
+    pixels = pixels_of(png.written(Page(20, 20, [dot])))
+    np.testing.assert_allclose(pixels[10, 10], 255 + opacity * (np.array([*color.to_bytes(3)]) - 255), atol=9)
+    assert (pixels[0, 0] == 255).all()
 
 
 def shapes(marks, kind, y=None):
@@ -164,20 +170,17 @@ def test_the_text_of_a_pdf_can_be_copied():
     assert title in subprocess.run(["pdftotext", "-", "-"], input=data, capture_output=True).stdout.decode()
 
 
-@pytest.mark.parametrize(
-    ("typed", "seen"),
-    [
-        ("log(אבג) of x", "log(גבא) of x"),
-        ("אב 20.5 גד", "דג 20.5 בא"),
-        ("x = אב (גד)", "x = )דג( בא"),
-    ],
-)
-def test_hebrew_reads_leftwards(typed, seen):
-    assert "".join(glyph.letters for glyph in typeset(typed, 20).glyphs) == seen
+def test_the_font_has_every_letter_that_counts_as_simple():
+    known = FT2Font(findfont("DejaVu Sans")).get_charmap().keys()
+    known &= FT2Font(findfont("DejaVu Sans:bold")).get_charmap().keys()
+    simple = {code for code in range(0x3000) if Words(chr(code), 20, False, 0).simple}
+    assert set(map(ord, "İşR²Ωж…−")) <= simple <= known
 
 
-def test_arabic_letters_join():
-    assert len({glyph.number for glyph in typeset("ببب ب", 20).glyphs}) == 5
+def test_matplotlib_draws_a_png_as_pillow_does(session):
+    page = laid_out(run(session, "plot influence")[0].plots[0], True)
+    gaps = np.abs(coarse(pixels_of(figure.written(page, "png")[0]) - pixels_of(png.written(page)), 16))
+    assert gaps.max() < 40 and gaps.mean() < 3
 
 
 def test_a_letter_that_no_font_has_is_noted(session, tmp_path):

@@ -221,12 +221,12 @@ def test_the_size_of_a_block_changes_nothing(large, monkeypatch, kind):
             np.testing.assert_allclose(np.array(mark.y, float), np.array(twin.y, float), atol=1e-9)
 
 
-def test_drawing_needs_no_import_of_matplotlib():
+def test_png_and_svg_need_no_import_of_matplotlib():
     code = """if True:
         import sys
         from mlrlang.model.plots.marks import *
         from mlrlang.render.picture import plot_image
-        for format in ("png", "svg", "pdf"):
+        for format in ("png", "svg"):
             plot_image(Plot("R² of Ελλάδα", [Panel(Axis(), Axis(), [Rule(y=0)])]), format)
         assert "matplotlib" not in sys.modules
     """

@@ -173,7 +173,7 @@ def test_an_error_at_the_end_of_the_text_still_has_a_caret():
 
 def test_printing_text_needs_no_other_package():
     loaded = imported_by("import mlrlang.render.text, mlrlang.render.jsonline")
-    assert not {"numpy", "rich", "jinja2", "matplotlib", "uharfbuzz", "orjson"} & loaded
+    assert not {"numpy", "rich", "jinja2", "matplotlib", "PIL", "orjson"} & loaded
 
 
 def test_coefficients_keep_their_digits_and_stay_in_one_piece_at_80_columns():

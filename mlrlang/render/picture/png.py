@@ -1,15 +1,18 @@
-"""Shapes as pixels. Each becomes a mask of how much it covers, through which its colour is laid on."""
+"""Shapes drawn by Pillow. It smooths only text, so dots, strokes and bands come to it as masks."""
 
 from __future__ import annotations
 
+import io
 import math
-import struct
+from functools import cache
 
 import numpy as np
-import uharfbuzz as hb
-from isal import isal_zlib
+import PIL.Image
+import PIL.ImageDraw
 
 from mlrlang.render.axes import along
+from mlrlang.render.picture.fonts import font
+from mlrlang.render.picture.marks import BARS, SERIES, SHADES, TONES
 from mlrlang.render.picture.shapes import (
     DASH,
     DASH_GAP,
@@ -28,40 +31,69 @@ from mlrlang.render.picture.shapes import (
 MOST_VECTOR_DOTS = 500
 PHASES = 8
 """A disc's centre is placed to within one part in so many of a pixel."""
+_STRIP = 64
 
 Mask = tuple[int, int, np.ndarray]
 """Left, top, and rows of cover from 0 to 255."""
 
 
 def written(page: Page) -> bytes:
-    canvas = np.full((page.height, page.width), rgba(0xFFFFFF), "<u4")
+    canvas = PIL.Image.new("RGB", (page.width, page.height), "white")
     for shape in page.shapes:
+        if isinstance(shape, Image):
+            canvas.paste(patch := as_image(shape), shape[:2], patch)
+            continue
+        color = tuple(shape.color.to_bytes(3))
         if isinstance(shape, Box):
             left, top, right, bottom = (int(side + 0.5) for side in shape[:4])
-            canvas[top:bottom, left:right] = rgba(shape.color)
-        elif isinstance(shape, Image):
-            np.copyto(*_overlap(canvas, *shape), where=shape.pixels > 0)
+            canvas.paste(color, (left, top, right, bottom))
+        elif isinstance(shape, Text):
+            _write(canvas, shape, color)
         else:
-            _paint(*_overlap(canvas, *_mask(shape)), rgba(shape.color))
-    return encoded(canvas)
+            left, top, cover = _mask(shape)
+            for start in range(0, len(cover), _STRIP):  # Most of a sloping line's box is empty.
+                strip = PIL.Image.fromarray(cover[start : start + _STRIP])
+                if box := strip.getbbox():
+                    canvas.paste(color, (left + box[0], top + start + box[1]), strip.crop(box))
+    return encoded(canvas.quantize(palette=_palette(), dither=PIL.Image.Dither.NONE))
 
 
-def encoded(pixels: np.ndarray) -> bytes:
-    """Plots are mostly flat colour, so PNG's filters would take most of the time and save nothing."""
-    height, width = pixels.shape
-    deflate = isal_zlib.compressobj()
-    # Each row starts with its filter, 0. A strip at a time stays in the cache.
-    strips = (np.insert(pixels[top : top + 64].view(np.uint8), 0, 0, axis=1) for top in range(0, height, 64))
-    a_metre = round(PIXELS_AN_INCH / 0.0254)
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBxxx", width, height, 8, 6),
-        b"pHYs" + struct.pack(">IIB", a_metre, a_metre, 1),
-        b"IDAT" + b"".join(deflate.compress(strip.data) for strip in strips) + deflate.flush(),
-        b"IEND",
+def as_image(shape: Image) -> PIL.Image.Image:
+    return PIL.Image.frombytes("RGBA", shape.pixels.shape[::-1], shape.pixels.tobytes())
+
+
+def encoded(image: PIL.Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "png", compress_level=2, dpi=(PIXELS_AN_INCH, PIXELS_AN_INCH))
+    return file.getvalue()
+
+
+@cache
+def _palette() -> PIL.Image.Image:
+    """Tints of each ink, and the shades of density. Full colour takes five times as long to compress."""
+    inks = [*SERIES, TONES["data"], BARS]
+    ramps = [((0xFFFFFF, 0), 0, 41), (SHADES, 0, 44), *(((0xFFFFFF, ink), 0.08, 21) for ink in inks)]
+    colors = [
+        np.interp(np.linspace(palest, 1, count), np.linspace(0, 1, len(stops)), channel)
+        for stops, palest, count in ramps
+        for channel in zip(*(stop.to_bytes(3) for stop in stops), strict=True)
     ]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        (len(chunk) - 4).to_bytes(4) + chunk + isal_zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    palette = PIL.Image.new("P", (1, 1))
+    palette.putpalette(
+        np.array([np.concatenate(colors[at::3]) for at in range(3)]).T.round().astype("u1").tobytes()
     )
+    return palette
+
+
+def _write(canvas: PIL.Image.Image, text: Text, color: tuple[int, ...]) -> None:
+    words, before = text.words, text.anchor * text.words.width
+    letters, size = font(words.size, words.bold), math.ceil(words.size)
+    if not text.turned:
+        PIL.ImageDraw.Draw(canvas).text((round(text.x - before), text.y), words.text, color, letters, "ls")
+        return
+    line = PIL.Image.new("L", (math.ceil(words.width) + 1, 2 * size))
+    PIL.ImageDraw.Draw(line).text((0, size), words.text, 255, letters, "ls")
+    corner = round(text.x) - size, round(text.y + before) - line.width
+    canvas.paste(color, corner, line.transpose(PIL.Image.Transpose.ROTATE_90))
 
 
 def lightened(shape: Shape) -> Shape:
@@ -72,34 +104,8 @@ def lightened(shape: Shape) -> Shape:
     return Image(left, top, (cover.astype("<u4") << 24 | rgba(shape.color, 0)).astype("<u4", copy=False))
 
 
-def _overlap(canvas: np.ndarray, left: int, top: int, patch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The parts of each that lie on the other."""
-    patch = patch[max(-top, 0) :, max(-left, 0) :]
-    under = canvas[max(top, 0) :, max(left, 0) :][: patch.shape[0], : patch.shape[1]]
-    return under, patch[: under.shape[0], : under.shape[1]]
-
-
-def _paint(pixels: np.ndarray, cover: np.ndarray, color: int) -> None:
-    touched = cover > 0
-    old, share = pixels[touched], cover[touched].astype(np.uint32)
-    share += share >> 7
-    rest = 256 - share
-    # Every other byte at once, since each then has room for its product.
-    even = ((old & 0xFF00FF) * rest + (color & 0xFF00FF) * share) >> 8
-    odd = (old >> 8 & 0xFF00FF) * rest + (color >> 8 & 0xFF00FF) * share
-    pixels[touched] = even & 0xFF00FF | odd & 0xFF00FF00
-
-
-def _mask(shape: Stroke | Band | Dots | Text) -> Mask:
+def _mask(shape: Stroke | Band | Dots) -> Mask:
     match shape:
-        case Text():
-            raster = hb.RasterDraw()
-            for font, number, across, up, _ in shape.words.glyphs:
-                raster.transform = shape.glyph_matrix(across, up, shape.words.size / font.face.upem)
-                raster.draw_glyph(font, number)
-            image = raster.render()
-            left, top, _, height, stride = image.extents
-            return left, top, np.frombuffer(image.buffer, np.uint8).reshape(height, stride)
         case Band(x, upper, lower, _, opacity):
             left, top = round(x[0]), math.floor(upper.min())
             columns = np.arange(left, round(x[-1])) + 0.5

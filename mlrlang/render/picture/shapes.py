@@ -73,13 +73,6 @@ class Text(NamedTuple):
     turned: bool = False
     """It reads upwards."""
 
-    def glyph_matrix(self, along: float, up: float, scale: float) -> tuple[float, ...]:
-        """From a glyph's outline to the page: (xx, yx, xy, yy, x, y)."""
-        along -= self.anchor * self.words.width
-        if self.turned:
-            return 0, -scale, -scale, 0, self.x - up, self.y - along
-        return scale, 0, 0, -scale, self.x + along, self.y - up
-
 
 Shape = Box | Stroke | Band | Dots | Image | Text
 
@@ -89,11 +82,6 @@ class Page(NamedTuple):
     height: int
     shapes: Sequence[Shape]
     """Later ones cover earlier ones."""
-
-
-def spelled(pattern: str, x: np.ndarray, y: np.ndarray) -> str:
-    """`pattern % point` for each point."""
-    return pattern * len(x) % tuple(np.column_stack([x, y]).ravel().tolist())
 
 
 def rgba(color: int, alpha: int = 255) -> int:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from base64 import b64encode
 from html import escape
 
-from mlrlang.render.picture.png import encoded, lightened
+import numpy as np
+
+from mlrlang.render.picture.png import as_image, encoded, lightened
 from mlrlang.render.picture.shapes import (
     DASH,
     DASH_GAP,
@@ -17,7 +19,6 @@ from mlrlang.render.picture.shapes import (
     Page,
     Shape,
     Stroke,
-    spelled,
 )
 
 
@@ -36,6 +37,11 @@ def written(page: Page) -> bytes:
     return "\n".join(lines).encode()
 
 
+def _spelled(pattern: str, x: np.ndarray, y: np.ndarray) -> str:
+    """`pattern % point` for each point."""
+    return pattern * len(x) % tuple(np.column_stack([x, y]).ravel().tolist())
+
+
 def _element(shape: Shape) -> str:
     match shape:
         case Box(left, top, right, bottom, color):
@@ -47,16 +53,17 @@ def _element(shape: Shape) -> str:
                 f'stroke="#{color:06x}" stroke-width="{width}"'
                 + f' stroke-dasharray="{DASH} {DASH_GAP}"' * dashed
             )
-            return f'<polyline points="{spelled("%.2f,%.2f ", x, y)}" fill="none" {look}/>'
+            return f'<polyline points="{_spelled("%.2f,%.2f ", x, y)}" fill="none" {look}/>'
         case Band(color=color, opacity=opacity):
-            points = spelled("%.2f,%.2f ", *shape.outline())
+            points = _spelled("%.2f,%.2f ", *shape.outline())
             return f'<polygon points="{points}" fill="#{color:06x}" fill-opacity="{opacity}"/>'
         case Dots(x, y, width, color, opacity):
-            circles = spelled(f'<circle cx="%.2f" cy="%.2f" r="{width / 2:.2f}"/>', x, y)
+            circles = _spelled(f'<circle cx="%.2f" cy="%.2f" r="{width / 2:.2f}"/>', x, y)
             return f'<g fill="#{color:06x}" fill-opacity="{opacity:.2f}">{circles}</g>'
         case Image(left, top, pixels):
             box = f'x="{left}" y="{top}" width="{pixels.shape[1]}" height="{pixels.shape[0]}"'
-            return f'<image {box} xlink:href="data:image/png;base64,{b64encode(encoded(pixels)).decode()}"/>'
+            data = b64encode(encoded(as_image(shape))).decode()
+            return f'<image {box} xlink:href="data:image/png;base64,{data}"/>'
     words, side = shape.words, ("start", "middle", "end")[int(2 * shape.anchor)]
     place = f"translate({shape.x:.1f} {shape.y:.1f})" + " rotate(-90)" * shape.turned
     look = f'font-size="{words.size}" fill="#{shape.color:06x}"' + ' font-weight="bold"' * words.bold
