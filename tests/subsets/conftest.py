@@ -8,16 +8,10 @@ def use(monkeypatch):
     """Send every problem to one search, whatever its size."""
 
     def choose(name):
-        terms = {"breadth": 1000, "depth": -1}[name]
-        for setting, value in {
-            "_SMALL": terms,
-            "_MIDDLING": terms,
-            "_EVERY_CELLS": 0,
-            "_FEW_TERMS": 0,
-            "_SPLIT_COST": 0,
-            "_PATIENCE": 1e9,
-        }.items():
-            monkeypatch.setattr(search, setting, value)
+        for setting in ("_SMALL", "_MIDDLING", "_LARGE"):
+            monkeypatch.setattr(search, setting, {"breadth": 1000, "depth": -1}[name])
+        for setting in ("_EVERY_CELLS", "_FEW_TERMS", "_SPLIT_COST"):
+            monkeypatch.setattr(search, setting, 0)
 
     return choose
 

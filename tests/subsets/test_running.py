@@ -64,6 +64,12 @@ print(len(found.subsets), "numba" in sys.modules)
     assert python(code) == "21 False"
 
 
+def test_the_compiled_search_is_known_to_be_there(use):
+    use("depth")
+    best_subsets(centred(*regression(0, 20)), singles(20))
+    assert python("from mlrlang.stats.subsets.depth import cache; print(cache.is_missing())") == "False"
+
+
 def test_code_compiles_when_no_cache_can_be_written():
     # Numba has nowhere to cache a function that came from no file, just as for one in a read-only install.
     code = """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import time
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from mlrlang.parallel import single_threaded_blas
 from mlrlang.stats.subsets import breadth, few, floating, span
 from mlrlang.stats.subsets.branch import Branch, whole
 from mlrlang.stats.subsets.conditioning import cross_products, entanglement
+from mlrlang.stats.subsets.depth import cache
 from mlrlang.stats.subsets.leaders import Criterion, Found, Leaders
 from mlrlang.stats.subsets.minors import Minors
 from mlrlang.stats.subsets.problem import Recode, pose
@@ -24,10 +26,10 @@ _EVERY_CELLS = 150_000
 """Up to so many numbers in all the minors, trying every subset is the quickest search."""
 _SMALL = 12
 """Terms up to which NumPy is the quicker even when numba is loaded."""
-_MIDDLING = 36
-"""Terms up to which NumPy is worth trying before numba is loaded."""
-_PATIENCE = 0.2
-"""Seconds."""
+_MIDDLING, _PATIENCE = 36, 0.3
+"""Terms up to which NumPy is worth trying before numba is loaded, and for how many seconds."""
+_LARGE, _LONG_PATIENCE = 52, 2.5
+"""The same before the search has ever been compiled."""
 _FEW_TERMS = 4
 _MANY, _FEW_CHOSEN = 30, 6
 """Free terms, and those to choose among them, for the search in `few`."""
@@ -36,6 +38,9 @@ _WIDEST = 40
 """A term with more columns is decided here, once, and not carried through every compiled node."""
 _SPLIT_COST = 1000
 """A branch made by splitting takes as long as this many subsets do in NumPy."""
+
+_waited = 0.0
+"""The seconds of that patience used up, by every search so far: folds and samples come in dozens."""
 
 
 def best_subsets(
@@ -75,10 +80,10 @@ def best_subsets(
         _try_every_subset(problem.minors, keep, leaders)
         return leaders.found()
     root = whole(problem, keep)
+    if _needs_a_start(root, largest):
+        floating.search(root, leaders, watch)
     if not _done_without_numba(root, leaders, watch):
         with single_threaded_blas():
-            if _needs_a_start(root, largest):
-                floating.search(root, leaders, watch)
             _exhaust(root, leaders, watch, use_depth=True)
     return leaders.found()
 
@@ -104,13 +109,21 @@ def _try_every_subset(minors: Minors, keep: Collection[int], leaders: Leaders) -
 
 
 def _done_without_numba(root: Branch, leaders: Leaders, watch: Watch) -> bool:
-    """Give NumPy about as long as numba would take to load. The answer is the same either way."""
-    if len(root.free) > (_SMALL if _depth_is_loaded() else _MIDDLING):
+    """Give NumPy about as long as numba would take to get ready. The answer is the same either way."""
+    global _waited
+    if len(root.free) <= _SMALL:
+        _exhaust(root, leaders, watch, use_depth=False)
+        return True
+    terms, seconds = (_LARGE, _LONG_PATIENCE) if cache.is_missing() else (_MIDDLING, _PATIENCE)
+    if len(root.free) > terms or _depth_is_loaded():
         return False
+    start = time.monotonic()
     try:
-        _exhaust(root, leaders, watch.within(_PATIENCE), use_depth=False)
+        _exhaust(root, leaders, watch.within(seconds - _waited), use_depth=False)
     except OutOfTime:
         return False
+    finally:
+        _waited += time.monotonic() - start
     return True
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+
+from mlrlang.stats.subsets.depth.cache import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,8 +35,7 @@ def inlined(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """For the function that Python calls, whose cache holds the steps too."""
     # Numba would miss an edit to a step in another file. It names the cache after the function.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
+    function.__qualname__ += f"_{fingerprint()}"
     try:
         return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.

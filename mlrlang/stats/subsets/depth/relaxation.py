@@ -149,6 +149,8 @@ def _improve_by_column(node: Node, guess: Floats, slope: Floats, price: float) -
     taken = 0.0
     for j in range(count):
         pull = slope[j] + gram[j, j] * guess[j]
+        if guess[j] == 0 and pull * pull <= price * diagonal[j]:
+            continue
         threshold = math.sqrt(price * diagonal[j])
         shrunk = max(abs(pull) - threshold, 0.0) * (1 / (gram[j, j] - diagonal[j]))
         better = min(shrunk, abs(pull) * (1 / gram[j, j]))
