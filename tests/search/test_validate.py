@@ -75,7 +75,14 @@ def test_every_choice_is_made_again_and_outliers_are_scored(script):
 
 
 @pytest.mark.parametrize(
-    "script", ["fit y ~ a + total + b + rare weights=w", "fit y ~ a + b; select backward"]
+    "script",
+    [
+        "fit y ~ a + total + b + rare weights=w",
+        "fit y ~ a + b; select backward",
+        "fit y ~ ns(a, 3) + poly(b, 2) + rare weights=w",
+        "fit y ~ cut(a, 3) + I(b > median(b)) + offset(c)",
+        "fit y ~ I(a > mean(a)) + b",
+    ],
 )
 def test_leaving_out_each_row(script):
     data = synthetic(1, 25)

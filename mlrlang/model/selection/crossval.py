@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pickle
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,14 +17,15 @@ from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.expressions.dataset import shuffled
-from mlrlang.model.fit import replayed
+from mlrlang.expressions.learn import learn
+from mlrlang.model.fit import estimate, replayed
 from mlrlang.model.model import Choice, Model
 from mlrlang.model.observations import Observations, observe
 from mlrlang.model.prediction.scoring import Accuracy
 from mlrlang.model.selection import request
 from mlrlang.model.selection.dealt import DealtDesign, aligned
 from mlrlang.model.selection.held_out import accuracy_on
-from mlrlang.model.selection.pool import learns_its_span
+from mlrlang.model.selection.pool import span_learners
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.matrix import Matrix
@@ -32,6 +35,7 @@ from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import Candidates, Problem, pose
 from mlrlang.stats.search.resample import fold_labels
 from mlrlang.stats.search.together import End
+from mlrlang.syntax.nodes import Call
 
 _Choose = Callable[[Iterator[Problem]], Iterator[Position | End | MlrError]]
 
@@ -60,9 +64,11 @@ def cross_validate(
         return CrossValidation(count, rows.n_rows, Accuracy())
     selection = history[0] if len(history) == 1 and isinstance(history[0], Selection) else None
     # With one search at most, on columns that every fold would learn alike, the folds' summaries are enough.
-    summarised = (selection or not history) and not len(training.lineage.removed)
-    summarised = summarised and not learns_its_span(training.candidates)
-    if summarised and not selection and count == rows.n_rows:
+    removed, learners = len(training.lineage.removed), span_learners(training.candidates)
+    summarised = (selection or not history) and not (removed or learners)
+    if count == rows.n_rows and not (history or removed):
+        if learners:
+            return _by_what_is_learned(model, learners)
         return CrossValidation(count, count, reduce(add, observe(model, _left_out)))
 
     labels = aligned(rows, fold_labels(shuffled(rows.n_rows, seed), count))
@@ -88,12 +94,42 @@ def _with_outliers(model: Model) -> Rows:
     return lineage.eligible.only(mask)
 
 
-def _left_out(found: Observations, *_: object) -> Accuracy:
+def _left_out(found: Observations, _: Block, __: Matrix, scored: np.ndarray | None = None) -> Accuracy:
     """A row's error in the fit without it is e / (1 - h). At leverage 1 that fit cannot predict it."""
     actual = found.fitted + found.residual
-    return Accuracy.of(
-        actual, actual - found.residual / np.where(found.leverage_one, nan, 1 - found.leverage)
-    )
+    passed = found.leverage_one if scored is None else found.leverage_one | ~scored
+    return Accuracy.of(actual, actual - found.residual / np.where(passed, nan, 1 - found.leverage))
+
+
+def _by_what_is_learned(model: Model, learners: Sequence[Call]) -> CrossValidation:
+    """Leave out each row. Few rows move a quantile differently, and those that agree can share a fit."""
+    rows = model.trained("validate").design.rows
+    everywhere, positions = np.arange(rows.table.n_rows), rows.positions().tolist()
+    alike = defaultdict(list)
+    for _, row in zip(_in_turn(model.n), positions, strict=True):
+        try:
+            learned = learn(learners, rows.only(everywhere != row), model.spec.evaluator.host).learned
+            alike[pickle.dumps([learned[call] for call in learners])].append(row)
+        except MlrError as error:
+            alike[error.message.encode()].append(row)
+
+    accuracy, failures = Accuracy(), []
+    for done, waiting in enumerate(alike.values()):
+        progress.report(f"cross-validating: fit {done + 1:,} of {len(alike):,}", done / len(alike))
+        while waiting:
+            held = everywhere == waiting.pop()
+            try:
+                refitted = replayed(model, rows.only(~held), ())
+            except MlrError as error:
+                failures.append(error)
+                continue
+            accuracy += (own := accuracy_on(refitted, rows.only(held)))
+            if waiting and own.actual.n and refitted.n == model.n - 1:  # So its columns hold for every row.
+                training = refitted.trained("validate")
+                shared = estimate(replace(training.design, rows=rows), refitted.options, training.lineage)
+                accuracy += reduce(add, observe(shared, _left_out, np.isin(everywhere, waiting)))
+                break
+    return CrossValidation(model.n, model.n, accuracy, failures)
 
 
 def _in_turn(count: int) -> Iterator[int]:

@@ -12,7 +12,7 @@ from mlrlang.design.spec import CodedTerm, Spec
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.stats.search.problem import Candidates
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax.nodes import Call, Node
 
 Parts = frozenset[Node]
 
@@ -109,17 +109,18 @@ def _certain(spec: Spec) -> set[Parts]:
     }
 
 
-def learns_its_span(spec: Spec) -> bool:
-    """Whether a fit on other rows would span other functions: `ns(x)` would, and `scale(x)` would not."""
+def span_learners(spec: Spec) -> list[Call]:
+    """The calls that make a fit on other rows span other functions: `ns(x)` does, and `scale(x)` does not."""
     certain, host = _certain(spec), spec.evaluator.host
-    if any(not look_up(call).names_levels for call in learning_calls(spec.formula.offsets, host)):
-        return True
+    calls = list(learning_calls(spec.formula.offsets, host))
     for term in spec.formula.terms:
         for node in term.expressions:
             for call in learning_calls([node], host):
-                called = look_up(call)
                 # Another centre or scale only mixes in the rest of the term.
-                mixes = call is node and not called.spans and frozenset(term.expressions) - {node} in certain
-                if not (called.names_levels or mixes):
-                    return True
-    return False
+                if (
+                    call is not node
+                    or look_up(call).spans
+                    or frozenset(term.expressions) - {node} not in certain
+                ):
+                    calls.append(call)
+    return [call for call in dict.fromkeys(calls) if not look_up(call).names_levels]
