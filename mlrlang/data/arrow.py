@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,11 @@ def call(kernel: str, *arrays: Any, options: Any = None) -> Any:
     return kernels.call_function(kernel, list(arrays), options)
 
 
+_safely = cache(kernels.CastOptions.safe)
+
+
 def cast(array: Any, to: pa.DataType) -> Any:
-    return array if array.type == to else call("cast", array, options=kernels.CastOptions.safe(to))
+    return array if array.type == to else call("cast", array, options=_safely(to))
 
 
 def whole(array: Any) -> pa.Array:

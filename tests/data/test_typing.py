@@ -236,3 +236,22 @@ def test_options_are_kept_where_they_still_suit(tmp_path):
 )
 def test_a_damaged_reading(tmp_path, like):
     assert refusal(tmp_path, "x,y\n1,2\n", like=like).code == "damaged-model"
+
+
+@pytest.mark.parametrize("stray", ["", "NA", "2020-02-30", "2020-01-05T24:00:00", "31 Jan 2020", "12"])
+def test_iso_dates_the_quick_way_are_those_of_the_general_way(tmp_path, monkeypatch, stray):
+    text = f"d,x\n1969-12-31 23:59:59,1\n2020-02-29,2\n{stray},3\n1600-03-01T01:02:03,4\n"
+    quick = Read(tmp_path, text)
+    monkeypatch.setattr("mlrlang.data.cells.evidence.iso_dates", lambda _: None)
+    general = Read(tmp_path, text)
+    assert (quick.columns, quick.notes) == (general.columns, general.notes)
+    assert quick.columns["d"][1] == "2020-02-29"
+
+
+@pytest.mark.parametrize(
+    ("other", "kind"), [("1,234,567.50 EUR", "mixed"), ("31 January 2020", "mixed"), ("#N/A", "factor")]
+)
+def test_long_words_hide_no_numbers_dates_or_gaps(tmp_path, other, kind):
+    rows = [f"some words of row {n};1" for n in range(300)] + [f"{other};1"] * 400
+    field = Read(tmp_path, "\n".join(["g;x", *rows]), header=True, skip=0).table.fields["g"]
+    assert (field.kind, field.missing) == (kind, 400 * (kind == "factor"))

@@ -15,7 +15,7 @@ from mlrlang.data import arrow
 from mlrlang.data.cells import spelling
 from mlrlang.data.cells.dates import iso_dates, read_dates
 from mlrlang.data.cells.numbers import Signs, read_numbers
-from mlrlang.data.cells.raw import Figures, Raw, Rules, Text, Words, as_words, text_of
+from mlrlang.data.cells.raw import Figures, Raw, Rules, Text, Words, as_words
 from mlrlang.data.column import Column
 
 _PEEK = 8
@@ -64,13 +64,8 @@ def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Co
     if isinstance(raw, Column):
         return evidence, _typed(raw, rules, evidence)
     if isinstance(raw, Figures) and not as_text:
-        if raw.mark in (None, rules.mark):
-            if raw.complete and not rules.missing and "ambiguous" not in raw.signs:
-                dict.update(evidence.counts, raw.signs, number=len(raw.values))
-                return evidence, Column("number", raw.values)
-            values = text_numbers(raw, rules.mark, evidence.counts)
-            return evidence, Column("number", _tally(raw.text, values, None, rules, evidence))
-        raw = Text(raw.text(None))
+        values = text_numbers(raw, rules.mark, evidence.counts)
+        return evidence, Column("number", _tally(raw.text, values, None, rules, evidence))
     if isinstance(raw, Text) and not as_text and _starts_with_numbers(raw.cells):
         text, rows = raw.cells, None
         if text.null_count:
@@ -147,13 +142,12 @@ def _is_mere(word: str, missing: tuple[str, ...] | None) -> bool:
 
 
 def text_numbers(raw: Text | Figures, mark: str, signs: Signs) -> np.ndarray:
-    if isinstance(raw, Text) or raw.mark not in (None, mark):
-        return read_numbers(text_of(raw), mark, signs)
-    signs.update(raw.signs)
-    if raw.complete:
-        return raw.values
+    if isinstance(raw, Text):
+        return read_numbers(raw.cells, mark, signs)
+    signs["width", 0] = 1
     values, rest = raw.values.copy(), np.flatnonzero(np.isnan(raw.values))
-    values[rest] = read_numbers(raw.text(rest), mark, signs)
+    if len(rest):
+        values[rest] = read_numbers(raw.text(rest), mark, signs)
     return values
 
 

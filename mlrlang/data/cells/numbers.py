@@ -24,7 +24,6 @@ Signs = Counter[Any]
 | ("unit", s) | a currency sign, or the percent sign                       |
 """
 
-SHOWN = Signs(["shown", "decorated"])
 _PEEK = 64
 _PLAIN = {mark: b"0123456789+-eE" + mark.encode() for mark in ".,"}
 
@@ -68,21 +67,15 @@ def _plain(text: pa.Array, ends: np.ndarray, data: np.ndarray, mark: str, signs:
         values = arrow.to_numpy(arrow.cast(text, pa.float64()))
     except pa.ArrowInvalid:
         return None
-    if shows_mark(data[: ends[1]].tobytes()):
-        signs.update(SHOWN)
+    whole, point, fraction = data[: ends[1]].tobytes().partition(b".")
+    if point and (len(fraction) != 3 or whole in (b"0", b"-0")):
+        signs["shown"] = signs["decorated"] = 1
     else:
-        note_signs(ends, data, signs)
+        _examine(ends, data, signs)
     return values
 
 
-def shows_mark(plain: bytes) -> bool:
-    """Whether a number has a point that cannot be a thousands separator. If so, the rest need no look."""
-    whole, point, fraction = plain.partition(b".")
-    return bool(point) and (len(fraction) != 3 or whole in (b"0", b"-0"))
-
-
-def note_signs(ends: np.ndarray, data: np.ndarray, signs: Signs) -> None:
-    """Of plain numbers, whose mark has been made a point."""
+def _examine(ends: np.ndarray, data: np.ndarray, signs: Signs) -> None:
     widths, first = np.diff(ends), data[ends[:-1]]
     if ((data - ord("0")) < 10).all():
         signs["width", int(widths.min())] = signs["width", int(widths.max())] = 1

@@ -24,17 +24,12 @@ class Text:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Figures:
-    """Cells of which many are already read as numbers. Their text is made only if it is wanted."""
+    """A sheet's column with numbers stored as such. Its text is made only if it is wanted."""
 
     values: np.ndarray
-    """NaN where the cell is yet to be read."""
+    """NaN where the cell holds something else."""
     text: Callable[[np.ndarray | None], pa.Array]
     """The cells at some positions, or all. None of them is null."""
-    signs: Signs
-    mark: str | None = None
-    """The decimal mark that they were read with. None in a spreadsheet, which stores numbers as such."""
-    complete: bool = False
-    """There is known to be no NaN."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from mlrlang.data.cells.spelling import is_figure, is_gap, number_in
@@ -51,12 +50,6 @@ class Layout:
     """How many rows those are."""
     prose_rows: bool
     """Even its rows have a blank after each separator."""
-
-    @cached_property
-    def numbered(self) -> bool:
-        """Whether a row with two numbers could be the header again."""
-        words = sum(bool(cell) and cell[0] not in "+-.,0123456789" for cell in self.header)
-        return bool(self.header) and self.width - words > 1
 
 
 class Placement(NamedTuple):

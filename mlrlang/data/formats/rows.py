@@ -62,25 +62,6 @@ def sift(
     return None if keep.all() else keep
 
 
-def all_are_data(
-    cells: Callable[[range, np.ndarray], Sequence[pa.Array]],
-    n_numbers: np.ndarray,
-    layout: Layout,
-    last: bool,
-) -> bool:
-    """Whether `sift` would keep every row. `cells` gives some rows of some columns.
-
-    A row with two numbers is no title, gap or header, so as a rule few rows need a look.
-    """
-    doubtful = (n_numbers < 2) | layout.numbered
-    doubtful[-2:] |= last
-    if spare := range(len(layout.names), layout.width):
-        for column in cells(spare, np.arange(len(doubtful))):
-            doubtful |= _filled(column)
-    rows = np.flatnonzero(doubtful)
-    return not len(rows) or sift(cells(range(layout.width), rows), layout, int, last, Oddities()) is None
-
-
 def mended(row: Row, layout: Layout, last: bool, oddities: Oddities) -> list[str] | None:
     """A line with an unusual number of cells as a row of data, or None if it is not one."""
     cells, named = row.cells, max((n + 1 for n, name in enumerate(layout.names) if name), default=1)

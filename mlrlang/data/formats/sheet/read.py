@@ -12,12 +12,11 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.numbers import Signs
 from mlrlang.data.cells.raw import Figures, Raw, Text, Words, spelled, text_of
-from mlrlang.data.cells.spelling import BLANKS
+from mlrlang.data.cells.spelling import BLANKS, number_in
 from mlrlang.data.column import Column
 from mlrlang.data.formats.layout import HEAD_ROWS, Placement, Row, find_layout
-from mlrlang.data.formats.rows import all_are_data, sift
+from mlrlang.data.formats.rows import sift
 from mlrlang.data.options import Options
 from mlrlang.data.source import Batch, HeldPiece, Oddities, Source, damaged
 from mlrlang.errors import MlrError, closest
@@ -48,13 +47,20 @@ def open_source(path: Path, options: Options) -> Source:
     cells, inner = np.array(grid[first:], object).reshape(-1, layout.width), Oddities()
     columns = list(map(_column, cells.T))
 
-    def texts(places: range, rows: np.ndarray | None) -> list[pa.Array]:
-        return [text_of(columns[place], rows) for place in places]
+    def sifted(rows: np.ndarray | None, oddities: Oddities) -> np.ndarray | None:
+        return sift(
+            [text_of(column, rows) for column in columns], layout, lambda row: row + 1, True, oddities
+        )
 
+    # A row with two numbers is no title or gap, nor a header of words. So as a rule few need spelling out.
     stored = (~np.isnan(column.values) for column in columns if isinstance(column, Figures))
-    if not all_are_data(texts, sum(stored, np.zeros(len(cells), int)), layout, True):
-        keep = sift(texts(range(layout.width), None), layout, lambda row: row + 1, True, inner)
-        cells = cells if keep is None else cells[keep]
+    doubtful = sum(stored, np.zeros(len(cells), int)) < 2
+    doubtful[-2:] = True
+    wordy = len(layout.header) == layout.width and all(c and not number_in(c) for c in layout.header[1:])
+    if (not wordy or sifted(np.flatnonzero(doubtful), Oddities()) is not None) and (
+        keep := sifted(None, inner)
+    ) is not None:
+        cells = cells[keep]
         columns = list(map(_column, cells.T))
     declared, n_rows = _declared_text(path), len(cells)
     raws = [
@@ -156,8 +162,9 @@ def _column(cells: np.ndarray) -> Text | Figures:
     types = set(map(type, cells))
     if not types & {float, int}:
         return Text(arrow.strings(list(cells if types == {str} else map(_spelled, cells))))
-    complete = types <= {float, int}
-    numbers = cells if complete else [cell if type(cell) in (float, int) else np.nan for cell in cells]
+    numbers = (
+        cells if types <= {float, int} else [cell if type(cell) in (float, int) else np.nan for cell in cells]
+    )
     stored = np.array(numbers, float)
 
     def text(rows: np.ndarray | None) -> pa.Array:
@@ -168,7 +175,7 @@ def _column(cells: np.ndarray) -> Text | Figures:
             "replace_with_mask", spelled(Column("number", values)), arrow.from_numpy(others), words
         )
 
-    return Figures(stored, text, Signs([("width", 0)]), None, complete)
+    return Figures(stored, text)
 
 
 def _declared_text(path: Path) -> set[str]:

@@ -60,8 +60,11 @@ class Content:
                 file.seek(start)
                 return file.read(max(0, min(stop, self.size) - start))
         finally:
-            if self.stamp:
-                require_unchanged(self.location, self.stamp)
+            self.require_unchanged()
+
+    def require_unchanged(self) -> None:
+        if self.location and self.stamp:
+            require_unchanged(self.location, self.stamp)
 
     def line_end(self, position: int) -> int:
         """Just after the first line end from `position` on."""

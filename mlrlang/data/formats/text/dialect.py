@@ -20,7 +20,6 @@ from mlrlang.result import Note
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of the others."""
-QUOTE, LINE_END, RETURN = b'"\n\r'
 _TRIAL_ROWS = 12
 _TRIAL_CELLS = 24
 
@@ -71,32 +70,14 @@ class Dialect:
         except csv.Error:
             return
 
-    def tidy_quotes(self, data: bytes) -> np.ndarray | None:
-        """Where the quotes are, if they open and close by turns, and only at the ends of cells."""
-        if not self.quote or b'"' not in data:
-            return np.empty(0, np.intp)
-        letters, edge = np.frombuffer(data, np.uint8), np.zeros(256, bool)
-        edge[[ord(self.sep), QUOTE, LINE_END, RETURN]] = True
-        quotes = np.flatnonzero(letters == QUOTE)
-        beside = np.append(quotes[::2] - 1, quotes[1::2] + 1)
-        return quotes if edge.take(letters.take(beside, mode="clip")).all() else None
-
-    def after_whole_rows(self, data: bytes) -> int:
-        """Where the last row ends that has no quote left open. The data ends in a line end."""
-        if (quotes := self.tidy_quotes(data)) is not None:
-            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == LINE_END)
-            return int(ends[np.searchsorted(quotes, ends) % 2 == 0].max(initial=-1)) + 1
-        end = len(data)
-        for cell in reversed(list(self.long_quotes(data))):
-            if cell[1] and cell.end() < end:
-                break
-            end = data.rfind(b"\n", 0, cell.start()) + 1
-        return end
-
-    def may_be_dittos(self, letters: np.ndarray, quotes: np.ndarray) -> bool:
-        """Whether two of these quotes could each be a cell, and not the ends of one."""
-        opening, closing = letters[quotes[::2] + 1], letters[quotes[1::2] - 1]
-        return ord(self.sep) in closing and bool(np.isin(opening, [ord(self.sep), LINE_END, RETURN]).any())
+    def quoted_line_ends(self, data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+        """Where the line ends are, and which lie within quotes. None if counting the quotes cannot tell."""
+        letters, edges = np.frombuffer(data, np.uint8), [ord(self.sep), *b'\r\n"']
+        quotes, ends = np.flatnonzero(letters == ord('"')), np.flatnonzero(letters == ord("\n"))
+        opening, closing = quotes[::2], quotes[1::2]
+        tidy = np.isin(letters.take(np.append(opening - 1, closing + 1), mode="clip"), edges).all()
+        dittos = ord(self.sep) in letters[closing - 1] and np.isin(letters[opening + 1], edges[:-1]).any()
+        return (ends, np.searchsorted(quotes, ends) % 2 == 1) if tidy and not dittos else None
 
     def long_quotes(self, data: bytes) -> Iterator[re.Match[bytes]]:
         """The quoted cells that run over a line end. Group 1 is the closing quote, if there is one."""
@@ -110,7 +91,7 @@ def _has_blank_before_quote(data: bytes, sep: str) -> bool:
     if b'"' not in data or b" " not in data:
         return False
     letters = np.frombuffer(data, np.uint8)
-    before = letters[np.flatnonzero((letters[2:] == QUOTE) & (letters[1:-1] == ord(" ")))]
+    before = letters[np.flatnonzero((letters[2:] == ord('"')) & (letters[1:-1] == ord(" ")))]
     return ord(sep) in before or ord(" ") in before
 
 

@@ -1,10 +1,10 @@
-"""Some lines of a text file, as cells: from a grid if they are all plain rows, and else by Arrow's reader."""
+"""Some lines of a text file, parsed by Arrow into cells of text."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,12 +14,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.raw import Figures, Text
+from mlrlang.data.cells.raw import Text
 from mlrlang.data.formats.layout import Layout, Row
-from mlrlang.data.formats.rows import all_are_data, mended, sift
+from mlrlang.data.formats.rows import mended, sift
 from mlrlang.data.formats.text.content import Content, is_utf8
 from mlrlang.data.formats.text.dialect import Dialect
-from mlrlang.data.formats.text.grid import Grid, grid_of
 from mlrlang.data.source import Batch, Line, Oddities, Reopen, damaged
 
 _LAST_LINES = 5
@@ -34,8 +33,6 @@ class TextPiece:
     layout: Layout
     last: bool
     careful: bool
-    mark: str = "."
-    """The likeliest decimal mark."""
     n_parts = 1
 
     def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
@@ -83,20 +80,13 @@ class TextPiece:
         return [arrow.whole(column) for column in table.columns]
 
     def _regular(self, places: Sequence[int]) -> Batch:
-        data = self._bytes()
-        if grid := grid_of(data, self.dialect, self.layout.width):
-            return _batch(grid, grid.figures(places, self.mark)[0], places)
-        columns = self._parse(data, places or [0], None)
+        columns = self._parse(self._bytes(), places or [0], None)
         return Batch([Text(column) for column in columns[: len(places)]], len(columns[0]))
 
     def _any(self, places: Sequence[int]) -> Batch:
         data, layout, oddities = self._bytes(), self.layout, Oddities()
         if self.content.stamp and not is_utf8(data):
             raise Reopen(self.content.path, {"sample": data})
-        if grid := grid_of(data, self.dialect, layout.width):
-            figures, n_numbers = grid.figures(places, self.mark)
-            if all_are_data(grid.columns, n_numbers, layout, self.last):
-                return _batch(grid, figures, places)
         odd: list[tuple[int, str]] = []
 
         def set_aside(row: Any) -> str:
@@ -144,6 +134,9 @@ class TextPiece:
 
     def _extra_lines(self, data: bytes, oddities: Oddities) -> list[int]:
         """For each line end within quotes, its row. A quote that has swallowed rows is recorded."""
+        if (counted := self.dialect.quoted_line_ends(data)) and not counted[1][-1]:
+            lines = np.flatnonzero(counted[1])
+            return (lines - np.arange(len(lines))).tolist()
         extra: list[int] = []
         sep, position, line = self.dialect.sep.encode(), 0, 0
         for cell in self.dialect.long_quotes(data):
@@ -162,12 +155,6 @@ class TextPiece:
                 break
             extra += [line - len(extra)] * cell[0].count(b"\n")
         return extra
-
-
-def _batch(grid: Grid, figures: Mapping[int, Figures], places: Sequence[int]) -> Batch:
-    return Batch(
-        [figures.get(place) or Text(grid.text(place)) for place in places], grid.n_rows, grid.n_lines
-    )
 
 
 def _with_rows(column: pa.Array, rows: list[list[str]], place: int) -> pa.Array:

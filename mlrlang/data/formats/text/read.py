@@ -67,10 +67,8 @@ def open_source(path: Path, options: Options) -> Source:
     )
     careful = options.careful or (quote and any("\n" in "".join(row.cells) for row in rows[first:]))
     cuts = [start, *_cuts(content, start, size, dialect if careful else None), content.size]
-    likely = likely_mark(rows[first:])
-    mark = options.decimal or likely or ("," if dialect.sep == ";" else ".")
     pieces = [
-        TextPiece(content, *ends, dialect, layout, ends[1] == content.size, careful, mark)
+        TextPiece(content, *ends, dialect, layout, ends[1] == content.size, careful)
         for ends in pairwise(cuts)
     ]
     if dialect.sep not in (",", NO_SEPARATOR):
@@ -85,7 +83,7 @@ def open_source(path: Path, options: Options) -> Source:
         notes=notes,
         oddities=oddities,
         lines_before=lines_before + used,
-        likely_mark=likely,
+        likely_mark=likely_mark(rows[first:]),
         separator=dialect.sep,
     )
 
@@ -160,7 +158,14 @@ def _whole_rows(data: bytes, dialect: Dialect) -> int:
     """How many of these bytes, which end in a line end, make up whole rows."""
     # Quotes may stand behind blanks here, so they are looked for as a piece would, after squeezing.
     squeezed = dialect.squeezed(data)
-    end = dialect.after_whole_rows(squeezed)
+    end = len(squeezed)
+    if counted := dialect.quoted_line_ends(squeezed):
+        ends, within = counted
+        end = int(ends[~within].max(initial=-1)) + 1
+    for cell in () if counted else reversed(list(dialect.long_quotes(squeezed))):
+        if cell[1] and cell.end() < end:
+            break
+        end = squeezed.rfind(b"\n", 0, cell.start()) + 1
     if len(squeezed) == len(data):
         return end
     return len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])
