@@ -57,7 +57,8 @@ class BlockTable(Table):
         if not self.n_rows:
             return iter([task(empty, *aligned)])
         job = partial(_answers, task, {name: self.plans[name] for name in names}, block_rows)
-        errands = [stretch.errand(names, aligned) for stretch in self.stretches]
+        kinds = {name: self.plans[name].kind for name in names}
+        errands = [stretch.errand(kinds, aligned) for stretch in self.stretches]
         return (
             answer for _, answers in self.engine.run("Reading blocks", job, errands) for answer in answers
         )

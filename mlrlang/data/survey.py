@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,13 @@ import pyarrow as pa
 from mlrlang.data.cells.evidence import Evidence, examine
 from mlrlang.data.cells.levels import Vocabulary
 from mlrlang.data.cells.raw import Rules, Words, as_words
-from mlrlang.data.column import Column
+from mlrlang.data.column import Kind
 from mlrlang.data.passes import Engine, Errand
 from mlrlang.data.remarks import refuse_bad_rows
 from mlrlang.data.source import Batch, Oddities, Piece, Source, changed
+
+if TYPE_CHECKING:
+    from mlrlang.data.spill import Kept, Spill
 
 _SLACK = 1.1
 
@@ -32,12 +35,20 @@ class Stretch:
     parts: list[range] = field(default_factory=list)
     """The table's rows in each of its parts."""
     regular: bool = True
+    kept: Kept | None = None
 
-    def errand(self, names: Sequence[str], aligned: Sequence[np.ndarray | None] = ()) -> Errand:
-        """Its job gets the batch, its rows' range, the file's name, and those rows of each aligned array."""
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "kept": None}
+
+    def errand(self, kinds: Mapping[str, Kind], aligned: Sequence[np.ndarray | None] = ()) -> Errand:
+        """For some columns, each to be read as its kind.
+
+        The job gets the batch, its rows' range, the file's name, and those rows of each aligned array.
+        """
+        piece = self.kept.in_place_of(self.piece, kinds) if self.kept else self.piece
         slices = [[a if a is None else a[rows.start : rows.stop] for a in aligned] for rows in self.parts]
         arguments = [(rows, self.name, *rest) for rows, rest in zip(self.parts, slices, strict=True)]
-        return Errand(self.piece, [self.places[name] for name in names], self.regular, arguments)
+        return Errand(piece, [self.places[name] for name in kinds], self.regular, arguments)
 
 
 def require_rows(batch: Batch, rows: range, name: str) -> None:
@@ -74,14 +85,18 @@ class Survey:
         self._values = np.empty((len(self.names), 0))
 
     def run(self, rules: Rules, as_text: Collection[str], skip_bad_rows: bool) -> None:
-        job = partial(
-            _examined, rules=rules, as_text=[name in as_text for name in self.names], holds=self.holds
-        )
+        spill = None
+        if not (self.holds or self.engine.dask) and all(source.separator for source in self.oddities):
+            from mlrlang.data.spill import Spill
+
+            spill = Spill(self.names)
+        texts = [name in as_text for name in self.names]
+        job = partial(_examined, rules=rules, as_text=texts, holds=self.holds, spill=spill)
         errands = [Errand(s.piece, [s.places[name] for name in self.names]) for s in self.stretches]
         lines = {source: source.lines_before for source in self.oddities}
         for source, oddities in self.oddities.items():
             oddities.add(source.oddities, 0)
-        for position, (batch, columns) in self.engine.run("Reading", job, errands):
+        for position, (batch, columns, block) in self.engine.run("Reading", job, errands):
             stretch, source = self.stretches[position], self.sources[position]
             rows = range(self.n_rows, self.n_rows + batch.n_rows)
             if batch.oddities:
@@ -90,6 +105,8 @@ class Survey:
                 refuse_bad_rows(source, self.oddities[source], skip_bad_rows)
             lines[source] += batch.n_lines
             stretch.parts.append(rows)
+            if spill and block:
+                stretch.kept = spill.keep(block)
             for place, (name, (evidence, held)) in enumerate(zip(self.names, columns, strict=True)):
                 self.evidence[name].add(evidence, rows.start)
                 if isinstance(held, Words):
@@ -107,7 +124,7 @@ class Survey:
     def fetch_words(self, names: Sequence[str]) -> None:
         """Read as words the parts of these columns that came as numbers."""
         positions = sorted(set().union(*(self.wordless[name] for name in names)))
-        errands = [self.stretches[position].errand(names) for position in positions]
+        errands = [self.stretches[position].errand(dict.fromkeys(names, "factor")) for position in positions]
         for at, (rows, columns) in self.engine.run(
             "Reading text", partial(_words, holds=self.holds), errands
         ):
@@ -134,12 +151,14 @@ class Survey:
         return self._values
 
 
-def _examined(batch: Batch, rules: Rules, as_text: Sequence[bool], holds: bool) -> tuple[Batch, list[Any]]:
-    columns: list[tuple[Evidence, Column | Words | None]] = []
-    for raw, text in zip(batch.columns, as_text, strict=True):
-        evidence, held = examine(raw, rules, text)
-        columns.append((evidence, held if holds else _bare(held) if isinstance(held, Words) else None))
-    return Batch((), batch.n_rows, batch.n_lines, batch.oddities), columns
+def _examined(
+    batch: Batch, rules: Rules, as_text: Sequence[bool], holds: bool, spill: Spill | None
+) -> tuple[Batch, list[Any], pa.Buffer | None]:
+    columns: list[Any] = [examine(raw, rules, text) for raw, text in zip(batch.columns, as_text, strict=True)]
+    block = spill.packed([held for _, held in columns]) if spill else None
+    if not holds:
+        columns = [(evidence, _bare(held) if isinstance(held, Words) else None) for evidence, held in columns]
+    return Batch((), batch.n_rows, batch.n_lines, batch.oddities), columns, block
 
 
 def _words(batch: Batch, rows: range, name: str, holds: bool) -> tuple[range, list[Words]]:
@@ -154,7 +173,7 @@ def _bare(words: Words) -> Words:
 def all_words(stretches: Sequence[Stretch], engine: Engine, name: str) -> pa.Array:
     """A column's distinct words, from a pass of its own."""
     vocabulary = Vocabulary(1 << 62)
-    errands = [stretch.errand([name]) for stretch in stretches]
+    errands = [stretch.errand({name: "factor"}) for stretch in stretches]
     parts: Iterator[Any] = engine.run(f"Reading the levels of {name}", partial(_words, holds=False), errands)
     for _, (_, (words,)) in parts:
         vocabulary.add(words.words)
