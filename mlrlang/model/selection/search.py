@@ -165,7 +165,8 @@ class Search:
         message = (
             f"no subset of the {len(self.terms):,} candidates was proved best within {seconds:g} seconds"
         )
-        quicker = "sizes=no or max=10" if self.rule.sizes else "max=10"
+        most = max(min(10, self.rule.largest(len(self.terms)) - 1), len(self.rule.keep), 1)
+        quicker = "sizes=no or " * self.rule.sizes + f"{'max' if self.rule.size is None else 'size'}={most}"
         return MlrError(
             TIME_LIMIT, message, f"narrow the search with {quicker}, {longer}, or use select stepwise"
         )

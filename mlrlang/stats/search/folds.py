@@ -47,7 +47,13 @@ class Folds:
     def problems(self) -> Iterator[Problem]:
         """For each fold, the problem on all the other rows."""
         folds = range(self._rows.count)
-        for fold, summary in enumerate(_others(self.summaries) if self.summaries else self._by_halves(folds)):
+        if self.summaries:
+            others = _others(self.summaries)
+        elif self._whole.n > len(self._whole.summary.cross):
+            others = self._by_halves(folds)
+        else:  # Reading so few rows is quicker than adding summaries.
+            others = (total(self._scan_without(fold, self._summarise)) for fold in folds)
+        for fold, summary in enumerate(others):
             by_rows = partial(self._factor, fold, summary.shift) if self.summaries else None
             yield self._whole.part(summary, partial(self._scan_without, fold), by_rows)
 

@@ -60,6 +60,8 @@ def suits(problem: Problem, rule: Rule) -> bool:
         or (rule.method == "stepwise" and rule.size is not None)
     ):
         return False
+    if problem.n < len(problem.summary.cross):  # The rows are then smaller than their cross-products.
+        return False
     plain = all(bool(columns) == (term != absorbed) for term, columns in enumerate(candidates.columns))
     return plain and len(candidates) > 0 and not candidates.recode
 

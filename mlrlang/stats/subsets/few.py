@@ -48,6 +48,8 @@ def search(branch: Branch, leaders: Leaders, watch: Watch) -> None:
             passed = 0
             for sets in _indefinite(shrunk, size):
                 watch.tick(len(sets))
+                if not branch.fixed[: (latest := leaders.latest_start(branch.size + size)) + 1].any():
+                    sets = sets[branch.free[sets.min(axis=1)] <= latest]
                 if len(sets):
                     breadth.try_sets(branch, sets, noise, leaders)
                 if (passed := passed + len(sets)) > patience and limit(size) < first:

@@ -124,6 +124,16 @@ class Leaders:
             own[which] + earliest[extra] > np.array(last, dtype=object)[reach[which, extra]]
         )
 
+    def latest_start(self, size: int) -> int:
+        """The latest first term of a subset of this size that may lead. Only exact fits hold it back."""
+        count, limit = len(self.problem.columns), self.size_limit[size]
+        beaten = self.rank_limit[0] < 0 or (
+            self._winner and self.rank_limit[0] == 0 and size > self._winner[1]
+        )
+        if limit > 0 or not beaten:
+            return count
+        return self._by_size[size][-1][1][0] if limit == 0 else -1
+
     def _may_lead(self, terms: tuple[int, ...], sse: float, rank: int) -> bool:
         """Nothing beats an exact fit, so against one only a subset's place in the order counts."""
         size = len(terms)
