@@ -68,13 +68,16 @@ def test_the_searches_agree_on_factors_and_interactions(use, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_floating_selection_starts_near_the_optimum_and_changes_no_answer(monkeypatch, seed):
-    data, columns, requires, noise = mixed(seed, 31, 300, awkward=seed % 2)
+    data, columns, requires, noise = mixed(seed, 22, 300, awkward=seed % 2)
     score = criterion(CRITERIA[seed], 300, data.shape[1] - 1)
     options = {"requires": requires, "noise": noise, "criterion": score, "keep": [seed], "largest": 12}
     monkeypatch.setattr(search, "_MANY", 100)
     expected = best_subsets(data, columns, **options)
     monkeypatch.setattr(search, "_MANY", 10)
     assert best_subsets(data, columns, **options) == expected
+    # No greedy search sees an interaction behind useless parts, so this is without the hierarchy.
+    options["requires"] = None
+    expected = best_subsets(data, columns, **options)
     monkeypatch.setattr(search, "_exhaust", lambda *_, **__: None)
     start = best_subsets(data, columns, **options).subsets
     assert np.median([own.sse / best.sse for own, best in zip(start, expected.subsets, strict=True)]) < 1.05

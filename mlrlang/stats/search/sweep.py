@@ -11,102 +11,88 @@ from contextlib import suppress
 import numpy as np
 
 from mlrlang.stats import triangular
-from mlrlang.stats.search.problem import Problem
 
 _INFLATION = 1e5
-_NOISE = 1e-9
-"""A column that varies by less than this share of its mean may be aliased with the intercept."""
 
 
 class Sweeps:
-    """A regression for each problem; with an absorbed term, then one more for each with that term in.
+    """A regression for each of a stack of cross-products of [X y], whose columns have length 1.
 
-    The columns are scaled to length 1. A sweep changes a matrix by an outer product, and a search reads few
-    of its entries. So those are kept up to date, and the products are only noted: a move costs O(p) times
-    the number of earlier moves.
+    A sweep changes a matrix by an outer product, and a search reads few of its entries. So those are kept up
+    to date, and the products are only noted: a move costs O(p) times the number of earlier moves.
     """
 
-    def __init__(self, problems: Sequence[Problem], columns: Sequence[int]) -> None:
-        """With these columns in."""
-        summaries = [problem.summary for problem in problems]
-        cross = np.array([summary.cross for summary in summaries])
-        squares = np.einsum("sii->si", cross).copy()
-        shifts = np.array([summary.shift for summary in summaries])[:, summaries[0].inner]
-        self.sound = (squares >= (_NOISE * shifts) ** 2 * squares[:, :1]).all(axis=1) & (squares[:, -1] > 0)
-        self.empty = squares == 0
-        """Such a column, say of a level that some rows lack, stands in as one unrelated to any other."""
-        self.lengths = np.sqrt(squares + self.empty)
-        np.einsum("sii->si", cross)[self.empty] = 1
-        if problems[0].absorbed is not None:
-            border = np.array([summary.border for summary in summaries])
-            diagonal = np.array([summary.diagonal for summary in summaries])
-            self.absorbed_rank = np.count_nonzero(diagonal, axis=1)
-            self.slopes = border / np.where(diagonal > 0, diagonal, np.inf)[:, None]
-            cross = np.array([cross, cross - self.slopes @ border.mT])
-        cross /= self.lengths[:, None]
-        cross /= self.lengths[:, :, None]
-        self._count, self._width = squares.shape
-        self._matrices = _swept(cross.reshape(-1, self._width, self._width), np.array(columns, np.intp))
-        self._inside = np.zeros((len(self._matrices), self._width), bool)
-        self._inside[:, columns] = True
-        self._vectors = np.zeros(self._matrices.shape)
-        self._factors = np.zeros(self._inside.shape)
-        self._noted = np.zeros(len(self._matrices), np.intp)
-        self.watch([])
+    def __init__(self, cross: np.ndarray, terms: Sequence[Sequence[int]], start: Sequence[int]) -> None:
+        """`terms` gives each one's columns, and `start` the columns that are in. Overwrites `cross`."""
+        count, self._width, _ = cross.shape
+        self._matrices = _swept(cross, np.array(start, np.intp))
+        self._inside = np.zeros((count, self._width), bool)
+        self._inside[:, start] = True
+        self._vectors, self._factors = np.zeros(cross.shape), np.zeros(self._inside.shape)
+        self._noted = np.zeros(count, np.intp)
+        self._widths = np.array([len(columns) for columns in terms])
+        self._starts = self._widths.cumsum() - self._widths
+        self._term_columns = np.array([column for columns in terms for column in columns], np.intp)
+        self._watch()
+        self.sound = np.ones(count, bool)
+        self._check()
 
-    def watch(self, blocks: Sequence[np.ndarray]) -> None:
-        """Before any move: keep up some terms' blocks. Each array is (terms, columns), for one width."""
-        width = self._width
-        every = np.arange(width)
-        rows, columns, self._blocks = [every, every], [every, np.full(width, width - 1)], []
-        for terms in blocks:
-            count, size = terms.shape
-            places = np.zeros((count, size + 1, size + 1), np.intp)
-            places[:, :-1, :-1] = sum(map(len, rows)) + np.arange(count * size**2).reshape(-1, size, size)
-            places[:, -1, :-1] = places[:, :-1, -1] = width + terms
-            places[:, every[:size], every[:size]] = terms
-            rows.append(terms.repeat(size))
-            columns.append(terms.repeat(size, axis=0).ravel())
-            self._blocks.append(places)
+    def _watch(self) -> None:
+        """The diagonal, the response's column, and the block of each term of several columns."""
+        width, every = self._width, np.arange(self._width)
+        rows, columns = [every, every], [every, np.full(width, width - 1)]
+        self._singles = np.flatnonzero(self._widths == 1)
+        self._blocks = []
+        for size in set(self._widths.tolist()) - {0, 1}:
+            terms = np.flatnonzero(self._widths == size)
+            own = self._term_columns[self._starts[terms, None] + every[:size]]
+            places = np.zeros((len(terms), size + 1, size + 1), np.intp)
+            places[:, :-1, :-1] = sum(map(len, rows)) + np.arange(own.size * size).reshape(-1, size, size)
+            places[:, -1, :-1] = places[:, :-1, -1] = width + own
+            places[:, every[:size], every[:size]] = own
+            rows.append(own.repeat(size))
+            columns.append(own.repeat(size, axis=0).ravel())
+            self._blocks.append((terms, places))
         self._rows, self._columns = np.concatenate(rows), np.concatenate(columns)
         self._watched = self._matrices[:, self._rows, self._columns].copy()
 
-    @property
-    def sse(self) -> np.ndarray:
-        """As a share of the response's squared length, as are the `changes`."""
-        return self._watched[:, self._width - 1]
-
-    def coefficients(self, which: np.ndarray) -> np.ndarray:
-        """In the columns' own units."""
-        lengths = self.lengths[which % self._count]
-        scaled = self._watched[which, self._width : 2 * self._width] * self._inside[which]
-        return scaled * lengths[:, -1:] / lengths
-
-    def check(self) -> None:
+    def _check(self) -> None:
         """On the diagonal, a column that is in has minus its inflation, and any other its residual."""
         diagonal = self._watched[:, : self._width]
         inflation = np.where(self._inside, -diagonal, 1 / diagonal)
-        sound = ((inflation > 0.5) & (inflation < _INFLATION)).all(axis=1)
-        self.sound &= sound.reshape(-1, self._count).all(axis=0)
+        self.sound &= ((inflation > 0.5) & (inflation < _INFLATION)).all(axis=1)
 
-    def changes(self, which: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """How far the SSE of some regressions would move with each column, and with each watched term."""
-        watched, width = self._watched[which], self._width
-        by_term = []
-        for places in self._blocks:
+    @property
+    def sse(self) -> np.ndarray:
+        return self._watched[:, self._width - 1]
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self._watched[:, self._width : 2 * self._width] * self._inside
+
+    def changes(self, which: np.ndarray) -> np.ndarray:
+        """How far the SSE of some regressions would move if each term came in, or went out."""
+        watched, changes = self._watched[which], np.zeros((len(which), len(self._widths)))
+        columns = self._term_columns[self._starts[self._singles]]
+        changes[:, self._singles] = watched[:, self._width + columns] ** 2 / np.abs(watched[:, columns])
+        for terms, places in self._blocks:
             blocks = watched[:, places]
             blocks *= np.sign(blocks[..., :1, :1])
             blocks[..., -1, -1] = 2  # Any number above the greatest change will do.
             lower = _cholesky(blocks)
-            self.sound[which % self._count] &= (np.einsum("stii->sti", lower) ** -2 < _INFLATION).all((1, 2))
-            by_term.append(np.vecdot(lower[..., -1, :-1], lower[..., -1, :-1]))
-        return watched[:, width : 2 * width] ** 2 / np.abs(watched[:, :width]), by_term
+            self.sound[which] &= (np.einsum("stii->sti", lower) ** -2 < _INFLATION).all(axis=(1, 2))
+            changes[:, terms] = np.vecdot(lower[..., -1, :-1], lower[..., -1, :-1])
+        return changes
 
-    def flip(self, problems: np.ndarray, columns: np.ndarray) -> None:
-        """For each of some problems, in ascending order, bring one column in or take it out."""
-        which = problems
-        if len(self._matrices) > self._count:
-            which, columns = np.append(problems, problems + self._count), np.append(columns, columns)
+    def flip(self, which: np.ndarray, terms: np.ndarray) -> None:
+        """For each of some regressions, in ascending order, bring one term in or take it out."""
+        widths, starts = self._widths[terms], self._starts[terms]
+        for column in range(widths.max(initial=0)):
+            wide = widths > column
+            self._sweep(which[wide], self._term_columns[starts[wide] + column])
+        self._check()
+
+    def _sweep(self, which: np.ndarray, columns: np.ndarray) -> None:
         noted = self._noted.max()
         if noted == self._width:
             self._matrices -= (self._vectors.mT * self._factors[:, None]) @ self._vectors
@@ -128,16 +114,14 @@ class Sweeps:
 
 
 def _swept(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    rows = matrices[:, columns]
-    block = rows[:, :, columns]
-    rows[:, :, columns] = np.eye(len(columns))
     # Through Cholesky's factor, the inverse is that of one nearby matrix, so later sweeps can undo it.
-    roots = np.array([triangular.invert(lower.T) for lower in _cholesky(block)])
-    half = roots.mT @ rows
-    solved = roots @ half
+    half = matrices.take(columns, axis=1)
+    uppers = _cholesky(half.take(columns, axis=2)).mT
+    roots = np.linalg.inv(uppers) if len(columns) < 100 else np.array([*map(triangular.invert, uppers)])
+    half = roots.mT @ half
+    half[:, :, columns] = -roots.mT
+    matrices[:, columns], matrices[:, :, columns] = 0, 0
     matrices -= half.mT @ half
-    solved[:, :, columns] *= -1
-    matrices[:, columns], matrices[:, :, columns] = solved, solved.mT
     return matrices
 
 

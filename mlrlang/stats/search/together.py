@@ -5,7 +5,6 @@ A problem that comes near to aliasing, a tie or the edge of its rule gets no ans
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -25,6 +24,8 @@ from mlrlang.stats.search.sweep import Sweeps
 _BATCH_CELLS = 1_000_000
 _CLEAR = 1e-7
 """A relative lead that is well past rounding error, and past what `walk` calls a tie."""
+_NOISE = 1e-9
+"""A column that varies by less than this share of its mean may be aliased with the intercept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class End:
 
 
 class _Moves(NamedTuple):
-    """One for each of some problems. The sums of squares are in the units of `Sweeps`."""
+    """One for each of some problems. Sums of squares are shares of the response's."""
 
     problems: np.ndarray
     term: np.ndarray
@@ -89,53 +90,67 @@ def search_together(
 
 
 class _Walkers:
+    """There is a regression for each problem. With an absorbed term, one more for each has that term in."""
+
     def __init__(self, problems: Sequence[Problem], rule: Rule) -> None:
         self._problems, self._rule = problems, rule
         candidates, self._absorbed = problems[0].candidates, problems[0].absorbed
         start = range(len(candidates)) if rule.from_full or rule.method == "backward" else rule.keep
-        self._sweeps = sweeps = Sweeps(problems, [0] * candidates.intercept + candidates.columns_of(start))
         self._inside = np.zeros((len(problems), len(candidates)), bool)
         self._inside[:, start] = True
         self._kept = np.zeros(len(candidates), bool)
         self._kept[list(rule.keep)] = True
         pairs = [(whole, part) for whole, parts in enumerate(candidates.contains) for part in parts]
         self._wholes, self._parts = np.array(pairs, np.intp).reshape(-1, 2).T
-
         self._widths = np.array([len(columns) for columns in candidates.columns])
-        self._starts = self._widths.cumsum() - self._widths
-        self._columns = np.array([column for columns in candidates.columns for column in columns], np.intp)
-        by_width = defaultdict(list)
-        for term, width in enumerate(self._widths.tolist()):
-            by_width[width].append(term)
-        self._singles, absorbed = np.array(by_width.pop(1, []), np.intp), by_width.pop(0, [])
-        self._others = np.array([term for terms in (*by_width.values(), absorbed) for term in terms], np.intp)
-        sweeps.watch([np.array([candidates.columns[term] for term in terms]) for terms in by_width.values()])
+        self._singles, self._others = np.flatnonzero(self._widths == 1), np.flatnonzero(self._widths != 1)
 
-        counted = np.zeros((len(problems), len(self._columns) + 1), np.intp)
-        counted[:, 1:] = (~sweeps.empty[:, self._columns]).cumsum(axis=1)
-        self._df = counted[:, self._starts + self._widths] - counted[:, self._starts]
-        if absorbed:
-            self._df[:, self._absorbed] = sweeps.absorbed_rank
-        sweeps.sound &= self._df.all(axis=1)
+        columns = [0] * candidates.intercept + candidates.columns_of(start)
+        self._sweeps = Sweeps(self._cross_products(), candidates.columns, columns)
         self._n = np.array([problem.n for problem in problems])
         self._k = candidates.intercept + (self._df * self._inside).sum(axis=1)
         self._mse = np.zeros(len(problems))
         if rule.by == "cp":
             full = _Walkers(problems, Rule("backward"))
-            full._sweeps.check()
-            sweeps.sound &= full._sweeps.sound
+            self._clear &= full._sound()
             self._mse = full._sweeps.sse[full._now(np.arange(len(problems)))] / (self._n - full._k)
 
+    def _cross_products(self) -> np.ndarray:
+        """At length 1. An empty column, say of a level that some rows lack, stands in as an unrelated one."""
+        summaries = [problem.summary for problem in self._problems]
+        cross = np.array([summary.cross for summary in summaries])
+        squares = np.einsum("sii->si", cross).copy()
+        empty, self._df = squares == 0, np.tile(self._widths, (len(cross), 1))
+        self._lengths = np.sqrt(squares + empty)
+        if empty.any():
+            np.einsum("sii->si", cross)[empty] = 1
+            self._df -= np.array(
+                [empty[:, own].sum(axis=1) for own in self._problems[0].candidates.columns]
+            ).T
+        if self._absorbed is not None:
+            border = np.array([summary.border for summary in summaries])
+            diagonal = np.array([summary.diagonal for summary in summaries])
+            self._df[:, self._absorbed] = np.count_nonzero(diagonal, axis=1)
+            self._widths[self._absorbed] = diagonal.shape[1]
+            self._slopes = border / np.where(diagonal > 0, diagonal, np.inf)[:, None]
+            cross = np.array([cross, cross - self._slopes @ border.mT])
+        shifts = np.array([summary.shift for summary in summaries])[:, summaries[0].inner]
+        varied = (squares >= (_NOISE * shifts) ** 2 * squares[:, :1]).all(axis=1)
+        self._clear = varied & ~empty[:, -1] & self._df.all(axis=1)
+        cross /= self._lengths[:, None]
+        cross /= self._lengths[:, :, None]
+        return cross.reshape(-1, *cross.shape[-2:])
+
     def search(self, moves: list[Move] | None) -> list[End | None]:
-        method, sweeps = self._rule.method, self._sweeps
-        largest = self._rule.largest(self._inside.shape[1])
-        active = np.arange(len(self._problems))
-        # A search that goes round in a circle never ends here.
-        for _ in range(3 * self._inside.shape[1] + 10):
-            sweeps.check()
-            if not len(active := active[sweeps.sound[active]]):
+        method, count = self._rule.method, self._inside.shape[1]
+        largest, active = self._rule.largest(count), np.arange(len(self._problems))
+        for _ in range(3 * count + 10):  # A search that goes round in a circle runs out of turns.
+            if not len(active := active[self._sound()[active]]):
                 break
-            squares, sizes = self._squares(active), self._inside[active].sum(axis=1)
+            squares, sizes = self._sweeps.changes(self._now(active)), self._inside[active].sum(axis=1)
+            if self._absorbed is not None:
+                without, within = self._sweeps.sse.reshape(2, -1)[:, active]
+                squares[:, self._absorbed] = without - within
             idle = np.ones(len(active), bool)
             for adds in (False, True):
                 asked = idle & (sizes < largest if adds else sizes > (self._rule.size or 0))
@@ -144,24 +159,20 @@ class _Walkers:
                     wanted |= (self._rule.size is not None) | (sizes[asked] > largest)
                     wanted &= best.term >= 0
                     idle[asked] = ~wanted
-                    self._make(best.take(wanted), adds, moves)
+                    if wanted.any():
+                        self._make(best.take(wanted), adds, moves)
             active = active[~idle]
-        sweeps.sound[active] = False
+        self._clear[active] = False
         return self._ends()
+
+    def _sound(self) -> np.ndarray:
+        return self._clear & self._sweeps.sound.reshape(-1, len(self._clear)).all(axis=0)
 
     def _now(self, problems: np.ndarray) -> np.ndarray:
         """The regression that each problem stands at."""
         if self._absorbed is None:
             return problems
         return problems + len(self._problems) * self._inside[problems, self._absorbed]
-
-    def _squares(self, problems: np.ndarray) -> np.ndarray:
-        """The change in SSE with each term: the single columns, and then the others."""
-        by_column, by_term = self._sweeps.changes(self._now(problems))
-        if self._absorbed is not None:
-            without, within = self._sweeps.sse.reshape(2, -1)[:, problems]
-            by_term.append((without - within)[:, None])
-        return np.concatenate([by_column[:, self._columns[self._starts[self._singles]]], *by_term], axis=1)
 
     def _open(self, problems: np.ndarray, adds: bool) -> np.ndarray:
         inside = self._inside[problems]
@@ -179,15 +190,18 @@ class _Walkers:
         terms[:, bool(singles) :], unclear = self._others, np.zeros(len(problems), bool)
         if singles:
             # Within one df every score ranks moves alike, so only the best single column goes on.
-            costs = np.where(allowed[:, self._singles], -sign * squares[:, :singles], np.inf)
+            costs = np.where(allowed[:, self._singles], -sign * squares[:, self._singles], np.inf)
             place, unclear = _least(costs, 1e-13 * sse)
-            terms[:, 0], squares[:, singles - 1] = self._singles[place], squares[each, place]
-            squares = squares[:, singles - 1 :]
+            terms[:, 0] = self._singles[place]
+        squares = squares[each[:, None], terms]
         df, n, k = self._df[problems[:, None], terms], self._n[problems, None], self._k[problems, None]
         after, residual_df = sse - sign * squares, n - k - df * adds
         if self._rule.by == "p":
             f = np.maximum(squares, 0) / df / (after if adds else sse) * residual_df
-            costs, limit = sign * f_log_p(f, df, residual_df), sign * log(self._level(adds))
+            costs, limit = (
+                sign * f_log_p(f, df, residual_df),
+                sign * log(self._rule.enter if adds else self._rule.stay),
+            )
         else:
             score = Score(self._rule.by, n, self._mse[problems, None])
             costs, limit = score.at(k + sign * df, after) / score.at(k, sse) - 1, 0.0
@@ -196,44 +210,38 @@ class _Walkers:
         place, tied = _least(costs, 1e-9)
         cost = costs[each, place]
         unclear |= tied | ~(abs(cost - limit) > 1e-9 + _CLEAR * abs(limit))
-        self._sweeps.sound[problems] &= ~(unclear | (allowed & (residual_df < 1)).any(axis=1))
+        self._clear[problems] &= ~(unclear | (allowed & (residual_df < 1)).any(axis=1))
         term = np.where(cost < np.inf, terms[each, place], -1)
         return _Moves(problems, term, df[each, place], squares[each, place]), cost < limit
-
-    def _level(self, adds: bool) -> float:
-        return self._rule.enter if adds else self._rule.stay
 
     def _make(self, moves: _Moves, adds: bool, record: list[Move] | None) -> None:
         problems, term, df, squares = moves
         former = self._sweeps.sse[self._now(problems[:1])]
         self._inside[problems, term] = adds
         self._k[problems] += df if adds else -df
-        widths, starts = self._widths[term], self._starts[term]
-        for column in range(widths.max(initial=0)):
-            wide = widths > column
-            self._sweeps.flip(problems[wide], self._columns[starts[wide] + column])
-        if record is not None and len(problems):
+        if self._absorbed is None:
+            self._sweeps.flip(problems, term)
+        else:
+            self._sweeps.flip(np.append(problems, problems + len(self._problems)), np.tile(term, 2))
+        if record is not None:
             sums = np.array([squares[0], self._sweeps.sse[self._now(problems)[0]], former[0]])
-            moved, sse, before = (sums * self._sweeps.lengths[0, -1] ** 2).tolist()
+            moved, sse, before = (sums * self._lengths[0, -1] ** 2).tolist()
             record.append(Move(int(term[0]), adds, int(df[0]), moved, int(self._k[0]), sse, before))
             progress.report(f"searching: step {len(record)}")
 
     def _ends(self) -> list[End | None]:
         """Where each problem stands."""
-        sweeps, summary = self._sweeps, self._problems[0].summary
-        sweeps.check()
-        inner = -sweeps.coefficients(self._now(np.arange(len(self._problems))))
+        summary, lengths = self._problems[0].summary, self._lengths
+        inner = -self._sweeps.coefficients[self._now(np.arange(len(lengths)))] * lengths[:, -1:] / lengths
         inner[:, -1] = 1
         errors = np.zeros((len(inner), len(summary.shift)))
         errors[:, summary.inner] = inner
-        widths = self._widths.copy()
         if self._absorbed is not None:
-            widths[self._absorbed] = len(summary.outer)
             errors[:, summary.outer] = (
-                -(inner[:, None] @ sweeps.slopes)[:, 0] * self._inside[:, [self._absorbed]]
+                -(inner[:, None] @ self._slopes)[:, 0] * self._inside[:, [self._absorbed]]
             )
-        whole = (self._inside * (widths - self._df)).sum(axis=1) == 0
-        sound = sweeps.sound & (self._k < self._n)
+        whole = (self._inside * (self._widths - self._df)).sum(axis=1) == 0
+        sound = self._sound() & (self._k < self._n)
         return [
             End(problem, set(self._inside[at].nonzero()[0].tolist()), errors[at] if whole[at] else None)
             if sound[at]
