@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from mlrlang.data.cells.evidence import Evidence, examine
+from mlrlang.data.cells.evidence import Evidence, examine_all
 from mlrlang.data.cells.levels import Vocabulary
 from mlrlang.data.cells.raw import Rules, Words, as_words
 from mlrlang.data.column import Kind
@@ -154,7 +154,7 @@ class Survey:
 def _examined(
     batch: Batch, rules: Rules, as_text: Sequence[bool], holds: bool, spill: Spill | None
 ) -> tuple[Batch, list[Any], pa.Buffer | None]:
-    columns: list[Any] = [examine(raw, rules, text) for raw, text in zip(batch.columns, as_text, strict=True)]
+    columns: list[Any] = examine_all(batch.columns, rules, as_text)
     block = spill.packed([held for _, held in columns]) if spill else None
     if not holds:
         columns = [(evidence, _bare(held) if isinstance(held, Words) else None) for evidence, held in columns]

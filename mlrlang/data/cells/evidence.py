@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -20,6 +21,7 @@ from mlrlang.data.column import Column
 
 _PEEK = 8
 _FEW = 256
+_SHORT = 4_000
 
 
 @dataclass(eq=False, slots=True)
@@ -56,6 +58,38 @@ class Evidence:
                 if count and isinstance(key, tuple):
                     self._groups.setdefault(key[0], {})[key[1]] = count
         return self._groups.get(group, {})
+
+
+def examine_all(
+    raws: Sequence[Raw], rules: Rules, as_text: Sequence[bool]
+) -> list[tuple[Evidence, Column | Words]]:
+    """A call on a short column costs more than its cells, so those of plain numbers are read as one."""
+    found: dict[int, tuple[Evidence, Column | Words]] = {}
+    short = {
+        at: raw.cells
+        for at, raw in enumerate(raws)
+        if isinstance(raw, Text) and 0 < len(raw.cells) < _SHORT and not (as_text[at] or raw.cells.null_count)
+    }
+    firsts = {} if rules.missing else {at: cells[0].as_py() for at, cells in short.items()}
+    for pattern, whole in (rf"-?\d+[{rules.mark}](\d\d?|\d{{4,}})", False), (r"\d+", True):
+        matches, signs = re.compile(pattern).fullmatch, Signs()
+        if not (places := [at for at, first in firsts.items() if matches(first)]):
+            continue
+        values = read_numbers(pa.concat_arrays([short[at] for at in places]), rules.mark, signs)
+        values = values.reshape(len(places), -1)
+        # What some other cell shows would have to be traced to its column.
+        if any(key[0] == "unit" for key in signs) or (whole and (signs["decorated"] or signs["padded"])):
+            continue
+        for at, own, *ends in zip(
+            places, values, values.min(1).tolist(), values.max(1).tolist(), strict=True
+        ):
+            if ends[1] < 1e15:  # Else it has an unread cell, or may be a long code.
+                keys = [("width", len(f"{end:.0f}")) for end in ends] if whole else ["shown", "decorated"]
+                found[at] = (
+                    Evidence(Counter({"number": len(own), **dict.fromkeys(keys, 1)})),
+                    Column("number", own),
+                )
+    return [found.get(at) or examine(raw, rules, as_text[at]) for at, raw in enumerate(raws)]
 
 
 def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Column | Words]:

@@ -7,7 +7,7 @@ as `$9,999.99`, and the answer serves every cell of that shape.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -193,6 +193,12 @@ def number_in(cell: str) -> Number | None:
 def is_figure(cell: str) -> bool:
     """Whether a cell is spelled as a number or a date."""
     return _is_figure(cell.translate(_NINES))
+
+
+def count_figures(cells: Sequence[str]) -> int:
+    """Most of the time of `is_figure` is in setting up the translation, so these share one."""
+    shapes = "\n".join(cells).translate(_NINES).split("\n")
+    return sum(map(_is_figure, shapes) if len(shapes) == len(cells) else map(is_figure, cells))
 
 
 @lru_cache(maxsize=4_096)

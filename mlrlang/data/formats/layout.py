@@ -6,9 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from math import inf
 from typing import NamedTuple
 
-from mlrlang.data.cells.spelling import is_figure, is_gap, number_in
+from mlrlang.data.cells.spelling import count_figures, is_figure, is_gap, number_in
 from mlrlang.data.source import ROW_LABEL, Line, Oddities
 from mlrlang.result import Note
 
@@ -62,7 +64,7 @@ class Placement(NamedTuple):
 
 def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) -> Placement:
     """`rows` has at least one that is not empty. With `pinned`, the first such is where the table starts."""
-    used = [row for row in rows if row.filled]
+    used = [row for row in rows if any(row.cells)]
     broad = [row for row in used if row.filled > 1]
     body = broad if len(broad) > 1 or 2 * len(broad) >= len(used) else used
     body = (body[1:] or body)[-max(5, min(_BODY_ROWS, _BODY_CELLS // len(body[-1].cells))) :]
@@ -94,7 +96,8 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
     if header and start < len(rows) and _holds_units(rows[start], figures):
         oddities.record("title", Line(rows[start].line, rows[start].text))
         start += 1
-    full = [row for row in rows[start:] if row.filled > 1 and len(names) <= len(row.cells) <= width]
+    first = rows[start].line if start < len(rows) else inf
+    full = [row for row in broad if row.line >= first and len(names) <= len(row.cells) <= width]
     seen = (
         frozenset(() if figure else (row.cells[n] for row in full[:-1] or full if n < len(row.cells)))
         for n, figure in enumerate(figures)
@@ -109,13 +112,11 @@ def find_layout(rows: Sequence[Row], header: bool | None, pinned: bool = False) 
 
 
 def _figures(rows: Sequence[Row], width: int) -> tuple[bool | None, ...]:
-    balance, known = [0] * width, [False] * width
-    for row in rows:
-        for place, cell in enumerate(row.cells[:width]):
-            if not is_gap(cell):
-                balance[place] += 1 if is_figure(cell) else -1
-                known[place] = True
-    return tuple(score > 0 if told else None for score, told in zip(balance, known, strict=True))
+    figures: list[bool | None] = [None] * width
+    for place, cells in enumerate(zip_longest(*(row.cells[:width] for row in rows), fillvalue="")):
+        if told := [cell for cell in cells if not is_gap(cell)]:
+            figures[place] = 2 * count_figures(told) > len(told)
+    return tuple(figures)
 
 
 def _under_figures(row: Row, figures: Sequence[bool | None]) -> list[str]:

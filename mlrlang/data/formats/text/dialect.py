@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -56,16 +56,14 @@ class Dialect:
         """Of text that is already squeezed. It stops at a cell too long for Python's reader."""
         quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.sep, quoting=quoting), 1
-        bare = text.isascii() and not any(
-            blank in text for blank in ' \0\t"' if blank != self.sep or blank == " "
-        )
+        spaced = self.sep == " " or f"{self.sep} " in text or '" ' in text
+        padded = spaced or not text.isascii() or any(blank in text for blank in ' \0\t"')
         try:
             for cells in reader:
-                if bare:
-                    yield Row(reader.line_num, cells)
-                    continue
-                prose = len(cells) > 1 and (self.sep == " " or all(c[:1] == " " for c in cells[1:] if c))
-                yield Row(line, [cell.strip(BLANKS) for cell in cells], prose and any(cells[1:]))
+                prose = (
+                    spaced and any(cells[1:]) and (self.sep == " " or all(c[:1] in " " for c in cells[1:]))
+                )
+                yield Row(line, list(map(str.strip, cells, repeat(BLANKS))) if padded else cells, prose)
                 line = reader.line_num + 1
         except csv.Error:
             return

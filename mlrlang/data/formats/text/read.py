@@ -26,7 +26,7 @@ from mlrlang.limits import LINE_BYTES, TABLE_COLUMNS
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
-_PIECE_ROWS = 1_000
+_PIECE_ROWS = 2_000
 """Each column of a piece costs some Python, so a wide file gets larger pieces."""
 
 
@@ -63,7 +63,7 @@ def open_source(path: Path, options: Options) -> Source:
 
     line_bytes = len(head) / max(head.count(b"\n"), 1)
     size = max(
-        options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), (options.memory or 1 << 40) // 32, 32 << 20)
+        options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), (options.memory or 1 << 40) // 32, 64 << 20)
     )
     careful = options.careful or (quote and any("\n" in "".join(row.cells) for row in rows[first:]))
     cuts = [start, *_cuts(content, start, size, dialect if careful else None), content.size]
