@@ -146,7 +146,9 @@ def regressor(job: str, data: Workload) -> Comparison:
 def peer_search(data: Workload, method: str) -> list[Timing]:
     """From a matrix in memory, so with the peer's own decomposition of it."""
     name, code, answer = _SEARCHES[method]
-    timing = f"x <- as.matrix(d[, -1]); cat(system.time(s <- {code})[[3]], sprintf('%.15g', {answer}))"
+    once = f"system.time(s <<- {code})[[3]]"
+    best = f"t <- {once}; if (t < 1) t <- min(t, replicate(4, {once}))"
+    timing = f"x <- as.matrix(d[, -1]); s <- NULL; {best}; cat(t, sprintf('%.15g', {answer}))"
     peer = r(name, data, timing, name)
     return [Timing(name, *map(float, run(peer[1])[2].split() or ["inf"]))] if peer else []
 

@@ -97,12 +97,13 @@ def best_run(command: Sequence[str], patience: float = PATIENCE) -> tuple[float,
 
 
 def best_call(call: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> float:
-    """The seconds of the quickest of at least two calls, repeated for a third of a second."""
+    """The seconds of the quickest of at least two calls, repeated for a third of a second after the first."""
     times: list[float] = []
-    begun = time.perf_counter()
+    begun = math.inf
     while len(times) < 2 or time.perf_counter() - begun < 0.3:
         prepare()
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        begun = min(begun, time.perf_counter())
     return min(times)
