@@ -142,8 +142,10 @@ def reach(model: Model, enough: float = np.inf) -> float:
 
 def observations_grid(model: Model) -> Grid:
     """The rows fitted, each with its number, its columns and what the model says about it."""
-    rows = model.trained("export observations").design.rows
-    names = list(rows.fields)
+    training = model.trained("export observations")
+    design, names = training.design, list(training.design.rows.fields)
+    design = replace(design, rows=design.rows.for_copying(names, design.columns))
+    model = replace(model, training=replace(training, design=design))
     row, *measures = unique_names([*names, "row", *_MEASURES])[len(names) :]
 
     def task(found: Observations, block: Block, _: object) -> Cells:

@@ -131,7 +131,11 @@ def test_past_what_is_held_of_the_start(tmp_path, monkeypatch, pack):
 
 def test_words_past_their_share_of_memory(tmp_path, monkeypatch):
     monkeypatch.setattr("mlrlang.data.assemble._LEAST_WORD_BYTES", 100)
-    text = "id,g,x\n" + "".join(f"id{n},g{n // 2},{n if n != 900 else 'oops'}\n" for n in range(1_000))
+    monkeypatch.setattr("mlrlang.data.cells.plan.MANY", 10)
+    text = "id,g,x\n" + "".join(
+        f"{'é' * (n % 2)}id{n},{f'g{n // 2}' if n % 50 else ''},{n if n != 900 else 'oops'}\n"
+        for n in range(1_000)
+    )
     assert state_of(Read(tmp_path, text, memory="1KB").table) == state_of(Read(tmp_path, text).table)
 
 
@@ -139,11 +143,12 @@ def test_codes_are_copied_without_gathering_them(tmp_path, monkeypatch):
     monkeypatch.setattr("mlrlang.data.assemble._LEAST_WORD_BYTES", 100)
     path = Read(tmp_path, "id,x,y\n" + "".join(f"id{n},{n % 7},{n % 11}\n" for n in range(1_000))).path
     script = f"""load '{path}' {{}}; rename key = id; filter x > 0; show rows=90
-        fit y ~ .; predict id=key; export predictions '{tmp_path}/p.csv'; export data '{tmp_path}/e.csv'"""
+        fit y ~ .; predict id=key; export predictions '{tmp_path}/p.csv'; export data '{tmp_path}/e.csv'
+        export observations '{tmp_path}/o.csv'"""
 
     def outputs(how):
         shown = mlrlang.Interpreter().run(script.format(how))[3].tables["rows"]
-        return [list(table["key"]) for table in (shown, *(pd.read_csv(tmp_path / f"{n}.csv") for n in "pe"))]
+        return [list(table["key"]) for table in (shown, *(pd.read_csv(tmp_path / f"{n}.csv") for n in "peo"))]
 
     want = outputs("")
     monkeypatch.setattr("mlrlang.data.assemble.all_words", lambda *_: pytest.fail("gathered"))

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from mlrlang.data import arrow
@@ -65,6 +66,17 @@ def cleaned(words: pa.Array, rules: Rules) -> pa.Array:
 def in_order(words: pa.Array) -> pa.Array:
     """By code point, which is the order of UTF-8's bytes."""
     return arrow.call("array_take", words, arrow.call("array_sort_indices", words))
+
+
+def found_in(levels: pa.Array, words: pa.Array) -> np.ndarray:
+    """Each word's place in sorted levels, or -1. By halving, which spares hashing them all."""
+    places = np.zeros(len(words), np.int32)
+    for bit in reversed(range(len(levels).bit_length())):
+        further = np.minimum(places + (1 << bit), len(levels) - 1)
+        places = np.where(
+            arrow.to_numpy(arrow.call("less_equal", arrow.take(levels, further), words)), further, places
+        )
+    return np.where(arrow.to_numpy(arrow.call("equal", arrow.take(levels, places), words)), places, -1)
 
 
 def as_levels(words: pa.Array) -> Sequence[str]:

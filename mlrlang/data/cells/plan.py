@@ -13,7 +13,7 @@ import pyarrow as pa
 from mlrlang.data import arrow
 from mlrlang.data.cells.dates import iso_dates, read_dates
 from mlrlang.data.cells.evidence import is_in, text_numbers
-from mlrlang.data.cells.levels import as_levels, cleaned, in_order
+from mlrlang.data.cells.levels import MANY, ManyLevels, as_levels, cleaned, found_in, in_order
 from mlrlang.data.cells.numbers import Signs, read_numbers
 from mlrlang.data.cells.raw import Figures, Raw, Rules, Text, as_words
 from mlrlang.data.column import Column, Kind
@@ -36,7 +36,7 @@ class Plan:
     find_words: Callable[[], pa.Array] | None = field(default=None, repr=False)
     """Gives the column's distinct words. That can take a pass over the file, so it waits until needed."""
     by_block: bool = False
-    """Each block has levels of its own."""
+    """Each block has levels of its own, in the order met."""
 
     @property
     def coded(self) -> bool:
@@ -60,8 +60,9 @@ class Plan:
 
     def _coding_of(self, words: pa.Array) -> tuple[pa.Array, Sequence[str], np.ndarray | None]:
         words = self.level_words(words)
-        words = words if self.ordered else in_order(words)
-        return words, as_levels(words), self._figures(words) if self.kind == "mixed" else None
+        words = words if self.ordered or self.by_block else in_order(words)
+        levels = ManyLevels(words) if self.by_block else as_levels(words)
+        return words, levels, self._figures(words) if self.kind == "mixed" else None
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs the levels, and not the means of finding them."""
@@ -94,6 +95,8 @@ class Plan:
         return Column(self.kind, self._codes(held.words, words)[held.codes], levels, numbers)
 
     def _codes(self, words: pa.Array, levels: pa.Array) -> np.ndarray:
+        if len(levels) > max(MANY, 4 * len(words)) and not self.ordered:
+            return np.append(found_in(levels, self._labels(words)), np.int32(-1))
         places = arrow.call("index_in", self._labels(words), options=arrow.kernels.SetLookupOptions(levels))
         return np.append(arrow.to_numpy(places, -1), np.int32(-1))
 
