@@ -255,3 +255,16 @@ def test_long_words_hide_no_numbers_dates_or_gaps(tmp_path, other, kind):
     rows = [f"some words of row {n};1" for n in range(300)] + [f"{other};1"] * 400
     field = Read(tmp_path, "\n".join(["g;x", *rows]), header=True, skip=0).table.fields["g"]
     assert (field.kind, field.missing) == (kind, 400 * (kind == "factor"))
+
+
+@pytest.mark.parametrize(
+    "stray", ["7", "", "?", "007", "-7", "1.234", "$7", "8o", "1e20", "12345678901234567891"]
+)
+@pytest.mark.parametrize("usual", ["12", "1.25"])
+def test_columns_read_as_one_are_as_if_read_alone(tmp_path, monkeypatch, usual, stray):
+    text = f"a,b,c,d\n{usual},{usual},3,0.5\n7,{stray},4,1.5\n{usual},7,5,2\n"
+    together = Read(tmp_path, text)
+    monkeypatch.setattr("mlrlang.data.cells.evidence._SHORT", 0)
+    alone = Read(tmp_path, text)
+    assert (together.columns, together.kinds, together.notes) == (alone.columns, alone.kinds, alone.notes)
+    assert together.columns["a"] == [float(usual), 7, float(usual)]

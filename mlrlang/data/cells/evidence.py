@@ -80,15 +80,11 @@ def examine_all(
         # What some other cell shows would have to be traced to its column.
         if any(key[0] == "unit" for key in signs) or (whole and (signs["decorated"] or signs["padded"])):
             continue
-        for at, own, *ends in zip(
-            places, values, values.min(1).tolist(), values.max(1).tolist(), strict=True
-        ):
+        for at, own, ends in zip(places, values, np.c_[values.min(1), values.max(1)].tolist(), strict=True):
             if ends[1] < 1e15:  # Else it has an unread cell, or may be a long code.
                 keys = [("width", len(f"{end:.0f}")) for end in ends] if whole else ["shown", "decorated"]
-                found[at] = (
-                    Evidence(Counter({"number": len(own), **dict.fromkeys(keys, 1)})),
-                    Column("number", own),
-                )
+                counts = Counter({"number": len(own), **dict.fromkeys(keys, 1)})
+                found[at] = Evidence(counts), Column("number", own)
     return [found.get(at) or examine(raw, rules, as_text[at]) for at, raw in enumerate(raws)]
 
 
@@ -114,8 +110,7 @@ def examine(raw: Raw, rules: Rules, as_text: bool = False) -> tuple[Evidence, Co
 
     if (
         isinstance(raw, Text)
-        and not as_text
-        and not rules.missing
+        and not (as_text or rules.missing)
         and (days := iso_dates(raw.cells)) is not None
     ):
         return evidence, _dated(raw.cells, days, evidence)

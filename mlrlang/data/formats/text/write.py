@@ -81,9 +81,8 @@ def _number_blocks(columns: Sequence[pa.Array]) -> Iterator[tuple[np.ndarray, np
     values = arrow.to_numpy(joined).reshape(len(places), -1)
     whole = (values == np.rint(values)).all(1)
     if whole.any():
-        whole[whole] = ((np.abs(values[whole]) < _PLAIN) & (values[whole].view(np.int64) != _MINUS_ZERO)).all(
-            1
-        )
+        counts = values[whole]
+        whole[whole] = ((np.abs(counts) < _PLAIN) & (counts.view(np.int64) != _MINUS_ZERO)).all(1)
     for chosen, kind in (whole, np.int64), (~whole & ~np.isinf(values).any(1), np.float64):
         if chosen.any():
             yield places[chosen], (values if chosen.all() else values[chosen]).astype(kind, copy=False)
