@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
 from mlrlang.design.spec import CodedTerm, Spec
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.learn import learning_calls
+from mlrlang.record import record
 from mlrlang.stats.search.problem import Candidates
 from mlrlang.syntax.nodes import Call, Node
 
 Parts = frozenset[Node]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Pool:
     spec: Spec
     """The candidates' own spec, where that will do."""

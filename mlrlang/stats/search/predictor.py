@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from mlrlang.record import record
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.search.basis import Basis
 from mlrlang.stats.search.factor import Factor
@@ -13,7 +12,7 @@ from mlrlang.stats.search.problem import Problem
 from mlrlang.stats.summary import Summary
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Predictor:
     """Combinations of the columns of [X y] - shift."""
 

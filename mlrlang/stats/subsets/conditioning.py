@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from mlrlang.record import record
 from mlrlang.stats.subsets import span
 from mlrlang.stats.subsets.branch import Branch
 from mlrlang.stats.subsets.leaders import SLACK
@@ -16,7 +15,7 @@ _TOLERABLE = 1e-5
 """The error in an SSE, as a share of the least SSE, past which too many subsets would need a refit."""
 
 
-@dataclass(frozen=True)
+@record
 class Products:
     """Of a branch's free columns."""
 
