@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -68,20 +68,23 @@ class DealtDesign:
 
 def resampled(design: Design, whole: Problem, samples: int, seed: int) -> Iterator[Problem]:
     """The problem on each bootstrap sample. To hold a row so many times is to multiply its weight."""
-    summary, read = whole.summary, design.read
-    draws = (aligned(design.rows, counts) for counts in bootstrap_counts(whole.n, samples, seed))
+    summary, read, rows = whole.summary, design.read, design.rows.table.n_rows
+    draws = bootstrap_counts(whole.n, samples, seed)
     summarise_one = partial(
         summarise, intercept=whole.candidates.intercept, absorb=whole.absorbed is not None
     )
-    size = samples_a_pass(summary, design.rows.table.n_rows)
+    size = samples_a_pass(summary, rows)
 
     def task(block: Block, counts: np.ndarray) -> Sequence[np.ndarray]:
         return reweighted(*read(block), counts, summary)
 
-    while batch := list(islice(draws, size)):
+    for start in range(0, samples, size):
+        batch = np.empty((min(size, samples - start), rows), np.uint8)
+        for counts in batch:
+            counts[:] = aligned(design.rows, next(draws))
         found: Sequence[Summary | None] = [None]
         if len(batch) > 1:
-            parts = design.rows.map(task, design.columns, np.array(batch).T, block_rows=_SAMPLED_ROWS)
+            parts = design.rows.map(task, design.columns, batch.T, block_rows=_SAMPLED_ROWS)
             found = summaries_of(added(parts), summary)
         for counts, own in zip(batch, found, strict=True):
             scan = partial(_scan_drawn, design, counts)

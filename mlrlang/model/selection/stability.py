@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from math import isnan, nan
 from typing import get_args
 
@@ -17,6 +18,7 @@ from mlrlang.model.selection.request import MOST_REPEATED
 from mlrlang.model.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.model.selection.select import describe
 from mlrlang.result import Grid, Note, Result
+from mlrlang.stats.search.resample import samples_held
 from mlrlang.stats.search.rule import Method
 from mlrlang.stats.search.walk import Path
 from mlrlang.wording import counted, listed
@@ -36,7 +38,10 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
     chosen = {place for place, term in enumerate(terms) if term in model.formula.terms}
 
     counts, same, failures = np.zeros(len(terms)), 0, []
-    for sample, end in enumerate(search.ends(resampled(search.design, search.problem, samples, seed))):
+    problems = resampled(search.design, search.problem, samples, seed)
+    held = samples_held(search.design.rows.table.n_rows)
+    ends = (end for _ in range(0, samples, held) for end in search.ends(islice(problems, held)))
+    for sample, end in enumerate(ends):
         progress.report(f"resampling: {sample + 1:,} of {samples:,}", sample / samples)
         if isinstance(end, MlrError):
             failures.append(end)

@@ -12,8 +12,8 @@ from mlrlang.stats.summary import Summary
 
 _CHUNK = 1 << 20
 _HELD_COUNTS, _HELD_CELLS = 1 << 25, 1 << 20
-_FEWEST, _WIDEST = 8, 100
-"""With fewer samples or more columns, a pass for each sample is as quick."""
+_FEWEST, _WIDEST, _MOST_LEVELS = 8, 100, 800
+"""With fewer samples, more columns or more absorbed levels, a pass for each sample is as quick."""
 _STRIP_CELLS = 1 << 16
 
 
@@ -39,9 +39,16 @@ def bootstrap_counts(n: int, samples: int, seed: int) -> Iterator[np.ndarray]:
         yield counts
 
 
+def samples_held(rows: int) -> int:
+    """How many samples may be in hand at once, since each keeps a count for every row."""
+    return max(_HELD_COUNTS // rows, 1)
+
+
 def samples_a_pass(whole: Summary, rows: int) -> int:
-    count = min(_HELD_COUNTS // rows, _HELD_CELLS // (whole.cross.size + whole.border.size))
-    return count if count >= _FEWEST and len(whole.cross) <= _WIDEST else 1
+    count = min(samples_held(rows), _HELD_CELLS // (whole.cross.size + whole.border.size))
+    return (
+        count if count >= _FEWEST and len(whole.cross) <= _WIDEST and len(whole.outer) <= _MOST_LEVELS else 1
+    )
 
 
 def reweighted(
