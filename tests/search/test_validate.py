@@ -7,6 +7,7 @@ from sklearn.model_selection import KFold
 
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.session import Session
+from mlrlang.stats.search import resample, together
 
 from support.searching import FORMULAS, some_rows, synthetic
 from support.sessions import last, rows_of, session_on
@@ -169,3 +170,26 @@ def test_a_table_read_in_blocks_gives_the_same_figures(tmp_path):
     for got, expected in zip(in_blocks, run(Session(), f'load "{path}"; {script}'), strict=True):
         for name in {"cv_r2", "r2", "rmse", "unscored", "same"} & set(expected.values):
             assert got.values[name] == pytest.approx(expected.values[name], rel=1e-10, nan_ok=True)
+
+
+def test_a_far_off_row_is_scored_when_rows_share_their_knots():
+    data, script = synthetic(1, 25), "fit y ~ ns(a, 3) + b"
+    data["b"][np.argsort(data["a"])[2]] = 1e9
+    expected = by_hand(data, script, 25)
+    assert expected["unscored"] == 0
+    assert_figures(last(f"{script}; validate folds=all", session_on(data)), expected)
+
+
+def test_only_so_many_samples_are_in_hand_at_once(monkeypatch):
+    session, sizes = session_on(synthetic(6)), []
+    expected = rows_of(last("fit y ~ a + b + c; select backward; stability samples=25", session), "terms")
+    search_together = together.search_together
+
+    def counted(problems, rule):
+        sizes.append(len(problems))
+        return search_together(problems, rule)
+
+    monkeypatch.setattr(resample, "_HELD_COUNTS", 10 * 70)
+    monkeypatch.setattr(together, "search_together", counted)
+    assert rows_of(last("stability samples=25", session), "terms") == expected
+    assert sizes == [10, 10, 5]

@@ -38,6 +38,8 @@ from mlrlang.stats.search.together import End
 from mlrlang.syntax.nodes import Call
 
 _Choose = Callable[[Iterator[Problem]], Iterator[Position | End | MlrError]]
+_SAFE_LEVERAGE = 0.99
+"""Above this, 1 - h may have lost its digits to a far-off row or to collinear columns."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def cross_validate(
     if count == rows.n_rows and not (history or removed):
         if learners:
             return _by_what_is_learned(model, learners)
-        return CrossValidation(count, count, reduce(add, observe(model, _left_out)))
+        return CrossValidation(count, count, reduce(add, observe(model, lambda found, *_: _left_out(found))))
 
     labels = aligned(rows, fold_labels(shuffled(rows.n_rows, seed), count))
     if not summarised:
@@ -94,7 +96,7 @@ def _with_outliers(model: Model) -> Rows:
     return lineage.eligible.only(mask)
 
 
-def _left_out(found: Observations, _: Block, __: Matrix, scored: np.ndarray | None = None) -> Accuracy:
+def _left_out(found: Observations, scored: np.ndarray | None = None) -> Accuracy:
     """A row's error in the fit without it is e / (1 - h). At leverage 1 that fit cannot predict it."""
     actual = found.fitted + found.residual
     passed = found.leverage_one if scored is None else found.leverage_one | ~scored
@@ -116,6 +118,7 @@ def _by_what_is_learned(model: Model, learners: Sequence[Call]) -> CrossValidati
     accuracy, failures = Accuracy(), []
     for done, waiting in enumerate(alike.values()):
         progress.report(f"cross-validating: fit {done + 1:,} of {len(alike):,}", done / len(alike))
+        may_share = True
         while waiting:
             held = everywhere == waiting.pop()
             try:
@@ -124,12 +127,24 @@ def _by_what_is_learned(model: Model, learners: Sequence[Call]) -> CrossValidati
                 failures.append(error)
                 continue
             accuracy += (own := accuracy_on(refitted, rows.only(held)))
-            if waiting and own.actual.n and refitted.n == model.n - 1:  # So its columns hold for every row.
-                training = refitted.trained("validate")
-                shared = estimate(replace(training.design, rows=rows), refitted.options, training.lineage)
-                accuracy += reduce(add, observe(shared, _left_out, np.isin(everywhere, waiting)))
-                break
+            holds_everywhere = own.actual.n and refitted.n == model.n - 1
+            if waiting and may_share and holds_everywhere:
+                shared, waiting = _by_leverage(refitted, rows, np.isin(everywhere, waiting))
+                accuracy, may_share = accuracy + shared, False
     return CrossValidation(model.n, model.n, accuracy, failures)
+
+
+def _by_leverage(refitted: Model, rows: Rows, wanted: np.ndarray) -> tuple[Accuracy, list[int]]:
+    """The wanted rows' errors under this model's columns, and those of them that need a refit."""
+    training = refitted.trained("validate")
+    shared = estimate(replace(training.design, rows=rows), refitted.options, training.lineage)
+
+    def task(found: Observations, block: Block, _: Matrix, own: np.ndarray) -> tuple[Accuracy, list[int]]:
+        safe = found.leverage <= _SAFE_LEVERAGE
+        return _left_out(found, own & safe), block.rows[own & ~safe].tolist()
+
+    accuracies, passed = zip(*observe(shared, task, wanted), strict=True)
+    return reduce(add, accuracies), [row for part in passed for row in part]
 
 
 def _in_turn(count: int) -> Iterator[int]:
