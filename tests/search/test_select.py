@@ -258,3 +258,12 @@ def test_a_search_reports_progress_and_can_be_interrupted_there():
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
         last("select backward", session)
     assert session.model is model
+
+
+def test_cp_is_refused_when_the_fit_of_every_candidate_is_exact():
+    a, apart, noise = np.random.default_rng(0).normal(size=(3, 30))
+    session = session_on({"a": a, "b": a + 1e-12 * apart, "y": apart + 1e-4 * noise})
+    assert last("fit y ~ a + b", session).values["sse"] == 0
+    with pytest.raises(MlrError, match="Cp needs the residual"):
+        last("select forward by=cp", session)
+    assert last("select best by=cp size=2", session).values["terms"] == ["a", "b"]

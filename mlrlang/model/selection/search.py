@@ -105,7 +105,11 @@ class Search:
 
     def first(self, quiet: bool = True) -> Path | Ranking:
         """The search on the model's own rows."""
-        return sweep(self.problem, self.rule) or self.run(self.problem, self.rule, quiet)
+        rule = self.rule
+        by_sse = rule.method == "best" and rule.size is not None
+        if rule.by == "cp" and not (by_sse or self.mse > 0):
+            raise _saturated(self.problem.n, rule)
+        return sweep(self.problem, rule) or self.run(self.problem, rule, quiet)
 
     def ends(self, problems: Iterable[Problem]) -> Iterator[Position | End | MlrError]:
         """Where the search ends on other rows, or why it cannot be run there."""
