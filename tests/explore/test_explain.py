@@ -215,3 +215,10 @@ def test_mistakes_are_named(script, code):
     with pytest.raises(MlrError) as caught:
         last(script, TABLE)
     assert caught.value.code == code and caught.value.hint
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_equal_shares_print_in_the_order_of_the_formula(seed):
+    a, c, noise = np.random.default_rng(seed).normal(size=(3, 50))
+    text = render(last("fit y ~ a + b + c; explain", {"a": a, "b": 3 * a, "c": c, "y": a + noise}))
+    assert text.rindex("\na ") < text.rindex("\nb ")

@@ -208,7 +208,7 @@ def _shares(model: Model, shares: Shares, standardised: Grid, effects: Sequence[
         )
     if not (blank := np.isnan(betas)).all():
         remarks.append("A standardised coefficient counts both term and response in standard deviations.")
-    order = np.argsort(-shares.r2, kind="stable")
+    order = np.argsort(-shares.r2.round(12), kind="stable")
     printed = {field: cells[order] for field, cells in columns.items()}
     printed["standardised"] = np.where(blank[order], "", printed["standardised"].astype(object))
     view = Grid(
