@@ -166,6 +166,7 @@ def test_every_kind_fits_the_terminal_and_draws_to_a_file(kind):
     [
         [1.0] * 5,
         [1e-321] * 5,
+        [1e-320, -2e-320, 0, 0, 0],
         [1e-300, 2e-300, 0, 3e-300, 0],
         1e15 + np.arange(5),
         [np.nan] * 4 + [2.5],
@@ -176,7 +177,8 @@ def test_every_kind_fits_the_terminal_and_draws_to_a_file(kind):
 )
 def test_odd_columns_draw(x):
     session = session_of({"x": np.array(x), "y": [1.0, 3, 2, 5, 4]})
-    for result in run(session, "plot y ~ x; plot x ~ y; plot histogram x; plot pairs x, y"):
+    script = "plot y ~ x; plot x ~ y; plot histogram x; plot histogram x bins=900; plot pairs x, y"
+    for result in run(session, script):
         assert "└" in render(result)
         assert all(plot_image(result.plots[0], format)[1] for format in ("png", "svg", "pdf"))
 

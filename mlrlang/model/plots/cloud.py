@@ -20,6 +20,7 @@ Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
 BLOCK_ROWS = 131_072
 """More than is usual, since each block makes a grid of its own and does little else."""
 MOST_POINTS = 10_000
+_FINEST = 1e-300
 FEW_VALUES = 30
 """Whole numbers in no wider a range get a bar each."""
 LONELY = 2
@@ -46,13 +47,18 @@ class Extent:
     def __add__(self, other: Extent) -> Extent:
         return Extent(self.moments + other.moments, self.whole and other.whole)
 
+    @property
+    def flat(self) -> bool:
+        """Whether the values are too close together for a grid to be laid between them."""
+        return self.moments.high - self.moments.low <= max(1e-12 * abs(self.moments.low), _FINEST)
+
     def edges(self, cells: int) -> np.ndarray:
         """Of about so many cells. Whole numbers are shared evenly among them, or there would be stripes."""
         low, high = (self.moments.low, self.moments.high) if self.moments.n else (0.0, 0.0)
         if self.whole and max(-low, high) < 2**48:
             step = math.ceil((high - low + 1) / cells)
             return low - 0.5 + step * np.arange(math.ceil((high - low + 1) / step) + 1)
-        margin = 0.0 if high - low > 1e-12 * abs(low) else abs(low) / 100 or 0.5
+        margin = max(abs(low) / 100 or 0.5, _FINEST) if self.flat else 0.0
         return np.linspace(low - margin, high + margin, cells + 1)
 
 
@@ -154,12 +160,7 @@ def _bar_edges(extent: Extent, bins: int | None) -> np.ndarray:
     """Round numbers, for about as many bars as Rice's rule gives."""
     n, low, high = extent.moments.n, extent.moments.low, extent.moments.high
     wanted = bins or min(60, max(5, math.ceil(2 * n ** (1 / 3))))
-    if (
-        bins
-        or not n
-        or high - low <= 1e-12 * abs(low)
-        or (extent.whole and high - low < max(wanted, FEW_VALUES))
-    ):
+    if bins or not n or extent.flat or (extent.whole and high - low < max(wanted, FEW_VALUES)):
         return (Extent(extent.moments, False) if bins else extent).edges(
             max(wanted, 0 if bins else FEW_VALUES)
         )
