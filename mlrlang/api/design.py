@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
 from mlrlang.model.prediction.new_rows import adapter
 from mlrlang.model.prediction.scoring import unseen_levels
-from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.wording import listed
 
@@ -57,7 +56,7 @@ class DesignSpec:
         return f"DesignSpec({str(self.formula)!r})"
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class DesignMatrix:
     X: pd.DataFrame
     """Floats, for the rows in which nothing is missing."""
