@@ -180,6 +180,20 @@ def test_a_far_off_row_is_scored_when_rows_share_their_knots():
     assert_figures(last(f"{script}; validate folds=all", session_on(data)), expected)
 
 
+@pytest.mark.parametrize("far", [1e4, 1e9])
+def test_a_far_off_row_is_scored_and_the_only_row_of_a_level_is_not(far):
+    data, script = synthetic(1, 25), "fit y ~ a + b + rare"
+    data["b"][3], data["rare"] = far, np.array(["p", "q"] * 12 + ["alone"], object)
+    expected = by_hand(data, script, 25)
+    assert expected["unscored"] == 1
+    assert_figures(last(f"{script}; validate folds=all", session_on(data)), expected)
+
+
+def test_a_row_that_alone_gives_a_column_its_spread_is_unscored():
+    session = session_on({"y": [1, 2, 3.5, 4], "x": [0, 0, 0, 1]})
+    assert last("fit y ~ scale(x); validate folds=all", session).values["unscored"] == 1
+
+
 def test_only_so_many_samples_are_in_hand_at_once(monkeypatch):
     session, sizes = session_on(synthetic(6)), []
     expected = rows_of(last("fit y ~ a + b + c; select backward; stability samples=25", session), "terms")

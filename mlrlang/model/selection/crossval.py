@@ -21,7 +21,7 @@ from mlrlang.expressions.learn import learn
 from mlrlang.model.fit import estimate, replayed
 from mlrlang.model.model import Choice, Model
 from mlrlang.model.observations import Observations, observe
-from mlrlang.model.prediction.scoring import Accuracy
+from mlrlang.model.prediction.scoring import Accuracy, score
 from mlrlang.model.selection import request
 from mlrlang.model.selection.dealt import DealtDesign, aligned
 from mlrlang.model.selection.held_out import accuracy_on
@@ -40,6 +40,8 @@ from mlrlang.syntax.nodes import Call
 _Choose = Callable[[Iterator[Problem]], Iterator[Position | End | MlrError]]
 _SAFE_LEVERAGE = 0.99
 """Above this, 1 - h may have lost its digits to a far-off row or to collinear columns."""
+_NEARLY_ONE = 1 - 1e-6
+"""The same where no span is learned. That is the usual case, which should seldom need a second fit."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,7 @@ def cross_validate(
     removed, learners = len(training.lineage.removed), span_learners(training.candidates)
     summarised = (selection or not history) and not (removed or learners)
     if count == rows.n_rows and not (history or removed):
-        if learners:
-            return _by_what_is_learned(model, learners)
-        return CrossValidation(count, count, reduce(add, observe(model, lambda found, *_: _left_out(found))))
+        return _by_what_is_learned(model, learners) if learners else _by_own_leverages(model)
 
     labels = aligned(rows, fold_labels(shuffled(rows.n_rows, seed), count))
     if not summarised:
@@ -101,6 +101,36 @@ def _left_out(found: Observations, scored: np.ndarray | None = None) -> Accuracy
     actual = found.fitted + found.residual
     passed = found.leverage_one if scored is None else found.leverage_one | ~scored
     return Accuracy.of(actual, actual - found.residual / np.where(passed, nan, 1 - found.leverage))
+
+
+def _by_own_leverages(model: Model) -> CrossValidation:
+    """Leverage is all but 1 for a row that no others can predict, and also for one that is just far off."""
+    rows = model.trained("validate").design.rows
+
+    def task(found: Observations, block: Block, _: Matrix) -> tuple[Accuracy, np.ndarray]:
+        return _left_out(found), block.rows[found.leverage > _NEARLY_ONE]
+
+    accuracies, extreme = zip(*observe(model, task), strict=True)
+    if far := _predictable(model, rows, np.concatenate(extreme)):
+        everywhere = np.arange(rows.table.n_rows)
+        accuracies = (
+            *observe(model, lambda found, _, __, near: _left_out(found, near), ~np.isin(everywhere, far)),
+            *(
+                accuracy_on(_on(model, rows.only(everywhere != row)), rows.only(everywhere == row))
+                for row in far
+            ),
+        )
+    return CrossValidation(model.n, model.n, reduce(add, accuracies))
+
+
+def _predictable(model: Model, rows: Rows, positions: np.ndarray) -> list[int]:
+    """Those of some rows that one fit without them all can predict."""
+    if not 0 < len(positions) < rows.n_rows:
+        return []
+    others = _on(model, rows.without([positions]))
+    spec, solution, held = others.spec, others.solution, np.isin(np.arange(rows.table.n_rows), positions)
+    parts = rows.only(held).map(lambda block: block.rows[score(spec, solution, block).usable], spec.inputs)
+    return np.concatenate(list(parts)).tolist()
 
 
 def _by_what_is_learned(model: Model, learners: Sequence[Call]) -> CrossValidation:
@@ -136,15 +166,19 @@ def _by_what_is_learned(model: Model, learners: Sequence[Call]) -> CrossValidati
 
 def _by_leverage(refitted: Model, rows: Rows, wanted: np.ndarray) -> tuple[Accuracy, list[int]]:
     """The wanted rows' errors under this model's columns, and those of them that need a refit."""
-    training = refitted.trained("validate")
-    shared = estimate(replace(training.design, rows=rows), refitted.options, training.lineage)
 
     def task(found: Observations, block: Block, _: Matrix, own: np.ndarray) -> tuple[Accuracy, list[int]]:
         safe = found.leverage <= _SAFE_LEVERAGE
         return _left_out(found, own & safe), block.rows[own & ~safe].tolist()
 
-    accuracies, passed = zip(*observe(shared, task, wanted), strict=True)
+    accuracies, passed = zip(*observe(_on(refitted, rows), task, wanted), strict=True)
     return reduce(add, accuracies), [row for part in passed for row in part]
+
+
+def _on(model: Model, rows: Rows) -> Model:
+    """The same columns, fitted to other rows."""
+    training, options = model.trained("validate"), replace(model.options, se="classical", cluster=None)
+    return estimate(replace(training.design, rows=rows, cluster=None), options, training.lineage)
 
 
 def _in_turn(count: int) -> Iterator[int]:
