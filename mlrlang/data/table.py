@@ -77,7 +77,12 @@ class MemoryTable(Table):
         self.reading = reading or {}
 
     def sample(self, names: Sequence[str]) -> Block:
-        return Block({name: self.columns[name].take(slice(0)) for name in names}, np.arange(0))
+        return self.take(names, slice(0))
+
+    def take(self, names: Sequence[str], rows: slice | np.ndarray) -> Block:
+        """A run of rows, or those at some positions."""
+        positions = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
+        return Block({name: self.columns[name].take(rows) for name in names}, positions)
 
     def map(
         self,
@@ -86,15 +91,15 @@ class MemoryTable(Table):
         *aligned: np.ndarray | None,
         block_rows: int = BLOCK_ROWS,
     ) -> Iterator[Answer]:
-        columns = {name: self.columns[name] for name in names}
         if self.n_rows <= block_rows:
-            return iter([task(Block(columns, np.arange(self.n_rows)), *aligned)])
+            return iter(
+                [task(Block({name: self.columns[name] for name in names}, np.arange(self.n_rows)), *aligned)]
+            )
 
         def run(start: int) -> Answer:
-            rows = slice(start, min(start + block_rows, self.n_rows))
-            block = Block(
-                {name: column.take(rows) for name, column in columns.items()}, np.arange(start, rows.stop)
+            rows = slice(start, start + block_rows)
+            return task(
+                self.take(names, rows), *(array if array is None else array[rows] for array in aligned)
             )
-            return task(block, *(array if array is None else array[rows] for array in aligned))
 
         return ordered_map(run, range(0, self.n_rows, block_rows))
