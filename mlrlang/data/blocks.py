@@ -13,9 +13,12 @@ from mlrlang.data.cells.plan import Plan
 from mlrlang.data.column import Field
 from mlrlang.data.passes import Engine
 from mlrlang.data.source import Batch
-from mlrlang.data.survey import Stretch, require_rows
+from mlrlang.data.survey import Stretch, require_rows, vocabulary_of
 from mlrlang.data.table import BLOCK_ROWS, Block, Table
 from mlrlang.parallel import Answer
+
+_MOST_LEVEL_BYTES = 8 << 20
+"""About half a million codes. Sorting and counting them takes twenty times as much."""
 
 
 class BlockTable(Table):
@@ -44,6 +47,11 @@ class BlockTable(Table):
             for name, plan in self.plans.items()
         }
         return BlockTable(self.stretches, self.engine, plans, self.fields, self.reading)
+
+    def has_countless_levels(self, name: str) -> bool:
+        if not (self.plans[name].coded and self.plans[name].unbounded):
+            return False
+        return vocabulary_of(self.stretches, self.engine, name, _MOST_LEVEL_BYTES).overflowed
 
     def map(
         self,

@@ -172,9 +172,16 @@ def _bare(words: Words) -> Words:
 
 def all_words(stretches: Sequence[Stretch], engine: Engine, name: str) -> pa.Array:
     """A column's distinct words, from a pass of its own."""
-    vocabulary = Vocabulary(1 << 62)
+    return vocabulary_of(stretches, engine, name, 1 << 62).words()
+
+
+def vocabulary_of(stretches: Sequence[Stretch], engine: Engine, name: str, most_bytes: int) -> Vocabulary:
+    """The pass ends early if it overflows."""
+    vocabulary = Vocabulary(most_bytes)
     errands = [stretch.errand({name: "factor"}) for stretch in stretches]
     parts: Iterator[Any] = engine.run(f"Reading the levels of {name}", partial(_words, holds=False), errands)
     for _, (_, (words,)) in parts:
         vocabulary.add(words.words)
-    return vocabulary.words()
+        if vocabulary.overflowed:
+            break
+    return vocabulary

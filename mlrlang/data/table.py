@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlrlang.data.column import Column, Field
 from mlrlang.parallel import Answer, ordered_map
+from mlrlang.record import record
 
 BLOCK_ROWS = 32_768
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record
 class Block:
     """Some rows of some columns. `rows` holds their positions as loaded, from 0."""
 
@@ -59,6 +59,10 @@ class Table(ABC):
     def for_copying(self, names: Collection[str]) -> Table:
         """For a pass that only takes `cells()` of these columns, whose levels may then differ by block."""
         return self
+
+    def has_countless_levels(self, name: str) -> bool:
+        """Whether gathering a column's levels would take more memory than this table is meant to."""
+        return False
 
 
 class MemoryTable(Table):

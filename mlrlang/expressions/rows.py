@@ -91,6 +91,10 @@ class Rows:
                 needed.update(plan(steps[:at], step.inputs)[1])
         return replace(self, table=self.table.for_copying(set(sources) - needed))
 
+    def has_countless_levels(self, name: str) -> bool:
+        coded = self.fields[name].kind in ("factor", "mixed")
+        return coded and any(map(self.table.has_countless_levels, plan(self.steps, [name])[1]))
+
     def only(self, mask: np.ndarray) -> Rows:
         """Those of these rows where a mask over all rows as loaded is true."""
         return replace(self, mask=mask if self.mask is None else self.mask & mask)

@@ -155,6 +155,21 @@ def test_codes_are_copied_without_gathering_them(tmp_path, monkeypatch):
     assert outputs("memory='1KB'") == want
 
 
+def test_describe_passes_over_countless_levels_unless_asked(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlrlang.data.assemble._LEAST_WORD_BYTES", 100)
+    monkeypatch.setattr("mlrlang.data.blocks._MOST_LEVEL_BYTES", 2_000)
+    lines = (f"{n % 2},{f'id{n}' if n % 5 else ''},g{n % 30}\n" for n in range(1_000))
+    interpreter = mlrlang.Interpreter()
+    path = Read(tmp_path, "x,id,g\n" + "".join(lines)).path
+    interpreter.run(f"load '{path}' memory='1KB'")
+    plain = interpreter.run("rename key = id; filter x > 0; describe")[-1]
+    table = plain.tables["columns"].set_index("name")
+    assert list(table.index) == ["x", "key", "g"]
+    assert (table.loc["key", "n"], table.loc["key", "missing"], table.loc["g", "levels"]) == (400, 100, 15)
+    assert pd.isna(table.loc["key", "levels"]) and "many-levels" in {note.code for note in plain.notes}
+    assert interpreter.run("describe key")[0].tables["columns"]["levels"][0] == 400
+
+
 @pytest.mark.parametrize("name", ["big.csv", "d.parquet"])
 def test_a_file_that_changes_between_passes(folder, tmp_path, name):
     path = tmp_path / name

@@ -11,6 +11,7 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
 from mlrlang.model.explore.profile import Expressions, Profile, profiles, ranked
+from mlrlang.model.tables.views import missing_counts
 from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.descriptive.order import interpolated, quantile_ranks
 from mlrlang.syntax import label_of, unparse
@@ -26,7 +27,9 @@ _LEVEL_CHARACTERS = 24
 
 def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
     """Of resolved expressions, or of every column. Held-out rows count, as each column is seen alone."""
-    nodes = list(dict.fromkeys(nodes)) or [Name(name) for name in dataset.fields]
+    countless = [] if nodes else list(filter(dataset.rows.has_countless_levels, dataset.fields))
+    wanted = list(dict.fromkeys(nodes)) or [Name(name) for name in dataset.fields]
+    nodes = [node for node in wanted if not (isinstance(node, Name) and node.name in countless)]
     expressions = Expressions.learned(dataset.rows, nodes)
     known = profiles(expressions)
     rows = [_row(node, profile, dataset.n_rows) for node, profile in zip(nodes, known, strict=True)]
@@ -36,6 +39,14 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
         numeric, ranked(expressions.only(numeric), [known[at] for at in numeric], ranks), strict=True
     ):
         rows[at].update(zip(_SPREAD, interpolated(values, known[at].n, _QUARTILES), strict=True))
+    for name, missing in missing_counts(dataset, countless).items():
+        row = {
+            "name": name,
+            "type": dataset.fields[name].kind,
+            "n": dataset.n_rows - missing,
+            "missing": missing,
+        }
+        rows.insert(wanted.index(Name(name)), {**row, "levels": None, "commonest": "not counted"})
 
     numbers = [row for row in rows if row["type"] == "number"]
     dates = [_as_dates(row) for row in rows if row["type"] == "date"]
@@ -47,13 +58,13 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
         "factors": _shown(["type", "n", "missing", "levels", "commonest"], factors),
     }
     gaps = sum(row["missing"] for row in rows)
-    heading = [counted(dataset.n_rows, "row"), counted(len(nodes), "column")]
+    heading = [counted(dataset.n_rows, "row"), counted(len(rows), "column")]
     heading += [counted(gaps, "missing value") if gaps else "no missing values"]
     heading += ["held-out rows included"] * (dataset.roles is not None)
     return Result(
-        {"rows": dataset.n_rows, "columns": len(nodes)},
+        {"rows": dataset.n_rows, "columns": len(rows)},
         {name: grid for name, grid in tables.items() if len(grid) or name == "columns"},
-        list(_notes(dataset, nodes, known)),
+        [*_notes(dataset, nodes, known), *_uncounted(countless)],
         title=", ".join(heading),
         figures=(),
     )
@@ -109,6 +120,12 @@ def _as_dates(row: dict[str, Any]) -> dict[str, Any]:
         return row
     cells = Column("date", days if days[0] % 1 or days[-1] % 1 else np.floor(days)).cells()
     return row | dict(zip(_SPREAD, cells, strict=True))
+
+
+def _uncounted(names: Sequence[str]) -> Iterator[Note]:
+    if quoted := list(map(quote_name, names)):
+        message = f"The levels of {listed(quoted)} are too many to count within memory=."
+        yield Note("many-levels", message, f"to count them all the same: describe {quoted[0]}")
 
 
 def _notes(dataset: Dataset, nodes: Sequence[Node], known: Sequence[Profile]) -> Iterator[Note]:

@@ -18,7 +18,7 @@ def missing_counts(dataset: Dataset, names: Iterable[str]) -> dict[str, int]:
     fields = dataset.fields
     missing = {name: fields[name].missing for name in names}
     if dataset.rows.mask is not None and (gappy := [name for name in missing if missing[name]]):
-        counts = dataset.rows.map(
+        counts = dataset.rows.for_copying(gappy).map(
             lambda block: np.array([block.columns[name].missing().sum() for name in gappy]), gappy
         )
         missing.update(zip(gappy, np.asarray(sum(counts)).tolist(), strict=True))
