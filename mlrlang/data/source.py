@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from mlrlang.data.cells.raw import Raw
 from mlrlang.errors import MlrError
 from mlrlang.limits import TABLE_COLUMNS
+from mlrlang.record import record
 from mlrlang.result import Note
 
 ROW_LABEL = "row_label"
@@ -44,7 +45,7 @@ class Oddities:
             self.lines[sort] = (self.lines.get(sort, []) + sorted(moved))[:_EXAMPLES]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Batch:
     columns: Sequence[Raw]
     n_rows: int
@@ -66,7 +67,7 @@ class Piece(Protocol):
         """
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class HeldPiece:
     """Rows of a format that can only be read whole."""
 
@@ -78,7 +79,7 @@ class HeldPiece:
         yield lambda: Batch([batch.columns[at] for at in places], batch.n_rows, batch.n_lines, batch.oddities)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Source:
     names: Sequence[str]
     """Empty for a column that has none."""

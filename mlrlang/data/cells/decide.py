@@ -21,6 +21,7 @@ from mlrlang.data.cells.plan import Plan
 from mlrlang.data.cells.raw import Rules
 from mlrlang.data.column import Field, Kind
 from mlrlang.errors import MlrError
+from mlrlang.record import record
 from mlrlang.result import Note
 from mlrlang.wording import listed, quote_name
 
@@ -39,7 +40,7 @@ class Earlier:
     na_is_level: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Verdict:
     plan: Plan
     field: Field
@@ -47,7 +48,7 @@ class Verdict:
     na_is_level: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Case:
     name: str
     evidence: Evidence

@@ -13,16 +13,17 @@ import pyarrow as pa
 from mlrlang.data import arrow
 from mlrlang.data.cells.numbers import Signs, read_numbers
 from mlrlang.data.column import Column
+from mlrlang.record import record
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record
 class Text:
     """Cells that may mean anything. Nulls are missing whatever the rules."""
 
     cells: pa.Array
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record
 class Figures:
     """A sheet's column with numbers stored as such. Its text is made only if it is wanted."""
 
@@ -32,7 +33,7 @@ class Figures:
     """The cells at some positions, or all. None of them is null."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record
 class Words:
     """Cells as positions in `words`, with -1 for missing."""
 

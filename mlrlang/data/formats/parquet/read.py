@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from mlrlang.data.cells.raw import from_arrow
 from mlrlang.data.column import Column
 from mlrlang.data.options import Options
 from mlrlang.data.source import ROW_LABEL, Batch, HeldPiece, Source, damaged, require_unchanged, stamp_of
+from mlrlang.record import record
 
 TEXT_KEY = b"mlrlang.text"
 """In a file's metadata: its text is to be taken as it stands, so a factor of codes stays one."""
@@ -59,7 +59,7 @@ def _gaps(n_rows: int) -> Column:
     return Column("number", np.full(n_rows, np.nan))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _File:
     path: Path
     stamp: tuple[int, int]
@@ -69,7 +69,7 @@ class _File:
     unreadable: frozenset[int]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _RowGroup:
     file: _File
     group: int

@@ -89,7 +89,7 @@ def open_content(path: Path, options: Options) -> tuple[Content, list[str]]:
         found = [
             _ENCODING_NAMES.get(name, name) for name in (compression, encoding) if name not in ("", "utf-8")
         ]
-        old_mac = head.count(b"\r") > head.count(b"\r\n")
+        old_mac = b"\r" in head and head.count(b"\r") > head.count(b"\r\n")
         if path.is_file() and not (compression or old_mac) and encoding == "utf-8" and not options.encoding:
             return Content(path, stamp[0], None, path.absolute(), stamp), found
         return _spooled(path, _decoded(path, chain([head], chunks), encoding, options)), found
@@ -138,7 +138,7 @@ def _encoding(path: Path, head: bytes, options: Options) -> str:
         if re.match(pattern, head[:200].removeprefix(codecs.BOM_UTF8)):
             raise _not_a_table(path, f"is {what}")
     marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    wide = marked or 10 * head.count(0) > len(head)
+    wide = marked or (0 in head and 10 * head.count(0) > len(head))
     if not wide and not options.sample and is_utf8(head, whole=len(head) < _CHUNK):
         encoding: str | None = "utf-8"
     elif head.startswith(codecs.BOM_UTF8):

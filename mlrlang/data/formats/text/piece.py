@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,11 +20,12 @@ from mlrlang.data.formats.rows import mended, sift
 from mlrlang.data.formats.text.content import Content, is_utf8
 from mlrlang.data.formats.text.dialect import Dialect
 from mlrlang.data.source import Batch, Line, Oddities, Reopen, damaged
+from mlrlang.record import record
 
 _LAST_LINES = 5
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class TextPiece:
     content: Content
     start: int
@@ -107,15 +108,15 @@ class TextPiece:
             columns = [column[:-1] for column in columns]
         records = np.delete(np.arange(len(columns[0]) + len(odd)), [at for at, _ in odd]) if odd else None
 
-        def line_of(record: int) -> int:
-            return 1 + record + bisect_left(extra, record)
+        def line_of(at: int) -> int:
+            return 1 + at + bisect_left(extra, at)
 
         rows: dict[int, list[str]] = {}
-        for record, text in odd:
+        for at, text in odd:
             row = next(self.dialect.rows(text), Row(0, [text] * (layout.width + 1)))
-            late = self.last and record >= len(columns[0]) + len(odd) - _LAST_LINES
-            if cells := mended(row._replace(line=line_of(record)), layout, late, oddities):
-                rows[record] = cells
+            late = self.last and at >= len(columns[0]) + len(odd) - _LAST_LINES
+            if cells := mended(row._replace(line=line_of(at)), layout, late, oddities):
+                rows[at] = cells
         keep = sift(
             columns,
             layout,
