@@ -174,6 +174,7 @@ COMMANDS = [
         "replicate(20, step(lm(y ~ ., d[sample(nrow(d), replace=TRUE), ]), trace=0)$rank)",
         before=f"{FIT}; select backward by=aic folds=0",
     ),
+    Command("stability", None, before=f"{FIT}; select backward by=aic folds=0"),
     Command("plot y ~ x1 to='OUT.png'", _png("plot(y ~ x1, d)")),
     Command("plot histogram y to='OUT.png'", _png("hist(d$y)")),
     Command("plot residuals to='OUT.png'", _png("plot(m, 1)")),

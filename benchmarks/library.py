@@ -17,6 +17,12 @@ Call = Callable[[], float | None]
 """Does the job, and gives an answer to compare."""
 _SEARCHES = {
     "backward": ("leaps", "leaps::regsubsets(x, d$y, nvmax=100, method='backward')", "numeric()"),
+    "forward": (
+        "leaps",
+        "leaps::regsubsets(x, d$y, nvmax=50, method='forward', really.big=TRUE)",
+        "s$ress[51]",
+    ),
+    "pair": ("leaps", "leaps::regsubsets(x, d$y, nvmax=2, really.big=TRUE)", "s$ress[3]"),
     "best": ("lmSubsets", "lmSubsets(x, d$y)", "sum(deviance(s))"),
 }
 
@@ -167,6 +173,14 @@ def search(job: str, data: Workload, method: str, fitted: bool, target: float) -
     return Comparison(job, timed("mlrlang", ours), peer_search(data, method), target)
 
 
+def among_many(job: str, data: Workload, peer: str, method: str, **options: int) -> Comparison:
+    import mlrlang
+
+    table = frame(data)
+    mine = timed("mlrlang", lambda: mlrlang.fit("y ~ .", table).select(method, folds=0, **options).sse)
+    return Comparison(job, mine, peer_search(data, peer))
+
+
 def subsets(job: str, data: Workload) -> Comparison:
     """The exact search from a matrix in memory, as its peer is timed."""
     import numpy as np
@@ -196,6 +210,10 @@ def jobs() -> Iterator[Job]:
     backward = partial(search, data=Workload(50_000, 100), method="backward")
     yield "search alone: backward, 50k × 100, on a fitted model", partial(backward, fitted=True, target=5)
     yield "search with its fit: backward, 50k × 100", partial(backward, fitted=False, target=1)
+    forward = partial(among_many, data=Workload(4_000, 2_000), peer="forward", method="forward", size=50)
+    yield "search with its fit: forward to 50 of 2,000 terms, 4,000 rows", forward
+    pair = partial(among_many, data=Workload(100, 2_000), peer="pair", method="best", size=2)
+    yield "search with its fit: best 2 of 2,000 terms, 100 rows", pair
     for terms in (50, 56, 64, 72):
         data = Workload(800, terms)
         yield f"search alone: best of {terms} terms", partial(subsets, data=data)

@@ -138,7 +138,7 @@ class _Job:
                 accuracy = Accuracy.of(actual, figures[0])
                 figures += [actual, actual - figures[0]]
 
-        ids = (block.columns[alias].cells() for alias in self.new.ids.values())
+        ids = (block.columns[alias].take(slice(most)).cells() for alias in self.new.ids.values())
         cells = {
             "row": block.rows + 1,
             **dict(zip(self.id_fields, ids, strict=True)),
