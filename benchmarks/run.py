@@ -6,6 +6,7 @@ python benchmarks/run.py tall "python:"   the jobs whose names hold any of these
 
 from __future__ import annotations
 
+import logging
 import sys
 
 import commands
@@ -15,6 +16,7 @@ from measure import HEADER
 
 
 def main(wanted: list[str]) -> int:
+    logging.disable(logging.INFO)  # pyfixest turns on every library's log.
     found = []
     # Whole processes go first: a child's peak memory starts at that of this process, which the others swell.
     for suite in (processes, library, commands):
