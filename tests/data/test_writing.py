@@ -9,6 +9,8 @@ import pytest
 from mlrlang.data.column import Column
 from mlrlang.data.write import write_table
 
+from support.loading import Read
+
 N = 600
 LEVELS = ("plain", "a,b", 'say "x"', "null", "1.0", "tab\there", "<&>", "é")
 
@@ -63,3 +65,11 @@ def test_text_does_not_depend_on_the_blocks(tmp_path):
     for size in (N, 3):
         write_table(tmp_path / f"{size}.csv", blocks(synthetic(), size))
     assert (tmp_path / "3.csv").read_bytes() == (tmp_path / f"{N}.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+@pytest.mark.parametrize("column", ["item", "item sold"])
+def test_a_lone_column_with_blanks_loads_as_one(tmp_path, name, column):
+    cells = ["12 red pens", "3 blue pens", "7 note pads", "40 clips"]
+    write_table(tmp_path / name, [{column: cells}])
+    assert Read(tmp_path, None, name).columns == {column: cells}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
@@ -24,31 +24,34 @@ _PLAIN = 1e16
 _MINUS_ZERO = np.float64(-0.0).view(np.int64)
 _SPECIAL = ',;\t|"\r\n'
 """Every likely separator is quoted, since a spreadsheet may split at another than ours."""
+_Quoter = Callable[[pa.Array], pa.Array]
 
 
 def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], ending: str, plain: bool) -> None:
     sep = "\t" if ending == ".tsv" else ","
     first = next(batches)
-    names = _quoted(arrow.strings(first.schema.names), sep, plain).to_pylist()
+    # A lone column shows no separator, so its blanks could be taken for one.
+    quoted = partial(_quoted, special=_SPECIAL + " " * (first.num_columns == 1), plain=plain)
+    names = quoted(arrow.strings(first.schema.names)).to_pylist()
     file.write((sep.join(names) + "\n").encode())
     step = max(1, _SLICE_CELLS // len(names))
     slices = (batch[at : at + step] for batch in chain([first], batches) for at in range(0, len(batch), step))
-    for lines in ordered_map(partial(_lines, sep=sep, plain=plain), slices):
+    for lines in ordered_map(partial(_lines, sep=sep, quoted=quoted), slices):
         file.write(lines.data)
 
 
-def _quoted(words: pa.Array, sep: str, plain: bool) -> pa.Array:
+def _quoted(words: pa.Array, special: str, plain: bool) -> pa.Array:
     ends, data = arrow.text_bytes(words)
     letters = data.tobytes()
     if not plain and any(sign in letters for sign in b"=+-@"):
         words = arrow.replaced(words, f"^({GUARDED})", r"'\1")
-    if np.diff(ends).all() and not any(sign in letters for sign in _SPECIAL.encode()):
+    if np.diff(ends).all() and not any(sign in letters for sign in special.encode()):
         return words
     quoted = arrow.joined('"', arrow.swapped(words, '"', '""'), '"')
-    return arrow.call("if_else", arrow.from_numpy(arrow.matches(words, f"[{_SPECIAL}]|^$")), quoted, words)
+    return arrow.call("if_else", arrow.from_numpy(arrow.matches(words, f"[{special}]|^$")), quoted, words)
 
 
-def _lines(batch: pa.RecordBatch, sep: str, plain: bool) -> np.ndarray:
+def _lines(batch: pa.RecordBatch, sep: str, quoted: _Quoter) -> np.ndarray:
     """Each stretch of a line is spelled with a separator after it, and one gather puts them in order."""
     columns, bare = batch.columns, nearly_empty(batch)
     pool, picks, rest, size = list[pa.Array](), dict[int, np.ndarray](), set(range(len(columns))), 0
@@ -60,7 +63,7 @@ def _lines(batch: pa.RecordBatch, sep: str, plain: bool) -> np.ndarray:
         picks.update(zip(places[last].tolist(), positions.T, strict=True))
         size += len(pool[-1])
     for place in rest:
-        words, codes = _words(columns[place], sep, plain)
+        words, codes = _words(columns[place], quoted)
         gaps = arrow.strings(["N/A" if pa.types.is_dictionary(columns[place].type) else "NA", ""])
         pool.append(arrow.joined(pa.concat_arrays([gaps, words]), sep))
         picks[place] = size + 2 + (codes if bare is None else codes - (bare & (codes < 0)))
@@ -104,7 +107,7 @@ def _stretches(values: np.ndarray, last: np.ndarray, sep: str) -> pa.Array:
     return text
 
 
-def _words(column: pa.Array, sep: str, plain: bool) -> tuple[pa.Array, np.ndarray]:
+def _words(column: pa.Array, quoted: _Quoter) -> tuple[pa.Array, np.ndarray]:
     """Spellings, and each cell's position among them, or -1 if it is missing."""
     if pa.types.is_boolean(column.type):
         return arrow.strings(["FALSE", "TRUE"]), arrow.to_numpy(arrow.cast(column, pa.int32()), -1)
@@ -113,10 +116,10 @@ def _words(column: pa.Array, sep: str, plain: bool) -> tuple[pa.Array, np.ndarra
     elif not pa.types.is_dictionary(column.type):
         text = arrow.cast(column, pa.string())
     elif len(column.dictionary) < len(column):
-        return _quoted(column.dictionary, sep, plain), arrow.to_numpy(column.indices, -1)
+        return quoted(column.dictionary), arrow.to_numpy(column.indices, -1)
     else:
         text = arrow.call("array_take", column.dictionary, column.indices)
     present = arrow.valid(text)
     words = arrow.take(text, present)
     codes = np.where(present, np.cumsum(present) - 1, -1)
-    return _quoted(words, sep, plain) if pa.types.is_dictionary(column.type) else words, codes
+    return quoted(words) if pa.types.is_dictionary(column.type) else words, codes
