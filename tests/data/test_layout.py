@@ -320,6 +320,7 @@ def test_examples():
         ("x\n1 250\n2 300\n", [1250, 2300], True),
         ("x\n1,5\nNA\n4,5\nNA\n", [1.5, None, 4.5, None], False),
         ("x\n1,5\n2\n3,1\n", [1.5, 2, 3.1], False),
+        ("x\n7\n1,5\n8\n", [7, 1.5, 8], False),
         ("x\n1 Jan 2020\n2 Jan 2020\n", ["2020-01-01", "2020-01-02"], False),
     ],
 )
@@ -330,3 +331,12 @@ def test_one_column_whose_values_hold_a_separator(tmp_path, text, values, assume
 
 def test_two_columns_of_whole_numbers_under_a_title(tmp_path):
     assert Read(tmp_path, "Counts\na,b\n" + "1,5\n2,3\n" * 9).columns == {"a": [1, 2] * 9, "b": [5, 3] * 9}
+
+
+@pytest.mark.parametrize("sep", [" ", ","])
+def test_a_long_count_is_a_column_of_its_own_unless_the_steps_are_even(tmp_path, sep):
+    values = [100 + n * 37 for n in range(12)]
+    read = Read(tmp_path, "x\n" + "".join(f"{n}{sep}{value}\n" for n, value in enumerate(values, 1)))
+    assert list(read.columns.values()) == [list(range(1, 13)), values]
+    read = Read(tmp_path, "x\n" + "".join(f"{n},5\n" for n in range(1, 13)))
+    assert read.columns == {"x": [n + 0.5 for n in range(1, 13)]}

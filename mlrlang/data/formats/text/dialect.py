@@ -22,6 +22,8 @@ NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of the others."""
 _TRIAL_ROWS = 12
 _TRIAL_CELLS = 24
+_SURELY_LABELS = 10
+"""So many lines do not start with 1, 2, 3 by chance, unless they go in even steps as 1,5 2,5 3,5 do."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,8 @@ def _is_one_column(rows: list[Row], sep: str, head: bytes) -> bool:
         body = [at for at in range(start, len(rows)) if len(rows[at].cells) > 1 or _is_value(lines[at])]
         values = [_is_value(lines[at]) for at in body]
         if _counts_rows([rows[at].cells[0] for at in body]):
-            return all(values) and b'"1"' + sep.encode() not in head
+            labelled = len(body) >= _SURELY_LABELS and len({tuple(rows[at].cells[1:]) for at in body}) > 1
+            return all(values) and not labelled and b'"1"' + sep.encode() not in head
         if 10 * sum(values) > 8 * len(values):
             return True
     alone = sum(len(row.cells) == 1 for row in rows)
@@ -159,7 +162,7 @@ def _counts_rows(labels: list[str]) -> bool:
 def labels_note(lines: list[str]) -> Note | None:
     """For a single column of `1,5`, `2,3`, `3,8`, which is also how R may write row labels and a column."""
     for sep, option in (",", '","'), (" ", "blanks"):
-        parts = [line.split(sep) for line in lines if sep in line]
+        parts = [line.split(sep) for line in lines if sep in line or _is_value(line)]
         if set(map(len, parts)) == {2} and _counts_rows([label for label, _ in parts]):
             message = f'Each line, such as "{sep.join(parts[0])}", was read as one value.'
             return Note("assumed", message, f"if it holds two cells, load with sep={option}")
