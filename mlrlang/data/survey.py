@@ -73,7 +73,7 @@ class Survey:
             for source, where in zip(sources, places, strict=True)
             for piece in source.pieces
         ]
-        self.n_rows = 0
+        self.n_rows, self.word_bytes = 0, word_bytes
         self.evidence = {name: Evidence() for name in self.names}
         self.vocabularies = {name: Vocabulary(word_bytes) for name in self.names}
         self.oddities = {source: Oddities() for source in sources}
@@ -110,7 +110,9 @@ class Survey:
             for place, (name, (evidence, held)) in enumerate(zip(self.names, columns, strict=True)):
                 self.evidence[name].add(evidence, rows.start)
                 if isinstance(held, Words):
-                    self._keep_words(name, rows, held)
+                    self.vocabularies[name].add(held.words)
+                    if self.holds and rows:
+                        self.words[name][rows.start] = held
                     continue
                 self.wordless[name].add(position)
                 if held:
@@ -122,20 +124,24 @@ class Survey:
         return dict(zip(self.names, self._room(self.n_rows)[:, : self.n_rows], strict=True))
 
     def fetch_words(self, names: Sequence[str]) -> None:
-        """Read as words the parts of these columns that came as numbers."""
-        positions = sorted(set().union(*(self.wordless[name] for name in names)))
-        errands = [self.stretches[position].errand(dict.fromkeys(names, "factor")) for position in positions]
-        for at, (rows, columns) in self.engine.run(
-            "Reading text", partial(_words, holds=self.holds), errands
-        ):
-            for name, words in zip(names, columns, strict=True):
-                if positions[at] in self.wordless[name] and rows.start not in self.words[name]:
-                    self._keep_words(name, rows, words)
+        """Read as words the parts of these columns that came as numbers.
 
-    def _keep_words(self, name: str, rows: range, words: Words) -> None:
-        self.vocabularies[name].add(words.words)
-        if self.holds and rows:
-            self.words[name][rows.start] = words
+        A kind may be judged from the first words, so each vocabulary is made anew, in the order of the rows.
+        """
+        wordless = set().union(*(self.wordless[name] for name in names))
+        positions = sorted(wordless) if self.holds else range(len(self.stretches))
+        self.vocabularies.update({name: Vocabulary(self.word_bytes) for name in names})
+        errands = [self.stretches[position].errand(dict.fromkeys(names, "factor")) for position in positions]
+        job = partial(_words, holds=self.holds)
+        for _, (rows, columns) in self.engine.run("Reading text", job, errands):
+            for name, words in zip(names, columns, strict=True):
+                if not self.holds:
+                    self.vocabularies[name].add(words.words)
+                elif rows:
+                    self.words[name].setdefault(rows.start, words)
+        for name in names:
+            for _, words in sorted(self.words[name].items()):
+                self.vocabularies[name].add(words.words)
 
     def _room(self, n_rows: int) -> np.ndarray:
         """One array for all columns: the system lends it in large pages, and only those that get written."""

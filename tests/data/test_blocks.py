@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import pickle
 import socket
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from mlrlang import progress
 from mlrlang.data.formats.text import content
 from mlrlang.data.frames import from_frame
 from mlrlang.data.load import load
+from mlrlang.data.write import write_table
 from mlrlang.errors import MlrError
 
-from support.loading import Read, refusal, state_of
+from support.loading import Read, columns_of, refusal, state_of
 
 N = 3_000
 SCRIPT = """
@@ -272,3 +274,32 @@ def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert refusal(folder, None, scheduler=address).code == "cluster-failed"
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": ["-200"]}])
+@pytest.mark.parametrize("numbers", [["-200", "7", "8"] * 100, ["7"] * 300, ["7.25"] * 300])
+def test_the_first_number_among_dates_is_named_in_blocks(tmp_path, numbers, options):
+    text = "day,y\n" + "".join(f"{cell},1\n" for cell in numbers + ["2020-01-31"] * 400)
+    row = 2 if options and numbers[0] == "-200" else 1
+    for memory in None, "1KB":
+        assert f'row {row} has "{numbers[row - 1]}"' in Read(tmp_path, text, memory=memory, **options).fault(
+            "day"
+        )
+
+
+def test_a_kind_judged_from_the_first_words_ignores_where_blocks_end(tmp_path, monkeypatch):
+    cells = [*map(str, range(300)), *(f"{n} kg" for n in range(400))]
+    text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
+    whole = state_of(Read(tmp_path, text).table)
+    assert state_of(Read(tmp_path, text, memory="1KB").table) == whole
+    monkeypatch.setattr("mlrlang.data.options._PIECE_BYTES", 512)
+    monkeypatch.setattr("mlrlang.data.formats.text.read._PIECE_ROWS", 1)
+    assert state_of(Read(tmp_path, text).table) == whole
+
+
+def test_a_table_in_blocks_that_includes_a_sheet_pickles(tmp_path):
+    write_table(tmp_path / "a.xlsx", [{"x": np.array([1.5, np.nan, 3]), "y": np.arange(3.0)}])
+    (tmp_path / "b.csv").write_text("x,y\n4,5\n6,7\n")
+    table = pickle.loads(pickle.dumps(load(tmp_path / "*", memory=1).table))
+    assert not table.in_memory
+    assert columns_of(table) == {"x": [1.5, None, 3, 4, 6], "y": [0, 1, 2, 5, 7]}

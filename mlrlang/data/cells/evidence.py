@@ -84,7 +84,8 @@ def examine_all(
             if ends[1] < 1e15:  # Else it has an unread cell, or may be a long code.
                 keys = [("width", len(f"{end:.0f}")) for end in ends] if whole else ["shown", "decorated"]
                 counts = Counter({"number": len(own), **dict.fromkeys(keys, 1)})
-                found[at] = Evidence(counts), Column("number", own)
+                examples = dict.fromkeys(spelling.ORDERS, (0, firsts[at]))
+                found[at] = Evidence(counts, examples), Column("number", own)
     return [found.get(at) or examine(raw, rules, as_text[at]) for at, raw in enumerate(raws)]
 
 
@@ -174,9 +175,8 @@ def text_numbers(raw: Text | Figures, mark: str, signs: Signs) -> np.ndarray:
     if isinstance(raw, Text):
         return read_numbers(raw.cells, mark, signs)
     signs["width", 0] = 1
-    values, rest = raw.values.copy(), np.flatnonzero(np.isnan(raw.values))
-    if len(rest):
-        values[rest] = read_numbers(raw.text(rest), mark, signs)
+    values = raw.values.copy()
+    values[np.isnan(values)] = read_numbers(raw.others, mark, signs)
     return values
 
 
@@ -234,6 +234,10 @@ def _tally(
     if counts["number"] and weights is not None:
         counts["repeats"] = bool((weights[~np.isnan(values)] > 1).any())
     if not len(rest):
+        if counts["number"]:  # Other blocks may yet show that the column is mostly dates.
+            row = int(np.isnan(values).argmin()) if rules.missing else 0
+            example = row, cells(np.array([row]))[0].as_py().strip(spelling.BLANKS)
+            evidence.examples.update(dict.fromkeys(spelling.ORDERS, example))
         return values
 
     words = arrow.trimmed(cells(rest), spelling.BLANKS)

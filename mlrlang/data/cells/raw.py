@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,8 +28,17 @@ class Figures:
 
     values: np.ndarray
     """NaN where the cell holds something else."""
-    text: Callable[[np.ndarray | None], pa.Array]
-    """The cells at some positions, or all. None of them is null."""
+    others: pa.Array
+    """The text of those cells, in order."""
+
+    def text(self, rows: np.ndarray | None) -> pa.Array:
+        """The cells at some positions, or all. None of them is null."""
+        values, others = self.values, self.others
+        if rows is not None:
+            values, among = values[rows], np.cumsum(np.isnan(values))[rows] - 1
+            others = arrow.take(others, among[np.isnan(values)])
+        text = spelled(Column("number", values))
+        return arrow.call("replace_with_mask", text, arrow.from_numpy(np.isnan(values)), others)
 
 
 @record

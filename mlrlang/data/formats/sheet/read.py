@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import python_calamine as calamine
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.raw import Figures, Raw, Text, Words, spelled, text_of
+from mlrlang.data.cells.raw import Figures, Raw, Text, Words, text_of
 from mlrlang.data.cells.spelling import BLANKS, number_in
-from mlrlang.data.column import Column
 from mlrlang.data.formats.layout import HEAD_ROWS, Placement, Row, find_layout
 from mlrlang.data.formats.rows import sift
 from mlrlang.data.options import Options
@@ -166,16 +164,7 @@ def _column(cells: np.ndarray) -> Text | Figures:
         cells if types <= {float, int} else [cell if type(cell) in (float, int) else np.nan for cell in cells]
     )
     stored = np.array(numbers, float)
-
-    def text(rows: np.ndarray | None) -> pa.Array:
-        own, values = (cells, stored) if rows is None else (cells[rows], stored[rows])
-        others = np.isnan(values)
-        words = arrow.strings(list(map(_spelled, own[others])))
-        return arrow.call(
-            "replace_with_mask", spelled(Column("number", values)), arrow.from_numpy(others), words
-        )
-
-    return Figures(stored, text)
+    return Figures(stored, arrow.strings(list(map(_spelled, cells[np.isnan(stored)]))))
 
 
 def _declared_text(path: Path) -> set[str]:
