@@ -70,13 +70,10 @@ def conformed(model: Planned, given: Rows, ids: Sequence[str] = ()) -> NewRows:
         **dict.fromkeys((step.name for step in own), Field("number")),
         **given.fields,
     }
+    pending = [step for at, step in enumerate(pending) if not _ready_made(model, pending, at, available)]
 
     def lacking(wanted: Iterable[str]) -> list[str]:
-        return [
-            name
-            for name in _route(model, pending, wanted, available)[1]
-            if not names.matching(name, available)
-        ]
+        return [name for name in plan(pending, wanted)[1] if not names.matching(name, available)]
 
     if absent := lacking(spec.inputs):
         guess = closest(absent[0], available)
@@ -93,7 +90,7 @@ def conformed(model: Planned, given: Rows, ids: Sequence[str] = ()) -> NewRows:
         *spec.response_inputs * has_response,
         *(spec.reads[weights] if weights and has_weights else ()),
     ]
-    steps, sources = _route(model, pending, wanted, available)
+    steps, sources = plan(pending, wanted)
 
     copied = [names.column_named(name, given.fields) for name in ids]
     aliases = {name: f"\0{name}" for name in copied}
@@ -104,7 +101,7 @@ def conformed(model: Planned, given: Rows, ids: Sequence[str] = ()) -> NewRows:
         given.mask,
     )
     derived = {step.name for step in own}
-    needed = set(_route(model, pending, spec.inputs, available)[1])
+    needed = set(plan(pending, spec.inputs)[1])
     adapters = [
         adapter(rows, name, None if name in derived else model.recipe.kinds.get(name), name in needed)
         for name in sources
@@ -122,24 +119,13 @@ def needs(model: Planned) -> tuple[str, ...]:
     return plan(model.recipe.steps, model.spec.inputs)[1]
 
 
-def _route(
-    model: Planned, steps: Sequence[Step], wanted: Iterable[str], available: Collection[str]
-) -> tuple[list[Step], list[str]]:
-    """Like `plan`, but a derived column that is given without its sources is taken as it stands."""
-    needed, used = dict.fromkeys(wanted), []
-    for at in reversed(range(len(steps))):
-        name = steps[at].name
-        if name not in needed:
-            continue
-        sources = plan(steps[: at + 1], [name])[1]
-        makeable = all(names.matching(source, available) for source in sources)
-        ready_made = names.matching(name, available) and name not in model.recipe.kinds
-        if ready_made and not makeable and all(step.name != name for step in steps[:at]):
-            continue
-        del needed[name]
-        needed.update(dict.fromkeys(steps[at].inputs))
-        used.append(steps[at])
-    return used[::-1], list(needed)
+def _ready_made(model: Planned, steps: Sequence[Step], at: int, available: Collection[str]) -> bool:
+    """Whether a step's column is given without its sources, and so is taken as it stands."""
+    name = steps[at].name
+    if name in model.recipe.kinds or not names.matching(name, available):
+        return False
+    makeable = all(names.matching(source, available) for source in plan(steps[: at + 1], [name])[1])
+    return not makeable and all(step.name != name for step in steps[:at])
 
 
 def adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
