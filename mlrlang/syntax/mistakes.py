@@ -162,13 +162,9 @@ def _side_by_side(tokens: Sequence[Token], at: int, in_formula: bool) -> tuple[s
         return "this value is more than one word", f"put it in quotes: {quote_text(run.text)}", run
     message = f"nothing joins {previous.text} and {token.text}"
     if previous.type == "NUMBER" and previous.end == token.start:
-        both = run
         product = f"{previous.text} * {token.text}"
-        return (
-            message,
-            f"a name that starts with a digit goes in backticks: `{both.text}`; a product is {product}",
-            both,
-        )
+        hint = f"a name that starts with a digit goes in backticks: `{run.text}`; a product is {product}"
+        return message, hint, run
     joint = {"LIST": "a comma"}.get(tokens[0].type, "+" if in_formula else "an operator")
     hint = f"put {'a comma or an operator' if open_brackets(tokens[:at]) else joint} between them"
     if previous.type == "NAME" and token.type != "STRING" and "`" not in run.text:
