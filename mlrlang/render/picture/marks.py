@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,18 +45,27 @@ class Frame(NamedTuple):
 
 def shapes_of(panel: Panel, frame: Frame, width: float) -> list[Shape]:
     """`width` includes the panel's labels. The narrower it is, and the more rows, the finer the points."""
-    series = series_of(panel)
     shaded = sum(mark.counts.sum() for mark in panel.marks if isinstance(mark, Density))
     shapes: list[Shape] = []
     for mark in sorted(panel.marks, key=_layer):
         name = getattr(mark, "series", None)
-        color = SERIES[series.index(name) % len(SERIES)] if name else TONES[getattr(mark, "tone", "data")]
+        color = _color_of(panel, name) if name else TONES[getattr(mark, "tone", "data")]
         shapes += (
             _points(mark, frame, color, width, shaded)
             if isinstance(mark, Points)
             else _drawn(mark, frame, color)
         )
     return sorted(shapes, key=lambda shape: not isinstance(shape, Band))  # No band dims another's line.
+
+
+def blended(stops: Sequence[int], shares: np.ndarray) -> np.ndarray:
+    """Red, green and blue, on a last axis, at shares of the way through evenly spaced colours."""
+    channels = zip(*(stop.to_bytes(3) for stop in stops), strict=True)
+    return np.stack([np.interp(shares, np.linspace(0, 1, len(stops)), each) for each in channels], axis=-1)
+
+
+def _color_of(panel: Panel, series: str) -> int:
+    return SERIES[series_of(panel).index(series) % len(SERIES)]
 
 
 def _layer(mark: Mark) -> int:
@@ -68,7 +77,7 @@ def _layer(mark: Mark) -> int:
 
 def key(panel: Panel, name: str, x: float, y: float) -> Iterator[Shape]:
     """A series' sample in the legend, from `x` rightwards."""
-    color = SERIES[series_of(panel).index(name) % len(SERIES)]
+    color = _color_of(panel, name)
     yield Box(x, y - 2, x + 28, y + 2, color)
     if panel.y.levels:
         yield Dots(np.array([x + 14]), np.array([y]), DOT, color)
@@ -134,11 +143,8 @@ def _drawn(mark: Mark, frame: Frame, color: int) -> Iterator[Shape]:
                 yield Box(xs[at] + wall, top, right, frame.bottom, BARS)
         case Density(x, y, counts):
             depth = np.sqrt(counts.T / max(counts.max(), 1))
-            ramps = zip(*(shade.to_bytes(3) for shade in SHADES), strict=True)
-            channels = [np.interp(depth, (0, 0.5, 1), ramp) for ramp in ramps]
-            cells = np.dstack([*channels, np.full(depth.shape, 255)]).astype(np.uint8).view("<u4")[..., 0] * (
-                depth > 0
-            )
+            opaque = np.dstack([blended(SHADES, depth), np.full(depth.shape, 255)]).astype(np.uint8)
+            cells = opaque.view("<u4")[..., 0] * (depth > 0)
             columns, rows = (np.rint(edges).astype(int) for edges in (frame.x(x), frame.y(y)))
             if frame.y_span[0] < frame.y_span[1]:
                 cells, rows = cells[::-1], rows[::-1]

@@ -12,7 +12,7 @@ import PIL.ImageDraw
 
 from mlrlang.render.axes import along
 from mlrlang.render.picture.fonts import font
-from mlrlang.render.picture.marks import BARS, SERIES, SHADES, TONES
+from mlrlang.render.picture.marks import BARS, SERIES, SHADES, TONES, blended
 from mlrlang.render.picture.shapes import (
     DASH,
     DASH_GAP,
@@ -25,7 +25,6 @@ from mlrlang.render.picture.shapes import (
     Shape,
     Stroke,
     Text,
-    rgba,
 )
 
 MOST_VECTOR_DOTS = 500
@@ -72,15 +71,9 @@ def _palette() -> PIL.Image.Image:
     """Tints of each ink, and the shades of density. Full colour takes five times as long to compress."""
     inks = [*SERIES, TONES["data"], BARS]
     ramps = [((0xFFFFFF, 0), 0, 41), (SHADES, 0, 44), *(((0xFFFFFF, ink), 0.08, 21) for ink in inks)]
-    colors = [
-        np.interp(np.linspace(palest, 1, count), np.linspace(0, 1, len(stops)), channel)
-        for stops, palest, count in ramps
-        for channel in zip(*(stop.to_bytes(3) for stop in stops), strict=True)
-    ]
+    colors = np.vstack([blended(stops, np.linspace(palest, 1, count)) for stops, palest, count in ramps])
     palette = PIL.Image.new("P", (1, 1))
-    palette.putpalette(
-        np.array([np.concatenate(colors[at::3]) for at in range(3)]).T.round().astype("u1").tobytes()
-    )
+    palette.putpalette(colors.round().astype(np.uint8).tobytes())
     return palette
 
 
@@ -101,7 +94,8 @@ def lightened(shape: Shape) -> Shape:
     if not isinstance(shape, Dots) or len(shape.x) <= MOST_VECTOR_DOTS:
         return shape
     left, top, cover = _mask(shape)
-    return Image(left, top, (cover.astype("<u4") << 24 | rgba(shape.color, 0)).astype("<u4", copy=False))
+    ink = int.from_bytes(shape.color.to_bytes(3), "little")
+    return Image(left, top, (cover.astype("<u4") << 24 | ink).astype("<u4", copy=False))
 
 
 def _mask(shape: Stroke | Band | Dots) -> Mask:

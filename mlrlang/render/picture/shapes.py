@@ -59,7 +59,7 @@ class Image(NamedTuple):
     left: int
     top: int
     pixels: np.ndarray
-    """Rows of `rgba`."""
+    """Rows of little-endian uint32, whose bytes are red, green, blue and alpha."""
 
 
 class Text(NamedTuple):
@@ -82,8 +82,3 @@ class Page(NamedTuple):
     height: int
     shapes: Sequence[Shape]
     """Later ones cover earlier ones."""
-
-
-def rgba(color: int, alpha: int = 255) -> int:
-    """A pixel, whose bytes as a little-endian uint32 are red, green, blue and alpha."""
-    return int.from_bytes(color.to_bytes(3), "little") | alpha << 24
