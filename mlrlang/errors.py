@@ -36,7 +36,7 @@ class Span:
 
     @property
     def line(self) -> int:
-        return bisect(self.source.line_starts, self.start) if self.start else 1
+        return bisect(self.source.line_starts, self.start)
 
     @property
     def column(self) -> int:

@@ -102,8 +102,7 @@ def _among_neighbours(decimals: int) -> Callable[[float], str]:
 
 
 def _alone(number: float) -> str:
-    size = abs(number)
-    return _among_neighbours(_decimals(size, 4) if size % 1 else 0)(number)
+    return _among_neighbours(common_decimals([number]))(number)
 
 
 def _brief(number: float) -> str:
