@@ -42,14 +42,14 @@ class DealtDesign:
         self, task: Callable[[int, Block, Matrix, np.ndarray | None], Answer]
     ) -> Iterator[tuple[int, Answer]]:
         """One pass: each fold and `task(fold, block, [X y], weights)`, for its rows in each block."""
-        design = self.design
+        design, read = self.design, self.design.read
 
         def run(block: Block, labels: np.ndarray) -> list[tuple[int, Answer]]:
             block, sizes = block.take(np.argsort(labels, kind="stable")), np.bincount(labels)
             ends, answers = np.cumsum(sizes), []
             for fold in np.flatnonzero(sizes).tolist():
                 part = block.take(slice(ends[fold] - sizes[fold], ends[fold]))
-                answers.append((fold, task(fold, part, *design.read(part))))
+                answers.append((fold, task(fold, part, *read(part))))
             return answers
 
         # Long blocks, so that each fold's share of one is still worth a task.
