@@ -117,11 +117,7 @@ def _by_shape(text: pa.Array, mark: str, signs: Signs, weights: np.ndarray | Non
     )
     values = arrow.to_numpy(arrow.cast(arrow.from_text_bytes(ends, plain), pa.float64()))
     values = values * np.array([number.sign if number else 1 for number in found], float).take(codes)
-    if everywhere:
-        return values
-    spread = np.full(len(text), np.nan)
-    spread[readable] = values
-    return spread
+    return values if everywhere else arrow.spread(values, readable, len(text))
 
 
 def _note(shape: str, number: spelling.Number, count: int, mark: str, signs: Signs) -> None:
