@@ -56,7 +56,7 @@ def run_on_cluster(
             for answer in outcome:
                 yield position, answer
     except (OSError, distributed.KilledWorker, distributed.client.FutureCancelledError) as problem:
-        raise _lost(client, problem) from None
+        raise _lost(problem) from None
     finally:
         pending.clear()  # Dropping a future cancels it.
 
@@ -91,10 +91,10 @@ def _awaited(client: Any, future: Any) -> Any:
             if client.status == "running" and client.nthreads():
                 manned = time.monotonic()
             elif time.monotonic() - manned > IDLE_SECONDS or client.status == "closed":
-                raise _lost(client, "it has no workers") from None
+                raise _lost("it has no workers") from None
 
 
-def _lost(client: Any, cause: object) -> MlrError:
+def _lost(cause: object) -> MlrError:
     detail = (
         "its workers kept dying, perhaps for lack of memory"
         if isinstance(cause, distributed.KilledWorker)

@@ -38,6 +38,6 @@ class Shapes:
     def read(self, reader: Callable[[str], Any]) -> list[Any]:
         return [None if shape is None else reader(shape) for shape in self.spelled]
 
-    def each(self, answers: Sequence[Any] | np.ndarray, dtype: Any = None) -> np.ndarray:
+    def each(self, answers: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Each cell's answer, given one for each shape."""
-        return np.asarray(answers, dtype).take(self.codes)
+        return np.asarray(answers).take(self.codes)
