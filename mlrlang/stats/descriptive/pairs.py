@@ -51,12 +51,8 @@ def correlation_p(r: np.ndarray, n: np.ndarray) -> np.ndarray:
 
 def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> Pairs:
     """For columns of finite numbers with these moments, in a table of so many rows."""
-    size = len(known)
-    gappy = np.flatnonzero([moments.n < rows for moments in known])
+    gappy, flag = _presence(known, rows)
     centres, scales = _frame(known)
-    # Each column meets the others through their flags of presence, and all complete ones share the last.
-    flag = np.full(size, len(gappy))
-    flag[gappy] = np.arange(len(gappy))
 
     def task(sample: Sample) -> list[np.ndarray]:
         values, present = _standardised(sample.numbers, centres, scales, gappy)
@@ -97,10 +93,8 @@ class Grouped:
 
 def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence[int]) -> Grouped:
     """As `pearson`, for factors of so many levels."""
-    gappy = np.flatnonzero([moments.n < rows for moments in known])
+    gappy, flag = _presence(known, rows)
     centres, scales = _frame(known)
-    flag = np.full(len(known), len(gappy))
-    flag[gappy] = np.arange(len(gappy))
     couples = list(combinations(range(len(levels)), 2))
 
     def task(sample: Sample) -> list[Any]:
@@ -131,6 +125,17 @@ def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence
     for (a, b), table in zip(couples, totals[len(levels) :], strict=True):
         association[a, b] = association[b, a] = table.cramers_v()
     return Grouped(explained, lengths, association)
+
+
+def _presence(known: Sequence[Moments], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns with gaps, and each column's row among the flags of presence.
+
+    Each column meets the others through their flags, and all complete ones share the last row.
+    """
+    gappy = np.flatnonzero([moments.n < rows for moments in known])
+    flag = np.full(len(known), len(gappy))
+    flag[gappy] = np.arange(len(gappy))
+    return gappy, flag
 
 
 def _frame(known: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
