@@ -340,3 +340,10 @@ def test_a_long_count_is_a_column_of_its_own_unless_the_steps_are_even(tmp_path,
     assert list(read.columns.values()) == [list(range(1, 13)), values]
     read = Read(tmp_path, "x\n" + "".join(f"{n},5\n" for n in range(1, 13)))
     assert read.columns == {"x": [n + 0.5 for n in range(1, 13)]}
+
+
+@pytest.mark.parametrize("blank", ["\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}"])
+@pytest.mark.parametrize("level", ["a", "é", "東"])
+def test_a_row_of_unbreakable_blanks_is_empty_whatever_its_neighbours(tmp_path, blank, level):
+    read = Read(tmp_path, f"x,g\n1,{level}\n2,b\n{blank},{blank}\n3,b\n4,{level}\n")
+    assert list(read.columns["x"]) == [1, 2, 3, 4]

@@ -170,7 +170,7 @@ def _is_footer(cells: Sequence[str], layout: Layout) -> bool:
 def _filled(column: pa.Array) -> np.ndarray:
     ends, data = arrow.text_bytes(column)
     filled = ends[1:] > ends[:-1]
-    if len(data) and (data.min() <= ord(" ") or data.max() == 0xC2):
+    if len(data) and (data.min() <= ord(" ") or data.max() >= 0xC2):
         ends = arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]
         return ends[1:] > ends[:-1]
     return filled
