@@ -1,4 +1,4 @@
-"""A small language for multiple linear regression.
+"""mlrlang is a small language for multiple linear regression.
 
 Each name is imported when first used, so that parsing a formula loads no numeric library.
 """

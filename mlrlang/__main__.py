@@ -1,4 +1,4 @@
-"""The command line, as `python -m mlrlang`."""
+"""This module runs the command line for `python -m mlrlang`."""
 
 from mlrlang.cli import main
 

@@ -1,4 +1,4 @@
-"""The one kind of error that users see, and the place in their text that it points to."""
+"""This module defines the one kind of error that users see, and the place in their text that it points to."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Source:
-    """Text as the user gave it. `name` is its file, if it has one."""
+    """A `Source` is text as the user gave it. `name` is its file, if it has one."""
 
     text: str = field(repr=False)
     name: str | None = None
 
     @cached_property
     def line_starts(self) -> list[int]:
-        """The position in the text at which each line starts."""
+        """List the position in the text at which each line starts."""
         return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
 
 
 @dataclass(frozen=True)
 class Span:
-    """The characters `start` up to `end` of a source."""
+    """A `Span` covers the characters of a source from `start` up to `end`."""
 
     source: Source = field(repr=False)
     start: int
@@ -33,22 +33,22 @@ class Span:
 
     @property
     def text(self) -> str:
-        """The part of the source that it covers."""
+        """Return the part of the source that the span covers."""
         return self.source.text[self.start : self.end]
 
     @property
     def line(self) -> int:
-        """The line on which it starts, counted from 1."""
+        """Return the line on which the span starts, counted from 1."""
         return bisect(self.source.line_starts, self.start)
 
     @property
     def column(self) -> int:
-        """The column at which it starts, counted from 1."""
+        """Return the column at which the span starts, counted from 1."""
         return self.start - self.source.text.rfind("\n", 0, self.start)
 
 
 class MlrError(Exception):
-    """A mistake in a script or its data: the cause in `message`, what to do about it in `hint`."""
+    """An `MlrError` is a mistake in a script or its data. `message` names the cause and `hint` the cure."""
 
     def __init__(self, code: str, message: str, hint: str | None = None, span: Span | None = None) -> None:
         super().__init__(message)
@@ -60,16 +60,16 @@ class MlrError(Exception):
 
     @property
     def line(self) -> int | None:
-        """The line of the fault, counted from 1, if it has a place."""
+        """Return the line of the fault, counted from 1, if it has a place."""
         return self.span.line if self.span else None
 
     @property
     def column(self) -> int | None:
-        """The column of the fault, counted from 1, if it has a place."""
+        """Return the column of the fault, counted from 1, if it has a place."""
         return self.span.column if self.span else None
 
     def at(self, span: Span | None) -> MlrError:
-        """This error, pointing at `span` unless it already points somewhere."""
+        """Return this error, pointing at `span` unless it already points somewhere."""
         self.span = self.span or span
         return self
 
@@ -81,7 +81,7 @@ class MlrError(Exception):
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is most likely a slip for, if any is near."""
+    """Find the choice that `word` is most likely a slip for, if any is near."""
     from difflib import get_close_matches
 
     folded = {choice.casefold(): choice for choice in choices}
@@ -90,5 +90,5 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 
 def cause_of(problem: Exception) -> str:
-    """The system's words for a failure, to follow a colon: 'permission denied'."""
+    """Return the system's words for a failure, such as 'permission denied', to follow a colon."""
     return (getattr(problem, "strerror", None) or str(problem)).lower()

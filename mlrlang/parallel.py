@@ -1,4 +1,4 @@
-"""One job an item on every core, with the answers in order so that sums repeat to the last digit."""
+"""This module runs jobs on every core, and keeps their answers in order so that sums repeat exactly."""
 
 from __future__ import annotations
 
@@ -53,7 +53,10 @@ def single_threaded_blas() -> Iterator[None]:
 def ordered_map(
     job: Callable[[Item], Answer], items: Iterable[Item], threads: int = CORES
 ) -> Iterator[Answer]:
-    """Like `map`. Only a few answers wait at any time, so memory stays flat."""
+    """Run a job on each item, on threads, and yield the answers in the items' order.
+
+    Only a few answers wait at any time, so memory stays flat.
+    """
     rest = iter(items)
     first = list(islice(rest, min(2, threads)))
     items = chain(first, rest)
@@ -77,5 +80,5 @@ def ordered_map(
 
 
 def added(answers: Iterable[Sequence[Any]]) -> Sequence[Any]:
-    """The sums, place by place, of answers that each have several parts."""
+    """Add up, place by place, answers that each have several parts."""
     return reduce(lambda total, part: [a + b for a, b in zip(total, part, strict=True)], answers)

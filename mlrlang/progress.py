@@ -1,4 +1,4 @@
-"""Long jobs say how far they are here. Whoever owns the terminal may listen; by default nobody does."""
+"""This module lets long jobs say how far they are. Whoever owns the terminal may listen."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Counts, lists and names as messages spell them."""
+"""This module spells counts, lists and names for messages."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from itertools import islice
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """Writes a count with its noun: '1 row', '1,200 rows'."""
+    """Write a count with its noun: '1 row', '1,200 rows'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
-    """Writes 'a, b and c', or 'a, b and 7 more'. Give `total` when `items` are only the first few."""
+    """Write 'a, b and c', or 'a, b and 7 more'. Give `total` when `items` are only the first few."""
     rest = iter(items)
     words = [str(item) for item in islice(rest, most)]
     more = sum(1 for _ in rest) if total is None else total - len(words)
@@ -22,18 +22,18 @@ def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> 
 
 
 def either(words: Iterable[str]) -> str:
-    """Writes alternatives: 'a, b or c'."""
+    """Write alternatives: 'a, b or c'."""
     *first, last = words
     return f"{', '.join(first)} or {last}" if first else last
 
 
 def numbered(noun: str, numbers: Iterable[object], count: int) -> str:
-    """Writes 'row 3', or 'rows 3, 5 and 7 more'. `numbers` are the first few of `count`."""
+    """Write 'row 3', or 'rows 3, 5 and 7 more'. `numbers` are the first few of `count`."""
     return f"{noun if count == 1 else noun + 's'} {listed(numbers, total=count)}"
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
-    """Adds an underscore to each repeated name, for a table that mixes our fields with the user's."""
+    """Add an underscore to each repeated name, for a table that mixes our fields with the user's."""
     taken: dict[str, None] = {}
     for name in names:
         while name in taken:
@@ -43,11 +43,11 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether the name can be typed without backticks."""
+    """Say whether the name can be typed without backticks."""
     rest = name.removeprefix(".")
     return not rest.startswith(".") and rest.replace(".", "_").isidentifier()
 
 
 def quote_name(name: str) -> str:
-    """Writes a name as it must be typed."""
+    """Write a name as it must be typed."""
     return name if is_plain_name(name) else "`" + name.replace("`", "``") + "`"
