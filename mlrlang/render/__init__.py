@@ -1,4 +1,4 @@
-"""A result or an error as text, JSON, Markdown or HTML. Each format is imported when first asked for."""
+"""This package writes results and errors for people and programs. Each format is imported when asked for."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from mlrlang.errors import MlrError
 from mlrlang.result import Result
 
 FORMATS = ("text", "json", "markdown")
-"""Those of the command line. `render` also takes "html", for a notebook."""
+"""The command line offers these formats. `render` also takes "html", for a notebook."""
 
 
 def render(result: Result, format: str = "text", *, width: int = 80, color: bool = False) -> str:
-    """Writes a result, with no line end after it. It is empty if there is nothing to say."""
+    """Write a result, with no line end after it. It is empty if there is nothing to say."""
     return "".join(render_pieces(result, format, width=width, color=color))
 
 
 def render_pieces(
     result: Result, format: str = "text", *, width: int = 80, color: bool = False
 ) -> Iterator[str]:
-    """Yields a result a piece at a time, so that JSON of any length is written in little memory."""
+    """Yield a result a piece at a time, so that JSON of any length is written in little memory."""
     if format == "json":
         from mlrlang.render.jsonline import result_json
 
@@ -49,7 +49,7 @@ def render_error(
     width: int = 80,
     color: bool = False,
 ) -> str:
-    """Writes an error. `command` and `line` are those of the statement; Markdown gets plain text."""
+    """Write an error. `command` and `line` are those of the statement; Markdown gets plain text."""
     if format == "json":
         from mlrlang.render.jsonline import error_json
 

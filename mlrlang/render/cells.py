@@ -1,4 +1,4 @@
-"""The cells of a table as text, each in the style of its column."""
+"""This module writes the cells of a table as text, each in the style of its column."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _WHOLE_PART = "(<>-0123456789,"
 
 
 def plain_cells(column: Any) -> list[Any]:
-    """Gives a list or an array as Python's own values, with None for missing."""
+    """Return a list or an array as Python's own values, with None for missing."""
     cells = column.tolist() if hasattr(column, "tolist") else column
     if hasattr(column, "dtype") and column.dtype.kind in "iub":
         return cells
@@ -27,7 +27,7 @@ def plain_cells(column: Any) -> list[Any]:
 
 
 def plain(cell: Any) -> Any:
-    """Gives one cell as Python's own value, with None for missing."""
+    """Return one cell as Python's own value, with None for missing."""
     if hasattr(cell, "tolist"):
         cell = cell.tolist()
     return cell if cell == cell else None
@@ -46,7 +46,7 @@ _STYLES: dict[str, Callable[[float], str]] = {
 
 
 def written_cells(cells: Iterable[Any], style: str = "number", decimals: int | None = None) -> list[str]:
-    """Writes plain cells. In the style "number" they have `decimals` in common, if that is given."""
+    """Write plain cells. In the style "number" they have `decimals` in common, if that is given."""
     write = _STYLES[style]
     if decimals is not None and style == "number":
         write = digits.among_neighbours(decimals)
@@ -54,7 +54,7 @@ def written_cells(cells: Iterable[Any], style: str = "number", decimals: int | N
 
 
 def written(cell: Any, style: str = "number", decimals: int | None = None) -> str:
-    """Writes one plain cell."""
+    """Write one plain cell."""
     return written_cells((cell,), style, decimals)[0]
 
 
@@ -73,14 +73,14 @@ def _word(cell: Any, style: str) -> str:
 
 
 def to_decimals(cell: Any, decimals: int) -> str:
-    """Writes a cell with exactly so many decimals, if it is a number that has a fraction."""
+    """Write a cell with exactly so many decimals, if it is a number that has a fraction."""
     if type(cell) is not float or not isfinite(cell):
         return written(cell)
     return digits.fixed(cell, decimals) if decimals <= MOST_DECIMALS else f"{cell:.2e}"
 
 
 def typeset(number: str) -> str:
-    """Gives a number a real minus sign, and blanks as wide as digits to keep its decimal point in line."""
+    """Give a number a real minus sign, and blanks as wide as digits to keep its decimal point in line."""
     text = number.rstrip(" ")
     blanks = len(number) - len(text)
     point = "\N{PUNCTUATION SPACE}" if blanks and "." not in text else ""
@@ -88,7 +88,7 @@ def typeset(number: str) -> str:
 
 
 def aligned(texts: list[str]) -> list[str]:
-    """Adds blanks after numbers, so that set to the right their decimal points line up."""
+    """Add blanks after numbers, so that set to the right their decimal points line up."""
     if not "".join(texts).strip(_WHOLE_PART):
         return texts
     tails = [len(text.lstrip(_WHOLE_PART)) for text in texts]

@@ -1,4 +1,4 @@
-"""A table or a report as the bytes of a document, in the format that a file's ending names."""
+"""This module writes a table or a report as a document, in the format that a file's ending names."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from mlrlang.render.layout import Report
 from mlrlang.render.sheet import Sheet
 
 MOST_CELLS = {".md": 1_000_000, ".tex": 1_000_000, ".html": 1_000_000, ".docx": 50_000}
-"""The endings of a table's document, each with the most cells that it may have."""
+"""A table's document may have these endings, each with at most so many cells."""
 
 
 def check_size(name: str, cells: int, ending: str) -> None:
-    """Refuses a table that is too large for a document, before any of it is laid out."""
+    """Refuse a table that is too large for a document, before any of it is laid out."""
     if cells > MOST_CELLS[ending]:
         message = f"{name} has {cells:,} cells, and a {ending} table may have {MOST_CELLS[ending]:,}"
         raise MlrError("limit", message, "export it as .csv, .xlsx or .parquet")
 
 
 def table_document(sheet: Sheet, ending: str) -> bytes:
-    """Writes one table with all its rows and columns."""
+    """Write one table with all its rows and columns."""
     if ending == ".docx":
         from mlrlang.render.word import table_word
 
@@ -33,7 +33,7 @@ def table_document(sheet: Sheet, ending: str) -> bytes:
 
 
 def report_document(report: Report, ending: str) -> bytes:
-    """Writes a report for Word, or else as a web page."""
+    """Write a report for Word, or else as a web page."""
     if ending == ".docx":
         from mlrlang.render.word import report_word
 

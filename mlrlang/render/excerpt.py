@@ -1,4 +1,4 @@
-"""An error as text: the cause, the source with the span marked, and what to type instead."""
+"""This module writes an error as text: the cause, the source with the span marked, and what to type."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from mlrlang.render.terminal import cells, hanging, head, painted, visible
 
 
 def error_text(error: MlrError, width: int, color: bool) -> str:
-    """Writes an error for the terminal, with a mark under the words at fault."""
+    """Write an error for the terminal, with a mark under the words at fault."""
     first, *rest = hanging("error: ", error.message, width)
     lines = [painted("error", "bold red", color) + painted(f": {first}", "bold", color)]
     lines += [painted(line, "bold", color) for line in rest]
@@ -30,7 +30,7 @@ def error_text(error: MlrError, width: int, color: bool) -> str:
 
 
 def _window(span: Span, width: int) -> tuple[str, str, str]:
-    """What stands before, in and after the span on its first line, cut to fit around its start."""
+    """Return what stands before, in and after the span on its first line, cut to fit around its start."""
     text = span.source.text
     start = span.start - span.column + 1
     line = text[start:].partition("\n")[0].rstrip("\r")

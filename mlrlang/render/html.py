@@ -1,4 +1,4 @@
-"""Results as HTML: one as a fragment for a notebook, or many as a page that needs no other file."""
+"""This module writes HTML: one result as a fragment for a notebook, or many as a self-contained page."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ from mlrlang.render.vocabulary import VERDICTS
 from mlrlang.result import Result
 
 PAGE_LETTERS = 115
-"""About as many as fit across a printed page."""
+"""About so many letters fit across a printed page."""
 MOST_PANELS = 12
 
 
 def _pieces(sheet: Sheet, every_column: bool) -> tuple[list[Sheet], str]:
-    """Tables that each fit the page, and what to say of anything left out."""
+    """Split a table into pieces that each fit the page, and say what was left out."""
     panels = paged(sheet, [PAGE_LETTERS]) if every_column else panels_of(sheet, PAGE_LETTERS, MOST_PANELS)
     pieces = [replace(sheet, columns=[column for column, _ in panel]) for panel in panels]
     return pieces, "" if every_column else left_out(sheet, panels)
 
 
 def _terms(equation: str) -> list[str]:
-    """Each with its sign, so that a line breaks only between them."""
+    """Split an equation into terms, each with its sign, so that a line breaks only between them."""
     return [
         re.sub(r"^-|(?<== )-(?=\d)", "\N{MINUS SIGN}", term) for term in re.split(BEFORE_A_SIGN, equation)
     ]
@@ -68,15 +68,15 @@ def _templates() -> jinja2.Environment:
 
 
 def result_html(result: Result) -> str:
-    """Writes a fragment with its own styles, for a notebook."""
+    """Write a fragment with its own styles, for a notebook."""
     return _templates().get_template("fragment.html").render(result=result)
 
 
 def table_html(sheet: Sheet) -> str:
-    """Writes a page that holds one table."""
+    """Write a page that holds one table."""
     return _templates().get_template("table.html").render(sheet=sheet)
 
 
 def report_html(report: Report) -> str:
-    """Writes a report as a page that has no scripts and loads no other file."""
+    """Write a report as a page that has no scripts and loads no other file."""
     return _templates().get_template("report.html").render(report=report)

@@ -1,4 +1,4 @@
-"""A result or an error as one line of JSON, with every row and every digit."""
+"""This module writes a result or an error as one line of JSON, with every row and every digit."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _json(value: Any) -> str:
 
 
 def result_json(result: Result) -> Iterator[str]:
-    """Yields a result as one line of JSON, in pieces, so that a long table need not be held."""
+    """Yield a result as one line of JSON, in pieces, so that a long table need not be held."""
     yield (
         _json({"command": result.command, "line": result.line, "values": result.values})[:-1]
         + ', "tables": {'
@@ -62,7 +62,7 @@ def _pieces(grid: Grid) -> Iterator[str]:
 
 
 def _rows(block: Cells) -> str:
-    """Objects with commas between them, put together from whole columns."""
+    """Write a block's rows as JSON objects with commas between them, working a column at a time."""
     count, stride = len(next(iter(block.values()))), 2 * len(block)
     parts = [b""] * (count * stride)
     for position, (name, column) in enumerate(block.items()):
@@ -72,7 +72,7 @@ def _rows(block: Cells) -> str:
 
 
 def _column(column: Any) -> list[bytes]:
-    """Each cell as JSON. orjson writes an array of doubles many times faster than `repr` does."""
+    """Write each cell as JSON. orjson writes an array of doubles many times faster than `repr` does."""
     if hasattr(column, "dtype") and column.dtype.kind in "fiub":
         import numpy as np
         import orjson
@@ -90,7 +90,7 @@ def _column(column: Any) -> list[bytes]:
 
 
 def error_json(error: MlrError, command: str | None, line: int | None) -> str:
-    """Writes the line of a statement that failed."""
+    """Write the line of a statement that failed."""
     fields = {name: getattr(error, name) for name in ("code", "message", "hint", "line", "column")}
     if error.span and error.span.source.name:
         fields["file"] = error.span.source.name

@@ -1,4 +1,4 @@
-"""Columns' labels in place of their names, in the names of terms and on plots."""
+"""This module puts columns' labels in place of their names, in the names of terms and on plots."""
 
 from __future__ import annotations
 
@@ -14,16 +14,19 @@ if TYPE_CHECKING:
 _POWERS = {"2": "²", "3": "³"}
 _LEVEL = r"\[(?P<level>.*?)\](?=:|$)"
 _KEPT = r'"[^"]*"|\[.*?\](?=:|$)|(?<= = ).*'
-"""A text in quotes, a level in brackets, or the value in `x = value`: none of these names a column."""
+"""This matches what names no column: a text in quotes, a level in brackets, or the value in `x = value`."""
 
 
 class Labels:
-    """Rewrites texts that mention columns. A name may be its own label, to shield it from a shorter one."""
+    """`Labels` rewrites texts that mention columns.
+
+    A name that is its own label is shielded from shorter names.
+    """
 
     def __init__(self, labels: Mapping[str, str]) -> None:
         self._labels = labels
         self.used: dict[str, str] = {}
-        """The labels that it has put in so far."""
+        """These labels have been put in so far."""
 
     @cached_property
     def _mention(self) -> re.Pattern[str]:
@@ -31,11 +34,11 @@ class Labels:
         return re.compile(rf"`(?P<quoted>{names})`|(?<![\w.])(?P<bare>{names})(?![\w(]|\.\w)|{_KEPT}|`[^`]*`")
 
     def text(self, text: str) -> str:
-        """Puts each column's label in place of its name: 'log(wage)' becomes 'log(Hourly wage)'."""
+        """Put each column's label in place of its name: 'log(wage)' becomes 'log(Hourly wage)'."""
         return self._mention.sub(self._label, text) if self._labels else text
 
     def term(self, name: str) -> str:
-        """As `text` for a coefficient. One with a label is set as prose: 'Region: North × Age'."""
+        """Relabel a coefficient's name. If it has a label, it is set as prose: 'Region: North × Age'."""
         if self.text(name) == name:
             return name
         parts = re.findall(r"(?:\[.*?\](?=:|$)|`[^`]*`|\([^()]*\)|[^:])+", name)
@@ -44,7 +47,7 @@ class Labels:
         return " × ".join(map(self._part, parts))
 
     def plot(self, plot: Plot) -> Plot:
-        """Relabels a plot's title, axes and legends."""
+        """Relabel a plot's title, axes and legends."""
         if not self._labels:
             return plot
         panels = [
@@ -77,7 +80,7 @@ class Labels:
         return f"{self.text(factor)}: {level['level']}"
 
     def _axis(self, axis: Axis) -> Axis:
-        """An axis with levels and no name of its own lists terms."""
+        """Relabel an axis. One that has levels and no name of its own lists terms, which are relabelled."""
         if axis.label:
             return replace(axis, label=self.text(axis.label))
         return replace(axis, levels=list(map(self.text, axis.levels)))

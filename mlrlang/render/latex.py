@@ -1,4 +1,4 @@
-"""A table as LaTeX, to `\\input` into a paper. It needs booktabs, and longtable to break pages."""
+"""This module writes a table to `\\input` into a paper. It needs booktabs, and longtable to break pages."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from mlrlang.render.sheet import Sheet, SheetColumn
 from mlrlang.render.terminal import cells, wrapped, wrapped_name
 
 PAGE_LETTERS = (68, 78, 87)
-"""How many fit across a standard class's page in small type, in a footnote's, and in a superscript's."""
+"""So many letters fit across a standard page in small, footnote and superscript type."""
 PAGE_LINES = 44
 """A table with more lines is set with longtable."""
 _AS_A_TABLE = r"\expandafter\def\csname @captype\endcsname{table}"
-"""It lets a caption be numbered among the paper's tables, inside a float or outside."""
+"""This lets a caption be numbered among the paper's tables, inside a float or outside."""
 _FEW_COLUMNS = 12
 _END = r" \\"
 _SIZES = (r"\small\tabcolsep=4pt", r"\footnotesize\tabcolsep=3pt", r"\scriptsize\tabcolsep=2pt", r"\tiny")
-"""The last is only for a table whose letters turn out much wider than is usual."""
+"""These sizes are tried in turn. The last is only for letters that turn out much wider than is usual."""
 _NUMBER = re.compile(r"(\(?)(<?-?[\d,]+(?:\.\d+)?)(?:e([-+]\d+))?(\)?)(\**)( *)")
 _WITHOUT_LONGTABLE = r"""\ifdefined\longtable\def\mlrwidest#1{#1\kill}\else\def\mlrwidest#1{}\def\endhead{}
   \newenvironment{longtable}{\noindent\tabular}{\endtabular}\fi"""
@@ -28,7 +28,7 @@ _WITHOUT_LONGTABLE = r"""\ifdefined\longtable\def\mlrwidest#1{#1\kill}\else\def\
 
 
 def table_latex(sheet: Sheet) -> str:
-    """Writes a table that takes the largest type in which it fits the line, as TeX itself measures it.
+    """Write a table that takes the largest type in which it fits the line, as TeX itself measures it.
 
     Columns that would not fit even in the smallest continue in a second table below.
     """
@@ -92,7 +92,7 @@ def _piece(sheet: Sheet, panel: Panel, sizes: Sequence[str]) -> Iterator[str]:
 
 
 def _widest_rows(panel: Panel) -> list[int]:
-    """The rows that may set some column's width."""
+    """Find the rows that may set some column's width."""
     rows: set[int] = set()
     for column, width in panel:
         if column.numeric:
@@ -105,7 +105,7 @@ def _widest_rows(panel: Panel) -> list[int]:
 
 
 def _digit_widths(text: str) -> int:
-    """About how many digits a text is as wide as. Capitals are half as wide again, and some twice."""
+    """Estimate a text's width in digits. Capitals are half as wide again, and M and W twice."""
     return round(cells(text) + sum(1 if letter in "MW" else 0.45 for letter in text if letter.isupper()))
 
 
@@ -131,7 +131,7 @@ def _stacked(lines: Sequence[str], side: str, level_with: str) -> str:
 
 
 def _number(cell: str) -> str:
-    """With a real minus sign and raised stars, and its decimal point kept in line."""
+    """Set a number with a real minus sign and raised stars, and keep its decimal point in line."""
     found = _NUMBER.fullmatch(cell)
     if not found:
         return escaped(cell.strip())

@@ -1,4 +1,4 @@
-"""Users' text as LaTeX, in letters that pdflatex can set with no package loaded."""
+"""This module writes users' text as LaTeX, in letters that pdflatex can set with no package loaded."""
 
 from __future__ import annotations
 
@@ -42,20 +42,20 @@ _CYRILLIC = {
     for capital, slot in zip(capitals, slots, strict=True)
     for letter, shift in ((capital, 0), (capital.lower(), to_small))
 }
-"""Where each letter is in the AMS's Cyrillic font, which every TeX installation has."""
+"""This says where each letter is in the AMS's Cyrillic font, which every TeX installation has."""
 _CYRILLIC_ACCENTS = {"\u0308": r"\accent32", "\u0301": r"\accent38", "\u0306": r"\accent64"}
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0306\u0308\u0323", "`'^~u\"d", strict=True))
 _CYRILLIC_FONT = r"\DeclareFontFamily{U}{mlrcyr}{}\DeclareFontShape{U}{mlrcyr}{m}{n}{<->wncyr10}{}"
 
 
 def escaped(text: str) -> str:
-    """Makes text safe to stand in a cell, so that none of it is read as a command."""
+    """Make text safe to stand in a cell, so that none of it is read as a command."""
     composed = unicodedata.normalize("NFC", text)
     return composed.translate(_ESCAPES).replace("--", "-{}-").replace("--", "-{}-")
 
 
 def definitions(text: str) -> Iterator[str]:
-    """Yields lines that teach pdflatex the letters of `text`, unless the paper's own fonts have them.
+    """Yield lines that teach pdflatex the letters of `text`, unless the paper's own fonts have them.
 
     The table keeps its words as they were typed, and XeLaTeX and LuaLaTeX take no notice of these lines.
     """
@@ -78,7 +78,7 @@ def definitions(text: str) -> Iterator[str]:
 
 
 def beyond_pdflatex(text: str) -> bool:
-    """Tells whether some letters are of a script that it has no font for."""
+    """Say whether some letters are of a script that pdflatex has no font for."""
     return any(letter > "\u024f" and letter.isalpha() and not _drawn(letter) for letter in set(text))
 
 
@@ -87,7 +87,9 @@ def _base(letter: str) -> str:
 
 
 def _drawn(letter: str) -> str | None:
-    """The letter without its accents, in a font that has it, under those of them that TeX knows."""
+    """Write the LaTeX that draws a letter, with those of its accents that TeX knows, or None if no font has
+    it.
+    """
     base, parts = _base(letter), unicodedata.normalize("NFKD", letter)
     if parts.isascii():
         return escaped(parts)

@@ -1,4 +1,4 @@
-"""The parts of a result in the order that people read them. Every format but JSON prints these."""
+"""This module puts a result's parts in the order that people read them, for every format but JSON."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from mlrlang.render.terminal import visible
 from mlrlang.result import Note, Result
 
 EQUATION_CHARACTERS = 300
-"""Past this, the table of coefficients says it better."""
+"""A longer equation is left out, since the table of coefficients says it better."""
 BEFORE_A_SIGN = r" (?=[-+−] )"
-"""Where an equation or a formula is best broken."""
+"""An equation or a formula is best broken here."""
 FIGURES_A_LINE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Prose:
-    """Words that stand by themselves. A point is one of a list."""
+    """`Prose` is words that stand by themselves. A point is one item of a list."""
 
     kind: Literal["title", "paragraph", "point", "verbatim", "equation"]
     text: str
@@ -30,15 +30,15 @@ class Prose:
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """A block of a result's numeric values."""
+    """`Figures` is a block of a result's numeric values."""
 
     lines: Sequence[Sequence[tuple[str, str]]]
-    """Labels, each with its value."""
+    """Each line holds pairs of a label and its value."""
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """The part of a document that shows a plot."""
+    """A `Picture` is the part of a document that shows a plot."""
 
     plot: Any
 
@@ -48,7 +48,7 @@ Part = Prose | Sheet | Figures | Picture | Note
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A document of many results: an opening for the reader, and then the steps under their headings."""
+    """A `Report` is a document of many results: an opening, and then the steps under their headings."""
 
     title: str
     opening: Sequence[Result]
@@ -57,7 +57,7 @@ class Report:
 
 
 def parts_of(result: Result, filed_plots: bool = False, keyed: bool = False) -> Iterator[Part]:
-    """Yields a result's parts. Their text has no control characters, but is not escaped for a format.
+    """Yield a result's parts. Their text has no control characters, but is not escaped for a format.
 
     `keyed` is as for `sheet_of`.
     """
@@ -113,7 +113,7 @@ def _figure_names(result: Result) -> Sequence[Sequence[str]]:
 
 
 def _figures(result: Result) -> Iterator[Part]:
-    """Numbers stand in one aligned block. Words, such as a formula, each get a paragraph after it."""
+    """Yield a result's numbers as one aligned block, and then a paragraph for each value that is words."""
     lines, sentences = [], []
     for names in _figure_names(result):
         line = []

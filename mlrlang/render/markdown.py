@@ -1,4 +1,4 @@
-"""A result as Markdown with pipe tables, in which users' text stays text."""
+"""This module writes a result as Markdown with pipe tables, in which users' text stays text."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def escaped(text: str) -> str:
-    """Puts a backslash before whatever would be read as markup."""
+    """Put a backslash before whatever would be read as markup."""
     return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def result_markdown(result: Result, width: int) -> str:
-    """Writes a result as Markdown. `width` is that of its plots, which are drawn with letters."""
+    """Write a result as Markdown. `width` is that of its plots, which are drawn with letters."""
     return "\n\n".join(_part(part, width) for part in parts_of(result))
 
 
@@ -52,7 +52,7 @@ def _fenced(text: str) -> str:
 
 
 def table_markdown(sheet: Sheet) -> str:
-    """Writes a pipe table, with its title and remarks."""
+    """Write a pipe table, with its title and remarks."""
     rows = [[escaped(column.heading.rstrip()) for column in sheet.columns]]
     body = sheet.rows
     for position in range(len(body) + 1):

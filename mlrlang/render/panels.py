@@ -1,4 +1,4 @@
-"""Fit a table to a width: give up spare columns, wrap words, and continue the rest below."""
+"""This module fits a table to a width: it gives up spare columns, wraps words, and continues below."""
 
 from __future__ import annotations
 
@@ -13,18 +13,21 @@ from mlrlang.wording import counted, listed
 
 GAP = 2
 NARROWEST_WORDS = 18
+"""A column of words is wrapped to this width before another panel is started."""
+NARROWEST_COLUMN = 6
+"""A column of words is never wrapped to less, even if its panel then overflows."""
 
 Panel = list[tuple[SheetColumn, int]]
-"""Columns that stand side by side, each with its width."""
+"""A panel holds columns that stand side by side, each with its width."""
 
 
 def total_width(widths: Sequence[int], gap: int = GAP) -> int:
-    """Adds up the widths of columns that stand side by side."""
+    """Add up the widths of columns that stand side by side."""
     return sum(widths) + gap * (len(widths) - 1)
 
 
 def _trimmed(sheet: Sheet, width: int) -> list[SheetColumn]:
-    """The fullest form that fits: as it is, with decimal points out of line, or less spare columns."""
+    """Return the columns as they are if they fit, else with decimal points out of line, else less spares."""
 
     def fits(columns: Sequence[SheetColumn]) -> bool:
         first, *rest = (column.width for column in columns)
@@ -46,7 +49,7 @@ def _flush(column: SheetColumn) -> SheetColumn:
 
 
 def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
-    """Shares the columns among at most `most` panels. Each starts with those that name the rows."""
+    """Share the columns among at most `most` panels. Each starts with those that name the rows."""
     columns = _trimmed(sheet, width)
     squeezed = all(column.numeric for column in columns[1:])  # That is better than a second panel.
     if total_width([column.width for column in columns], 1 if squeezed else GAP) <= width:
@@ -68,16 +71,17 @@ def panels_of(sheet: Sheet, width: int, most: int) -> list[Panel]:
     for group in groups:
         widths = [min(column.width, width) for column in group]
         wordy = [position for position, column in enumerate(group) if not column.numeric]
-        while (
-            total_width(widths) > width and wordy and widths[widest := max(wordy, key=widths.__getitem__)] > 6
-        ):
-            widths[widest] -= 1
+        while wordy and total_width(widths) > width:
+            longest = max(wordy, key=widths.__getitem__)
+            if widths[longest] <= NARROWEST_COLUMN:
+                break
+            widths[longest] -= 1
         panels.append(list(zip(group, widths, strict=True)))
     return panels
 
 
 def paged(sheet: Sheet, widths: Sequence[int]) -> list[Panel]:
-    """Fits every column to a page, at the first of `widths` that needs no second panel, or else the last.
+    """Fit every column to a page, at the first of `widths` that needs no second panel, or else the last.
 
     A heading may wrap, and a column with nothing but missing values is left out.
     """
@@ -94,7 +98,7 @@ def paged(sheet: Sheet, widths: Sequence[int]) -> list[Panel]:
 
 
 def _run_on(names: SheetColumn, width: int) -> tuple[SheetColumn, int]:
-    """A long name runs on beside the standard errors, which then stay right under their estimates."""
+    """Let a long name run on beside the standard errors, which then stay right under their estimates."""
     cells = list(names.cells)
     for row, (name, below) in enumerate(pairwise(names.cells)):
         if name and not below:
@@ -104,7 +108,7 @@ def _run_on(names: SheetColumn, width: int) -> tuple[SheetColumn, int]:
 
 
 def left_out(sheet: Sheet, panels: Sequence[Panel]) -> str:
-    """Writes a sentence on the columns that do not show, if there are any."""
+    """Write a sentence on the columns that do not show, if there are any."""
     shown = {column.field for panel in panels for column, _ in panel}
     absent = [column.heading or column.field for column in sheet.columns if column.field not in shown]
     what = listed(absent, 7) if len(absent) <= 7 else counted(len(absent), "more column")

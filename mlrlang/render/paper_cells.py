@@ -1,4 +1,4 @@
-"""The cells of a paper's table: estimates with their stars, over their standard errors."""
+"""This module writes the cells of a paper's table: estimates with stars, over their standard errors."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mlrlang.result import Estimate, Grid
 def paper_cells(
     columns: Mapping[str, Sequence[Any]], stars: Sequence[float], asked: int | None
 ) -> tuple[dict[str, list[str]], set[int]]:
-    """Writes each column, and finds the rows that are followed by one of standard errors.
+    """Write each column, and find the rows that are followed by one of standard errors.
 
     `asked` is the decimals that the user wants. What a model lacks is left blank.
     """
@@ -43,26 +43,26 @@ def paper_cells(
 
 
 def _figure(cell: Any, asked: int | None) -> str:
-    """Three digits, or three decimals of a share such as R² unless that would round it to zero."""
+    """Write a figure to three digits. A share such as R² gets three decimals, or more if it would read 0."""
     if type(cell) is float and asked is None:
         asked = decimal_place(cell, 3) if abs(cell) >= 1 else max(decimal_place(round(cell, 12), 1), 3)
     return "" if cell is None else to_decimals(cell, max(asked or 0, 0))
 
 
 def paper_footer(grid: Grid) -> str:
-    """Adds the key to the stars to the table's own footer."""
+    """Add the key to the stars to the table's own footer."""
     levels = sorted(grid.stars or (), reverse=True)
     key = ", ".join(f"{'*' * count} p < {level:g}" for count, level in enumerate(levels, 1))
     return f"{grid.footer or ''} {key}".strip()
 
 
 def overhanging(text: str) -> str:
-    """Adds blanks, so that set to the right the last digits line up and stars and brackets stand beyond."""
+    """Add blanks, so that set to the right the last digits line up and stars and brackets stand beyond."""
     return text + " " * (3 - len(text) + len(text.rstrip("*)")))
 
 
 def _starred(estimate: Estimate, decimals: int, levels: Sequence[float]) -> tuple[str, str]:
-    """Writes the value with a star for each level that p is under, and its standard error in brackets."""
+    """Write the value with a star for each level that p is under, and its standard error in brackets."""
     value, se, p = map(plain, estimate)
     stars = "" if p is None else "*" * sum(p < level for level in levels)
     return to_decimals(value, decimals) + stars, "" if se is None else f"({to_decimals(se, decimals)})"

@@ -1,4 +1,4 @@
-"""A table made ready for any format: which rows and columns show, under what headings, with what digits."""
+"""This module readies a table for any format: its rows and columns that show, its headings and digits."""
 
 from __future__ import annotations
 
@@ -28,36 +28,36 @@ FIRST_LEVELS = 5
 MOST_KEYED = 12
 """More labels than this would make a wall of text under a table."""
 _TERMS = ("name", "term", "")
-"""The fields whose cells name columns or terms."""
+"""The cells of these fields name columns or terms."""
 _LEVEL = re.compile(r"\[.*?\](?=:|$)")
 
 
 class SheetColumn(NamedTuple):
-    """A column of a table, with its cells as they print."""
+    """A `SheetColumn` is a column of a table, with its cells as they print."""
 
     field: str
     heading: str
     cells: Sequence[str]
     numeric: bool
-    """Set to the right. Blanks after a cell bring its decimal point into line."""
+    """A numeric column is set to the right. Blanks after a cell bring its decimal point into line."""
     width: int
 
     @classmethod
     def of(cls, field: str, heading: str, cells: Sequence[str], numeric: bool) -> SheetColumn:
-        """Makes a column that is as wide as its widest text."""
+        """Make a column that is as wide as its widest text."""
         return cls(field, heading, cells, numeric, widest([heading, *cells]))
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A table whose rows, headings and digits are settled, for any format to set."""
+    """A `Sheet` is a table whose rows, headings and digits are settled, for any format to set."""
 
     name: str
     title: str | None
     columns: Sequence[SheetColumn]
     rules: Sequence[int]
     gaps: Mapping[int, str]
-    """What to say, before the row at each position, about the rows left out there."""
+    """Before the row at each of these positions stand words about the rows left out there."""
     footer: str | None
     spare: Sequence[str]
     paper: bool
@@ -65,18 +65,18 @@ class Sheet:
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
-        """The cells, row by row."""
+        """Return the cells, row by row."""
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
     @property
     def rest(self) -> str:
-        """The words that say how to get what was left out."""
+        """Return the words that say how to get what was left out."""
         name = "data" if self.name == "rows" else self.name  # What `show` prints is only the start of it.
         return f'For all of it: export {name} "{name}.csv"'
 
 
 def sheet_of(name: str, result: Result, *, whole: bool = False, keyed: bool = False) -> Sheet:
-    """Readies a result's table. Unless `whole`, a long one is cut.
+    """Ready a result's table. Unless `whole`, a long one is cut.
 
     With `keyed`, columns keep the names that are typed, and their labels are listed under the table.
     """
@@ -137,7 +137,7 @@ def sheet_of(name: str, result: Result, *, whole: bool = False, keyed: bool = Fa
 
 
 def _cells(grid: Grid, whole: bool) -> tuple[dict[str, list[Any]], dict[int, str], list[int]]:
-    """The plain cells that show, with the `gaps` and `rules` of a Sheet."""
+    """Return the plain cells that show, with the `gaps` and `rules` of their `Sheet`."""
     fields = [field for field in grid.columns if field not in grid.hidden]
     if whole:
         blocks = list(grid.blocks())
@@ -163,7 +163,10 @@ def _heading(grid: Grid, field: str, level: float | None) -> str:
 
 
 def _rows_to_show(grid: Grid) -> tuple[list[int], dict[int, str]]:
-    """Long runs of a factor's levels are cut first, so that they push no other term out of sight."""
+    """Pick the rows of a table to print, and write what to say of each gap among them.
+
+    Long runs of a factor's levels are cut first, so that they push no other term out of sight.
+    """
     names = next(iter(grid.columns.values()), ())
     most = WHOLE_ROWS if grid.most_rows is None else grid.most_rows
     picked: list[int] = []
@@ -198,7 +201,7 @@ def _same_units(field: str, styles: Mapping[str, str]) -> bool:
 
 
 def _by_row(field: str, styles: Mapping[str, str]) -> bool:
-    """Estimates with standard errors have units of their own in each row."""
+    """Say whether a field's decimals are chosen row by row, as for estimates with standard errors."""
     return (
         "se" in styles and _same_units("estimate", styles) and (field == "se" or _same_units(field, styles))
     )
@@ -207,7 +210,7 @@ def _by_row(field: str, styles: Mapping[str, str]) -> bool:
 def _for_reading(
     columns: Mapping[str, Sequence[Any]], styles: Mapping[str, str], asked: int | None
 ) -> dict[str, list[str]]:
-    """`asked` is the decimals that the user wants, for all but whole numbers and p-values."""
+    """Write each column. `asked` is the decimals that the user wants, for all but counts and p-values."""
     texts = {}
     together = [field for field in vocabulary.SAME_UNITS if _same_units(field, styles)]
     if _by_row("se", styles):

@@ -1,10 +1,9 @@
-"""Text as a terminal shows it: harmless, measured in cells, wrapped and coloured."""
+"""This module treats text as a terminal shows it: made harmless, measured in cells, wrapped and coloured."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import repeat
 
 # Control characters, line separators, the marks that reverse the order of text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -13,12 +12,12 @@ _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "
 
 
 def visible(text: str) -> str:
-    """Spells out whatever would steer a terminal, as in `\\x1b`."""
+    """Spell out whatever would steer a terminal, as in `\\x1b`."""
     return text if text.isprintable() else _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def cells(text: str) -> int:
-    """Measures a text in a terminal's cells: an East Asian letter takes two, and an accent none."""
+    """Measure a text in a terminal's cells: an East Asian letter takes two, and an accent none."""
     if text.isascii() or max(text) < _FIRST_ACCENT:
         return len(text)
     from wcwidth import wcswidth
@@ -27,12 +26,12 @@ def cells(text: str) -> int:
 
 
 def widest(texts: Sequence[str]) -> int:
-    """Measures the widest of some texts."""
+    """Measure the widest of some texts."""
     return max(map(len if "".join(texts).isascii() else cells, texts), default=0)
 
 
 def head(text: str, width: int) -> str:
-    """Gives as much of a text's start as fits."""
+    """Return as much of a text's start as fits."""
     if text.isascii():
         return text[:width]
     used = 0
@@ -44,27 +43,20 @@ def head(text: str, width: int) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """Cuts a text in the middle, since names that are alike often differ at the end."""
+    """Cut a text in the middle, since names that are alike often differ at the end."""
     if cells(text) <= width:
         return text
     return head(text, width // 2) + "…" + head(text[::-1], (width - 1) // 2)[::-1]
 
 
-def all_padded(texts: Sequence[str], width: int, right: bool) -> list[str]:
-    """Pads each text of a column."""
-    if "".join(texts).isascii():
-        return list(map(str.rjust if right else str.ljust, texts, repeat(width)))
-    return [padded(text, width, right) for text in texts]
-
-
 def padded(text: str, width: int, right: bool = False) -> str:
-    """Adds blanks up to a width, before the text if it is set to the `right`."""
+    """Add blanks up to a width, before the text if it is set to the `right`."""
     gap = " " * (width - cells(text))
     return gap + text if right else text + gap
 
 
 def wrapped(text: str, width: int, breaks: str = " ") -> list[str]:
-    """Breaks a text into lines that fit: at the blanks that `breaks` matches, else wherever it must."""
+    """Break a text into lines that fit: at the blanks that `breaks` matches, else wherever it must."""
     if cells(text) <= width:
         return [text]
     width = max(width, 2)
@@ -83,7 +75,7 @@ def wrapped(text: str, width: int, breaks: str = " ") -> list[str]:
 
 
 def wrapped_name(text: str, width: int) -> list[str]:
-    """As `wrapped`, but a term that is too long also breaks after a colon or before a level's bracket."""
+    """Wrap a name. A term that is too long also breaks after a colon or before a level's bracket."""
     if all(cells(word) <= width for word in text.split(" ")):
         return wrapped(text, width)
     lines = [""]
@@ -95,7 +87,7 @@ def wrapped_name(text: str, width: int) -> list[str]:
 
 
 def hanging(label: str, text: str, width: int) -> list[str]:
-    """Wraps a text to stand after `label`, which the caller puts before the first line."""
+    """Wrap a text to stand after `label`, which the caller puts before the first line."""
     indent = " " * cells(label)
     parts = text.splitlines() or [""]
     first, *rest = (line for part in parts for line in wrapped(visible(part), width - len(indent)))
@@ -103,7 +95,7 @@ def hanging(label: str, text: str, width: int) -> list[str]:
 
 
 def painted(text: str, look: str | None, color: bool) -> str:
-    """Colours a text if `color` is on. `look` is some of bold, dim, red, green, yellow, blue and cyan."""
+    """Colour a text if `color` is on. `look` is some of bold, dim, red, green, yellow, blue and cyan."""
     if not (color and look and text):
         return text
     return f"\x1b[{';'.join(_CODES[word] for word in look.split())}m{text}\x1b[0m"

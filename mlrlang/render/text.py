@@ -1,4 +1,4 @@
-"""A result as text that fits the terminal."""
+"""This module writes a result as text that fits the terminal."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlrlang.result import Note, Result
 
 
 def result_text(result: Result, width: int, color: bool) -> str:
-    """Writes a result in lines of at most `width` cells."""
+    """Write a result in lines of at most `width` cells."""
     width = max(width, 20)
     lines: list[str] = []
     previous = None
@@ -51,7 +51,7 @@ def _lines(part: Part, width: int, color: bool) -> list[str]:
 
 
 def _figure_lines(figures: Figures, width: int, color: bool) -> list[str]:
-    """As many to a line as fit, with labels and values each in line with those above."""
+    """Set as many figures to a line as fit, with labels and values in line with those above."""
     for most in range(max(map(len, figures.lines)), 0, -1):
         rows = [line[start : start + most] for line in figures.lines for start in range(0, len(line), most)]
         widths = [

@@ -1,4 +1,4 @@
-"""A table as lines of text."""
+"""This module sets a table as lines of text."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from mlrlang.render.panels import GAP, Panel, left_out, panels_of, total_width
-from mlrlang.render.sheet import Sheet
-from mlrlang.render.terminal import all_padded, painted, wrapped, wrapped_name
+from mlrlang.render.sheet import Sheet, SheetColumn
+from mlrlang.render.terminal import padded, painted, wrapped, wrapped_name
 from mlrlang.render.vocabulary import VERDICTS
 
 MOST_PANELS = 3
 
 
 def table_lines(sheet: Sheet, width: int, color: bool) -> list[str]:
-    """Sets a table in lines of at most `width` cells, with its title and remarks."""
+    """Set a table in lines of at most `width` cells, with its title and remarks."""
     panels = panels_of(sheet, width, MOST_PANELS)
     lines = [painted(line, "bold", color) for line in wrapped(sheet.title, width)] if sheet.title else []
     for position, panel in enumerate(panels):
@@ -33,16 +33,10 @@ def _panel_lines(sheet: Sheet, panel: Panel, width: int, color: bool) -> list[st
     gap = GAP if total_width(widths) <= width else 1
     rule = painted("─" * total_width(widths, gap), "dim", color)
     columns, starts = _wrapped_rows(panel)
-    texts = []
-    for (column, each), cells in zip(panel, columns, strict=True):
-        padded = all_padded(cells, each, column.numeric)
-        if color:
-            looks = VERDICTS if column.field == "verdict" else {}
-            for line in range(len(cells) if looks else starts[1]):
-                cell, look = cells[line], "bold" if line < starts[1] else looks.get(cells[line])
-                blanks, cell = " " * (len(padded[line]) - len(cell)), painted(cell, look, color)
-                padded[line] = blanks + cell if column.numeric else cell + blanks
-        texts.append(padded)
+    texts = [
+        _column_lines(column, cells, each, starts[1], color)
+        for (column, each), cells in zip(panel, columns, strict=True)
+    ]
     lines = list(map(str.rstrip, map((" " * gap).join, zip(*texts, strict=True))))
     for row in sorted({0, *sheet.rules, *sheet.gaps}, reverse=True):
         above = [rule] if row == 0 else []
@@ -54,8 +48,24 @@ def _panel_lines(sheet: Sheet, panel: Panel, width: int, color: bool) -> list[st
     return lines
 
 
+def _column_lines(
+    column: SheetColumn, cells: Sequence[str], width: int, headed: int, color: bool
+) -> list[str]:
+    """Pad a column's lines, and colour its verdicts and the first `headed` lines, which are its heading."""
+    looks = VERDICTS if column.field == "verdict" else {}
+    return [
+        padded(cell, width, column.numeric).replace(
+            cell, painted(cell, "bold" if line < headed else looks.get(cell), color), 1
+        )
+        for line, cell in enumerate(cells)
+    ]
+
+
 def _wrapped_rows(panel: Panel) -> tuple[list[list[str]], Sequence[int]]:
-    """Each column's lines, heading first, and the line at which each row starts or the last one ends."""
+    """Wrap each column into lines, heading first, and find the line at which each row starts.
+
+    The second list ends with the line after the last row.
+    """
     columns = [[column.heading, *column.cells] for column, _ in panel]
     if all(column.width <= width for column, width in panel):
         return columns, range(len(columns[0]) + 1)

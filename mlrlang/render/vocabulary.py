@@ -1,4 +1,4 @@
-"""What the usual fields and values are called for readers, and how their numbers are written."""
+"""This module says what the usual fields and values are called, and how their numbers are written."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ LABELS = {
     "validation_rmse": "Validation RMSE",
     "within_r2": "Within R²",
 }
-"""The fields and values that `label` would not spell well by itself."""
+"""`label` would not spell these fields and values well by itself."""
 
 _STYLED = {
     "p": "chisq_p chow_p f_p hausman_p p p_search p_wild sargan_p",
@@ -71,13 +71,13 @@ _STYLED = {
     "share": "accuracy coverage share",
 }
 STYLES = {name: style for style, names in _STYLED.items() for name in names.split()}
-"""How to write each field or value that is not a plain number, by the styles of `cells.py`."""
+"""Each field or value that is not a plain number has one of the styles of `cells.py`."""
 
 SAME_UNITS = ("fit", "mean", "actual", "error", "estimate", "lower", "upper", "mean_lower", "mean_upper")
-"""Read across a row, so they get the same number of decimals."""
+"""These fields are read across a row, so they get the same number of decimals."""
 
 SPARE = {"coefficients": ("lower",)}
-"""By table: the fields to give up first where the terminal is too narrow."""
+"""In these tables, these fields are given up first where the terminal is too narrow."""
 
 VERDICTS = {"ok": "green", "warn": "yellow", "fail": "red", "untested": "dim"}
 
@@ -86,7 +86,7 @@ _UNPRINTED = frozenset(["level", "omitted", "sse", "loglik", "sl_low", "sl_high"
 
 
 def model_figures(figures: Mapping[str, float | None]) -> list[Sequence[str]]:
-    """Arranges a summary's figures in lines: the fit and the method's own, the overall test, and the rows."""
+    """Arrange a summary's figures in lines: the fit and the method's own, the overall test, and the rows."""
     searched = figures.get("cv_r2") is not None
     measures = [name for name in _MEASURES if name in figures]
     if not searched and "sigma" in figures:
@@ -107,5 +107,5 @@ def model_figures(figures: Mapping[str, float | None]) -> list[Sequence[str]]:
 
 
 def label(name: str) -> str:
-    """Gives the heading of a field or the label of a value."""
+    """Return the heading of a field or the label of a value."""
     return LABELS.get(name, name[:1].upper() + name[1:].replace("_", " "))

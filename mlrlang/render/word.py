@@ -1,4 +1,4 @@
-"""A table, or a whole report, as a Word document."""
+"""This module writes a table, or a whole report, as a Word document."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import docx
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
+from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Pt, RGBColor
 
 from mlrlang import progress
@@ -22,9 +22,9 @@ from mlrlang.render.terminal import visible
 from mlrlang.result import Note, Result
 
 PAGE_LETTERS = (86, 100)
-"""How many fit across the page in a table's usual type, and in its smaller."""
+"""So many letters fit across the page in a table's usual type, and in its smaller type."""
 _TEXT_WIDTH = Inches(6.25)
-"""It fits A4 as well as US Letter."""
+"""This width fits A4 as well as US Letter."""
 _KEPT_TOGETHER = 30
 """A table of no more rows is not broken between pages."""
 _GREY = RGBColor(0x55, 0x55, 0x55)
@@ -39,14 +39,14 @@ _STYLES = {
 
 
 def table_word(sheet: Sheet) -> bytes:
-    """Makes a document that holds one table."""
+    """Make a document that holds one table."""
     document = _blank()
     _sheet(document, sheet)
     return _saved(document)
 
 
 def report_word(report: Report) -> bytes:
-    """Makes a document of a report, with its opening on a page of its own."""
+    """Make a document of a report, with its opening on a page of its own."""
     document = _blank()
     document.core_properties.title = visible(report.title)[:255]
     document.add_heading(visible(report.title), 0)
@@ -148,7 +148,7 @@ def _sheet(document: Any, sheet: Sheet) -> None:
 
 
 def _table(document: Any, sheet: Sheet, panel: Panel, small: bool) -> None:
-    """With rules above and below and under the headings, as journals set tables."""
+    """Add a table with rules above, below and under its headings, as journals set them."""
     letters = [width + 2 for _, width in panel]
     style = document.styles["Small cell" if small else "Cell"]
     pitch = min(0.62 * style.font.size, _TEXT_WIDTH / sum(letters))
@@ -156,31 +156,42 @@ def _table(document: Any, sheet: Sheet, panel: Panel, small: bool) -> None:
     table.autofit = False
     for column, count in zip(table.columns, letters, strict=True):
         column.width = int(pitch * count)
-    margins = '<w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/>'
-    table._tbl.tblPr[-1].addprevious(_xml("tblCellMar", margins))
 
     figures = WD_ALIGN_PARAGRAPH.CENTER if sheet.paper else WD_ALIGN_PARAGRAPH.RIGHT
     rows = list(zip(*([column.heading.strip(), *column.cells] for column, _ in panel), strict=True))
     for at, texts in enumerate(rows):
         progress.report("Writing the table", at / len(rows))
-        row = table.add_row()
-        row._tr.get_or_add_trPr().append(_xml("tblHeader" if at == 0 else "cantSplit"))
-        sides = ["top"] if at == 0 or at - 1 in sheet.rules else []
-        if at in (0, len(rows) - 1):
-            sides.append("bottom")
         above_its_error = sheet.paper and at + 1 < len(rows) and not rows[at + 1][0]
-        for cell, text, (column, _) in zip(row.cells, texts, panel, strict=True):
+        for cell, text, (column, _) in zip(table.add_row().cells, texts, panel, strict=True):
             paragraph = cell.paragraphs[0]
-            paragraph._p.style = style.style_id  # Paragraph.style would search all the styles each time.
-            if len(rows) <= _KEPT_TOGETHER or above_its_error:
-                paragraph.paragraph_format.keep_with_next = True
+            paragraph.paragraph_format.keep_with_next = len(rows) <= _KEPT_TOGETHER or above_its_error or None
             if column.numeric:
                 paragraph.alignment = figures
             if column.numeric and at:
                 text = typeset(text.rstrip() if sheet.paper else text)
             paragraph.add_run(text).bold = at == 0 or None
-            if sides:
-                cell._tc.get_or_add_tcPr().append(_rules(sides))
+    _mark_up(document.element.findall(f".//{qn('w:tbl')}")[-1], style.style_id, sheet.rules)
+
+
+def _mark_up(table: Any, style: str, rules: Sequence[int]) -> None:
+    """Give a table's XML what python-docx has no methods for: margins, rules and repeated headings.
+
+    The elements and their order are those of Office Open XML. The cells' style is set here too, since
+    `Paragraph.style` searches all the styles for every cell.
+    """
+    margins = '<w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/>'
+    table.find(f".//{qn('w:tblLayout')}").addnext(_xml("tblCellMar", margins))
+    rows = table.findall(qn("w:tr"))
+    for at, row in enumerate(rows):
+        row.insert(0, _xml("trPr", "<w:tblHeader/>" if at == 0 else "<w:cantSplit/>"))
+        sides = ["top"] if at == 0 or at - 1 in rules else []
+        if at in (0, len(rows) - 1):
+            sides.append("bottom")
+        if sides:
+            for cell in row.iter(qn("w:tcPr")):
+                cell.append(_rules(sides))
+        for paragraph in row.iter(qn("w:pPr")):
+            paragraph.insert(0, paragraph.makeelement(qn("w:pStyle"), {qn("w:val"): style}))
 
 
 def _rules(sides: Sequence[str]) -> Any:
@@ -190,5 +201,4 @@ def _rules(sides: Sequence[str]) -> Any:
 
 
 def _xml(tag: str, inside: str = "") -> Any:
-    """python-docx has no interface for borders, cell margins or repeated headings."""
     return parse_xml(f"<w:{tag} {nsdecls('w')}>{inside}</w:{tag}>")
