@@ -9,18 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.lines import Line2D
 
-from mlrlang.analysis.plots.marks import (
-    Bars,
-    Boxes,
-    Density,
-    Guide,
-    Intervals,
-    Line,
-    Mark,
-    Panel,
-    Points,
-    Ranges,
-)
+from mlrlang.analysis.plots.marks import Bars, Boxes, Density, Guide, Intervals, Line, Mark, Panel, Points
 from mlrlang.render.axes import series_of, series_tones
 from mlrlang.render.terminal import visible
 
@@ -131,11 +120,9 @@ def _draw(axes: Axes, mark: Mark, color: str) -> None:
             axes.plot(
                 x, y, "--" if tone == "guide" else "-", color=color, linewidth=thickness, zorder=_FITTED
             )
-        case Ranges(x, y, lower, upper):
-            axes.hlines(y, lower, upper, color=color, linewidth=THICK, zorder=_FITTED)
-            _dots(axes, x, y, color, DOT, _FITTED)
         case Intervals(x, y, lower, upper):
-            axes.vlines(x, lower, upper, color=color, linewidth=THICK, zorder=_FITTED)
+            strokes, places = (axes.hlines, y) if mark.horizontal else (axes.vlines, x)
+            strokes(places, lower, upper, color=color, linewidth=THICK, zorder=_FITTED)
             _dots(axes, x, y, color, DOT, _FITTED)
         case Boxes(x, y):
             low, first, median, third, high = x

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlrlang.analysis.plots.marks import Axis, Bars, Intervals, Line, Panel, Ranges
+from mlrlang.analysis.plots.marks import Axis, Bars, Intervals, Line, Panel
 from mlrlang.render.terminal import cells, shortened, visible
 
 Limits = tuple[float, float]
@@ -20,8 +20,10 @@ def limits(panel: Panel) -> tuple[Limits, Limits]:
     for mark in panel.marks:
         xs.append(mark.x)
         ys.append(mark.y)
-        if isinstance(mark, Line | Intervals | Ranges):
-            (xs if isinstance(mark, Ranges) else ys).extend([mark.lower, mark.upper])
+        if isinstance(mark, Intervals) and mark.horizontal:
+            xs += [mark.lower, mark.upper]
+        elif isinstance(mark, Line | Intervals):
+            ys += [mark.lower, mark.upper]
     bottom, top = _span(ys, panel.y)
     if any(isinstance(mark, Bars) for mark in panel.marks):
         bottom = 0.0

@@ -20,7 +20,6 @@ from mlrlang.analysis.plots.marks import (
     Panel,
     Plot,
     Points,
-    Ranges,
 )
 from mlrlang.render.axes import (
     Limits,
@@ -119,7 +118,7 @@ def _layer(mark: Mark, crowded: bool) -> int:
         return 0
     if isinstance(mark, Points):
         return 5 if mark.labels or mark.tone == "model" else 1 if crowded else 4
-    return 2 if isinstance(mark, Density | Bars) else 5 if isinstance(mark, Ranges | Intervals) else 3
+    return 2 if isinstance(mark, Density | Bars) else 5 if isinstance(mark, Intervals) else 3
 
 
 class _Canvas:
@@ -186,13 +185,12 @@ class _Canvas:
                         self.put(x, edge, "·", TONES["guide"], joined=True)
                 own = symbol if crowded or lower is not None else ""
                 self.put(x, y, own or ("*" if crowded and tone == "model" else BRAILLE), color, joined=True)
-            case Ranges(x, y, lower, upper):
-                for up, low, high in zip(y, lower, upper, strict=True):
-                    self.put(np.array([low, high]), np.array([up, up]), "─", color, joined=True)
-                self.put(x, y, symbol or "●", color)
             case Intervals(x, y, lower, upper):
-                for across, low, high in zip(x, lower, upper, strict=True):
-                    self.put(np.array([across, across]), np.array([low, high]), "│", color, joined=True)
+                for across, up, ends in zip(x, y, np.column_stack([lower, upper]), strict=True):
+                    if mark.horizontal:
+                        self.put(ends, np.full(2, up), "─", color, joined=True)
+                    else:
+                        self.put(np.full(2, across), ends, "│", color, joined=True)
                 self.put(x, y, symbol or "●", color)
             case Boxes(x, y):
                 for up, figures in zip(y, x.T, strict=True):

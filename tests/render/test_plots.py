@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mlrlang.analysis.plots import columns, residuals
-from mlrlang.analysis.plots.marks import Bars, Density, Line, Points, Ranges
+from mlrlang.analysis.plots.marks import Bars, Density, Intervals, Line, Points
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
 from mlrlang.render import render
@@ -84,10 +84,10 @@ def test_effects_are_the_predictions_of_r():
 
 
 def test_coefficients_lines_and_means_are_those_of_r():
-    (ranges,) = marks(drawn("coefficients"), Ranges)
+    (ranges,) = marks(drawn("coefficients"), Intervals)
     close([ranges.lower, ranges.upper], R["intervals"])
     plot = drawn("y ~ x + g")
-    (line,), (means,) = marks(plot, Line), marks(plot, Ranges, 1)
+    (line,), (means,) = marks(plot, Line), marks(plot, Intervals, 1)
     close(line.y, R["line"][0] + R["line"][1] * line.x)
     assert plot.panels[0].title == f"r = {R['r']:.2f}"
     close([means.x, means.upper - means.x], [R["means"], R["sds"]])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Mark, Panel, Plot, Ranges
+from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Intervals, Mark, Panel, Plot
 from mlrlang.digits import significant
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
@@ -43,7 +43,10 @@ def coefficient_plot(model: Model) -> Drawn:
     names = [
         f"{table['name'][at]}  {significant(value, 3)}" for at, value in zip(shown, estimate, strict=True)
     ]
-    marks: list[Mark] = [Guide(x=0), Ranges(estimate, np.arange(len(shown)), lower, upper)]
+    marks: list[Mark] = [
+        Guide(x=0),
+        Intervals(estimate, np.arange(len(shown)), lower, upper, horizontal=True),
+    ]
     intervals = f", with {100 * model.options.level:g}% confidence intervals" if "p" in table else ""
     caption = (
         f"Estimates, also written by their names{intervals}. "

@@ -18,7 +18,7 @@ from mlrlang.analysis.plots.cloud import (
     finite,
     histograms,
 )
-from mlrlang.analysis.plots.marks import Axis, Drawn, Line, Mark, Panel, Plot, Points, Ranges
+from mlrlang.analysis.plots.marks import Axis, Drawn, Intervals, Line, Mark, Panel, Plot, Points
 from mlrlang.data.table import Block
 from mlrlang.digits import fixed
 from mlrlang.errors import MlrError
@@ -154,12 +154,12 @@ def _lines(variables: Variables, x: int, y: int, group: int | None) -> tuple[lis
     return lines, f"r = {fixed(r, 2)}" if group is None and np.isfinite(r) else ""
 
 
-def level_means(variables: Variables, number: int, group: int) -> Ranges:
+def level_means(variables: Variables, number: int, group: int) -> Intervals:
     """Marks a variable's mean in each level of another, with one standard deviation either side."""
     n, u, _, uu, _, _ = _group_sums(variables, number, number, group)
     with np.errstate(all="ignore"):
         mean, sd = variables.extents[number].moments.mean + u / n, np.sqrt((uu - u * u / n) / (n - 1))
-    return Ranges(mean, np.arange(len(n)), mean - sd, mean + sd)
+    return Intervals(mean, np.arange(len(n)), mean - sd, mean + sd, horizontal=True)
 
 
 def _by_level(variables: Variables, x: int, y: int, group: int) -> list[Mark]:
@@ -241,9 +241,8 @@ def histogram_plot(rows: Rows, nodes: Sequence[Node], bins: int | None = None) -
     ):
         if axis.levels:
             counts = _group_sums(variables, at, at, at)[0]
-            panels.append(
-                Panel(count, axis, [Ranges(counts, np.arange(len(counts)), 0 * counts, counts, "data")])
-            )
+            stems = Intervals(counts, np.arange(len(counts)), 0 * counts, counts, "data", horizontal=True)
+            panels.append(Panel(count, axis, [stems]))
         else:
             panels.append(Panel(axis, count, [bars]))
     title = f"Distribution of {variables.axes[0].label}" if len(nodes) == 1 else "Distributions"

@@ -17,7 +17,7 @@ from mlrlang.analysis.margins.estimates import estimable, standard_errors
 from mlrlang.analysis.margins.inputs import Input, Inputs, name_of
 from mlrlang.analysis.plots.cloud import evenly
 from mlrlang.analysis.plots.columns import MOST_LEVELS, MOST_SERIES
-from mlrlang.analysis.plots.marks import Axis, Line, Panel, Plot, Ranges
+from mlrlang.analysis.plots.marks import Axis, Intervals, Line, Panel, Plot
 from mlrlang.data.table import Block
 from mlrlang.expressions.profile import ExpressionColumns
 from mlrlang.model.model import Model
@@ -114,7 +114,9 @@ class _Effects:
         for at, (name, held) in enumerate(series):
             fit, lower, upper = np.where(self._remote(swept, held), np.nan, self.predicted([swept, *held]))
             dodge = (at - (len(series) - 1) / 2) / (len(series) + 1)
-            ranges.append(Ranges(fit, np.arange(len(fit)) + dodge, lower, upper, series=name))
+            ranges.append(
+                Intervals(fit, np.arange(len(fit)) + dodge, lower, upper, series=name, horizontal=True)
+            )
         return Panel(Axis(self.response.name), Axis(scale.name, swept.words), ranges)
 
     def _remote(self, swept: Setting, held: Sequence[Setting]) -> np.ndarray | bool:
@@ -172,7 +174,7 @@ def effect_plot(model: Model, inputs: Inputs, shown: Sequence[Input], scale: str
     scales = scales_of(model, inputs, all_marked=True)
     effects = _Effects(model, inputs, scales, ResponseScale.of(model, scale), level)
     panels = [effects.panel(each) for each in shown]
-    marks = [mark for panel in panels for mark in panel.marks if isinstance(mark, Line | Ranges)]
+    marks = [mark for panel in panels for mark in panel.marks if isinstance(mark, Line | Intervals)]
     fits = np.concatenate([mark.y if isinstance(mark, Line) else mark.x for mark in marks])
     finite = fits[np.isfinite(fits)]
     response = Axis(effects.response.name, covers=(finite.min(), finite.max()) if len(finite) else ())

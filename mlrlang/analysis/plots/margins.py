@@ -15,7 +15,7 @@ from mlrlang.analysis.margins.remarks import background, notes_on
 from mlrlang.analysis.margins.slopes import average_slopes
 from mlrlang.analysis.plots.columns import MOST_LEVELS, MOST_SERIES
 from mlrlang.analysis.plots.effects import axis_of
-from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Intervals, Line, Mark, Panel, Plot, Ranges
+from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Intervals, Line, Mark, Panel, Plot
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.syntax.nodes import Node
@@ -60,7 +60,10 @@ def slopes_plot(model: Model, typed: Node, request: MarginRequest) -> Drawn:
     if not numbers or request.at:
         _require_few(found.cells, MOST_LEVELS)
         estimate, lower, upper = (found.table[field] for field in ("estimate", "lower", "upper"))
-        marks: list[Mark] = [Guide(x=0), Ranges(estimate, np.arange(len(estimate)), lower, upper)]
+        marks: list[Mark] = [
+            Guide(x=0),
+            Intervals(estimate, np.arange(len(estimate)), lower, upper, horizontal=True),
+        ]
         panel = Panel(slope, Axis(found.cells.name, found.cells.words), marks)
     else:
         across, moments = numbers[-1].input, numbers[-1].input.profile.moments

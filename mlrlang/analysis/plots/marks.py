@@ -59,20 +59,8 @@ class Bars:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranges:
-    """A dot at each `x` on a level stroke from `lower` to `upper`."""
-
-    x: np.ndarray
-    y: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    tone: Tone = "model"
-    series: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Intervals:
-    """A dot at each `y` on an upright stroke from `lower` to `upper`."""
+    """`Intervals` are dots at `x` and `y`, each on a stroke from `lower` to `upper`."""
 
     x: np.ndarray
     y: np.ndarray
@@ -80,6 +68,8 @@ class Intervals:
     upper: np.ndarray
     tone: Tone = "model"
     series: str | None = None
+    horizontal: bool = False
+    """Whether `lower` and `upper` are values of x rather than of y."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +89,7 @@ class Guide:
     y: float | None = None
 
 
-Mark = Points | Density | Line | Bars | Ranges | Intervals | Boxes | Guide
+Mark = Points | Density | Line | Bars | Intervals | Boxes | Guide
 
 
 @dataclass(frozen=True, eq=False)
