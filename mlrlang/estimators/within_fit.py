@@ -19,7 +19,7 @@ from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.within import Within, within
 from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
-from mlrlang.stats import triangular
+from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.estimability import NullSpace
 from mlrlang.stats.figures import fit_figures
@@ -46,8 +46,8 @@ class Regression:
         """Of collinear regressors, the last in `order` is aliased."""
         order = np.arange(len(regressors)) if order is None else order
         rows = np.vstack([regressors[order], response]) @ data.upper.T
-        norms = np.abs(regressors[order]) @ data.norms * (data.tolerance / triangular.ALIASED)
-        found, rotated = triangular.from_factor(triangular.reduce_rows(rows), norms)
+        noise = aliasing.combined_noise(regressors[order], data.tolerance * data.norms)
+        found, rotated = triangular.from_factor(triangular.reduce_rows(rows), noise)
         residual = rows[-1] - found.inverse @ rotated @ rows[:-1]
         back = np.argsort(order)
         triangle = triangular.Triangle(found.kept[back], found.inverse[back], found.null[:, back])

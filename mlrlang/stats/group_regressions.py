@@ -80,7 +80,7 @@ class GroupSolutions:
         roots[~doubtful] = np.linalg.inv(upper[~doubtful, :-1, :-1])
         kept, null = np.ones((count, width), bool), np.zeros(roots.shape) if doubtful.any() else None
         for group in np.flatnonzero(doubtful):
-            triangle, along = triangular.from_factor(upper[group], norms[group, :-1])
+            triangle, along = triangular.from_factor(upper[group])
             kept[group], rotated[group, : len(along)] = triangle.kept, along
             roots[group, :, : len(along)] = triangle.inverse
             noise = np.maximum(1e-9 * np.abs(triangle.null) @ norms[group, :-1], 1e-100)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.stats import triangular
+from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.estimability import NullSpace
@@ -19,7 +19,7 @@ EPSILON = float(np.finfo(float).eps)
 _EXACT = 16 * EPSILON
 _SMALL_WORK = 2e7
 """Rows times columns squared, below which QR costs next to nothing."""
-_INFLATION_SMALL, _INFLATION_LARGE = 1e3, 1e6
+_INFLATION_SMALL = 1e3
 """Cross-products cost the standard errors as many digits as the largest variance inflation has."""
 
 
@@ -128,13 +128,13 @@ class System:
         self, gram: CrossProducts, scan: Scan, wanted: np.ndarray, epsilon: np.ndarray | None = None
     ) -> None:
         self.gram, self.scan, self.width = gram, scan, len(wanted)
-        self.columns, self.cross, self.norms = gram.inner, gram.cross, gram.norms()
-        if epsilon is not None:
-            self.norms = triangular.at_precision(self.norms, np.append(epsilon, 0)[gram.inner])
+        self.columns, self.cross = gram.inner, gram.cross
+        inner_epsilon = None if epsilon is None else np.append(epsilon, 0)[gram.inner]
+        self.noise = aliasing.column_noise(gram.norms(), inner_epsilon)
         border = gram.border
         if not wanted.all():
             places = np.flatnonzero(np.append(wanted, True)[gram.inner])
-            self.columns, self.norms, border = gram.inner[places], self.norms[places], border[places]
+            self.columns, self.noise, border = gram.inner[places], self.noise[places], border[places]
             self.cross = self.cross[places[:, None], places]
         self.lengths = np.sqrt(self.cross.diagonal()[:-1])
         self.diagonal: np.ndarray | None = None
@@ -148,15 +148,15 @@ class System:
     def factorise(self) -> _Factorised:
         """Factorise by Cholesky where that is accurate enough, and otherwise by QR of the rows."""
         small = self.gram.n * len(self.columns) ** 2 < _SMALL_WORK
-        triangle = triangular.from_cross_products(self.cross[:-1, :-1], self.lengths, self.norms[:-1])
+        triangle = triangular.from_cross_products(self.cross[:-1, :-1], self.lengths, self.noise[:-1])
         inflation = self._inflation(triangle)
-        if inflation < (_INFLATION_SMALL if small else _INFLATION_LARGE):
+        if inflation < (_INFLATION_SMALL if small else aliasing.MAX_INFLATION):
             found = self._finish(
                 triangle, self.cross[-1, :-1] @ triangle.inverse, 10 * EPSILON * inflation, 2
             )
             if not len(found.null) or (not small and self._confirm(triangle, found)):
                 return found
-        triangle, rotated = triangular.from_factor(self.factor_rows(), self.norms[:-1])
+        triangle, rotated = triangular.from_factor(self.factor_rows(), self.noise[:-1])
         inflation = self._inflation(triangle)
         return self._finish(triangle, rotated, 10 * EPSILON * np.sqrt(inflation), 3 if inflation > 1e3 else 2)
 
@@ -208,7 +208,7 @@ class System:
         """Whether the rows show every suspect to be aliased. Refines `found.null` on the way."""
         null, inverse = found.null, found.inverse
         earlier = np.flatnonzero(triangle.kept) < triangle.passed[:, None]
-        bounds = triangular.ALIASED * (np.abs(triangle.null) @ self.norms[:-1])
+        bounds = aliasing.combined_noise(triangle.null, self.noise[:-1])
 
         def task(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
             shifted = matrix.without_response().shifted(inverse.shift)
@@ -218,7 +218,7 @@ class System:
 
         for _ in range(2):
             sums = np.asarray(sum(self.scan(task)))
-            if (np.sqrt(sums[:, -1]) <= bounds).all():
+            if aliasing.is_aliased(np.sqrt(sums[:, -1]), bounds).all():
                 return True
             null -= (sums[:, :-1] @ inverse.factor * earlier) @ inverse.factor.T
             if inverse.diagonal is not None:

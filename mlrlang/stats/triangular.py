@@ -1,7 +1,6 @@
 """Triangular factors in column order, from cross-products or from rows, and the columns that they pass over.
 
-A column is aliased when it is a combination b of the earlier kept ones to within rounding error:
-|x - Xb| <= ALIASED (|x| + sum |b_i| |x_i|), with lengths taken before any shift.
+The rule for passing over a column is in `aliasing`.
 """
 
 from __future__ import annotations
@@ -12,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-ALIASED = 1e-13
-_SUSPECT = 1e-5
-"""Cross-products cannot tell a relative residual much below this from zero."""
+from mlrlang.stats import aliasing
+
 _SCIPY_FROM = 400
 """Columns from which SciPy's triangular routines repay their import."""
 
@@ -34,11 +32,6 @@ class Triangle:
     def passed(self) -> np.ndarray:
         """The positions of the columns that were passed over as aliased."""
         return np.flatnonzero(~self.kept)
-
-
-def at_precision(norms: np.ndarray, epsilon: np.ndarray) -> np.ndarray:
-    """Scale up the lengths of columns with a relative error `epsilon`, so that ALIASED allows for that."""
-    return norms * np.maximum(1, epsilon / ALIASED)
 
 
 def invert(upper: np.ndarray) -> np.ndarray:
@@ -75,12 +68,12 @@ def merge(factors: Iterable[np.ndarray]) -> np.ndarray:
     return stack[0] if len(stack) == 1 else reduce_rows(np.vstack(stack).T)
 
 
-def from_cross_products(cross: np.ndarray, lengths: np.ndarray, norms: np.ndarray) -> Triangle:
+def from_cross_products(cross: np.ndarray, lengths: np.ndarray, noise: np.ndarray) -> Triangle:
     """Cholesky's factor, passing over the columns that may be aliased. Only the rows can tell if they are.
 
-    `lengths` are the shifted columns', which set the rounding error of `cross`; `norms` the unshifted ones'.
+    `lengths` are the shifted columns', which set the rounding error of `cross`.
     """
-    bounds = _SUSPECT * lengths + 10 * ALIASED * norms
+    bounds = aliasing.cross_product_noise(lengths, noise)
     try:
         if whole := _keeping_all(np.linalg.cholesky(cross).T, bounds):
             return whole
@@ -94,9 +87,12 @@ def from_cross_products(cross: np.ndarray, lengths: np.ndarray, norms: np.ndarra
     return found.triangle()
 
 
-def from_factor(upper: np.ndarray, norms: np.ndarray) -> tuple[Triangle, np.ndarray]:
-    """From any R with the cross-products of [X y]: the triangle of X without its aliased columns, and Q'y."""
-    bounds = ALIASED * norms
+def from_factor(upper: np.ndarray, noise: np.ndarray | None = None) -> tuple[Triangle, np.ndarray]:
+    """From any R with the cross-products of [X y]: the triangle of X without its aliased columns, and Q'y.
+
+    `noise` is that of each column of X. By default it follows from their lengths in R.
+    """
+    bounds = aliasing.column_noise(np.linalg.norm(upper[:, :-1], axis=0)) if noise is None else noise
     width = upper.shape[1] - 1
     if whole := _keeping_all(upper[:width, :width], bounds):
         return whole, upper[:width, width]
@@ -160,11 +156,10 @@ def _spanned(basis: np.ndarray, involved: np.ndarray, factors: Sequence[slice]) 
 
 
 def _keeping_all(upper: np.ndarray, bounds: np.ndarray) -> Triangle | None:
-    # Column j of the inverse is (-b, 1) / |x - Xb|, so one product tests every column.
-    if not (np.abs(upper.diagonal()) > bounds).all():
+    if aliasing.is_aliased(np.abs(upper.diagonal()), bounds).any():
         return None
     inverse = invert(upper)
-    if not (bounds @ np.abs(inverse) < 1).all():
+    if aliasing.aliased_in_order(inverse, bounds).any():
         return None
     return Triangle(np.ones(len(upper), bool), inverse, np.empty((0, len(upper))))
 
@@ -186,7 +181,7 @@ class _Growing:
         combination = np.zeros(len(self.kept))
         combination[:column] = -along @ self.inverse_rows(column)
         combination[column] = 1
-        if length <= bounds @ np.abs(combination):
+        if aliasing.is_aliased(length, aliasing.combined_noise(combination, bounds)):
             self.null.append(combination)
             return False
         self.rows[self.rank] = combination / length

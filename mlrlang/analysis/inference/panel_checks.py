@@ -94,7 +94,7 @@ def _reset(model: Model) -> Departure:
 
 def _breusch_pagan(upper: np.ndarray, n: int) -> Departure:
     """Koenker's test, from the factor of a constant, the terms and the squared residuals."""
-    _, rotated = triangular.from_factor(upper, np.linalg.norm(upper[:, :-1], axis=0))
+    _, rotated = triangular.from_factor(upper)
     df, total = len(rotated) - 1, float(upper[1:, -1] @ upper[1:, -1])
     if df < 1 or total <= 1e-14 * n:
         return Departure()

@@ -199,7 +199,7 @@ def _independent(rows: np.ndarray) -> np.ndarray:
     sizes = np.abs(used).max(axis=1)
     used, constants = used / sizes[:, None], rows[:, -1] / sizes
     upper = triangular.reduce_rows(np.vstack([used, np.zeros(used.shape[1])]))
-    triangle, _ = triangular.from_factor(upper, np.linalg.norm(used, axis=1))
+    triangle, _ = triangular.from_factor(upper)
     null = np.where(np.abs(triangle.null) > 1e-12, triangle.null, 0)
     if (np.abs(null @ constants) > 1e-9 * (np.abs(null) @ np.abs(constants))).any():
         raise MlrError("bad-argument", "these restrictions contradict each other", "test them one at a time")

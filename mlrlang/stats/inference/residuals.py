@@ -86,7 +86,7 @@ class Reset:
             return triangular.reduce_rows(np.vstack([outside, rows.residual]))
 
         upper = triangular.merge(scan(task))
-        _, taken = triangular.from_factor(upper, np.sqrt(sums[:, -1]) * _NEGLIGIBLE / triangular.ALIASED)
+        _, taken = triangular.from_factor(upper, np.sqrt(sums[:, -1]) * _NEGLIGIBLE)
         df, residual_df = len(taken), self.n - solution.rank - len(taken)
         if not df or residual_df < 1:
             return Departure()

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlrlang import progress
+from mlrlang.stats import aliasing
 from mlrlang.stats.search.factor import GramFactor
 from mlrlang.stats.search.problem import SearchProblem, containers
-from mlrlang.stats.triangular import ALIASED, from_factor, reduce_rows
+from mlrlang.stats.triangular import from_factor, reduce_rows
 
 _EXACT_TERMS = 20
 _EXACT_WORK = 6e8
@@ -89,7 +90,7 @@ def _upper(
     chosen = np.sort([*first, *columns]).astype(np.intp)
     scales = np.where(lengths[chosen] > 0, lengths[chosen], 1.0)
     upper = reduce_rows(np.vstack([(factor.matrix[:, chosen] / scales).T, factor.matrix[:, -1]]))
-    triangle, _ = from_factor(upper, np.maximum(factor.noise[chosen] / scales / ALIASED, 1))
+    triangle, _ = from_factor(upper, np.maximum(factor.noise[chosen] / scales, aliasing.TOLERANCE))
     # Which of some aliased columns adds nothing depends on their order. If one of them is given a tiny
     # direction of its own, well above rounding error, whichever comes last adds just that: nothing.
     passed = triangle.passed

@@ -10,13 +10,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.penalised.problem import StandardForm
 
 _TOLERANCE = 1e-11
 """How far a gradient may be from its optimal value, as a share of the most that it could be."""
 _DAMPING = 1e-10
 """The share added to the diagonal, since the active columns may be aliased. Further steps undo its effect."""
-_ALIASED, _ROUNDING = 1e-13, 1e-12
+_ROUNDING = 1e-12
+"""A coefficient under this share of the largest is zero, and has no sign."""
 
 
 class NoConvergence(Exception):
@@ -55,7 +57,7 @@ def shortest(problem: StandardForm, l1: float, b: np.ndarray) -> np.ndarray:
         if (np.linalg.cholesky(block).diagonal() ** 2 > _DAMPING * block.diagonal()).all():
             return b
     values, vectors = np.linalg.eigh(block)
-    null = vectors[:, values < _ALIASED * values[-1]]
+    null = vectors[:, aliasing.vanishes_in_cross_products(values, values[-1])]
     null[abs(null) < 1e-7] = 0
     aliased, unit = null.any(axis=1), abs(b).max() or 1.0
     own, null, signs = tied[aliased], null[aliased], np.sign(gradient[tied[aliased]])

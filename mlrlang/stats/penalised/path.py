@@ -6,13 +6,13 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.penalised.active_set import NoConvergence, shortest, solve
 from mlrlang.stats.penalised.problem import StandardForm
 
 PENALTIES = 100
 _COMPILE_FROM = 256
 """With fewer columns, the exact method has done eleven paths about as soon as numba is imported."""
-_RANK = 1e-12
 _PENALTIES_A_CALL = 20
 
 
@@ -24,8 +24,10 @@ def penalties(problem: StandardForm, mix: float, wide: bool) -> np.ndarray:
     # Ridge shrinks the part along an eigenvalue d by d / (d + lambda), so these run from none to all of it.
     values = problem.spectrum()[0]
     largest = values.max(initial=0) or 1.0
-    least = values.min(initial=largest, where=values > _RANK * largest)
-    return np.geomspace(1e3 * largest, max(1e-4 * least, _RANK * largest), PENALTIES)
+    least = values.min(initial=largest, where=~aliasing.vanishes_in_cross_products(values, largest))
+    return np.geomspace(
+        1e3 * largest, max(1e-4 * least, aliasing.CROSS_PRODUCT_TOLERANCE * largest), PENALTIES
+    )
 
 
 def is_compiled(columns: int, mix: float) -> bool:
@@ -40,7 +42,7 @@ def path(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.ndarray:
         return found
     if not mix:
         values, parts = problem.spectrum()
-        real = values > _RANK * values.max(initial=0)
+        real = ~aliasing.vanishes_in_cross_products(values, values.max(initial=0))
         return (1 / (values[real] + lambdas[:, None]) @ parts[real]) * (problem.diagonal > 0)
     if is_compiled(len(problem.c), mix):
         return _by_descent(problem, lambdas, mix)

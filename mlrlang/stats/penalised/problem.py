@@ -11,12 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.crossproducts import CrossProducts
 
 _CONSTANT = 1e-12
 """A column whose spread is under this share of its size varies only by rounding."""
-_SPANNED = 1e-12
-"""A column that keeps under this share of its sum of squares lies within the unpenalised ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +99,12 @@ class FromCrossProducts(StandardForm):
         own, free = self._own, roles.unpenalised
         inner, mixed = moments[own][:, own], moments[free][:, own]
         before = inner.diagonal().copy()
-        self._slopes = np.linalg.pinv(moments[free][:, free], _SPANNED, hermitian=True) @ mixed
+        self._slopes = (
+            np.linalg.pinv(moments[free][:, free], aliasing.CROSS_PRODUCT_TOLERANCE, hermitian=True) @ mixed
+        )
         if len(free):
             inner -= mixed.T @ self._slopes
-        idle = inner.diagonal() <= _SPANNED * before
+        idle = aliasing.vanishes_in_cross_products(inner.diagonal(), before)
         inner[idle], inner[:, idle] = 0, 0
         self._gram, self.c = np.ascontiguousarray(inner[:-1, :-1]), inner[-1, :-1].copy()
         self.diagonal, self.total = self._gram.diagonal().copy(), float(inner[-1, -1])
@@ -145,11 +146,11 @@ class FromRows(StandardForm):
         free = columns[roles.unpenalised]
         inner = columns[self._own] if len(free) else columns[1:]
         squares = before = np.vecdot(inner, inner)
-        self._slopes = (inner @ np.linalg.pinv(free, np.sqrt(_SPANNED))).T
+        self._slopes = (inner @ np.linalg.pinv(free, np.sqrt(aliasing.CROSS_PRODUCT_TOLERANCE))).T
         if len(free):
             inner -= self._slopes.T @ free
             squares = np.vecdot(inner, inner)
-        idle = squares <= _SPANNED * before
+        idle = aliasing.vanishes_in_cross_products(squares, before)
         inner[idle], squares[idle] = 0, 0
         self._x, self._y = inner[:-1], inner[-1]
         self.c, self.diagonal, self.total = self._x @ self._y, squares[:-1], float(squares[-1])

@@ -13,12 +13,13 @@ from itertools import islice
 import numpy as np
 
 from mlrlang import progress
+from mlrlang.stats import aliasing
 from mlrlang.stats.search.lockstep import LockstepSearch, Moves, MoveTable
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import SearchProblem
 from mlrlang.stats.search.rule import SearchRule
 from mlrlang.stats.search.submodel import Move, Submodel
-from mlrlang.stats.search.sweep import INFLATION, StoredProducts, SweepStack
+from mlrlang.stats.search.sweep import StoredProducts, SweepStack
 
 _BATCH_CELLS = 4_000_000
 _NOISE = 1e-9
@@ -135,7 +136,7 @@ class _SweptSearch(LockstepSearch):
     def move_table(self, regressions: np.ndarray) -> MoveTable:
         now = self._now(regressions)
         squares, pivots = self._sweeps.changes(now)
-        self.alive[regressions] &= (pivots > 1 / INFLATION).all(axis=1)
+        self.alive[regressions] &= (pivots > 1 / aliasing.MAX_SWEPT_INFLATION).all(axis=1)
         if self._absorbed is not None:
             without, within = self._sweeps.sse.reshape(2, -1)[:, regressions]
             squares[:, self._absorbed] = without - within

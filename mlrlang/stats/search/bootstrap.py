@@ -13,11 +13,12 @@ from operator import add
 import numpy as np
 
 from mlrlang import progress
+from mlrlang.stats import aliasing
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.search.lockstep import LockstepSearch, Moves, MoveTable
 from mlrlang.stats.search.problem import Candidates
 from mlrlang.stats.search.rule import SearchRule
-from mlrlang.stats.search.sweep import INFLATION, SweepStack
+from mlrlang.stats.search.sweep import SweepStack
 
 _LEAST_COLUMNS = 300
 """With this many columns, it is over twice as quick as forming each sample's cross-products."""
@@ -25,8 +26,6 @@ _WIDEST_TERM = 20
 """A term with more columns would need too many of its cross-products tracked."""
 _STRIP = 512
 """So many products of pairs of columns are formed at a time."""
-_ALIASED = 1e-11
-"""A pivot under this is what rounding leaves of zero."""
 
 
 SampleScan = Callable[[Callable[[Matrix, np.ndarray], np.ndarray], np.ndarray], Iterator[np.ndarray]]
@@ -111,8 +110,12 @@ class _SampleSearch(LockstepSearch):
         self._steps += 1
         progress.report(f"resampling: step {self._steps:,} in {len(self.n):,} samples")
         squares, pivots = self._sweeps.changes(regressions)
-        aliased = (pivots < _ALIASED) & (self._widths == 1)
-        doubtful = ~(pivots > 1 / INFLATION) & (self._widths > 1) & self.allowed(regressions, True)
+        aliased = aliasing.vanishes_in_cross_products(pivots, 1.0) & (self._widths == 1)
+        doubtful = (
+            ~(pivots > 1 / aliasing.MAX_SWEPT_INFLATION)
+            & (self._widths > 1)
+            & self.allowed(regressions, True)
+        )
         self.alive[regressions] &= self._sweeps.sound[regressions] & ~doubtful.any(axis=1)
         df = np.where(aliased, 0, self._widths)
         return MoveTable(self._k[regressions], self._sweeps.sse[regressions], df, squares)

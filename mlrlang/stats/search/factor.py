@@ -7,13 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.stats import triangular
+from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.matrix import Scan
 from mlrlang.stats.solve import System
-
-_INFLATION = 1e6
-"""The largest variance inflation, the response's included. The condition number is then some 1e7 to 1e8."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +61,7 @@ def factorise(
         matrix = matrix[matrix.any(axis=1)]
     slopes = widened(system.slopes.T).T if len(gram.outer) else None
     absorbed_rank = int(np.count_nonzero(gram.diagonal))
-    noise = triangular.ALIASED * widened(system.norms[None])[0]
+    noise = widened(system.noise[None])[0]
     return GramFactor(matrix, noise, absorbed_rank, slopes, null, aliased)
 
 
@@ -73,9 +70,9 @@ def _cholesky(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The factor, null vectors and aliased columns of a system, unless it is ill-conditioned."""
     lengths = np.sqrt(system.gram.cross.diagonal()[places])
-    triangle = triangular.from_cross_products(system.cross, lengths, system.norms)
+    triangle = triangular.from_cross_products(system.cross, lengths, system.noise)
     inflation = np.einsum("ij,ij->i", triangle.inverse, triangle.inverse) * lengths**2
-    if not triangle.kept[-1] or inflation.max() > _INFLATION:
+    if not triangle.kept[-1] or inflation.max() > aliasing.MAX_INFLATION:
         return None
     kept, aliased, null = np.flatnonzero(triangle.kept), places[triangle.passed], triangle.null
     if not len(aliased):

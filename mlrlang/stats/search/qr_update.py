@@ -7,6 +7,8 @@ from math import copysign, sqrt
 
 import numpy as np
 
+from mlrlang.stats import aliasing
+
 _PANEL = 128
 """The most columns that enter by one blocked QR."""
 _SHRUNK = 1e3
@@ -23,7 +25,7 @@ class UpdatedQR:
     dual's product with any column is that one's coefficient on the dual's own. Rounding error so grows with
     the condition number of X, where a sweep of the cross-products would square it.
 
-    A column is aliased when |x - Xb| <= noise + sum |b_i| noise_i. It stays in the model, on the list
+    A column that is aliased, by the rule in `aliasing`, stays in the model, on the list
     `aliased`, and is `counted` in the rank as soon as a departure makes room for it.
     """
 
@@ -49,7 +51,7 @@ class UpdatedQR:
         residuals, duals = self._y[self.rank :], self._duals[: self.rank]
         self._dual_squares = np.einsum("ij,ij->j", duals, duals)
         self.sse = float(residuals @ residuals)
-        if self.sse < self._nearly_exact and sqrt(self.sse) <= self._bounds([-1])[1][0]:
+        if self.sse < self._nearly_exact and aliasing.is_aliased(sqrt(self.sse), self._bounds([-1])[1][0]):
             self.sse = 0.0
 
     def slopes(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -68,7 +70,7 @@ class UpdatedQR:
     def _bounds(self, columns: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each column's slopes, and the longest residual that rounding could leave it."""
         slopes = self.slopes(columns)
-        return slopes, self._noise[columns] + self._noise[:-1] @ np.abs(slopes)
+        return slopes, self._noise[columns] + aliasing.combined_noise(slopes.T, self._noise[:-1])
 
     def enter(self, columns: Sequence[int]) -> None:
         """Add columns, in order: of those that are aliased with each other, the earlier count."""
@@ -76,7 +78,7 @@ class UpdatedQR:
         while waiting:
             panel, waiting = np.array(waiting[:size]), waiting[size:]
             slopes, bounds = self._bounds(panel)
-            free = np.linalg.norm(self._columns[self.rank :, panel], axis=0) > bounds
+            free = ~aliasing.is_aliased(np.linalg.norm(self._columns[self.rank :, panel], axis=0), bounds)
             if not free.all():
                 self.aliased += panel[~free].tolist()
                 panel, slopes = panel[free], slopes[:, free]
@@ -91,14 +93,14 @@ class UpdatedQR:
         """Add the columns up to the first that is aliased with those before it, and say how many that is."""
         rank = self.rank
         packed, scales = np.linalg.qr(self._columns[rank:, panel], mode="raw")
-        count = _leading(np.abs(packed.diagonal()) > self._noise[panel[: len(scales)]])
+        count = _leading(~aliasing.is_aliased(np.abs(packed.diagonal()), self._noise[panel[: len(scales)]]))
         duals = -slopes[:, :count].T
         duals[np.arange(count), panel[:count]] = 1
         # By substitution, which keeps each dual orthogonal to the other columns however ill-conditioned they
         # are; an inverse would not. Reversed, the triangle is upper, and LU finds nothing to pivot.
         duals = np.linalg.solve(np.tril(packed[:count, :count])[::-1, ::-1], duals[::-1])[::-1]
         # A new row of the duals is (-b, 1) / |x - Xb|, so one product tests every column.
-        count = _leading(np.abs(duals) @ self._noise[:-1] < 1)
+        count = _leading(~aliasing.aliased_in_order(duals.T, self._noise[:-1]))
         _reflect(self._columns[rank:], packed[:count], scales[:count])
         self._duals[rank : rank + count] = duals[:count]
         self.counted[panel[:count]] = True
@@ -159,7 +161,7 @@ class UpdatedQR:
             rise, sse = left, self.sse + left
         else:
             rise, sse = rise - explained, left
-        if sse <= bounds[-1] ** 2:
+        if aliasing.is_aliased(sqrt(sse), bounds[-1]):
             rise, sse = -self.sse, 0.0
         return rank - opened + gained, sse, rise if self.sse else sse
 
@@ -240,7 +242,7 @@ def _reflect(rows: np.ndarray, packed: np.ndarray, scales: np.ndarray) -> None:
 
 def _regress(block: np.ndarray, bounds: np.ndarray) -> tuple[int, float, float]:
     """The rank of a block's columns, and the sums of squares of its last one that they explain and leave."""
-    free = np.einsum("ij,ij->j", block, block) > bounds**2
+    free = ~aliasing.is_aliased(np.linalg.norm(block, axis=0), bounds)
     free[-1] = True
     if not free.all():
         block, bounds = block[:, free], bounds[free]
@@ -258,7 +260,7 @@ def _regress(block: np.ndarray, bounds: np.ndarray) -> tuple[int, float, float]:
 
 def _orthonormal_basis(block: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Of a block's columns, each of which may be off by its bound."""
-    free = np.linalg.norm(block, axis=0) > bounds
+    free = ~aliasing.is_aliased(np.linalg.norm(block, axis=0), bounds)
     block, bounds = block[:, free], bounds[free]
     basis, upper = np.linalg.qr(block)
     if len(bounds) and (len(bounds) > len(upper) or not _independent(upper, bounds)):
@@ -269,6 +271,6 @@ def _orthonormal_basis(block: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 def _independent(upper: np.ndarray, bounds: np.ndarray) -> bool:
-    if not (np.abs(upper.diagonal()) > bounds).all():
+    if aliasing.is_aliased(np.abs(upper.diagonal()), bounds).any():
         return False
-    return len(upper) == 1 or bool((bounds @ np.abs(np.linalg.inv(upper)) < 1).all())
+    return len(upper) == 1 or not aliasing.aliased_in_order(np.linalg.inv(upper), bounds).any()

@@ -12,9 +12,8 @@ from typing import Protocol
 import numpy as np
 
 from mlrlang.stats import triangular
+from mlrlang.stats.aliasing import MAX_SWEPT_INFLATION
 
-INFLATION = 1e5
-"""The largest variance inflation at which a sweep is trusted."""
 _MOST_PENDING = 96
 """Sweeps are applied to stored matrices in runs of this many, as one matrix product."""
 
@@ -100,8 +99,8 @@ class SweepStack:
     def _check(self) -> None:
         """On the diagonal, a column that is in has minus its inflation, and any other its residual."""
         diagonal = self._tracked[:, : self._width]
-        self.sound &= (~self._inside | ((diagonal < -0.5) & (diagonal > -INFLATION))).all(axis=1)
-        self.sound &= self.sse > 1 / INFLATION
+        self.sound &= (~self._inside | ((diagonal < -0.5) & (diagonal > -MAX_SWEPT_INFLATION))).all(axis=1)
+        self.sound &= self.sse > 1 / MAX_SWEPT_INFLATION
 
     @property
     def sse(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.subsets import gram_schmidt
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
 from mlrlang.stats.subsets.problem import SubsetProblem
@@ -78,7 +79,7 @@ class Branch:
         rows, owners, requires = self.problem.rows, self.owners, self.requires
         vectors = self.vectors.copy()
         lengths = gram_schmidt.length(vectors[:-1], rows)
-        real = lengths > gram_schmidt.noise_in(vectors[:-1], rows)
+        real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(vectors[:-1], rows))
         vectors[:-1][real] /= lengths[real, None]
         for place in np.flatnonzero((self.widths > 1) | requires.any(axis=1)):
             own = np.flatnonzero(owners == place)

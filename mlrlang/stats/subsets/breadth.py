@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.subsets import gram_schmidt
 from mlrlang.stats.subsets.branch import Branch
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
@@ -114,7 +115,7 @@ def _column_gains(batch: _Batch) -> Floats:
     """The fall in the first subset's SSE from each column alone. Summed, a fair guide to a term's."""
     vectors, rows = batch.vectors[0], batch.rows
     lengths = gram_schmidt.length(vectors, rows)
-    real = lengths > gram_schmidt.noise_in(vectors, rows)
+    real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(vectors, rows))
     return ((vectors[:-1, :rows] @ vectors[-1, :rows]) / np.where(real, lengths, np.inf)[:-1]) ** 2 * real[-1]
 
 
@@ -142,7 +143,7 @@ def _adding(batch: _Batch, term: int | Integers, width: int) -> _Batch:
     for _ in range(width):
         pivot, vectors = vectors[:, :1], vectors[:, 1:]
         lengths = gram_schmidt.length(pivot, rows)
-        real = lengths > gram_schmidt.noise_in(pivot, rows)
+        real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(pivot, rows))
         slopes = np.vecdot(vectors[..., :rows], pivot[..., :rows]) / np.where(real, lengths**2, np.inf)
         vectors = vectors - slopes[..., None] * pivot
         ranks = ranks + real[:, 0]

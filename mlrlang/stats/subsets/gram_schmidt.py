@@ -10,6 +10,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from mlrlang.stats import aliasing
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.intp]
@@ -45,7 +47,7 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
     for vector in vectors:
         residual = residuals(vector, basis[:rank], rows)
         norm = length(residual, rows)
-        if norm > noise_in(residual, rows):
+        if not aliasing.is_aliased(norm, noise_in(residual, rows)):
             basis[rank] = residual / norm
             rank += 1
     return basis[:rank]

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlrlang.stats import aliasing
 from mlrlang.stats.subsets import gram_schmidt
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
 
 Recode = Callable[[tuple[int, ...]], Sequence[int]]
 
-_NOISE = 1e-13
-"""The least rounding error that a column is taken to carry, as a share of its length."""
 _NEGLIGIBLE = 1e-6
 """Noise that moves no residual by more than this share of it need not be tracked."""
 _EXACT = 1e-5
@@ -100,7 +99,7 @@ def subset_problem(
     """
     values = np.array(factor, dtype=np.float64).T
     lengths = gram_schmidt.length(values, values.shape[1])
-    noise = np.maximum(_NOISE * lengths, 0.0 if noise is None else noise)
+    noise = np.maximum(aliasing.column_noise(lengths), 0.0 if noise is None else noise)
     scale = np.where(lengths > 0, lengths, 1.0)
     values, noise = gram_schmidt.triangle(values / scale[:, None]), noise / scale
 
