@@ -1,4 +1,4 @@
-"""Numbers as people read them, in tables and in sentences. Every layer may import this module."""
+"""This module writes numbers as people read them, in tables, in sentences and on axes."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from math import floor, isfinite, isinf, log10
 from typing import Any
 
 NUMBERS = frozenset([int, float])
-"""The types that count as numbers among a table's cells. A bool does not."""
+"""These types count as numbers among a table's cells. A bool does not."""
 
 
 def significant(number: float, digits: int = 4, commas: bool = True) -> str:
-    """Writes an estimate for a sentence: '0.01235', '12.35' or '12,346'."""
+    """Write an estimate for a sentence: '0.01235', '12.35' or '12,346'."""
     if isinf(number):
         return "Inf" if number > 0 else "-Inf"
     if 1e3 <= abs(number) < 1e9:
@@ -21,34 +21,34 @@ def significant(number: float, digits: int = 4, commas: bool = True) -> str:
 
 
 def fixed(number: float, decimals: int) -> str:
-    """Writes a number with so many decimals and commas between thousands: '1,234.50'."""
+    """Write a number with so many decimals and commas between thousands: '1,234.50'."""
     return f"{number:z,.{decimals}f}" if -1e12 < number < 1e12 else f"{number:.3e}"
 
 
 def in_full(number: float) -> str:
-    """Writes a number that was typed or already rounded. One that may be a year has no comma."""
+    """Write a number that was typed or already rounded. One that may be a year has no comma."""
     return f"{number:z,.12g}" if abs(number) >= 10_000 else f"{number:z.12g}"
 
 
 def datum(number: float) -> str:
-    """Writes a value from the user's table, as it could be typed again."""
+    """Write a value from the user's table, as it could be typed again."""
     if -1e4 <= number <= 1e4:
         return f"{number:z.7g}"
     return f"{number:.10g}" if number % 1 or abs(number) >= 1e16 else f"{number:.0f}"
 
 
 def p_value(number: float) -> str:
-    """Writes a p-value to four decimals, or as '<0.0001'."""
+    """Write a p-value to four decimals, or as '<0.0001'."""
     return "<0.0001" if number < 0.0001 else f"{number:.4f}"
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """Writes a share as a percentage: 0.125 is '12.5%'."""
+    """Write a share as a percentage: 0.125 is '12.5%'."""
     return f"{share:z,.{decimals}%}"
 
 
 def brief(number: float) -> str:
-    """Writes a cell of a column whose rows are in different units: four digits, without trailing zeros."""
+    """Write a cell of a column whose rows are in different units: four digits, without trailing zeros."""
     size = abs(number)
     if size < 1e-4:
         return f"{number:z.3g}"
@@ -58,17 +58,17 @@ def brief(number: float) -> str:
 
 
 def decimal_place(number: float, digits: int) -> int:
-    """Finds where the last of so many significant digits stands, as `round` counts: -1 is the tens."""
+    """Find where the last of so many significant digits stands, as `round` counts: -1 is the tens."""
     return digits - 1 - floor(log10(abs(number))) if number and isfinite(number) else 0
 
 
 def _decimals(size: float, digits: int) -> int:
-    """The decimals that show so many digits once the number is rounded, for 9.9996 becomes 10.00."""
+    """Count the decimals that show so many digits once the number is rounded, for 9.9996 becomes 10.00."""
     return max(decimal_place(size / (1 - 0.5 / 10**digits), digits), 0)
 
 
 def common_decimals(cells: Iterable[Any]) -> int:
-    """Chooses the decimals of numbers read together: four digits of a typical one, three of their range."""
+    """Choose the decimals of numbers read together: four digits of a typical one, three of their range."""
     numbers = [cell for cell in cells if type(cell) in NUMBERS and isfinite(cell)]
     if all(map(float.is_integer, map(float, numbers))):
         return 0
@@ -80,7 +80,7 @@ def common_decimals(cells: Iterable[Any]) -> int:
 
 
 def row_decimals(estimates: Sequence[Any], errors: Sequence[Any]) -> list[int]:
-    """Chooses the decimals of rows in units of their own: four digits of each estimate, three of its error.
+    """Choose the decimals of rows in units of their own: four digits of each estimate, three of its error.
 
     Where the rows need about the same, they all get the most.
     """
@@ -98,7 +98,7 @@ def row_decimals(estimates: Sequence[Any], errors: Sequence[Any]) -> list[int]:
 
 
 def estimate_decimals(estimate: Any, error: Any) -> int:
-    """Finds the decimals of a paper's cell: two digits of the error, and three of a number above 1."""
+    """Find the decimals of a paper's cell: two digits of the error, and three of a number above 1."""
     size, spread = _sizes([estimate, error])
     largest = max(size, spread)
     three = _decimals(largest, 3) if largest >= 1 else 0
@@ -106,7 +106,7 @@ def estimate_decimals(estimate: Any, error: Any) -> int:
 
 
 def paper_decimals(needs: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Evens out what the cells of each row need, across the row and then the table, where units are alike."""
+    """Even out what the cells of each row need, across the row and then the table, where units are alike."""
     most = sorted(max(row) for row in needs)
     middle = most[len(most) // 2] if most else 0
     usual = middle + 1 if middle + 1 in most or middle == 2 else middle
@@ -123,7 +123,7 @@ def _sizes(cells: Sequence[Any]) -> list[float]:
 
 @cache
 def among_neighbours(decimals: int) -> Callable[[float], str]:
-    """Makes the writer for a column that has so many decimals.
+    """Make the writer for a column that has so many decimals.
 
     A stray small number keeps some digits, and a stray large one sheds those that say nothing.
     """
@@ -146,5 +146,18 @@ def among_neighbours(decimals: int) -> Callable[[float], str]:
 
 
 def alone(number: float) -> str:
-    """Writes a figure that stands by itself, to four digits with their trailing zeros: '2.500'."""
+    """Write a figure that stands by itself, to four digits with their trailing zeros: '2.500'."""
     return among_neighbours(common_decimals([number]))(number)
+
+
+def tick_labels(places: Sequence[float], step: float) -> list[str]:
+    """Write ticks that are `step` apart, with the digits that tell them apart and k, M or B for zeros."""
+    size = max(map(abs, [*places, step]))
+    power = floor(log10(step) + 1e-9)
+    if size >= 1e12 or size < 1e-4:
+        digits = max(0, floor(log10(size) + 1e-9) - power)
+        return [f"{place:.{digits}e}" if place else "0" for place in places]
+    for unit, suffix in ((9, "B"), (6, "M"), (3, "k")):
+        if size >= max(10**unit, 10_000) and power >= unit - 1:
+            return [f"{place / 10**unit:g}{suffix}" if place else "0" for place in places]
+    return [f"{place:z{',' if size >= 10_000 else ''}.{max(0, -power)}f}" for place in places]

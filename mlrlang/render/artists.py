@@ -1,4 +1,4 @@
-"""A panel's marks, drawn on matplotlib's axes."""
+"""This module draws a panel's marks on matplotlib's axes."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ from mlrlang.render.terminal import visible
 
 TONES = {"data": "#2a6496", "model": "#d55e00", "guide": "#777777"}
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
-"""Okabe and Ito's colours, which colour-blind readers can tell apart, with a brown for their yellow."""
+"""These are Okabe and Ito's colours for colour-blind readers, with a brown for their yellow."""
 BARS = "#5583ab"
 SHADES = LinearSegmentedColormap.from_list("rows", ["#bcd4e8", "#4a88bb", "#0b2a4a"])
 THIN, THICK, DOT = 0.9, 1.6, 5
 MOST_VECTOR_POINTS = 500
-"""More go into an SVG or PDF as one image, which is smaller and opens sooner."""
+"""More points go into an SVG or PDF as one image, which is smaller and opens sooner."""
 MANY_CORNERS = 300
-"""A line with more, such as a long series, is drawn thin."""
+"""A line with more corners, such as a long series, is drawn thin."""
 _SHADING, _ROWS, _FITTED, _SINGLED_OUT = 1, 2, 3, 4
-"""What lies over what."""
+"""A later layer lies over an earlier one."""
 
 
 def draw_marks(axes: Axes, panel: Panel, width: float) -> None:
-    """Draws on axes whose limits are set. `width` is the panel's, in inches: a narrow one gets finer dots."""
+    """Draw on axes whose limits are set. `width` is the panel's, in inches: a narrow one gets finer dots."""
     shaded = sum(mark.counts.sum() for mark in panel.marks if isinstance(mark, Density))
     for mark in panel.marks:
         series = getattr(mark, "series", None)
@@ -40,7 +40,7 @@ def draw_marks(axes: Axes, panel: Panel, width: float) -> None:
 
 
 def legend_sample(panel: Panel, series: str) -> Line2D:
-    """Makes the stroke or dot that stands for a series in the legend."""
+    """Make the stroke or dot that stands for a series in the legend."""
     kinds = {type(mark) for mark in panel.marks if getattr(mark, "series", None) == series}
     return Line2D(
         [],
@@ -80,7 +80,7 @@ def _points(axes: Axes, points: Points, color: str, width: float, shaded: float)
 
 
 def _point_labels(axes: Axes, points: Points, width: float) -> None:
-    """Each stands at the corner of its point that is inside the panel and farthest from the labels before."""
+    """Label each point at the corner that is inside the panel and farthest from the earlier labels."""
     shares = axes.transLimits.transform(np.column_stack([points.x, points.y]))
     places = shares * [72 * (width - 0.8), 180]  # Roughly, in points.
     taken: list[np.ndarray] = []

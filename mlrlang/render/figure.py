@@ -1,4 +1,4 @@
-"""A plot as a matplotlib figure, and that figure as a PNG, SVG or PDF file.
+"""This module draws a plot as a matplotlib figure, and writes that figure as a PNG, SVG or PDF file.
 
 pyplot is never imported and the style holds only while we draw, so a host's own figures are left alone.
 """
@@ -22,18 +22,19 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 
 from mlrlang.analysis.plots.marks import Axis, Panel, Plot
+from mlrlang.digits import tick_labels
 from mlrlang.render.artists import draw_marks, legend_sample
-from mlrlang.render.axes import Limits, limits, number_labels, series_of
+from mlrlang.render.axes import Limits, limits, series_of
 from mlrlang.render.terminal import cells, shortened, visible, wrapped
 
 SPARE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
-"""For the scripts that DejaVu Sans lacks."""
+"""These fonts serve the scripts that DejaVu Sans lacks."""
 PIXELS_AN_INCH = 160
 TITLE, HEADING, LABEL, SMALL = 11, 9.5, 9, 8
-"""Sizes of type, in points."""
+"""These sizes of type are in points."""
 GREY = "#555555"
 _CALENDAR = (-719_162.0, 2_932_896.0)
-"""The first and last days that matplotlib can label, in the years 1 and 9999."""
+"""These are the first and last days that matplotlib can label, in the years 1 and 9999."""
 _STYLE = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#777777",
@@ -54,13 +55,13 @@ _lock = threading.Lock()  # Styles and warning filters belong to the whole proce
 
 
 def plot_figure(plot: Plot) -> Figure:
-    """Draws a plot on a new figure, which the caller may restyle and save."""
+    """Draw a plot on a new figure, which the caller may restyle and save."""
     with _our_style():
         return _figure(plot, captioned=True)
 
 
 def plot_image(plot: Plot, format: str, *, captioned: bool = True) -> tuple[bytes, bool]:
-    """Gives a file's bytes, and whether its fonts had every letter. An SVG uses those of its reader."""
+    """Give a file's bytes, and whether its fonts had every letter. An SVG uses those of its reader."""
     with _our_style() as raised:
         _figure(plot, captioned).savefig(file := io.BytesIO(), format=format, metadata=_UNDATED[format])
     lettered = format == "svg" or not any("missing from font" in str(each.message) for each in raised)
@@ -129,7 +130,10 @@ def _rows(plot: Plot) -> list[Sequence[Panel]]:
 
 
 def _height(panel: Panel, columns: int) -> float:
-    """In inches, without the labels. Levels that run down the page each get a line."""
+    """Choose a panel's height in inches, without its labels.
+
+    Levels that run down the page each get a line.
+    """
     if not panel.y.levels:
         return (3.6, 2.3, 1.8)[columns - 1]
     pitch = max(0.2 if columns == 1 else 0.15, 0.065 * (len(series_of(panel)) + 1))
@@ -137,7 +141,7 @@ def _height(panel: Panel, columns: int) -> float:
 
 
 def _panel(axes: Axes, panel: Panel, width: float, inner: float, height: float, size: float) -> None:
-    """In inches, `width` includes the panel's labels, while `inner` and `height` do not."""
+    """Draw a panel. In inches, `width` includes its labels, while `inner` and `height` do not."""
     x_span, y_span = limits(panel)
     axes.tick_params(colors=GREY, labelsize=size)
     _ticks(axes.xaxis, panel.x, x_span, inner, size, 1.4)
@@ -175,7 +179,7 @@ def _room_for_levels(width: float) -> float:
 
 
 def _margin(panel: Panel, width: float) -> float:
-    """About how many inches the left axis takes, with its labels."""
+    """Estimate how many inches the left axis takes, with its labels."""
     if not panel.y.levels:
         return 0.5 + _widest_number(limits(panel)[1], LABEL)
     longest = visible(max(panel.y.levels, key=cells))
@@ -183,12 +187,12 @@ def _margin(panel: Panel, width: float) -> float:
 
 
 def _widest_number(span: Limits, size: float) -> float:
-    labels = number_labels(list(span), abs(span[1] - span[0]) / 5)
+    labels = tick_labels(list(span), abs(span[1] - span[0]) / 5)
     return max(_inches(label, size) for label in labels)
 
 
 def _legend_labels(panel: Panel, room: float) -> tuple[list[str], int]:
-    """Also in how many columns they stand."""
+    """Fit the legend's labels to `room` inches, and choose in how many columns they stand."""
     sample = 0.36
     labels = [_fitted(name, SMALL, room - sample + 0.1) for name in series_of(panel)]
     if not labels:
@@ -203,14 +207,14 @@ def _lines_above(panel: Panel, inner: float) -> int:
 
 
 class _NumberLabels(ticker.Formatter):
-    """Labels ticks as the terminal's plots do, with no offset or power of ten set apart at the axis's end."""
+    """`_NumberLabels` writes ticks as the terminal does, with no offset or power set apart at the end."""
 
     def format_ticks(self, values: list[float]) -> list[str]:
         gap = abs(values[1] - values[0]) if len(values) > 1 else 1.0
         step = float(f"{gap:.1g}") or 1.0  # The difference of two large ticks has rounding error.
         low, high = sorted(self.axis.get_view_interval()) if self.axis else (-math.inf, math.inf)
         shown = [value for value in values if low <= value <= high]
-        labels = dict(zip(shown, number_labels(shown, step), strict=True))
+        labels = dict(zip(shown, tick_labels(shown, step), strict=True))
         return [labels.get(value, "") for value in values]
 
     def __call__(self, x: float, pos: int | None = None) -> str:
@@ -218,7 +222,7 @@ class _NumberLabels(ticker.Formatter):
 
 
 def _ticks(drawn: Any, axis: Axis, span: Limits, length: float, size: float, room: float) -> None:
-    """For one of matplotlib's axes, `length` inches long. A level's name may take `room` inches."""
+    """Set the ticks of one of matplotlib's axes, `length` inches long. A level's name may take `room`."""
     across = drawn.axis_name == "x"
     dated = axis.kind == "date" and not axis.levels and _CALENDAR[0] <= span[0] <= span[1] <= _CALENDAR[1]
     if axis.levels:
@@ -239,7 +243,7 @@ def _ticks(drawn: Any, axis: Axis, span: Limits, length: float, size: float, roo
 
 
 def _level_ticks(drawn: Any, levels: Sequence[str], length: float, size: float, room: float) -> None:
-    """Names along the bottom stand upright if they would touch. Where even that fails, some are skipped."""
+    """Name an axis's levels. Along the bottom they stand upright if they would touch, or are skipped."""
     places = range(0, len(levels), math.ceil(len(levels) * size / 72 / length))
     labels = [_fitted(levels[at], size, room) for at in places]
     widest = max(_inches(label, size) for label in labels)
@@ -253,7 +257,7 @@ def _inches(text: str, size: float, weight: str = "normal") -> float:
 
 
 def _fitted(text: str, size: float, room: float) -> str:
-    """Cut in the middle if it is wider than `room` inches."""
+    """Cut a text in the middle if it is wider than `room` inches."""
     text = shortened(visible(text), 200)
     while (width := _inches(text, size)) > room and (letters := int(cells(text) * room / width)) > 1:
         text = shortened(text, letters)
@@ -261,13 +265,13 @@ def _fitted(text: str, size: float, room: float) -> str:
 
 
 def _fitted_lines(text: str, size: float, room: float) -> list[str]:
-    """On two lines if that saves cutting it."""
+    """Fit a text to `room` inches, on two lines if that saves cutting it."""
     lines = _paragraph(shortened(visible(text), 200), size, room)
     return lines if len(lines) <= 2 else [_fitted(text, size, room)]
 
 
 def _paragraph(text: str, size: float, room: float, weight: str = "normal") -> list[str]:
-    """matplotlib's own wrapping would read dollar signs as mathematics."""
+    """Wrap a text to `room` inches. matplotlib's own wrapping would read dollar signs as mathematics."""
     letters = int(room * 72 / size * 2)
     while True:
         lines = [line for line in wrapped(text, letters) if line]
