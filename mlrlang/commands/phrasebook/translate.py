@@ -13,6 +13,8 @@ from mlrlang.syntax import parse_expression
 from mlrlang.syntax.nodes import Call, walk
 
 _LONGEST = 500
+_COLUMN = r"(?:`[^`]+`|[^\W\d][\w.]*)"
+_COLUMNS = rf"{_COLUMN}(?:(?: ?[,+] ?| ){_COLUMN})*"
 
 
 def unknown_command(word: str) -> MlrError:
@@ -99,7 +101,29 @@ def _bare_formula(found: re.Match[str]) -> Reply | None:
     return Reply(f"fit {found[0]}")
 
 
+def _response_alone(found: re.Match[str]) -> str:
+    """Answer a formula that is only its response, as in `screen price`."""
+    start, clauses = f"{found[1]} {found[2]}", found[3] or ""
+    return f"name the inputs after a ~, or take all other columns with a dot: {start} ~ .{clauses}"
+
+
+def _index_by_position(found: re.Match[str]) -> str | None:
+    """Answer `index a, b`, which does not say what is a group and what is a time."""
+    columns = re.findall(_COLUMN, found[1] or found[2])
+    if {"none", "as", "where"} & set(columns):
+        return None
+    *groups, last = columns
+    together = f"index group={':'.join(columns)}"
+    if found[3]:
+        return f"write {together}{found[3]}"
+    if groups:
+        return f"write {together}, or if {last} is the time: index group={':'.join(groups)} time={last}"
+    return f"write {together}, or index time={last}; index none undoes an index"
+
+
 _SLIPS: list[Pattern] = [
+    (rf"(fit|screen) ({_COLUMN}|\w+\([^()~]+\))( where [^~]+| \w+=[^~]+)?", _response_alone),
+    (rf"index (?:group=(?=\S+,))?(?:c\(({_COLUMNS})\)|({_COLUMNS}))( time=\S+)?", _index_by_position),
     (r"(?:fit|update) .*\w robust", lambda found: ROBUST),
     (r"(?:fit|update) .*\w (?:nocons|noconstant|noint)", lambda found: "to remove the intercept, add - 1"),
     (r"fit [\"']([^\"']*~[^\"']*)[\"']", lambda found: f"a formula takes no quotes: fit {found[1]}"),
