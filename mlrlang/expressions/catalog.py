@@ -8,10 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from itertools import takewhile
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -25,14 +24,14 @@ from mlrlang.wording import listed
 Body = TypeVar("Body", bound=Callable[..., Any])
 
 WORDS = ("bool", "Word")
-"""Annotations of parameters that take a bare word, which is never a column."""
+"""Parameters with these annotations take a bare word, which is never a column."""
 Word = str
 Numbers = np.ndarray
 Key = Column
 
 _declared: dict[str, Function] = {}
 HOSTED: ContextVar[Mapping[str, Function]] = ContextVar("hosted", default=MappingProxyType({}))
-"""The functions of the program that embeds us, while `host.hosting` lends them. They win over ours."""
+"""These are the embedding program's functions, while `host.hosting` lends them. They win over ours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +62,29 @@ class Function:
     body: Callable[..., Any]
     learn: Callable[..., Any] | None = None
     learns_from_columns: bool = False
-    """Whether the task of `learn`'s pass gets the same arguments as `body`, rather than finite values."""
+    """The task of `learn`'s pass gets the same arguments as `body`, rather than finite values."""
     spans: bool = False
-    """Whether what it learns can change the fit, rather than only the coefficients' scale."""
+    """What it learns can change the fit, rather than only the coefficients' scale."""
     reads_text: bool = False
-    """Whether it takes a column of numbers with stray text."""
+    """It takes a column of numbers with stray text."""
     names_levels: bool = False
-    """Whether it learns only which levels there are, which gives away nothing about held-out rows."""
+    """It learns only which levels there are, which gives away nothing about held-out rows."""
     may_be_missing: bool = False
-    """Whether a missing result means just that, rather than an undefined one."""
+    """A NaN that it gives is a missing value, rather than an undefined one."""
     along: bool = False
-    """Whether it reads other rows. `body` then gets whole columns, and the rows' `order`."""
+    """It reads other rows, so `body` gets whole columns, and the rows' `order`."""
     typed: bool = True
-    """Whether people type it. Otherwise only a command's own steps call it, and no list shows it."""
+    """People can type it. Otherwise only a command's own steps call it, and no list shows it."""
+    derivative: Callable[..., Any] | None = None
+    """It takes the arguments of `body`, and gives the derivative by the first. `slopes` needs it."""
+    shape: Literal["line", "log", "steps", "curve"] = "curve"
+    """This says how the value follows the first argument. Steps are flat between their jumps."""
+    recodes: bool = False
+    """It only says how its first argument is coded, so a sentence may name that argument in its place."""
+    stands_apart: bool = False
+    """Its value is an input of its own: `date + factor(month(date))` means a trend and a season."""
+    summarises: bool = False
+    """It reduces all the rows to one figure, or with `by=` those of each group."""
 
     @cached_property
     def accepts(self) -> Mapping[str, inspect.Parameter]:
@@ -96,16 +105,8 @@ class Function:
             if name not in ("rows", "learned", "order")
         ]
 
-    @cached_property
-    def _plain_counts(self) -> range:
-        """How many unnamed arguments simply fill the first parameters."""
-        single = list(takewhile(lambda parameter: not parameter.gathers, self.parameters))
-        return range(sum(p.default is inspect.Parameter.empty for p in self.parameters), len(single) + 1)
-
     def bind(self, call: Call) -> list[tuple[Parameter, Node]]:
         """Each argument with its parameter, by name first and then by position, as in R."""
-        if not call.keywords and len(call.arguments) in self._plain_counts:
-            return list(zip(self.parameters, call.arguments, strict=False))
         named = {parameter.name: parameter for parameter in self.parameters if not parameter.gathers}
         bound = []
         for keyword, node in call.keywords:
@@ -121,6 +122,10 @@ class Function:
         if lacking := [p.name for p in free if p.default is inspect.Parameter.empty and p.name not in given]:
             raise self._misuse(f"{self.name}() needs {listed(lacking)}", call)
         return bound
+
+    def arguments(self, call: Call) -> dict[str, Node]:
+        """Return a call's arguments by the names of their parameters."""
+        return {parameter.name: argument for parameter, argument in self.bind(call)}
 
     def evaluated(self, call: Call) -> list[tuple[Parameter, Node]]:
         """As `bind`, but with each key replaced by the expression that gives its groups."""
@@ -156,13 +161,17 @@ def functions() -> Mapping[str, Function]:
     return {name: called for name, called in _every_function().items() if called.typed}
 
 
-def _named(name: str) -> Function | None:
+def function_of(node: Node) -> Function | None:
+    """Return the function that a node calls, or None if it is no call of a known function."""
+    if not isinstance(node, Call):
+        return None
+    name = node.function
     return HOSTED.get().get(name) or _every_function().get(name)
 
 
 def look_up(call: Call) -> Function:
     """The function that a call names, or an error that suggests one."""
-    if found := _named(call.function):
+    if found := function_of(call):
         return found
     guess = closest(call.function, functions())
     hint = f"did you mean {guess}()?" if guess else "type help functions for the list"
@@ -172,5 +181,5 @@ def look_up(call: Call) -> Function:
 
 def is_lag(node: Node) -> bool:
     """Whether a node is a call that reads other rows. To all else it is a column, named as it is written."""
-    called = _named(node.function) if isinstance(node, Call) else None
+    called = function_of(node)
     return called is not None and called.along

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,42 +11,11 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import operators
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.values import Value, as_numbers
-from mlrlang.stats import bases
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Chain, Node, Unary
 
 Derivative = np.ndarray | float | None
-"""One for each row, or as (columns, rows) for a basis. None is zero because nothing there moves smoothly."""
-
-_OUTER: dict[str, Callable[..., Any]] = {
-    "log": lambda x, base=math.e: 1 / (x * np.log(base)),
-    "log2": lambda x: 1 / (x * np.log(2)),
-    "log10": lambda x: 1 / (x * np.log(10)),
-    "log1p": lambda x: 1 / (1 + x),
-    "exp": lambda x: np.exp(x),
-    "sqrt": lambda x: 0.5 / np.sqrt(x),
-    "abs": lambda x: np.sign(x),
-    "sin": lambda x: np.cos(x),
-    "cos": lambda x: -np.sin(x),
-    "scale": lambda learned, **_: 1 / learned[1],
-    "standardize": lambda learned, **_: 1 / learned[1],
-    "poly": lambda x, learned, degree=1, raw=False: (
-        np.array([power * x ** (power - 1) for power in range(1, degree + 1)])
-        if raw
-        else bases.polynomial_slopes(x - learned["mean"], learned["centres"], learned["lengths"])
-    ),
-    "ns": lambda x, learned, intercept=False, **_: bases.natural_splines(
-        x, learned["knots"], learned["ends"], intercept, derivative=1
-    ),
-    "bs": lambda x, learned, degree=3, intercept=False, **_: bases.b_splines(
-        x, learned["knots"], learned["ends"], degree, derivative=1
-    )[0 if intercept else 1 :],
-    **dict.fromkeys(["I", "offset", "center", "as.numeric", "as.Date"], lambda **_: 1.0),
-}
-"""For each function of one moving argument, its derivative by that argument. It takes the same arguments."""
-
-_STEPS = frozenset(["floor", "ceiling", "round", "cut", "factor", "as.factor", "C", "relevel", "lump"])
-"""The functions that are flat between their jumps."""
+"""It has an entry for each row, or is (columns, rows) for a basis. None stands for a derivative of zero."""
 
 
 def chain_rule(
@@ -109,7 +77,7 @@ def _call(
     arguments: Callable[[Call], dict[str, Any]],
 ) -> Derivative:
     called = look_up(node)
-    if called.name in _STEPS:
+    if called.shape == "steps":
         return None
     bound = [
         (p.name, operand) for p, operand in called.bind(node) if p.kind in ("Numbers", "Column", "Value")
@@ -125,10 +93,10 @@ def _call(
         # At a tie the derivative is the mean of the two one-sided ones.
         chosen = [as_numbers(value(operand)) == as_numbers(value(node)) for _, operand in bound]
         return sum(np.where(at, rate, 0) for at, rate in zip(chosen, rates, strict=True)) / sum(chosen)
-    if called.name not in _OUTER:
+    if called.derivative is None:
         raise no_derivative(node)
     inner = next(each for each in moving if each is not None)
-    return _times(_OUTER[called.name](**arguments(node)), inner)
+    return _times(called.derivative(**arguments(node)), inner)
 
 
 def no_derivative(node: Node) -> MlrError:

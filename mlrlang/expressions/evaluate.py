@@ -127,13 +127,12 @@ class Evaluator:
             called = look_up(node)
             if called.may_be_missing:
                 return absent
-            bound = called.bind(node)
             if called.name == "ifelse":
-                part = {parameter.name: argument for parameter, argument in bound}
+                part = called.arguments(node)
                 chosen = self.numbers(part["test"], block) != 0
                 branch = np.where(chosen, self.missing(part["yes"], block), self.missing(part["no"], block))
                 return absent & (self.missing(part["test"], block) | branch)
-            operands = [argument for parameter, argument in bound if parameter.kind not in WORDS]
+            operands = [argument for parameter, argument in called.bind(node) if parameter.kind not in WORDS]
         return absent & np.logical_or.reduce([self.missing(operand, block) for operand in operands])
 
 

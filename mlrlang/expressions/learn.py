@@ -51,12 +51,11 @@ def learn(
             # A host's function shows its levels only on rows.
             sample = rows.gather(columns) if HOSTED.get() else rows.sample(columns)
             given, named = evaluator.arguments(called, call, sample)
-            bound = called.bind(call)
             try:
                 if called.learns_from_columns:
                     scan = _arguments(call, source, evaluator)
                 else:
-                    first = next(node for parameter, node in bound if parameter is called.parameters[0])
+                    first = called.arguments(call)[called.parameters[0].name]
                     scan = _values(first, source, evaluator, infinite=called.names_levels)
                 learned[call] = called.learn(scan, *given, **named)
             except MlrError as error:

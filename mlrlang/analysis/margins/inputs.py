@@ -17,8 +17,7 @@ from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
 from mlrlang.expressions import keys
-from mlrlang.expressions.catalog import look_up
-from mlrlang.expressions.functions.summaries import SUMMARIES
+from mlrlang.expressions.catalog import function_of, look_up
 from mlrlang.expressions.names import operands
 from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.steps import Step
@@ -26,15 +25,6 @@ from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary, rewrite
 
 Shape = Literal["flat", "line", "log", "curve"]
-
-_APART = frozenset([
-    "year", "month", "weekday", "is.na", "as.numeric", "as.Date", "lower", "row",
-    "lag", "lead", "diff", "cumsum",
-])  # fmt: skip
-"""Their values are inputs of their own: `date + factor(month(date))` means a trend and a season."""
-_LINEAR = frozenset(["I", "scale", "standardize", "center", "offset"])
-_LOGS = frozenset(["log", "log2", "log10"])
-_RECODING = frozenset(["I", "factor", "as.factor", "C", "relevel", "cut", "lump"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +67,7 @@ def name_of(node: Node) -> str:
 
 def uncoded(node: Node) -> Node:
     """An expression without the calls that only say how it is coded."""
-    while isinstance(node, Call) and node.function in _RECODING and node.arguments:
+    while isinstance(node, Call) and (called := function_of(node)) and called.recodes and node.arguments:
         node = node.arguments[0]
     return node
 
@@ -211,15 +201,14 @@ def _leaves(node: Node, columns: Container[str], whole: Container[Node] = ()) ->
 
 def is_constant(node: Node) -> bool:
     """Whether it is a summary of all the rows, such as mean(x), which stays as it was learned."""
-    return isinstance(node, Call) and node.function in SUMMARIES and not _stands_apart(node)
+    return isinstance(node, Call) and look_up(node).summarises and not _stands_apart(node)
 
 
 def _stands_apart(node: Node) -> bool:
     if not isinstance(node, Call):
         return isinstance(node, Chain) and "%%" in node.operators
-    if node.function in SUMMARIES:
-        return any(parameter.name == "by" for parameter, _ in look_up(node).bind(node))
-    return node.function in _APART
+    called = look_up(node)
+    return "by" in called.arguments(node) if called.summarises else called.stands_apart
 
 
 def _core(node: Node, columns: Container[str]) -> Node:
@@ -248,10 +237,10 @@ def _shape(node: Node, of: Node) -> Shape:
                 return "curve"
             return _product([_shape(factor, of) for factor in factors])
         case Call(function):
-            given = {parameter.name: argument for parameter, argument in look_up(node).bind(node)}
-            if function in _LINEAR or (function == "poly" and given.get("degree", Number(1)) == Number(1)):
+            shape, given = look_up(node).shape, look_up(node).arguments(node)
+            if shape == "line" or (function == "poly" and given.get("degree", Number(1)) == Number(1)):
                 return _shape(given["x"], of)
-            if function in _LOGS and _is_power(given["x"], of):
+            if shape == "log" and _is_power(given["x"], of):
                 return "log"
             if function == "ifelse" and not _moves(given["test"], of):
                 return _sum([_shape(given["yes"], of), _shape(given["no"], of)])

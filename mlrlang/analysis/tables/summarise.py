@@ -99,7 +99,7 @@ def _key_columns(rows: Rows, key: Node, groups: keys.Grouping) -> dict[str, Colu
 
 def with_summaries(node: Node, change: Callable[[Call], Node]) -> Node:
     """The expression with `change` applied to each summary that is inside no other."""
-    if isinstance(node, Call) and node.function in summaries.SUMMARIES:
+    if isinstance(node, Call) and look_up(node).summarises:
         return change(node)
     return _below(node, lambda child: with_summaries(child, change))
 

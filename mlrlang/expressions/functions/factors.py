@@ -51,7 +51,15 @@ def _learn_levels(scan: Values, x: Column, **_: Any) -> Constants:
 
 def _makes_factor(signature: str, help: str, example: str) -> Any:
     return function(
-        signature, help, example, learn=_learn_levels, reads_text=True, names_levels=True, may_be_missing=True
+        signature,
+        help,
+        example,
+        learn=_learn_levels,
+        reads_text=True,
+        names_levels=True,
+        may_be_missing=True,
+        shape="steps",
+        recodes=True,
     )
 
 
@@ -147,6 +155,8 @@ def _learn_reference(scan: Values, x: Column, ref: Constants, origin: int = 1) -
     "is a place among them, counted from 1, or with origin=0 as in Python.",
     'fit profit ~ rd + relevel(city, ref="Istanbul")',
     learn=_learn_reference,
+    shape="steps",
+    recodes=True,
     names_levels=True,
 )
 def relevel(x: Column, ref: Constants, origin: int = 1, *, learned: dict[str, Any]) -> Column:
@@ -197,6 +207,8 @@ def _learn_common(scan: Callable[..., Iterator[np.ndarray]], x: Key, least: int 
     "A factor in which the levels with fewer than so many rows, and new ones, become other.",
     "fit profit ~ rd + lump(city, 17)",
     learn=_learn_common,
+    shape="steps",
+    recodes=True,
     learns_from_columns=True,
     spans=True,
     reads_text=True,
@@ -229,6 +241,8 @@ def _learn_breaks(scan: Values, breaks: Constants, **_: Any) -> list[float]:
     "A number as intervals: so many of equal width, or between given breaks, outside which it is missing.",
     "fit profit ~ cut(rd, 3)",
     learn=_learn_breaks,
+    shape="steps",
+    recodes=True,
     spans=True,
     may_be_missing=True,
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from math import sqrt
 from typing import Any
 
@@ -36,6 +38,8 @@ def numeric(constants: Constants, name: str) -> list[float]:
     "x less its mean.",
     "fit profit ~ center(rd) * city",
     learn=lambda values, x: present(values).mean,
+    shape="line",
+    derivative=lambda **_: 1.0,
 )
 def center(x: Numbers, *, learned: float) -> Column:
     """Subtract the mean of the rows that it was learned on."""
@@ -68,6 +72,8 @@ def _learn_scale(
     "x less its mean, in standard deviations. Their divisor is n - ddof.",
     "fit profit ~ scale(rd) + scale(marketing)",
     learn=_learn_scale,
+    shape="line",
+    derivative=lambda learned, **_: 1 / learned[1],
 )
 def scaled(
     x: Numbers,
@@ -93,6 +99,8 @@ def _learn_standardize(
     "As scale(x), but with patsy's arguments, and n as the divisor of the variance.",
     "fit profit ~ standardize(rd)",
     learn=_learn_standardize,
+    shape="line",
+    derivative=lambda learned, **_: 1 / learned[1],
 )
 def standardize(
     x: Numbers, center: bool = True, rescale: bool = True, ddof: int = 0, *, learned: list[float]
@@ -120,11 +128,18 @@ def _learn_poly(values: Values, x: Numbers, degree: int = 1, raw: bool = False) 
     return {"mean": mean, "centres": centres, "lengths": lengths}
 
 
+def _poly_derivative(x: Numbers, degree: int = 1, raw: bool = False, *, learned: dict[str, Any]) -> Numbers:
+    if raw:
+        return np.array([power * x ** (power - 1) for power in range(1, degree + 1)])
+    return bases.polynomial_slopes(x - learned["mean"], learned["centres"], learned["lengths"])
+
+
 @function(
     "poly(x, degree, raw=FALSE)",
     "A polynomial, in orthogonal columns, or with raw=TRUE in the powers of x.",
     "fit profit ~ poly(rd, 2)",
     learn=_learn_poly,
+    derivative=_poly_derivative,
 )
 def poly(x: Numbers, degree: int = 1, raw: bool = False, *, learned: dict[str, Any]) -> Basis:
     """Evaluate raw powers, or the orthogonal polynomials that were learned."""
@@ -167,11 +182,19 @@ def _learn_ns(values: Values, x: Numbers, **given: Any) -> dict[str, list[float]
     return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
 
 
+def ns_columns(
+    x: Numbers, learned: Mapping[str, Any], order: int = 0, intercept: bool = False, **_: Any
+) -> Numbers:
+    """Return the columns of ns(), or their derivatives of some `order`."""
+    return bases.natural_splines(np.atleast_1d(x), learned["knots"], learned["ends"], intercept, order)
+
+
 @function(
     "ns(x, df, knots, intercept=FALSE, Boundary.knots)",
     "A natural cubic spline: a smooth curve, straight past its ends. Knots are quantiles unless given.",
     "fit profit ~ ns(rd, df=3)",
     learn=_learn_ns,
+    derivative=partial(ns_columns, order=1),
     spans=True,
 )
 def ns(
@@ -184,7 +207,7 @@ def ns(
     learned: dict[str, list[float]],
 ) -> Basis:
     """Evaluate a natural cubic spline basis at the knots that were learned."""
-    return Basis(bases.natural_splines(np.atleast_1d(x), learned["knots"], learned["ends"], intercept))
+    return Basis(ns_columns(x, learned, intercept=intercept))
 
 
 def _learn_bs(values: Values, x: Numbers, degree: int = 3, **given: Any) -> dict[str, list[float]]:
@@ -193,11 +216,20 @@ def _learn_bs(values: Values, x: Numbers, degree: int = 3, **given: Any) -> dict
     return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
 
 
+def bs_columns(
+    x: Numbers, learned: Mapping[str, Any], order: int = 0, degree: int = 3, intercept: bool = False, **_: Any
+) -> Numbers:
+    """Return the columns of bs(), or their derivatives of some `order`."""
+    columns = bases.b_splines(np.atleast_1d(x), learned["knots"], learned["ends"], degree, order)
+    return columns if intercept else columns[1:]
+
+
 @function(
     "bs(x, df, knots, degree=3, intercept=FALSE, Boundary.knots)",
     "A B-spline: polynomial pieces that join smoothly. Knots stand at quantiles unless given.",
     "fit profit ~ bs(rd, df=4)",
     learn=_learn_bs,
+    derivative=partial(bs_columns, order=1),
     spans=True,
 )
 def bs(
@@ -211,6 +243,4 @@ def bs(
     learned: dict[str, list[float]],
 ) -> Basis:
     """Evaluate a B-spline basis at the knots that were learned."""
-    return Basis(
-        bases.b_splines(np.atleast_1d(x), learned["knots"], learned["ends"], degree)[not intercept :]
-    )
+    return Basis(bs_columns(x, learned, degree=degree, intercept=intercept))

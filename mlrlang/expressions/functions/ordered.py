@@ -14,7 +14,7 @@ _ALONG = " It goes along the index's time within its groups, or else in file ord
 
 
 def _along(signature: str, help: str, example: str) -> Any:
-    return function(signature, help + _ALONG, example, along=True, may_be_missing=True)
+    return function(signature, help + _ALONG, example, along=True, stands_apart=True, may_be_missing=True)
 
 
 def _steps(k: int, opposite: str) -> int:

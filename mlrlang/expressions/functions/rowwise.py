@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -15,42 +16,77 @@ from mlrlang.expressions.values import Constants, Value, logical, number
 
 
 def _elementary(
-    name: str, ufunc: Callable[[np.ndarray], np.ndarray], help: str, argument: str = "rd"
+    name: str, ufunc: Callable[[np.ndarray], np.ndarray], help: str, argument: str = "rd", **traits: Any
 ) -> None:
-    @function(f"{name}(x)", help, f"fit profit ~ {name}({argument})")
+    """Declare a function of one number. Its example applies it to `argument`."""
+
+    @function(f"{name}(x)", help, f"fit profit ~ {name}({argument})", **traits)
     def body(x: Numbers) -> Column:
         return number(ufunc(x))
 
 
-_elementary("log2", np.log2, "The logarithm to base 2.", "administration")
-_elementary("log10", np.log10, "The logarithm to base 10.", "administration")
-_elementary("log1p", np.log1p, "log(1 + x), for values that can be zero.")
-_elementary("exp", np.exp, "e to the power x.", "rd / 100000")
-_elementary("sqrt", np.sqrt, "The square root.")
-_elementary("abs", np.abs, "The value without its sign.", "rd - marketing")
-_elementary("sin", np.sin, "The sine of radians.", "2 * pi * row() / 12")
-_elementary("cos", np.cos, "The cosine of radians.", "2 * pi * row() / 12")
-_elementary("floor", np.floor, "The whole number at or below x.", "rd / 10000")
-_elementary("ceiling", np.ceil, "The whole number at or above x.", "rd / 10000")
+def _log_derivative(x: np.ndarray, base: float = np.e) -> np.ndarray:
+    return 1 / (x * np.log(base))
+
+
+_elementary(
+    "log2",
+    np.log2,
+    "The logarithm to base 2.",
+    "administration",
+    shape="log",
+    derivative=partial(_log_derivative, base=2),
+)
+_elementary(
+    "log10",
+    np.log10,
+    "The logarithm to base 10.",
+    "administration",
+    shape="log",
+    derivative=partial(_log_derivative, base=10),
+)
+_elementary("log1p", np.log1p, "log(1 + x), for values that can be zero.", derivative=lambda x: 1 / (1 + x))
+_elementary("exp", np.exp, "e to the power x.", "rd / 100000", derivative=lambda x: np.exp(x))
+_elementary("sqrt", np.sqrt, "The square root.", derivative=lambda x: 0.5 / np.sqrt(x))
+_elementary("abs", np.abs, "The value without its sign.", "rd - marketing", derivative=lambda x: np.sign(x))
+_elementary("sin", np.sin, "The sine of radians.", "2 * pi * row() / 12", derivative=lambda x: np.cos(x))
+_elementary("cos", np.cos, "The cosine of radians.", "2 * pi * row() / 12", derivative=lambda x: -np.sin(x))
+_elementary("floor", np.floor, "The whole number at or below x.", "rd / 10000", shape="steps")
+_elementary("ceiling", np.ceil, "The whole number at or above x.", "rd / 10000", shape="steps")
 
 
 @function(
     "I(x)",
     "Arithmetic inside a formula, where + - * / ^ would otherwise join terms.",
     "fit profit ~ rd + I(rd^2)",
+    shape="line",
+    derivative=lambda x: 1.0,
+    recodes=True,
 )
 def as_is(x: Value) -> Value:
     """Give the argument unchanged, since `I()` matters only to the formula."""
     return x
 
 
-@function("offset(x)", "A term whose coefficient is fixed at 1.", "fit profit ~ marketing + offset(0.8 * rd)")
+@function(
+    "offset(x)",
+    "A term whose coefficient is fixed at 1.",
+    "fit profit ~ marketing + offset(0.8 * rd)",
+    shape="line",
+    derivative=lambda x: 1.0,
+)
 def offset(x: Numbers) -> Column:
     """Give the numbers that the formula adds to the linear predictor."""
     return number(x)
 
 
-@function("log(x, base)", "The natural logarithm, or that to another base.", "fit log(profit) ~ rd")
+@function(
+    "log(x, base)",
+    "The natural logarithm, or that to another base.",
+    "fit log(profit) ~ rd",
+    shape="log",
+    derivative=_log_derivative,
+)
 def log(x: Numbers, base: float | None = None) -> Column:
     """Take logarithms, which are natural unless a base is given."""
     if base in (2, 10):
@@ -62,6 +98,7 @@ def log(x: Numbers, base: float | None = None) -> Column:
     "round(x, digits=0)",
     "The nearest value with so many decimals; halves go to even.",
     "let k = round(rd, -3)",
+    shape="steps",
 )
 def rounded(x: Numbers, digits: int = 0) -> Column:
     """Round to so many decimals, with halves going to even."""
@@ -120,7 +157,9 @@ def _as_text(column: Column) -> Column:
     )
 
 
-@function("is.na(x)", "Whether the value is missing.", "filter !is.na(rd)", reads_text=True)
+@function(
+    "is.na(x)", "Whether the value is missing.", "filter !is.na(rd)", reads_text=True, stands_apart=True
+)
 def is_na(x: Column) -> Column:
     """Say whether each value is missing."""
     return logical(x.missing())
@@ -130,6 +169,7 @@ def is_na(x: Column) -> Column:
     "lower(x)",
     "Text in small letters, which merges levels that differ only in case.",
     "fit profit ~ lower(city)",
+    stands_apart=True,
 )
 def lower(x: Column) -> Column:
     """Put text in small letters."""
@@ -150,6 +190,8 @@ def _lowered(levels: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     'let istanbul = as.numeric(city == "Istanbul")',
     reads_text=True,
     may_be_missing=True,
+    derivative=lambda x: 1.0,
+    stands_apart=True,
 )
 def as_numeric(x: Column) -> Column:
     """Read a column of any kind as numbers."""
@@ -167,6 +209,8 @@ def _read(levels: Sequence[str], read: Callable[[str], float] = values.read_numb
     "as.Date(x)",
     "Text such as 2024-12-31, or days since 1970, as a date.",
     'let start = as.Date("2024-12-31")',
+    derivative=lambda x: 1.0,
+    stands_apart=True,
 )
 def as_date(x: Column) -> Column:
     """Read text, or days since 1970, as dates."""
@@ -176,7 +220,7 @@ def as_date(x: Column) -> Column:
 
 
 def _date_part(name: str, part: Callable[[np.ndarray], np.ndarray], help: str) -> None:
-    @function(f"{name}(date)", help, f'let {name} = {name}("2024-12-31")')
+    @function(f"{name}(date)", help, f'let {name} = {name}("2024-12-31")', stands_apart=True)
     def body(x: Column) -> Column:
         if x.coded and not x.values.ndim:
             x = as_date(x)
@@ -196,7 +240,9 @@ _date_part(
 )
 
 
-@function("row()", "The row's number as loaded, from 1.", "fit profit ~ rd where row() != 7")
+@function(
+    "row()", "The row's number as loaded, from 1.", "fit profit ~ rd where row() != 7", stands_apart=True
+)
 def row(rows: np.ndarray, *, learned: Sequence[int] = (0, 1)) -> Column:
     """Number the rows. A forecast carries the numbers on, by giving the first position and the stride."""
     return number(learned[0] + learned[1] * rows + 1)

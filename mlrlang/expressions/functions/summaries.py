@@ -17,8 +17,6 @@ from mlrlang.parallel import Answer
 from mlrlang.stats.descriptive.grouped import GroupStatistics, distinct
 from mlrlang.stats.descriptive.moments import Values, quantiles
 
-SUMMARIES = ("mean", "sd", "median", "min", "max", "quantile", "sum", "count")
-
 Scan = Callable[..., Iterator[Any]]
 """A pass whose task takes the call's arguments."""
 
@@ -109,7 +107,14 @@ def _figures(kind: Kind, by: Key | None, learned: Any) -> Column:
 def _declared(signature: str, help: str, example: str, **traits: Any) -> Any:
     learn = _learner(signature.partition("(")[0])
     return function(
-        signature, help, example, learn=learn, learns_from_columns=True, may_be_missing=True, **traits
+        signature,
+        help,
+        example,
+        learn=learn,
+        learns_from_columns=True,
+        may_be_missing=True,
+        summarises=True,
+        **traits,
     )
 
 

@@ -56,9 +56,7 @@ class Feedback:
                 undoings.append(lambda values, _, undo=transform.undo: undo(values))  # type: ignore[misc]
                 node = transform.inner
             elif isinstance(node, Call) and node.function == "diff":
-                inner = next(
-                    argument for parameter, argument in look_up(node).bind(node) if parameter.name == "x"
-                )
+                inner = look_up(node).arguments(node)["x"]
                 step = next(step for step in reversed(steps) if step.is_lag and step.expression == node)
                 undoings.append(_adding_up(step, inner))
                 node = inner

@@ -17,7 +17,6 @@ from mlrlang.errors import MlrError, closest
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.functions.lookup import is_joined
-from mlrlang.expressions.functions.summaries import SUMMARIES
 from mlrlang.expressions.lags import on_new_rows
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.expressions.order import TIME, is_hidden
@@ -206,7 +205,7 @@ def _read_in_each_row(expression: Node, inputs: Sequence[str]) -> list[str]:
     summarised = [
         argument
         for call in learning_calls([expression])
-        if call.function in SUMMARIES
+        if look_up(call).summarises
         for parameter, argument in look_up(call).bind(call)
         if parameter.name == "x"
     ]

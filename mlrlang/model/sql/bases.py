@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from mlrlang.expressions.functions.learned import bs_columns, ns_columns
 from mlrlang.model.sql.fragments import Stages, cases, inexpressible, number
-from mlrlang.stats import bases
 
 _HIGHEST_DEGREE = 7
 """Past it, a spline's pieces lose too many digits when they are written in powers."""
@@ -36,15 +36,13 @@ def spline(
     name: str, x: str, given: Mapping[str, Any], learned: Mapping[str, Any], stages: Stages
 ) -> list[str]:
     """The columns of ns() or bs(), each as its Taylor polynomial about the start of each piece."""
-    knots, ends, intercept = learned["knots"], learned["ends"], given.get("intercept", False)
-    degree = given.get("degree", 3)
+    knots, ends, degree = learned["knots"], learned["ends"], given.get("degree", 3)
     if degree > _HIGHEST_DEGREE:
         raise inexpressible(f"{name}() of degree {degree} precisely", "use a lower degree and more knots")
 
     def derivatives(at: np.ndarray, order: int) -> np.ndarray:
-        if name == "ns":
-            return bases.natural_splines(at, knots, ends, intercept, order)
-        return bases.b_splines(at, knots, ends, degree, order)[0 if intercept else 1 :]
+        columns = ns_columns if name == "ns" else bs_columns
+        return columns(at, learned, order, degree=degree, intercept=given.get("intercept", False))
 
     starts = sorted({ends[0], *knots} - {ends[1]})
     pieces = [_taylor(derivatives, start, degree) for start in starts]

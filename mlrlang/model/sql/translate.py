@@ -15,7 +15,6 @@ from mlrlang.expressions import operators
 from mlrlang.expressions.catalog import look_up
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.functions.lookup import JOINED
-from mlrlang.expressions.functions.summaries import SUMMARIES
 from mlrlang.expressions.values import Value, as_constants, label
 from mlrlang.model.sql import arithmetic, bases, dates, factors
 from mlrlang.model.sql.fragments import NO_TEXT, Sql, Stages, cases, double, inexpressible, number, text
@@ -139,7 +138,7 @@ class Translator:
         nodes = [
             (p.name, each) for p, each in called.evaluated(node) if p.kind in ("Numbers", "Column", "Key")
         ]
-        if name in SUMMARIES:
+        if called.summarises:
             return factors.of_group(self._staged(dict(nodes)["by"]), learned)
         if name == "ifelse":
             return self._ifelse(node, **dict(nodes))
