@@ -13,12 +13,14 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.design.spec import Spec
+from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.family import GAUSSIAN, Family
 from mlrlang.estimators.methods import Method
 from mlrlang.estimators.options import Options
 from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
 from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.estimability import NullSpace
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
@@ -59,6 +61,10 @@ class Fit:
     notes: Sequence[Note] = ()
     tables: Mapping[str, Grid] = field(default_factory=dict)
     """The tables that its summary has beside the coefficients."""
+    effects: FixedEffects | None = None
+    """These are the estimated fixed effects, if the formula has any."""
+    gram: CrossProducts | None = None
+    """These are the design's cross-products, if it was solved from them. A model file does not keep them."""
     clips_eigenvalues: ClassVar[bool] = False
     """Whether a multi-way covariance has its negative eigenvalues set to zero, as in fixest."""
 
@@ -132,6 +138,18 @@ class Fit:
 
         return design.map(run, *aligned, also=also)
 
+    def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit] | None:
+        """Return the least-squares design and fit that stand in for this one in checks and Wald tests.
+
+        A linear fit to the design's own columns stands for itself. None means that no row is left to check.
+        With `overdispersed`, the weights allow for any variance beyond the family's.
+        """
+        return design, self
+
+    def classical_f(self, df: int) -> float | None:
+        """Return the method's own overall F under classical errors, or None to use Wald's statistic."""
+        return None
+
     def reference_df(self) -> float:
         """The degrees of freedom of tests without clusters. Infinity gives z and chi-squared tests."""
         return self.residual_df
@@ -175,6 +193,10 @@ class Estimator(ABC):
     @abstractmethod
     def fit(self, design: Design, options: Options) -> Fit:
         """Estimate the coefficients. Failure to converge is an MlrError."""
+
+    def fit_from(self, design: Design, options: Options, gram: CrossProducts) -> Fit:
+        """Fit a design whose cross-products are at hand. Only least squares has a use for them."""
+        return self.fit(design, options)
 
     def resampled(self, fit: Fit, design: Design) -> tuple[Fit, Design]:
         """Give the linear fit whose residuals the wild bootstrap flips, and its design."""

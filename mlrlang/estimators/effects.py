@@ -20,13 +20,10 @@ from mlrlang.estimators.options import Options
 from mlrlang.expressions import keys
 from mlrlang.formula import Term
 from mlrlang.result import Grid, Note
-from mlrlang.stats import absorption
+from mlrlang.stats import absorption, estimability
 from mlrlang.stats.absorption import Effects
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import counted, listed
-
-LINKED = 1e-4
-"""Along a random direction of size 1 that the rows leave free, an estimable sum of effects moves less."""
 
 
 def _levels(design: Design, factors: Sequence[Variable]) -> Iterator[list[np.ndarray]]:
@@ -187,7 +184,7 @@ class FixedEffects:
 
     def linked(self, matrix: Matrix) -> np.ndarray:
         """Whether the fitted rows connect each row's levels, so that the sum of their effects is known."""
-        return np.abs(_summed(self.free, matrix)) < LINKED
+        return estimability.linked(_summed(self.free, matrix))
 
     def leverage(self, matrix: Matrix) -> np.ndarray:
         """The variance of each row's sum of effects, in units of the dispersion.

@@ -25,6 +25,8 @@ class Family:
     """The variance at a mean, apart from the dispersion."""
     deviance: Callable[[np.ndarray, np.ndarray], np.ndarray]
     """The unit deviance of a response at a mean."""
+    centre: str = "mean"
+    """This says in words what is fitted: the mean, the median, another quantile, or the typical value."""
     tau: float | None = None
     """The quantile that is fitted in place of the mean, if one is."""
 

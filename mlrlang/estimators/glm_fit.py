@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import inf, nan
@@ -32,6 +33,19 @@ class LinkedFit(Fit):
     def estimates(self) -> np.ndarray:
         """Separation makes some infinite."""
         return np.where(self.kept, self.coefficients + self.limits, nan)
+
+    @abstractmethod
+    def sides(self, matrix: Matrix) -> np.ndarray:
+        """Return 1 or -1 for each row of X whose linear predictor separation makes infinite, else 0."""
+
+    def estimable_rows(self, matrix: Matrix) -> np.ndarray:
+        """Add the separated rows, which are predicted with certainty, to those that the others determine."""
+        return super().estimable_rows(matrix) | (self.sides(matrix) != 0)
+
+    def linear_predictor(self, matrix: Matrix, block: Block) -> np.ndarray:
+        """Return the linear predictor, which is infinite in the separated rows."""
+        sides = self.sides(matrix)
+        return np.where(sides != 0, np.copysign(inf, sides), super().linear_predictor(matrix, block))
 
     def row_interval(
         self, linear: np.ndarray, of_mean: np.ndarray, of_row: np.ndarray, critical: np.ndarray, level: float
@@ -65,14 +79,13 @@ class GlmFit(LinkedFit, IteratedFit):
     directions: np.ndarray
     """Each row is a direction in which the coefficients tend to infinity."""
 
-    def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """A row that lies along a separating direction is predicted with certainty."""
-        return super().estimable_rows(matrix) | (separation.sides(self.directions, matrix) != 0)
+    def sides(self, matrix: Matrix) -> np.ndarray:
+        """Return the side to which the `directions` send each row of X, or 0."""
+        return separation.sides(self.directions, matrix)
 
-    def linear_predictor(self, matrix: Matrix, block: Block) -> np.ndarray:
-        """It is infinite in the rows that lie along a separating direction."""
-        sides = separation.sides(self.directions, matrix)
-        return np.where(sides != 0, np.copysign(inf, sides), super().linear_predictor(matrix, block))
+    def classical_f(self, df: int) -> float:
+        """Return the likelihood-ratio statistic, divided by its degrees of freedom."""
+        return max(self.figures["null_deviance"] - self.figures["deviance"], 0.0) / df
 
     def score_reader(self, design: Design) -> Callable[[Block], Scores]:
         """A row's score is its residual y - mean, and its working weight is its variance."""
@@ -90,27 +103,24 @@ class GlmFit(LinkedFit, IteratedFit):
 
         return scores
 
-    def working_design(self, design: Design) -> Design:
-        """Separated rows have no part in it."""
-        directions = self.directions
+    def working_design(self, design: Design, overdispersed: bool) -> Design:
+        """Leave out the separated rows. If `overdispersed`, weight counts as a negative binomial would."""
+        directions, coefficients, excess = self.directions, self.coefficients, self.excess
 
         def separated(block: Block, matrix: Matrix, _: object) -> np.ndarray:
             return block.rows[separation.sides(directions, matrix.without_response()) != 0]
 
         if len(directions):
             design = replace(design, rows=design.rows.without(design.map(separated)))
-        return super().working_design(design)
-
-    def negative_binomial(self, working: Design) -> Design:
-        """Give the working design with weights that allow for the `excess` variance, if there is any."""
-        read, coefficients, offset, excess = working.read, self.coefficients, working.spec.offset, self.excess
+        working = super().working_design(design, overdispersed)
+        read, offset = working.read, design.spec.offset
 
         def reweighted(block: Block) -> tuple[np.ndarray, np.ndarray]:
             matrix, weights = read(block)
-            mean = np.exp(matrix.without_response().combine(coefficients[None])[0] + offset(block))
+            mean = np.exp(matrix.without_response().times(coefficients) + offset(block))
             return matrix.dense[-1], weights / (1 + excess * mean)
 
-        return WorkingDesign.of(working, working=reweighted) if excess > 0 else working
+        return WorkingDesign.of(working, working=reweighted) if overdispersed and excess > 0 else working
 
     def details(self) -> dict[str, Any]:
         """A model file also holds the directions."""

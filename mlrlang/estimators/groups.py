@@ -23,7 +23,7 @@ from mlrlang.result import Note
 from mlrlang.stats import group_regressions, triangular
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.distributions import t_critical, t_p
-from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.estimability import NullSpace, in_rounding_units, negligible
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.group_regressions import GroupSolutions, transformed
 from mlrlang.stats.matrix import Matrix
@@ -37,8 +37,9 @@ class GroupFits:
     coefficients: np.ndarray
     kept: np.ndarray
     roots: np.ndarray
+    """For these three, see `GroupSolutions`."""
     null: np.ndarray | None
-    """For these four, see `GroupSolutions`."""
+    """Each column is zero, or a null vector `in_rounding_units`. It is None if no group has one."""
     middles: np.ndarray | None
     """M, where the covariance is F M F'. With classical errors it is the dispersion."""
     dispersion: np.ndarray
@@ -60,7 +61,7 @@ class GroupedFit(Fit):
         """Whether each row has one prediction, whichever columns its group takes as aliased."""
         if self.groups.null is None:
             return np.ones(len(matrix), bool)
-        return (np.abs(transformed(self.groups.null, _codes(matrix), matrix.spread())) < 1).all(axis=0)
+        return negligible(transformed(self.groups.null, _codes(matrix), matrix.spread())).all(axis=0)
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
         """Each row takes its own group's covariance, dispersion and degrees of freedom."""
@@ -125,8 +126,9 @@ class ByGroup(Estimator):
         middles, df, apart = group_errors(design, options, own, residual_df)
         tss = np.sum(upper[:, int(spec.formula.intercept) :, -1] ** 2, axis=1)
         r2 = np.maximum(1 - own.sse / np.where(tss > 0, tss, nan), 0)
+        null = None if own.null is None else _null_columns(design, upper, own.null)
         groups = GroupFits(
-            own.coefficients, own.kept, own.roots, own.null, middles, own.sse / residual_df, df, r2
+            own.coefficients, own.kept, own.roots, null, middles, own.sse / residual_df, df, r2
         )
 
         sse, total = float(own.sse.sum()), float(np.sum(whole[int(spec.formula.intercept) :, -1] ** 2))
@@ -170,6 +172,15 @@ def _check_size(count: int, width: int) -> None:
 def _weighted_rows(matrix: Matrix, weights: np.ndarray | None) -> group_regressions.GroupedRows:
     columns = matrix.spread() if weights is None else matrix.spread() * np.sqrt(weights)
     return group_regressions.condensed(matrix.keys[0], np.ascontiguousarray(columns.T))
+
+
+def _null_columns(design: Design, upper: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Scale each group's null vectors for tests of estimability, and make them columns as `GroupFits` has."""
+    intercept = design.spec.formula.intercept
+    lengths = np.linalg.norm(upper[:, int(intercept) :, :-1], axis=1)
+    norms = np.linalg.norm(upper[:, :, :-1], axis=1)
+    weights = upper[:, 0, 0] ** 2 if intercept else np.array(design.spec.keys[0].counts)
+    return in_rounding_units(null, lengths, norms, weights, design.epsilon).transpose(0, 2, 1)
 
 
 def _with_unknown(groups: GroupFits, shares: np.ndarray, dispersion: float) -> GroupFits:

@@ -14,6 +14,8 @@ from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Fit
+from mlrlang.estimators.least_squares import from_cross_products
+from mlrlang.estimators.methods import METHODS
 from mlrlang.estimators.options import Options
 from mlrlang.parallel import Answer, single_threaded_blas
 from mlrlang.stats.convergence import NotConverged
@@ -47,7 +49,12 @@ class IteratedFit(Fit):
 
         return design.rows.map(run, columns, *aligned, block_rows=design.block_rows)
 
-    def working_design(self, design: Design) -> Design:
+    def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit] | None:
+        """Return the weighted regression of the working response, or None if separation leaves no row."""
+        working = self.working_design(design, overdispersed)
+        return (working, from_cross_products(working, working.gram())) if working.rows.n_rows else None
+
+    def working_design(self, design: Design, overdispersed: bool) -> Design:
         """Give the weighted regression whose estimates and scores are this fit's."""
         read, coefficients = self.score_reader(design), self.coefficients
 
@@ -101,6 +108,6 @@ def converging(options: Options) -> Iterator[None]:
         hint = (
             "look for wild values with describe, and for terms that say nearly the same; or use fewer terms"
         )
-        if options.method == "poisson":
-            hint += ". An exposure needs its logarithm, as in offset(log(days))"
+        if pitfall := METHODS[options.method].pitfall:
+            hint += f". {pitfall}"
         raise MlrError("no-convergence", message, hint) from None

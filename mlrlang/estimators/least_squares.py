@@ -26,8 +26,6 @@ class LeastSquaresFit(Fit):
     """A least-squares fit, from which analyses of variance, diagnostics and searches start."""
 
     tss: float
-    gram: CrossProducts | None = None
-    """The cross-products that it was solved from. A model file does not keep them."""
 
     @cached_property
     def solution(self) -> Solution:
@@ -35,6 +33,10 @@ class LeastSquaresFit(Fit):
         assert self.bread is not None
         sse = self.figures["sse"]
         return Solution(self.coefficients, self.kept, self.bread, sse, self.tss, self.exact, self.null_space)
+
+    def classical_f(self, df: int) -> float:
+        """Return the F statistic of the analysis of variance."""
+        return max(self.tss - self.figures["sse"], 0.0) / df / self.dispersion
 
     def details(self) -> dict[str, Any]:
         """A model file also holds the total sum of squares."""
@@ -52,6 +54,10 @@ class LeastSquares(Estimator):
             if solution:
                 return _as_fit(design, solution, None)
         return from_cross_products(design, design.gram())
+
+    def fit_from(self, design: Design, options: Options, gram: CrossProducts) -> Fit:
+        """Solve the cross-products that are at hand, which spares a pass."""
+        return from_cross_products(design, gram)
 
     def restored(self, common: Mapping[str, Any], details: Mapping[str, Any]) -> Fit:
         """Rebuild a fit from a model file."""

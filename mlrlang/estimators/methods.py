@@ -45,6 +45,29 @@ class Method:
     text_response: bool = False
     """Whether the response may be a factor."""
 
+    minimises_squares: bool = False
+    """This marks least squares of any sort: ordinary, with fixed effects, in two stages or by group."""
+    label: str = ""
+    """This names it in a paper's table, where its title less "regression" would not do."""
+    pitfall: str = ""
+    """This sentence names a common cause of its failure to converge."""
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Say whether it is ordinary or weighted least squares, and so has a `Model.solution`."""
+        return "least-squares" in self.offers
+
+    @property
+    def short_title(self) -> str:
+        """Return its name in a paper's table."""
+        return self.label or self.title.replace(" regression", "")
+
+    @property
+    def takes_fixed_effects(self) -> bool:
+        """Say whether the same `method=` can also fit a formula with fixed effects."""
+        variants = (other for other in METHODS.values() if other.name == self.name)
+        return not self.grouped and any(other.fixed_effects for other in variants)
+
     def allows(self, command: str, need: Need) -> bool:
         """Whether a command with this need works on a model that still has its rows."""
         return need == "rows" or need in self.offers or command in self.answers
@@ -60,6 +83,7 @@ _AS_FIXEST: Mapping[str, Any] = {
     "errors": ("classical", "HC0", "HC1", "HAC"),
     "clustered": "HC1",
     "offers": ("covariance",),
+    "minimises_squares": True,
 }
 
 _CHECKS = ("anova", "diagnose", "vif")
@@ -99,11 +123,13 @@ METHODS: Mapping[str, Method] = {
         clustered="HC1",
         wild_bootstrap=True,
         offers=("covariance", "least-squares"),
+        minimises_squares=True,
     ),
     "fixed-effects": Method(
         "ols",
         "Fixed effects",
         "fixed_effects",
+        label="Least squares",
         fixed_effects=True,
         wild_bootstrap=True,
         answers=(*_GLM_ANSWERS, "plot qq"),
@@ -114,6 +140,7 @@ METHODS: Mapping[str, Method] = {
         "Two-stage least squares",
         "instruments",
         instruments=True,
+        label="2SLS",
         answers=(*_CHECKS, "plot qq"),
         **_AS_FIXEST,
     ),
@@ -123,6 +150,7 @@ METHODS: Mapping[str, Method] = {
         "instruments",
         fixed_effects=True,
         instruments=True,
+        label="2SLS",
         answers=(*_CHECKS, "plot qq"),
         **_AS_FIXEST,
     ),
@@ -139,6 +167,8 @@ METHODS: Mapping[str, Method] = {
         "Least squares by group",
         "groups",
         grouped=True,
+        minimises_squares=True,
+        label="Least squares",
         errors=("classical", *ROBUST_ERRORS, "HAC"),
         clustered="HC1",
     ),
@@ -182,6 +212,7 @@ METHODS: Mapping[str, Method] = {
         "Poisson regression",
         "poisson",
         errors=(*ROBUST_ERRORS, "classical", "HAC"),
+        pitfall="An exposure needs its logarithm, as in offset(log(days))",
         clustered="HC0",
         offers=("covariance",),
         answers=_GLM_ANSWERS,

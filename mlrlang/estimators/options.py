@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mlrlang.errors import MlrError
-from mlrlang.estimators.methods import METHODS, OWN_OPTIONS, Method
+from mlrlang.estimators.methods import METHODS, OWN_OPTIONS, Method, estimator_name
+from mlrlang.formula import Formula
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import either
 
@@ -90,3 +91,8 @@ class Options:
 
 
 _COMMON = frozenset(each.name for each in fields(Options))
+
+
+def method_key(formula: Formula, options: Options) -> str:
+    """Return the key in `METHODS` of the method that fits a formula under these options."""
+    return estimator_name(options.method, bool(formula.fixed), bool(formula.instruments), bool(options.by))

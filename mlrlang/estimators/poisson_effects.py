@@ -47,19 +47,16 @@ class PoissonEffectsFit(LinkedFit, WithinFit):
     regression: WithinFit | None = None
     """The design of that regression, and its own fit. A model file keeps neither."""
 
-    def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """A row that separation concerns is predicted with certainty, and any other from the other rows."""
-        finite = replace(self, kept=np.isfinite(self.estimates))
-        return WithinFit.estimable_rows(finite, matrix) | self._separated(matrix)
+    def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit]:
+        """Return the demeaned form of the last step's regression."""
+        assert self.regression is not None and self.working is not None
+        return self.regression.linearised(self.working)
 
-    def linear_predictor(self, matrix: Matrix, block: Block) -> np.ndarray:
-        """It is minus infinity in the rows that separation concerns."""
-        return np.where(self._separated(matrix), -inf, super().linear_predictor(matrix, block))
-
-    def _separated(self, matrix: Matrix) -> np.ndarray | bool:
+    def sides(self, matrix: Matrix) -> np.ndarray:
+        """Return -1 for each row whose expected count separation takes to zero, and 0 for the others."""
         if not self.effects or not self.direction.any():
-            return False
-        return self.effects.demeaned(matrix).combine(self.direction[None])[0] < -separation.MOVING
+            return np.zeros(len(matrix))
+        return np.where(self.effects.demeaned(matrix).times(self.direction) < -separation.MOVING, -1.0, 0.0)
 
     def details(self) -> dict[str, Any]:
         """A model file also holds the direction."""

@@ -51,7 +51,8 @@ class QuantileRegression(Estimator):
 
     def family_under(self, options: Options) -> Family:
         """Predictions are scored by the check loss of the quantile fitted."""
-        return replace(self.family, tau=float(options.setting("tau")))
+        tau = float(options.setting("tau"))
+        return replace(self.family, centre="median" if tau == MEDIAN else f"{tau:g} quantile", tau=tau)
 
     def restored(self, common: Mapping[str, Any], details: Mapping[str, Any]) -> Fit:
         """Rebuild a fit from a model file, which needs no scores."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlrlang.design.design import Design
 from mlrlang.estimators.base import Estimator, Fit
+from mlrlang.estimators.family import GAUSSIAN
 from mlrlang.estimators.iteration import converging
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.resistant import ResistantFit, bread_and_middle, orthonormal, responses
@@ -41,6 +42,8 @@ def robustness(residuals: np.ndarray, scale: float, rounding: float) -> np.ndarr
 
 class Robust(Estimator):
     """The estimator of `method=robust`."""
+
+    family = replace(GAUSSIAN, centre="typical value")
 
     def fit(self, design: Design, options: Options) -> Fit:
         """Find the MM estimate and its covariance."""

@@ -47,7 +47,9 @@ class Within:
     upper: np.ndarray
     """A triangular factor R of the weighted columns. A column that the effects absorb is zero in it."""
     norms: np.ndarray
-    """The weighted lengths of the columns as they were."""
+    """These are the weighted lengths of the columns before the effects were taken out."""
+    lengths: np.ndarray
+    """These are the same lengths about the columns' means, roughly."""
     total_weight: float
     tss: float
     """The weighted sum of squares of y about its mean, before the effects were taken out."""
@@ -66,7 +68,7 @@ def within(design: Design, read: Read, width: int) -> Within:
         message = f"this design has {width:,} columns; with | the limit is {limits.DENSE_COLUMNS:,}"
         raise MlrError("limit", message, "move its largest factor behind the |, as in y ~ x | firm + worker")
     tolerance = ABSORBED if design.epsilon is None else float(design.epsilon.max())
-    found = Within(read, [], [], [], np.empty(0), np.empty(0), 0.0, 0.0, tolerance)
+    found = Within(read, [], [], [], np.empty(0), np.empty(0), np.empty(0), 0.0, 0.0, tolerance)
     if not design.spec.keys:
         return _factorised(design, found)
     found = _factorised(design, _solved(design, found, width, absorption.TOLERANCE))
@@ -154,28 +156,37 @@ def _merged(parts: Sequence[_Rows], sizes: Sequence[int]) -> _Rows:
 
 
 def _factorised(design: Design, so_far: Within) -> Within:
+    """Pass over the rows for the triangular factor of what is left of the columns, and for their lengths."""
     read, explained = so_far.read, so_far.explained
 
     def task(
         block: Block, matrix: Matrix, weights: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, CrossProducts]:
         columns = read(block, matrix)
-        squares = np.einsum("ij,ij->i", columns, columns if weights is None else columns * weights)
-        response = Matrix(2, np.array([np.ones(len(block)), columns[-1]]), np.arange(2))
+        weighted = columns if weights is None else columns * weights
+        sums = np.array([weighted.sum(axis=1), np.einsum("ij,ij->i", columns, weighted)])
+        response = Matrix.of(np.array([np.ones(len(block)), columns[-1]]))
         absorption.remove(columns, explained, matrix.keys)
         if weights is not None:
             columns *= np.sqrt(weights)
-        return triangular.reduce_rows(columns), squares, cross_products(response, weights, True)
+        return triangular.reduce_rows(columns), sums, cross_products(response, weights, True)
 
-    squares, responses = [], []
+    moments, responses = [], []
 
     def factors() -> Iterator[np.ndarray]:
-        for factor, own_squares, response in design.map(task):
-            squares.append(own_squares)
+        for factor, sums, response in design.map(task):
+            moments.append(sums)
             responses.append(response)
             yield factor
 
     upper = triangular.merge(factors())
     (weight, total), (_, about_shift) = reduce(add, responses).cross
-    norms = np.sqrt(np.sum(squares, axis=0))
-    return replace(so_far, upper=upper, norms=norms, total_weight=weight, tss=about_shift - total**2 / weight)
+    sums, squares = np.sum(moments, axis=0)
+    return replace(
+        so_far,
+        upper=upper,
+        norms=np.sqrt(squares),
+        lengths=np.sqrt(np.maximum(squares - sums**2 / weight, 0)),
+        total_weight=weight,
+        tss=about_shift - total**2 / weight,
+    )

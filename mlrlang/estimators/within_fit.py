@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from math import nan
 from typing import Any
 
@@ -16,12 +16,14 @@ from mlrlang.errors import MlrError
 from mlrlang.estimators import effects
 from mlrlang.estimators.base import Fit, Uncertainty
 from mlrlang.estimators.effects import FixedEffects
+from mlrlang.estimators.least_squares import LeastSquaresFit
 from mlrlang.estimators.within import Within, within
 from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
 from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.covariance import Covariance
-from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.crossproducts import cross_products
+from mlrlang.stats.estimability import NullSpace, in_rounding_units
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
@@ -63,7 +65,6 @@ class Regression:
 class WithinFit(Fit):
     """A linear fit with fixed effects, instruments or both. A model file keeps only `effects` of its own."""
 
-    effects: FixedEffects | None = None
     data: Within | None = None
     regressors: np.ndarray | None = None
     """The combinations of the columns of `data` that the residuals are orthogonal to."""
@@ -82,7 +83,7 @@ class WithinFit(Fit):
         if not self.effects:
             return super().estimable_rows(matrix)
         estimable = self.effects.linked(matrix)
-        if not self.kept.all():
+        if not self.null_space.is_trivial:
             estimable &= super().estimable_rows(self.effects.demeaned(matrix))
         return estimable | (np.min(matrix.keys, axis=0) < 0)
 
@@ -122,6 +123,21 @@ class WithinFit(Fit):
 
         return design.map(run, *aligned, also=also)
 
+    def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit]:
+        """Return the regression without dummies that has the same coefficients, bread and residuals.
+
+        Its X is demeaned, and holds the first stage's fitted values in place of any endogenous columns.
+        """
+        data, regressors = self.data, self.regressors
+        assert data is not None and regressors is not None and self.residual is not None
+        combinations = np.vstack([regressors, self.coefficients @ regressors + self.residual])
+        combinations[:, absorbed(data)] = 0  # All that is left of such a column is rounding error.
+        gram = cross_products(Matrix.of(combinations @ data.upper.T), None, intercept=False)
+        common = {each.name: getattr(self, each.name) for each in fields(Fit)}
+        common |= {"effects": None, "gram": replace(gram, n=design.rows.n_rows)}
+        fit = LeastSquaresFit(**common, tss=float(gram.cross[-1, -1]))
+        return _DemeanedDesign.of(design, data=data, combinations=combinations), fit
+
     def cluster_corrections(self, design: Design, kind: str, counts: Sequence[int]) -> list[float]:
         """As in fixest: every clustering takes the factor of the coarsest, and nested effects are free."""
         n, factor = design.rows.n_rows, min(counts) / (min(counts) - 1)
@@ -142,6 +158,24 @@ class WithinFit(Fit):
         return {"effects": self.effects and self.effects.plain()}
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _DemeanedDesign(Design):
+    """This design's [X y] is some combinations of the columns that the effects were taken out of."""
+
+    data: Within
+    combinations: np.ndarray
+
+    @property
+    def read(self) -> Callable[[Block], tuple[Matrix, np.ndarray | None]]:
+        as_given, data, combinations = super().read, self.data, self.combinations
+
+        def read(block: Block) -> tuple[Matrix, np.ndarray | None]:
+            matrix, weights = as_given(block)
+            return Matrix.of(combinations @ data.columns(block, matrix)), weights
+
+        return read
+
+
 def regression_fit(design: Design, data: Within, found: Regression, residual: np.ndarray) -> WithinFit:
     """As much of a fit as a covariance needs, for a regression with the errors `residual`."""
     n, kept, width = design.rows.n_rows, found.triangle.kept, len(found.coefficients)
@@ -153,14 +187,13 @@ def regression_fit(design: Design, data: Within, found: Regression, residual: np
     exact = residual_df == 0 or np.sqrt(sse) <= 100 * EPSILON * scale
     sse = 0.0 if exact else sse
 
-    # A new row may break a dependency by as much as rounding did in a fitted one.
-    norms = np.abs(found.regressors) @ data.norms
+    lengths, norms = np.abs(found.regressors) @ data.lengths, np.abs(found.regressors) @ data.norms
     null = found.triangle.null[found.triangle.null[:, norms > 0].any(axis=1)]
-    noise = np.abs(null) @ norms * ((1e-8 + 30 * data.tolerance) / np.sqrt(data.total_weight))
+    null = in_rounding_units(null, lengths, norms, data.total_weight, data.tolerance)
     return WithinFit(
         coefficients=found.coefficients,
         kept=kept,
-        null_space=NullSpace(np.zeros(width), null / noise[:, None], norms == 0),
+        null_space=NullSpace(np.zeros(width), null, norms == 0),
         residual_df=residual_df,
         dispersion=sse / residual_df if residual_df else nan,
         figures={"sse": sse},

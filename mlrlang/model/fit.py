@@ -15,9 +15,8 @@ from mlrlang.design.design import Design, learn_design
 from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Fit, estimator_of
-from mlrlang.estimators.least_squares import LeastSquaresFit, from_cross_products
-from mlrlang.estimators.methods import METHODS, estimator_name
-from mlrlang.estimators.options import Options
+from mlrlang.estimators.methods import METHODS
+from mlrlang.estimators.options import Options, method_key
 from mlrlang.estimators.vcov import Vcov, vcov
 from mlrlang.expressions import Dataset, Rows, keys, names
 from mlrlang.expressions.conditions import rows_where
@@ -65,11 +64,7 @@ def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Opt
     clusters = dataset.index.group
     if clusters and set(keys.parts(clusters)) <= grouping:  # Each fit would have one cluster.
         clusters = None
-    return bound, options.settled(METHODS[_estimator(bound.formula, options)], clusters)
-
-
-def _estimator(formula: Formula, options: Options) -> str:
-    return estimator_name(options.method, bool(formula.fixed), bool(formula.instruments), bool(options.by))
+    return bound, options.settled(METHODS[method_key(bound.formula, options)], clusters)
 
 
 def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Model:
@@ -124,7 +119,7 @@ def with_rows(model: Model, lineage: Lineage, candidates: Formula) -> Model:
     offered = _learned(candidates, lineage, model.options)
     chosen = offered.spec.recoded(model.formula.terms) if lineage.history else offered.spec
     design = replace(offered, spec=chosen)
-    if isinstance(model.fit, LeastSquaresFit):
+    if model.method.is_least_squares:
         return replace(model, spec=chosen, training=Training(lineage, design, offered.spec))
     again = estimate(design, model.options, lineage, offered.spec)
     return replace(again, notes=model.notes, recipe=model.recipe, scores=model.scores, known_p=model.known_p)
@@ -159,16 +154,15 @@ def estimate(
     notes: Sequence[Note] = (),
 ) -> Model:
     """Fit a design by the method and with the errors of settled `options`. `gram` spares a pass."""
-    name = _estimator(design.spec.formula, options)
+    name = method_key(design.spec.formula, options)
     estimator, candidates = estimator_of(METHODS[name]), candidates or design.spec
     offered = lineage.eligible.without([lineage.removed]).n_rows
     omitted = offered - design.rows.n_rows - design.singletons
     design = estimator.prepare(design, options)
     if design.singletons:  # The levels were learned again without them.
         candidates = design.spec.recoded(candidates.formula.terms)
-    found = from_cross_products(design, gram) if gram and name == "ols" else estimator.fit(design, options)
+    found = estimator.fit_from(design, options, gram) if gram else estimator.fit(design, options)
     errors = vcov(found, design, options)
-    gram = found.gram if isinstance(found, LeastSquaresFit) else None
     model = Model(
         spec=design.spec,
         options=options,
@@ -182,7 +176,7 @@ def estimate(
         ranges=design.ranges,
         recipe=recipe_for(lineage.dataset, design),
         notes=(),
-        training=Training(lineage, design, candidates, gram),
+        training=Training(lineage, design, candidates, found.gram),
     )
     return replace(model, notes=(*notes, *fit_notes.notes(model)))
 
@@ -226,7 +220,7 @@ def _fit(bound: Bound, options: Options, lineage: Lineage, notes: Sequence[Note]
 
 def asked_design(bound: Bound, rows: Rows, options: Options) -> tuple[Design, list[Note]]:
     """Learn the design that a `fit` asks for, with notes on what the dot brought in or left out."""
-    text_response = METHODS[_estimator(bound.formula, options)].text_response
+    text_response = METHODS[method_key(bound.formula, options)].text_response
     return design_for(
         bound, rows, options.weights, options.cluster, text_response=text_response, by=options.by
     )
@@ -238,14 +232,14 @@ def _learned(formula: Formula, lineage: Lineage, options: Options) -> Design:
 
 def design_under(formula: Formula, rows: Rows, options: Options) -> Design:
     """Learn the design of an expanded formula from some rows, as settled `options` need it."""
-    method = METHODS[_estimator(formula, options)]
+    method = METHODS[method_key(formula, options)]
     return learn_design(
         formula, rows, options.weights, options.cluster, text_response=method.text_response, by=options.by
     )
 
 
 def _afresh(formula: Formula, lineage: Lineage, options: Options) -> Model:
-    if METHODS[_estimator(formula, options)].clustered:  # A penalty is tuned on folds of whole clusters.
+    if METHODS[method_key(formula, options)].clustered:  # A penalty is tuned on folds of whole clusters.
         options = replace(options, cluster=None)
     options = replace(options, se="classical")
     return estimate(_learned(formula, lineage, options), options, lineage)
@@ -265,13 +259,11 @@ def _overall_f(found: Fit, errors: Vcov, spec: Spec) -> float:
     df = found.rank - intercept
     if not df or found.exact:
         return nan
-    if covariance.classical and isinstance(found, LeastSquaresFit):
-        return max(found.tss - found.solution.sse, 0.0) / df / found.dispersion
-    if covariance.classical and "null_deviance" in found.figures and not spec.keys:
-        return max(found.figures["null_deviance"] - found.figures["deviance"], 0.0) / df
+    if covariance.classical and (own := found.classical_f(df)) is not None:
+        return own
     if df > MOST_TESTED or not np.isfinite(found.estimates[found.kept]).all():
         return nan
-    if isinstance(found, LeastSquaresFit) and len(errors.clusters) == 1 and df >= errors.clusters[0]:
+    if len(errors.clusters) == 1 and df >= errors.clusters[0]:
         return nan  # The clusters' scores sum to zero, so the covariance is singular.
     tested = np.flatnonzero(found.kept)[int(intercept) :]
     return covariance.wald(selecting(tested, len(found.kept)), found.coefficients[tested])

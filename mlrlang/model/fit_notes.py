@@ -10,7 +10,6 @@ import numpy as np
 
 from mlrlang.data.column import Field
 from mlrlang.design.design import Design
-from mlrlang.estimators.least_squares import LeastSquaresFit
 from mlrlang.expressions.lags import lag_calls
 from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
@@ -52,7 +51,7 @@ def notes(model: Model) -> Iterator[Note]:
 def _large_factors(model: Model) -> Iterator[Note]:
     """A factor of many levels that stands alone beside other terms is most likely only a control."""
     formula = model.formula
-    if model.options.method not in ("ols", "poisson") or model.options.by or not model.rank:
+    if not model.method.takes_fixed_effects or not model.rank:
         return
     large = {
         term.term: len(variable.levels or ())
@@ -77,7 +76,7 @@ def _uncoded(factor: Node) -> Node:
 
 def _is_yes_or_no(model: Model) -> bool:
     """Whether least squares was given a response that equals its own square, as the cross-products show."""
-    gram = model.fit.gram if isinstance(model.fit, LeastSquaresFit) else None
+    gram = model.fit.gram
     if gram is None or not model.formula.intercept or not model.formula.terms or model.formula.offsets:
         return False
     mean = gram.shift[-1] + gram.cross[0, -1] / gram.cross[0, 0]
@@ -90,7 +89,7 @@ def _on_the_tests(model: Model) -> Iterator[Note]:
         message = f"With as many coefficients as rows ({model.n:,}), nothing is left to test."
         yield Note("saturated", message, "use fewer terms, or let a search pick some: select forward")
     elif model.fit.exact:
-        constant = isinstance(model.fit, LeastSquaresFit) and not model.fit.tss
+        constant = model.method.is_least_squares and not model.solution.tss
         cause = "The response never varies" if constant else "The terms give the response exactly"
         yield Note(
             "exact-fit", f"{cause}, so there are no tests.", "check that no term is made from the response"

@@ -19,7 +19,7 @@ from mlrlang.estimators.base import Fit, estimator_of
 from mlrlang.estimators.family import Family
 from mlrlang.estimators.least_squares import LeastSquaresFit
 from mlrlang.estimators.methods import METHODS, Method, Need, refusal
-from mlrlang.estimators.options import Options
+from mlrlang.estimators.options import Options, method_key
 from mlrlang.estimators.vcov import Vcov
 from mlrlang.expressions import Dataset, Rows
 from mlrlang.expressions.steps import Step
@@ -143,6 +143,11 @@ class Model:
     def method(self) -> Method:
         """How it was fitted, and so what can be asked of it."""
         return METHODS[self.estimator]
+
+    @property
+    def asked_method(self) -> Method:
+        """Return the method that was asked for, which differs from `method` only in a `linearised` model."""
+        return METHODS[method_key(self.formula, self.options)]
 
     @property
     def family(self) -> Family:
@@ -312,6 +317,4 @@ class Model:
             return f"log odds of {self.outcome}"
         if self.family.link == "log":
             return f"log mean of {self.outcome}"
-        if tau := self.family.tau:
-            return f"median of {self.outcome}" if tau == 0.5 else f"{tau:g} quantile of {self.outcome}"
-        return self.outcome
+        return f"{self.family.centre} of {self.outcome}" if self.family.tau else self.outcome

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.table import Block
-from mlrlang.estimators.least_squares import LeastSquaresFit
 from mlrlang.estimators.vcov import Vcov, clusterings
 from mlrlang.model.model import Model
 from mlrlang.stats.covariance import Covariance
@@ -58,7 +57,7 @@ def written(model: Model) -> dict[str, Any]:
     }
     indicators = sum(term.width for term in model.spec.terms if term.cells > 1) - model.spec.largest_group
     is_sparse = bread.factor.size > _MANY_NUMBERS and indicators > bread.factor.shape[1] / 2
-    if is_sparse and model.training and isinstance(model.fit, LeastSquaresFit):
+    if is_sparse and model.training and model.method.is_least_squares:
         sections = _as_cross_products(model, bread, vcov, tests)
         with suppress(np.linalg.LinAlgError):
             rebuilt = read_vcov(sections, read_bread(sections, model.fit.kept)).covariance

@@ -1,4 +1,9 @@
-"""Which combinations of coefficients the rows determine, whichever columns are taken as aliased."""
+"""This module decides which combinations of coefficients the fitted rows determine.
+
+A combination, such as a new row of X, is estimable when it is orthogonal to every null vector of the design.
+In floating point that product is never quite zero. So each null vector is divided by the largest product that
+rounding could explain (`in_rounding_units`), and a product under 1 then counts as zero (`negligible`).
+"""
 
 from __future__ import annotations
 
@@ -9,34 +14,76 @@ import numpy as np
 
 from mlrlang.stats.matrix import Matrix
 
+_OF_SPREAD = 1e-7
+"""A row may break a dependency among the columns by this share of their spread, and still be estimable."""
+_OF_SIZE = 1e-11
+"""It may break one by this share of their size too, which matters for a column far from zero."""
+_OF_EPSILON = 30
+"""For data stored in single precision, it may also break one by this many of their rounding errors."""
+LINKED = 1e-4
+"""An estimable sum of fixed effects moves less than this along a random null vector with entries near 1."""
 _INVOLVED = 1e-7
 """A column with a smaller part than this in a dependency owes it to rounding error."""
 
 
+def in_rounding_units(
+    vectors: np.ndarray,
+    lengths: np.ndarray,
+    norms: np.ndarray,
+    total_weight: np.ndarray | float,
+    epsilon: np.ndarray | float | None = None,
+) -> np.ndarray:
+    """Scale the (m, columns) null `vectors`, so that their products with estimable rows are `negligible`.
+
+    `lengths` are the weighted lengths of the columns about their means, and `norms` those about zero.
+    `epsilon` is the relative rounding error of each column, if some were stored in single precision.
+    All the arguments may have a first axis more, for a stack of fits.
+    """
+    of_size = _OF_SIZE if epsilon is None else _OF_SIZE + _OF_EPSILON * epsilon
+    allowed = (_OF_SPREAD * lengths + of_size * norms) / np.sqrt(total_weight)[..., None]
+    # The floor is for a column of zeros, in which a new row must have a zero too.
+    return vectors / np.maximum(np.abs(vectors) @ allowed[..., None], 1e-100)
+
+
+def negligible(products: np.ndarray) -> np.ndarray:
+    """Say whether each product of a row with a null vector `in_rounding_units` counts as zero."""
+    return np.abs(products) < 1
+
+
+def linked(products: np.ndarray) -> np.ndarray:
+    """Say whether each sum of fixed effects is estimable, from its product with a random null vector."""
+    return negligible(products / LINKED)
+
+
 @dataclass(frozen=True, eq=False)
 class NullSpace:
-    """The directions in which the coefficients can move without changing any fitted value.
+    """A `NullSpace` holds the directions in which coefficients can move without changing any fitted value.
 
     A combination is estimable when it is orthogonal to all of them.
     """
 
     shift: np.ndarray
-    """What is taken from each column, through the intercept, before `vectors` apply."""
+    """This is taken from each column, through the intercept, before `vectors` apply."""
     vectors: np.ndarray
-    """Each row is a direction, scaled so that a product under 1 with it is rounding error."""
+    """Each row is a null vector, `in_rounding_units`."""
     empty: np.ndarray
-    """Whether each column is zero on all the fitted rows. `vectors` leaves those directions out."""
+    """This marks the columns that are zero on all the fitted rows. `vectors` leaves those directions out."""
 
     @classmethod
     def none(cls, width: int) -> NullSpace:
-        """The null space of a fit in which every combination is estimable."""
+        """Return the null space of a fit in which every combination is estimable."""
         return cls(np.zeros(width), np.empty((0, width)), np.zeros(width, bool))
 
+    @property
+    def is_trivial(self) -> bool:
+        """Say whether every combination is estimable."""
+        return not len(self.vectors) and not self.empty.any()
+
     def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """Whether each row of a block of X has one prediction."""
+        """Say whether each row of a block of X has one prediction, whichever columns are aliased."""
         estimable = np.ones(len(matrix), bool)
         if len(self.vectors):
-            estimable &= (np.abs(matrix.shifted(self.shift).combine(self.vectors)) < 1).all(axis=0)
+            estimable &= negligible(matrix.shifted(self.shift).combine(self.vectors)).all(axis=0)
         if self.empty.any():
             estimable &= ~matrix.dense[self.empty[matrix.at]].any(axis=0)
             for group in matrix.groups:
@@ -44,14 +91,14 @@ class NullSpace:
         return estimable
 
     def estimable(self, combinations: np.ndarray) -> np.ndarray:
-        """Whether each row of the (m, columns) `combinations` has one estimate."""
+        """Say whether each row of the (m, columns) `combinations` has one estimate."""
         refused = self.violations(combinations).any(axis=1) | combinations[:, self.empty].any(axis=1)
         return np.logical_not(refused)
 
     def violations(self, combinations: np.ndarray) -> np.ndarray:
-        """Whether each of the (m, columns) `combinations` moves along each of the `vectors`."""
+        """Say whether each of the (m, columns) `combinations` moves along each of the `vectors`."""
         shifted = combinations - combinations[:, :1] * self.shift
-        return ~(np.abs(shifted @ self.vectors.T) < 1)
+        return ~negligible(shifted @ self.vectors.T)
 
     def estimable_among(self, columns: slice) -> np.ndarray:
         """Give a basis of the estimable combinations that involve only some columns, such as one term's."""
@@ -68,11 +115,14 @@ class NullSpace:
 
 @dataclass(frozen=True, eq=False)
 class EstimableSpace:
-    """The complement of a null space, with angles measured as if every column had length 1."""
+    """An `EstimableSpace` is the complement of a null space.
+
+    It measures angles as if every column had length 1.
+    """
 
     null_space: NullSpace
     lengths: np.ndarray
-    """The lengths of the shifted columns."""
+    """These are the lengths of the shifted columns."""
 
     @cached_property
     def _null(self) -> np.ndarray:

@@ -67,7 +67,7 @@ class GroupSolutions:
     roots: np.ndarray
     """F with F F' = (X'WX)^-1 over the kept columns, padded with zeros to a square."""
     null: np.ndarray | None
-    """For each column that is not kept, a combination that vanishes, in units of its rounding error."""
+    """Row j is the null vector that aliases column j, or zero if that is kept. It is None if all are kept."""
     sse: np.ndarray
 
     @classmethod
@@ -83,9 +83,8 @@ class GroupSolutions:
             triangle, along = triangular.from_factor(upper[group])
             kept[group], rotated[group, : len(along)] = triangle.kept, along
             roots[group, :, : len(along)] = triangle.inverse
-            noise = np.maximum(1e-9 * np.abs(triangle.null) @ norms[group, :-1], 1e-100)
             assert null is not None
-            null[group, :, ~triangle.kept] = triangle.null / noise[:, None]
+            null[group, ~triangle.kept] = triangle.null
         coefficients = np.einsum("gij,gj->gi", roots, rotated)
         residuals = upper[:, :, -1] - np.einsum("gij,gj->gi", upper[:, :, :-1], coefficients)
         sse = np.einsum("gi,gi->g", residuals, residuals)

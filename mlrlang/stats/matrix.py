@@ -58,6 +58,11 @@ class Matrix:
         return self.dense.shape[1]
 
     @classmethod
+    def of(cls, columns: np.ndarray) -> Matrix:
+        """Return the matrix whose columns are all dense, from an array of (columns, rows)."""
+        return cls(len(columns), columns, np.arange(len(columns)))
+
+    @classmethod
     def stacked(cls, blocks: Sequence[Matrix]) -> Matrix:
         """The rows of several blocks of one design, without any keys, as one block."""
         groups = []
@@ -93,6 +98,10 @@ class Matrix:
     def without_response(self) -> Matrix:
         """X from [X y]."""
         return Matrix(self.width - 1, self.dense[:-1], self.at[:-1], self.groups, self.keys)
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return X b for one vector of coefficients b."""
+        return self.combine(coefficients[None])[0]
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """(X B')' for (m, width) `coefficients` B, as (m, rows)."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import cross_products
-from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.estimability import NullSpace, in_rounding_units
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.solve import Solution, solve
 
@@ -43,7 +43,7 @@ def solve_saturated(scan: Scan, intercept: bool) -> Solution | None:
     for _ in range(2):  # The second round removes the rounding of the first.
         moved = vectors @ shifted if weights is None else vectors @ shifted * weights
         vectors -= moved @ shifted.T @ inverse.factor @ inverse.factor.T
-    vectors /= 1e-7 * (np.abs(vectors) @ sizes)[:, None]
+    vectors = in_rounding_units(vectors, sizes, np.hypot(sizes, inverse.shift), 1.0)
     null_space = NullSpace(inverse.shift, vectors, empty)
     coefficients = padded(leading.coefficients)
     return replace(leading, coefficients=coefficients, kept=kept, inverse=inverse, null_space=null_space)

@@ -10,7 +10,7 @@ import numpy as np
 from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import CrossProducts
-from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.estimability import NullSpace, in_rounding_units
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.precise import Pair, residual_products
 from mlrlang.stats.triangular import Triangle
@@ -94,19 +94,12 @@ def solve(
     rank = np.count_nonzero(found.kept)
     exact = rank == gram.n or np.sqrt(sse) <= _EXACT * (norms[-1] + np.abs(coefficients) @ norms[:-1])
     tss = squares[-1] - gram.cross[0, -1] ** 2 / gram.cross[0, 0] if intercept else squares[-1]
-    if len(null):
-        rounding = 1e-11 if epsilon is None else 1e-11 + 30 * epsilon
-        noise = np.abs(null) @ (1e-7 * lengths + rounding * norms[:-1]) / np.sqrt(_weight(gram, intercept))
-        null = null / noise[:, None]
+    null = in_rounding_units(null, lengths, norms[:-1], gram.cross[0, 0] if intercept else gram.n, epsilon)
     tss = float(tss) if np.sqrt(max(tss, 0)) > _EXACT * norms[-1] else 0.0
     null_space = NullSpace(found.inverse.shift, null, empty)
     return Solution(
         coefficients, found.kept, found.inverse, 0.0 if exact else sse, tss, bool(exact), null_space
     )
-
-
-def _weight(gram: CrossProducts, intercept: bool) -> float:
-    return float(gram.cross[0, 0]) if intercept else gram.n
 
 
 @dataclass(frozen=True, eq=False)

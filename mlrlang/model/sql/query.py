@@ -12,10 +12,9 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.data.options import Reading
 from mlrlang.data.table import Block
-from mlrlang.estimators.effects import LINKED
 from mlrlang.estimators.glm_fit import GlmFit
 from mlrlang.estimators.groups import GroupedFit
-from mlrlang.estimators.within_fit import WithinFit
+from mlrlang.estimators.poisson_effects import PoissonEffectsFit
 from mlrlang.expressions.catalog import HOSTED
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.rows import plan
@@ -28,6 +27,7 @@ from mlrlang.model.sql.linear import SqlDesign
 from mlrlang.model.sql.reading import SOURCE, raw_column, respelled_column
 from mlrlang.model.sql.translate import AS_COLUMN, Translator
 from mlrlang.stats import separation
+from mlrlang.stats.estimability import LINKED
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Text, walk
 
@@ -119,7 +119,7 @@ def _addends(model: Model, columns: SqlDesign) -> list[str]:
     if isinstance(fit, GroupedFit):
         return [columns.by_key(keys[0], [total(columns.addends(own)) for own in fit.groups.coefficients])]
     addends = columns.addends(fit.coefficients)
-    if isinstance(fit, WithinFit) and fit.effects:
+    if fit.effects:
         addends += _of_effects(columns, fit.effects.estimates)
     return addends
 
@@ -135,13 +135,13 @@ def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
     if isinstance(fit, GroupedFit):
         if fit.groups.null is not None:
             conditions = [
-                " AND ".join(f"ABS({columns.check(vector)}) < 1" for vector in vectors if vector.any())
+                " AND ".join(f"ABS({columns.check(vector)}) < 1" for vector in vectors.T if vector.any())
                 or "TRUE"
                 for vectors in fit.groups.null
             ]
             yield columns.by_key(model.spec.keys[0], conditions)
         return
-    effects = fit.effects if isinstance(fit, WithinFit) else None
+    effects = fit.effects
     if effects and any(np.abs(own).max() > 0 for own in effects.free):
         yield f"ABS({total(_of_effects(columns, effects.free))}) < {number(LINKED)}"
     for vector in null_space.vectors:
@@ -155,6 +155,11 @@ def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
 
 def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) -> str:
     """A row that lies along a separating direction is predicted with certainty."""
+    if isinstance(model.fit, PoissonEffectsFit) and model.fit.effects and model.fit.direction.any():
+        direction = model.fit.direction
+        of_effects = _of_effects(columns, [-direction @ own for own in model.fit.effects.columns])
+        moves = total([*columns.addends(direction), *of_effects])
+        return where(f"{linear} IS NOT NULL", cases([(f"{moves} < {number(-separation.MOVING)}", "0")], fit))
     if not isinstance(model.fit, GlmFit) or not len(model.fit.directions):
         return fit
     lowest, highest = model.family.mean(np.array([-np.inf, np.inf]))
