@@ -137,18 +137,25 @@ def walk(node: Node) -> Iterator[Node]:
     yield node
 
 
-def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
-    """The tree with `change` applied to each node that has no children."""
+def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Return an expression with `change` applied to each of its operands or arguments."""
     match node:
         case Unary(operator, operand):
-            return Unary(operator, rewrite(operand, change), span=node.span)
+            return Unary(operator, change(operand), span=node.span)
         case Chain(operands, operators):
-            return Chain(tuple(rewrite(operand, change) for operand in operands), operators, span=node.span)
-        case Call(function, arguments, keywords) if node.children:
+            return Chain(tuple(map(change, operands)), operators, span=node.span)
+        case Call(function, arguments, keywords):
             return Call(
                 function,
-                tuple(rewrite(argument, change) for argument in arguments),
-                tuple((key, rewrite(value, change)) for key, value in keywords),
+                tuple(map(change, arguments)),
+                tuple((key, change(value)) for key, value in keywords),
                 span=node.span,
             )
+    return node
+
+
+def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Return an expression with `change` applied to each node that has no children."""
+    if isinstance(node, Unary | Chain | Call) and node.children:
+        return map_children(node, lambda child: rewrite(child, change))
     return change(node)

@@ -21,9 +21,7 @@ def by_statement(cases):
 
 
 @either_way
-def test_describe(blocks, monkeypatch):
-    if blocks:
-        monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 10)
+def test_describe(blocks):
     found = by_name(last("describe", blocks=blocks), "columns")
     for name, want in R["described"].items():
         agree([found[name][field] for field in DESCRIBED], want, 1e-12)

@@ -78,13 +78,22 @@ def test_describe_counts_infinite_values_as_r_does():
     assert codes(result) == ["infinite"]
 
 
-def test_describe_shares_its_passes_between_columns(monkeypatch):
-    monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 1_000)
+def test_describe_shares_its_passes_between_columns():
     columns = {f"x{at}": RANDOM.lognormal(size=300) for at in range(20)}
     session = session_on(columns, blocks=True)
     found = last("describe", session).tables["columns"].columns
     agree(found["q3"], [np.quantile(column, 0.75) for column in columns.values()])
     assert isinstance(session.table.table, InBlocks) and session.table.table.passes <= 3
+
+
+def test_describe_finds_the_quartiles_of_more_values_than_it_can_sort():
+    random = np.random.default_rng(1)
+    columns = {f"x{at}": random.lognormal(size=220_000).round(at % 5) for at in range(20)}
+    for column in columns.values():
+        column[::1_000] = np.nan
+    found = last("describe", columns).tables["columns"].columns
+    quartiles = [np.nanquantile(column, [0.25, 0.5, 0.75]) for column in columns.values()]
+    agree(np.transpose([found["q1"], found["median"], found["q3"]]), quartiles)
 
 
 def test_a_table_notes_missing_values_and_leaves_out_absent_levels():

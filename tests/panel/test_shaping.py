@@ -6,7 +6,6 @@ import pytest
 
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
-from mlrlang.stats.descriptive import order
 
 from support.oracle import close
 from support.sessions import by_name, codes, last, rows_of, session_on
@@ -51,11 +50,16 @@ def test_a_summary_by_group(name, blocks):
     assert list(zip(table["store"], table["region"], strict=True)) == list(want.index)
 
 
-@pytest.mark.parametrize("held", [10, 70, 1000])
-def test_quantiles_do_not_depend_on_how_many_values_can_be_held(held, monkeypatch):
-    monkeypatch.setattr(order, "HELD", held)
+def test_quantiles_of_groups_in_blocks():
     got = shown("summarise q = quantile(y, 0.37) by=store", sales(), blocks=True)["q"]
     close(got, sales().groupby("store").y.quantile(0.37))
+
+
+def test_quantiles_of_a_group_too_large_to_sort_between_small_ones():
+    sizes = [5, 70, 4_100_000, 1, 30]
+    y = np.random.default_rng(0).normal(size=sum(sizes))
+    got = shown("summarise q = quantile(y, 0.37) by=g", {"g": np.repeat(np.arange(5), sizes), "y": y})["q"]
+    close(got, [np.quantile(own, 0.37) for own in np.split(y, np.cumsum(sizes)[:-1])])
 
 
 def test_summaries_combine_and_nest_within_groups():

@@ -75,13 +75,14 @@ def test_log_p_where_p_underflows():
     )
 
 
-def test_quantiles_of_more_values_than_can_be_held(monkeypatch):
-    monkeypatch.setattr("mlrlang.stats.descriptive.order.HELD", 50)
+@pytest.mark.parametrize("extremes", [[-1e100], [-np.inf, np.inf]])
+def test_quantiles_of_more_values_than_can_be_held(extremes):
+    # Nearly all the values share the first pass's lowest bins, so they take several passes to part.
     random = np.random.default_rng(1)
-    values = random.permutation(np.concatenate([random.lognormal(0, 8, 900), np.zeros(300), [-1e100]]))
-    shares = [0, 0.1, 0.25, 0.5, 0.777, 1]
-    found = moments.quantiles(lambda task: map(task, np.array_split(values, 7)), shares)
-    np.testing.assert_allclose(found, np.quantile(values, shares), rtol=1e-12)
+    values = np.concatenate([random.lognormal(0, 8, 3_100_000), np.zeros(1_000_000), extremes])
+    shares = [0.1, 0.25, 0.5, 0.777]
+    found = moments.quantiles(lambda task: map(task, np.array_split(values, 7)), [0, *shares, 1])
+    np.testing.assert_allclose(found, [values.min(), *np.quantile(values, shares), values.max()], rtol=1e-12)
 
 
 @pytest.mark.parametrize("count", [1, 2, 4_001, 30_000])

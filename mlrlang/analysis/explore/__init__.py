@@ -1,1 +1,3 @@
-"""The look before a fit: describe, table, correlate and screen."""
+"""This package holds the commands for a look before the fit: `describe`, `table`, `correlate`
+and `screen`.
+"""

@@ -1,4 +1,4 @@
-"""What each column holds within each group."""
+"""This module describes each column within each group, for `describe by=`."""
 
 from __future__ import annotations
 
@@ -9,38 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.analysis.explore.describe import (
-    COMMONEST,
-    QUARTILES,
-    SPREAD,
-    commonest_levels,
-    tables_of,
-)
+from mlrlang.analysis.explore.describe import COMMONEST, QUARTILES, SPREAD, commonest_levels, tables_of
+from mlrlang.analysis.tables.groups import groups_by, ungrouped_note
 from mlrlang.data.column import Column
 from mlrlang.data.table import Block
-from mlrlang.errors import MlrError
-from mlrlang.expressions import Dataset, keys, names
+from mlrlang.expressions import Dataset, keys
 from mlrlang.expressions.profile import ExpressionColumns
 from mlrlang.expressions.values import as_factor
 from mlrlang.parallel import Answer
-from mlrlang.result import Note, Result
+from mlrlang.result import Result
 from mlrlang.stats.descriptive.counts import CrossTable
-from mlrlang.stats.descriptive.grouped import GroupStatistics
-from mlrlang.syntax import label_of, unparse
+from mlrlang.stats.descriptive.grouped import GROUPED_BLOCK_ROWS, GroupStatistics
+from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import counted
 
 _Scan = Callable[[Callable[[Column, np.ndarray], Any]], Iterator[Any]]
-"""A pass whose task takes a column's values that are not missing, and the group of each."""
+"""A `_Scan` is a pass whose task takes a column's values that are not missing, and the group of each."""
 
 
 def describe_by(dataset: Dataset, nodes: Sequence[Node], by: Node) -> Result:
-    """Of resolved expressions, or of every column but the key's. Each has a row for each group."""
-    by = keys.crossed(names.resolve(by, dataset.fields))
-    groups = keys.grouping(dataset.rows, by)
-    if not groups.levels:
-        message = f"{unparse(by)} is missing in every row, so there are no groups"
-        raise MlrError("no-rows", message, "leave by= out", by.span)
+    """Describe some resolved expressions, or every column but the key's, with a row for each group."""
+    by, groups = groups_by(dataset, by)
     others = [Name(name) for name in dataset.fields if Name(name) not in keys.parts(by)]
     expressions = ExpressionColumns.learned(dataset.rows, list(dict.fromkeys(nodes)) or others)
     sizes = np.bincount(groups.codes + 1, minlength=len(groups.levels) + 1)[1:]
@@ -59,9 +49,8 @@ def describe_by(dataset: Dataset, nodes: Sequence[Node], by: Node) -> Result:
         )
 
     tables = tables_of(rows, label_of(by))
-    notes = []
-    if lost := dataset.n_rows - int(sizes.sum()):
-        notes.append(Note("omitted", f"Left out: {counted(lost, 'row')} where {unparse(by)} is missing."))
+    lost = dataset.n_rows - int(sizes.sum())
+    notes = [ungrouped_note(by, lost)] if lost else []
     title = f"{counted(dataset.n_rows - lost, 'row')} in {counted(len(sizes), 'group')} by {label_of(by)}"
     values = {"rows": dataset.n_rows - lost, "columns": len(expressions.nodes), "groups": len(sizes)}
     return Result(values, tables, notes, title=title, figures=())
@@ -76,12 +65,13 @@ def _scan(one: ExpressionColumns, codes: np.ndarray) -> _Scan:
             usable = ~column.missing() & (codes >= 0)
             return task(column.take(usable), codes[usable])
 
-        return one.rows.map(run, one.columns, codes, block_rows=262_144)
+        return one.rows.map(run, one.columns, codes, block_rows=GROUPED_BLOCK_ROWS)
 
     return scan
 
 
 def _numbers(scan: _Scan, n_groups: int, quartiles: bool) -> dict[str, Any]:
+    """Return a number's figures by field, each as a list over the groups."""
     found = GroupStatistics(lambda task: scan(lambda column, codes: task(column.values, codes)), n_groups)
     figures = {"n": found.count.tolist(), "mean": found.mean.tolist(), "sd": found.sd.tolist()}
     if quartiles:
@@ -90,6 +80,7 @@ def _numbers(scan: _Scan, n_groups: int, quartiles: bool) -> dict[str, Any]:
 
 
 def _levels(scan: _Scan, n_groups: int, levels: Sequence[str]) -> dict[str, Any]:
+    """Return a factor's figures by field, each as a list over the groups."""
     shape = n_groups, len(levels)
     blocks = scan(lambda column, codes: CrossTable.of(codes, as_factor(column).values, shape))
     group, level, counts = reduce(add, blocks).filled()

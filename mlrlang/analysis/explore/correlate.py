@@ -1,4 +1,4 @@
-"""The correlation of each two columns, on the rows where both have a value."""
+"""This module reports the correlation of each two columns, on the rows where both have a value."""
 
 from __future__ import annotations
 
@@ -12,31 +12,32 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.profile import ExpressionColumns, Profile, profiles
 from mlrlang.result import Grid, Note, Result
-from mlrlang.stats.descriptive.pairs import CACHED_ROWS, Sample, correlation_p, pearson
+from mlrlang.stats.descriptive.pairs import CACHED_ROWS, PairBlock, correlation_p, pearson
 from mlrlang.stats.descriptive.ranks import spearman
 from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import counted, listed, quote_name, unique_names
 
-_MATRIX = 12
-"""So many columns print as a matrix. Of more, the strongest pairs do."""
-_STRONGEST = 20
+_MOST_IN_MATRIX = 12
+"""Up to so many columns print as a matrix. Of more, the strongest pairs are printed."""
+_STRONGEST_PAIRS = 20
 _MOST_COLUMNS = 3_000
 
 
 def correlate(dataset: Dataset, nodes: Sequence[Node] = (), method: str = "pearson") -> Result:
-    """Of resolved expressions; of one with every numeric column; or of all those.
+    """Correlate the resolved expressions with each other.
 
+    One alone is correlated with every numeric column, and with none given all of those are paired.
     Correlations guide the choice of inputs, so rows that a split holds out are not looked at.
     """
-    rows, alone = dataset.training, len(set(nodes)) == 1
-    expressions, notes = _chosen(dataset, list(dict.fromkeys(nodes)))
+    rows, one_with_all = dataset.training, len(set(nodes)) == 1
+    expressions, notes = _chosen_columns(dataset, list(dict.fromkeys(nodes)))
     nodes, known = expressions.nodes, profiles(expressions)
-    n, r, p = _ranked(expressions) if method == "spearman" else _linear(expressions, known)
+    n, r, p = _spearman(expressions) if method == "spearman" else _pearson(expressions, known)
     labels = np.array([label_of(node) for node in nodes], object)
-    a, b = (
-        (np.zeros(len(nodes) - 1, int), np.arange(1, len(nodes))) if alone else np.triu_indices(len(nodes), 1)
-    )
+    a, b = np.triu_indices(len(nodes), 1)
+    if one_with_all:
+        a, b = a[a == 0], b[a == 0]
     pairs = Grid({"a": labels[a], "b": labels[b], "n": n[a, b], "r": r[a, b], "p": p[a, b]})
 
     fewest, most = int(n[a, b].min()), int(n[a, b].max())
@@ -44,17 +45,17 @@ def correlate(dataset: Dataset, nodes: Sequence[Node] = (), method: str = "pears
         between = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
         message = f"Each pair uses the rows where both have a value: {between} of {rows.n_rows:,}."
         notes.append(Note("omitted", message))
-    notes += _undefined(nodes, known, method, a[np.isnan(r[a, b])], b[np.isnan(r[a, b])])
-    if alone or len(nodes) > _MATRIX:
+    notes += _undefined_notes(nodes, known, method, a[np.isnan(r[a, b])], b[np.isnan(r[a, b])])
+    if one_with_all or len(nodes) > _MOST_IN_MATRIX:
         tables = {
-            "pairs": replace(pairs, printed=_strongest(pairs, alone)),
-            "matrix": _square(labels, r, "ratio", None, False),
+            "pairs": replace(pairs, printed=_strongest_first(pairs, one_with_all)),
+            "matrix": _matrix_table(labels, r, "ratio", shown=False),
         }
     else:
         tables = {
             "pairs": replace(pairs, shown=False),
-            "matrix": _square(labels, r, "ratio", None, True),
-            "p_values": _square(labels, p, "p", "p-values", True),
+            "matrix": _matrix_table(labels, r, "ratio"),
+            "p_values": _matrix_table(labels, p, "p", "p-values"),
         }
     used = counted(rows.n_rows, "row" if dataset.roles is None else "training row")
     return Result(
@@ -66,7 +67,8 @@ def correlate(dataset: Dataset, nodes: Sequence[Node] = (), method: str = "pears
     )
 
 
-def _chosen(dataset: Dataset, nodes: list[Node]) -> tuple[ExpressionColumns, list[Note]]:
+def _chosen_columns(dataset: Dataset, nodes: list[Node]) -> tuple[ExpressionColumns, list[Note]]:
+    """Return the columns to correlate, with a note on any that were left out."""
     fields, notes = dataset.fields, []
     names.inputs([node for node in nodes if isinstance(node, Name)], fields)
     for node, column in zip(nodes, ExpressionColumns.learned(dataset.training, nodes).sample(), strict=True):
@@ -95,40 +97,41 @@ def _chosen(dataset: Dataset, nodes: list[Node]) -> tuple[ExpressionColumns, lis
     return ExpressionColumns.learned(dataset.training, nodes), notes
 
 
-def _linear(
+def _pearson(
     expressions: ExpressionColumns, known: Sequence[Profile]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    endless = [any(profile.infinite) for profile in known]
+    """Return n, r and p as square arrays. A column with an infinite value has no correlations."""
+    infinite = [any(profile.infinite) for profile in known]
 
-    def sample(columns: Sequence[np.ndarray]) -> Sample:
+    def as_block(columns: Sequence[np.ndarray]) -> PairBlock:
         # Their correlations are undefined, but their rows still count.
-        return Sample([np.sign(x) if bad else x for x, bad in zip(columns, endless, strict=True)])
+        return PairBlock([np.sign(x) if bad else x for x, bad in zip(columns, infinite, strict=True)])
 
     moments = [
         replace(profile.moments, n=profile.n, mean=0.0, low=-1.0, high=1.0) if bad else profile.moments
-        for profile, bad in zip(known, endless, strict=True)
+        for profile, bad in zip(known, infinite, strict=True)
     ]
     found = pearson(
         lambda task: expressions.map(
-            lambda block: task(sample([column.values for column in block])), CACHED_ROWS
+            lambda block: task(as_block([column.values for column in block])), CACHED_ROWS
         ),
         moments,
         expressions.rows.n_rows,
     )
-    r = np.where(np.logical_or.outer(endless, endless), np.nan, found.r)
+    r = np.where(np.logical_or.outer(infinite, infinite), np.nan, found.r)
     return found.n, r, correlation_p(r, found.n)
 
 
-def _ranked(expressions: ExpressionColumns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _spearman(expressions: ExpressionColumns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     expressions.rows.require_in_memory("correlate method=spearman")
     block = expressions.rows.gather(expressions.columns)
     return spearman([expressions.evaluator.numbers(node, block) for node in expressions.nodes])
 
 
-def _undefined(
+def _undefined_notes(
     nodes: Sequence[Node], known: Sequence[Profile], method: str, a: np.ndarray, b: np.ndarray
 ) -> Iterator[Note]:
-    """For the pairs that have no correlation."""
+    """Explain why the pairs of columns at `a` and `b` have no correlation."""
     causes = {
         "no values": [not profile.n for profile in known],
         "only one value": [profile.constant for profile in known],
@@ -149,23 +152,26 @@ def _undefined(
         yield Note("undefined", f"No correlation for {'; '.join(parts)}.")
 
 
-def _square(labels: np.ndarray, cells: np.ndarray, style: str, title: str | None, shown: bool) -> Grid:
-    """It prints as the triangle under the diagonal."""
+def _matrix_table(
+    labels: np.ndarray, cells: np.ndarray, style: str, title: str | None = None, shown: bool = True
+) -> Grid:
+    """Return a square table of some figure, which prints as the triangle under its diagonal."""
     *names, corner = unique_names([*labels, "name"])
     look: dict[str, Any] = {"data": True, "styles": dict.fromkeys(names, style), "headings": {corner: ""}}
     grid = Grid({corner: labels, **dict(zip(names, cells, strict=True))}, title, shown=shown, **look)
-    if len(labels) > _MATRIX:
+    if len(labels) > _MOST_IN_MATRIX:
         return grid
     lower = {name: [""] * at + cells[at, at + 1 :].tolist() for at, name in enumerate(names[:-1])}
     return replace(grid, printed=Grid({corner: labels[1:], **lower}, title, **look))
 
 
-def _strongest(pairs: Grid, alone: bool) -> Grid:
+def _strongest_first(pairs: Grid, one_with_all: bool) -> Grid:
+    """Return the table of pairs as it is printed, with the largest correlations first."""
     order = np.argsort(-np.abs(pairs.columns["r"]), kind="stable")
     footer = "The strongest come first."
     return Grid(
         {name: cells[order] for name, cells in pairs.columns.items()},
         headings={"a": "Column", "b": "With"},
-        most_rows=None if alone else _STRONGEST,
-        footer=footer if alone else f'{footer} export matrix "matrix.csv" writes them as a square.',
+        most_rows=None if one_with_all else _STRONGEST_PAIRS,
+        footer=footer if one_with_all else f'{footer} export matrix "matrix.csv" writes them as a square.',
     )

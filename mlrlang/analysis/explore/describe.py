@@ -1,4 +1,4 @@
-"""What each column holds."""
+"""This module reports what each column holds, for `describe`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlrlang.analysis.tables.views import missing_counts
 from mlrlang.data.column import Column
 from mlrlang.expressions import Dataset
 from mlrlang.expressions.profile import ExpressionColumns, Profile, profiles, ranked
-from mlrlang.result import Grid, Note, Result
+from mlrlang.result import WHOLE_ROWS, Grid, Note, Result
 from mlrlang.stats.descriptive.order import interpolated, quantile_ranks
 from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Name, Node
@@ -20,13 +20,17 @@ from mlrlang.wording import counted, listed, quote_name
 
 QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 SPREAD = ("min", "q1", "median", "q3", "max")
-FIELDS = ("name", "type", "n", "missing", "mean", "sd", *SPREAD, "levels")
+_FIELDS = ("name", "type", "n", "missing", "mean", "sd", *SPREAD, "levels")
 COMMONEST = 3
+"""So many of a factor's commonest levels are named."""
 _LEVEL_CHARACTERS = 24
 
 
 def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
-    """Of resolved expressions, or of every column. Held-out rows count, as each column is seen alone."""
+    """Describe some resolved expressions, or every column.
+
+    Held-out rows count, since each column is seen alone.
+    """
     countless = [] if nodes else list(filter(dataset.rows.has_countless_levels, dataset.fields))
     wanted = list(dict.fromkeys(nodes)) or [Name(name) for name in dataset.fields]
     nodes = [node for node in wanted if not (isinstance(node, Name) and node.name in countless)]
@@ -38,7 +42,7 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
     for at, values in zip(
         numeric, ranked(expressions.only(numeric), [known[at] for at in numeric], ranks), strict=True
     ):
-        rows[at].update(zip(SPREAD, interpolated(values, known[at].n, QUARTILES), strict=True))
+        rows[at].update(zip(SPREAD, interpolated(values, known[at].n, QUARTILES).tolist(), strict=True))
     for name, missing in missing_counts(dataset, countless).items():
         row = {
             "name": name,
@@ -51,7 +55,7 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
     tables = tables_of(rows)
     gaps = sum(row["missing"] for row in rows)
     heading = [counted(dataset.n_rows, "row"), counted(len(rows), "column")]
-    heading += [counted(gaps, "missing value") if gaps else "no missing values"]
+    heading.append(counted(gaps, "missing value") if gaps else "no missing values")
     if dataset.roles is not None:
         heading.append("held-out rows included")
     return Result(
@@ -64,7 +68,7 @@ def describe(dataset: Dataset, nodes: Sequence[Node] = ()) -> Result:
 
 
 def tables_of(rows: Sequence[dict[str, Any]], key: str | None = None) -> dict[str, Grid]:
-    """Make `columns` for programs, and a table that prints for each type. `key` heads any groups."""
+    """Return the table `columns` for programs, and a table to print for each type. `key` heads any groups."""
     numbers = [row for row in rows if row["type"] == "number"]
     dates = [_as_dates(row) for row in rows if row["type"] == "date"]
     factors = [row for row in rows if "levels" in row]
@@ -74,13 +78,13 @@ def tables_of(rows: Sequence[dict[str, Any]], key: str | None = None) -> dict[st
         "factors": _table(["type", "n", "missing", "levels", "commonest"], factors, key),
     }
     tables = {name: grid for name, grid in tables.items() if len(grid)}
-    fields = FIELDS if key is None else ("name", "by", *FIELDS[1:])
+    fields = _FIELDS if key is None else ("name", "by", *_FIELDS[1:])
     alone = next(iter(tables.values())) if len(tables) == 1 else None
     return {"columns": Grid.of_rows(fields, rows, shown=False, printed=alone), **tables}
 
 
 def _table(fields: Sequence[str], rows: Sequence[dict[str, Any]], key: str | None) -> Grid:
-    """Without groups the count says nothing new beside the missing values, so it is hidden."""
+    """Return the printed table of one type. Without groups, n is hidden, as the missing values imply it."""
     hidden = [] if any(row["missing"] for row in rows) else ["missing"]
     headings = {
         name: "SD" if name == "sd" else name.capitalize()
@@ -93,11 +97,12 @@ def _table(fields: Sequence[str], rows: Sequence[dict[str, Any]], key: str | Non
     else:
         fields, headings = ["by", *fields], {**headings, "by": key}
     return Grid.of_rows(
-        ["name", *fields], rows, hidden=hidden, headings=headings, styles=styles, most_rows=100
+        ["name", *fields], rows, hidden=hidden, headings=headings, styles=styles, most_rows=WHOLE_ROWS
     )
 
 
 def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:
+    """Return a column's row of figures, still without its quartiles."""
     row: dict[str, Any] = {
         "name": label_of(node),
         "type": profile.kind,
@@ -105,8 +110,10 @@ def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:
         "missing": rows - profile.n,
     }
     below, above = profile.infinite
-    if below or above:
-        row |= {"mean": nan if below and above else inf if above else -inf}
+    if below and above:
+        row["mean"] = nan
+    elif below or above:
+        row["mean"] = inf if above else -inf
     else:
         row |= {"mean": profile.moments.mean, "sd": profile.moments.sd}
     if profile.counts is not None:
@@ -121,7 +128,7 @@ def _row(node: Node, profile: Profile, rows: int) -> dict[str, Any]:
 
 
 def commonest_levels(levels: Sequence[str], counts: np.ndarray, distinct: int) -> str:
-    """The first few of so many distinct levels, each with its count."""
+    """Spell out the commonest of so many `distinct` levels, each with its count."""
     text = ", ".join(f"{_shortened(level)} ({count:,})" for level, count in zip(levels, counts, strict=True))
     return f"{text}, …" if distinct > len(levels) else text
 
@@ -131,6 +138,7 @@ def _shortened(level: str) -> str:
 
 
 def _as_dates(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a date column's row with its quartiles written as dates."""
     days = np.array([row.get(name, nan) for name in SPREAD])
     if not np.isfinite(days).all():
         return row
@@ -152,9 +160,9 @@ def _notes(dataset: Dataset, nodes: Sequence[Node], known: Sequence[Profile]) ->
         yield Note("empty", f"No values at all in {listed(empty)}.")
     if same := [unparse(node) for node, profile in pairs if profile.constant]:
         yield Note("constant", f"Only one value in {listed(same)}.")
-    if endless := [unparse(node) for node, profile in pairs if any(profile.infinite)]:
-        message = f"Infinite values in {listed(endless)}, which a fit will refuse."
-        yield Note("infinite", message, f"to leave those rows out: filter abs({endless[0]}) < Inf")
+    if infinite := [unparse(node) for node, profile in pairs if any(profile.infinite)]:
+        message = f"Infinite values in {listed(infinite)}, which a fit will refuse."
+        yield Note("infinite", message, f"to leave those rows out: filter abs({infinite[0]}) < Inf")
     fields = {node.name: dataset.fields.get(node.name) for node in nodes if isinstance(node, Name)}
     if faults := {name: field.fault for name, field in fields.items() if field and field.fault}:
         (_, first), *others = faults.items()

@@ -1,4 +1,4 @@
-"""The look before a fit: each input alone, inputs that duplicate each other, and a formula to start from."""
+"""This module reports on each input alone and on those that duplicate each other, and suggests a formula."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.explore.alone import Alone, look
+from mlrlang.analysis.explore.simple_regressions import SimpleRegression, simple_regressions
 from mlrlang.analysis.explore.suggestion import SuggestedDesign, suggest
 from mlrlang.design.binding import Bound, bind, serial_note, serial_numbers
 from mlrlang.design.design import Design, learn_design
@@ -24,55 +24,47 @@ from mlrlang.syntax.nodes import Chain, Name
 from mlrlang.wording import counted, listed, quote_name
 
 _MOST_TERMS = 3_000
-_WHOLE = 30
-"""So many inputs print in the formula's order. Of more, so many of the strongest do."""
-_LISTED = 15
-_LINE = 76
+_MOST_INPUTS_SHOWN = 30
+"""Up to so many inputs print in the formula's order. Of more, so many of the strongest are printed."""
+_MOST_REASONS_SHOWN = 15
+_LINE_WIDTH = 76
 
 
 def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) -> Result:
-    """It looks at the response, so rows that a split holds out are left alone."""
+    """Screen the terms of a formula. This looks at the response, so held-out rows are left alone."""
     bound, options, notes = bound_inputs(dataset, tree, options)
     dataset = dataset.unfilled(bound.formula.response_node).with_lags(bound.tree)
     formula, offered = bound.formula, eligible_rows(dataset, options)
     base = learn_design(replace(formula, terms=(), intercept=True), offered, options.weights)
     rows = base.rows
     evaluator = learn(dict.fromkeys(node for term in formula.terms for node in term.expressions), rows)
-    inputs, r = look(base, formula.terms, evaluator)
+    inputs, r = simple_regressions(base, formula.terms, evaluator)
     serials = _serials(bound, base, inputs)
     suggestion = suggest(formula, base, inputs, r, above, evaluator, serials)
     design = suggestion.design
     predictors = design.spec.width - formula.intercept
-    every = predictors + sum(
-        alone.df for alone in inputs if alone.term in suggestion.left_out and not alone.thin
-    )
+    wanted = fit_notes.rows_wanted(predictors)
+    enough = design.rows.n_rows >= wanted
 
     if lost := offered.n_rows - rows.n_rows:
         notes.append(fit_notes.omitted(base, lost))
     notes += _notes(bound, base, inputs, suggestion, serials)
-    wanted = fit_notes.rows_wanted(predictors)
-    enough = design.rows.n_rows >= wanted
-    rule = (
-        f"It has {counted(predictors, 'predictor')} and {counted(design.rows.n_rows, 'complete row')}, "
-        f"and the 5(p + 2) rule of thumb asks for {wanted:,}."
+    every = predictors + sum(
+        alone.df for alone in inputs if alone.term in suggestion.left_out and not alone.too_many_levels
     )
     if rows.n_rows < fit_notes.rows_wanted(every) or not enough:
-        message = (
-            f"{rows.n_rows:,} rows are few for these inputs: with {counted(every, 'predictor')} in all, "
-            f"the 5(p + 2) rule of thumb asks for {fit_notes.rows_wanted(every):,} complete ones."
-        )
-        notes.append(
-            Note(
-                "small-sample", message, "to keep fewer after the fit: select forward" if every > 3 else None
-            )
-        )
+        notes.append(_few_rows_note(rows.n_rows, every))
+
     used = counted(rows.n_rows, "row" if dataset.roles is None else "training row")
     closing = []
     if len(inputs) > 1 and not suggestion.redundant:
         closing.append(f"No two inputs are correlated above {above:g}.")
     last = "An input that is weak alone may still matter beside the others, so none is dropped for that."
     if enough:  # Otherwise a note gives the rule.
-        last = f"{rule} {last}"
+        last = (
+            f"It has {counted(predictors, 'predictor')} and {counted(design.rows.n_rows, 'complete row')}, "
+            f"and the 5(p + 2) rule of thumb asks for {wanted:,}. {last}"
+        )
     return Result(
         {
             "suggested": str(design.spec.formula),
@@ -81,16 +73,19 @@ def screen(dataset: Dataset, tree: Tilde, options: Options, above: float = 0.8) 
             "predictors": predictors,
             "rows_wanted": wanted,
         },
-        {"inputs": _inputs(inputs, rows.n_rows), **_reasons(suggestion, above)},
+        {"inputs": _inputs_table(inputs, rows.n_rows), **_reasons_tables(suggestion, above)},
         notes,
         title=f"Each input alone against {formula.response}: {used}",
         figures=(),
-        closing=[*closing, "Suggested:", _statement(design.spec.formula, options), last],
+        closing=[*closing, "Suggested:", _fit_statement(design.spec.formula, options), last],
     )
 
 
 def bound_inputs(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Options, list[Note]]:
-    """All that can be checked without reading a row. The dot passes over columns that a fit would refuse."""
+    """Bind a formula to a table, and make every check that needs no rows.
+
+    The dot passes over the columns that a fit would refuse.
+    """
     if tree.fixed or tree.first_stage:
         hint = "leave out the | and what follows; to fit with them: fit"
         raise MlrError("formula", "screen looks at each input alone, so it takes no |", hint, tree.span)
@@ -112,7 +107,16 @@ def bound_inputs(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound
     return bound, options, notes
 
 
-def _inputs(inputs: Sequence[Alone], rows: int) -> Grid:
+def _few_rows_note(rows: int, predictors: int) -> Note:
+    message = (
+        f"{rows:,} rows are few for these inputs: with {counted(predictors, 'predictor')} in all, "
+        f"the 5(p + 2) rule of thumb asks for {fit_notes.rows_wanted(predictors):,} complete ones."
+    )
+    hint = "to keep fewer after the fit: select forward" if predictors > 3 else None
+    return Note("small-sample", message, hint)
+
+
+def _inputs_table(inputs: Sequence[SimpleRegression], rows: int) -> Grid:
     fields = ("r", "slope", "intercept", "sse", "r2", "p", "df", "n")
     columns = {"term": np.array([str(alone.term) for alone in inputs], object)}
     columns |= {field: np.array([getattr(alone, field) for alone in inputs]) for field in fields}
@@ -126,7 +130,7 @@ def _inputs(inputs: Sequence[Alone], rows: int) -> Grid:
     else:
         hidden.append("df")
     shown = np.arange(len(inputs))
-    if len(inputs) > _WHOLE:
+    if len(inputs) > _MOST_INPUTS_SHOWN:
         shown = np.argsort([-alone.strength for alone in inputs], kind="stable")
         remarks.append("The strongest come first.")
     printed = Grid(
@@ -135,13 +139,13 @@ def _inputs(inputs: Sequence[Alone], rows: int) -> Grid:
         spare=("sse", "intercept"),
         styles=dict.fromkeys(("slope", "intercept"), "brief"),
         headings={"slope": "Slope", "intercept": "Intercept"},
-        most_rows=_WHOLE,
+        most_rows=_MOST_INPUTS_SHOWN,
         footer=" ".join(remarks) or None,
     )
     return Grid(columns, printed=printed)
 
 
-def _reasons(suggestion: SuggestedDesign, above: float) -> dict[str, Grid]:
+def _reasons_tables(suggestion: SuggestedDesign, above: float) -> dict[str, Grid]:
     pairs = [
         {"a": str(pair.a), "b": str(pair.b), "r": pair.r, "drop": str(pair.drop or "")}
         for pair in suggestion.redundant
@@ -160,16 +164,19 @@ def _reasons(suggestion: SuggestedDesign, above: float) -> dict[str, Grid]:
             f"Inputs that duplicate each other (|r| above {above:g})",
             headings={"a": "Input", "b": "With"},
             footer=footer,
-            most_rows=_LISTED,
+            most_rows=_MOST_REASONS_SHOWN,
         ),
         "left_out": Grid.of_rows(
-            ["term", "reason"], others, "Also left out" if pairs else "Left out", most_rows=_LISTED
+            ["term", "reason"],
+            others,
+            "Also left out" if pairs else "Left out",
+            most_rows=_MOST_REASONS_SHOWN,
         ),
     }
 
 
-def _statement(formula: Formula, options: Options) -> str:
-    """On short lines that end in an operator, so that it can be pasted as it prints."""
+def _fit_statement(formula: Formula, options: Options) -> str:
+    """Write the suggested `fit` on short lines that end in an operator, so that it can be pasted."""
     right = formula.tree.right
     words = [unparse(right)]
     if isinstance(right, Chain) and right.operators[0] in "+-":
@@ -181,7 +188,7 @@ def _statement(formula: Formula, options: Options) -> str:
         ]
     lines = [f"  fit {formula.response} ~"]
     for word in words:
-        if len(lines[-1]) + len(word) >= _LINE and lines[-1][-1] != "~":
+        if len(lines[-1]) + len(word) >= _LINE_WIDTH and lines[-1][-1] != "~":
             lines.append("   ")
         lines[-1] += f" {word}"
     lines[-1] += f" where {unparse(options.where)}" if options.where else ""
@@ -189,12 +196,14 @@ def _statement(formula: Formula, options: Options) -> str:
     return "\n".join(lines)
 
 
-def _columns(inputs: Sequence[Alone]) -> dict[str, Alone]:
+def _plain_columns(inputs: Sequence[SimpleRegression]) -> dict[str, SimpleRegression]:
+    """Return the inputs that are bare columns, by their names."""
     return {node.name: alone for alone in inputs if isinstance(node := alone.term.node, Name)}
 
 
-def _serials(bound: Bound, base: Design, inputs: Sequence[Alone]) -> list[str]:
-    plain = _columns(inputs)
+def _serials(bound: Bound, base: Design, inputs: Sequence[SimpleRegression]) -> list[str]:
+    """Return the columns that the dot brought in and that look like serial numbers."""
+    plain = _plain_columns(inputs)
     ranges = {
         name: (profile.moments.low, profile.moments.high)
         for name in bound.dotted
@@ -204,9 +213,13 @@ def _serials(bound: Bound, base: Design, inputs: Sequence[Alone]) -> list[str]:
 
 
 def _notes(
-    bound: Bound, base: Design, inputs: Sequence[Alone], suggestion: SuggestedDesign, serials: Sequence[str]
+    bound: Bound,
+    base: Design,
+    inputs: Sequence[SimpleRegression],
+    suggestion: SuggestedDesign,
+    serials: Sequence[str],
 ) -> Iterator[Note]:
-    fields, plain = base.rows.fields, _columns(inputs)
+    fields, plain = base.rows.fields, _plain_columns(inputs)
     if set(serials) & set(map(str, suggestion.design.spec.formula.terms)):
         again = " - ".join([unparse(bound.tree), *serials])
         yield serial_note(serials, f"to look again without: screen {again}")

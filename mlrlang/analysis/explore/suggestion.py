@@ -1,4 +1,4 @@
-"""Which terms `screen` would leave out, and why. What is left is sure to fit."""
+"""This module decides which terms `screen` would leave out, and why. What is left is sure to fit."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.analysis.explore.alone import Alone
+from mlrlang.analysis.explore.simple_regressions import SimpleRegression
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design, learn_design
 from mlrlang.errors import MlrError
@@ -16,10 +16,13 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.formula import Formula, Term
 from mlrlang.wording import counted
 
+_CHANCE = 0.05
+"""A serial number is left out if its p-value is above this. Otherwise it may be a clock, such as a year."""
+
 
 @dataclass(frozen=True)
 class Redundancy:
-    """Two inputs that say much the same, and the one to drop, if either."""
+    """A `Redundancy` names two inputs that say much the same, and the one to drop, if either."""
 
     a: Term
     b: Term
@@ -29,20 +32,20 @@ class Redundancy:
 
 @dataclass(frozen=True, eq=False)
 class SuggestedDesign:
-    """The design that `screen` suggests, and why some inputs are not in it."""
+    """A `SuggestedDesign` holds the design that `screen` suggests, and why some inputs are not in it."""
 
     design: Design
     redundant: list[Redundancy]
     left_out: dict[Term, str]
-    """With the reason."""
+    """This gives the reason for each term that is left out."""
     gappy: list[Term]
-    """Those of them that filling would save."""
+    """These terms are left out only for their gaps, so filling would bring them back."""
 
 
 def suggest(
     formula: Formula,
     base: Design,
-    inputs: Sequence[Alone],
+    inputs: Sequence[SimpleRegression],
     r: np.ndarray,
     above: float,
     evaluator: Evaluator,
@@ -51,19 +54,20 @@ def suggest(
     """Leave out the inputs that are unusable, or whose correlation `r` with a better one is too high."""
     rows = base.rows
     left_out = {alone.term: reason for alone in inputs if (reason := _unusable(alone, rows.n_rows))}
-    # One that does go with the response may be a clock, such as a year.
     left_out |= {
         alone.term: "looks like a serial number"
         for alone in inputs
-        if str(alone.term) in serials and alone.p > 0.05
+        if str(alone.term) in serials and alone.p > _CHANCE
     }
     gappy = [alone.term for alone in inputs if alone.df and 2 * alone.n < rows.n_rows]
     redundant = _redundant(inputs, r, above, left_out, rows)
     for pair in redundant:
         if pair.drop:
-            left_out.setdefault(pair.drop, f"duplicates {pair.b if pair.drop is pair.a else pair.a}")
+            other = pair.b if pair.drop is pair.a else pair.a
+            left_out.setdefault(pair.drop, f"duplicates {other}")
 
-    def remaining() -> list[Alone]:
+    def remaining() -> list[SimpleRegression]:
+        """Leave out the interactions of whatever is left out, and return the inputs that remain."""
         gone = [(term, set(term.expressions)) for term in left_out]
         for term in (term for term in formula.terms if len(term.expressions) > 1):
             if part := next((part for part, nodes in gone if nodes < set(term.expressions)), None):
@@ -94,22 +98,26 @@ def suggest(
         left_out.update(dict.fromkeys(single, "has one level in the rows where the others have values"))
 
 
-def _unusable(alone: Alone, rows: int) -> str | None:
+def _unusable(alone: SimpleRegression, rows: int) -> str | None:
+    """Return the reason why an input cannot be used whatever the others are, if there is one."""
     if not alone.n:
         return "has no values"
     if 2 * alone.n < rows:
         return f"missing in {rows - alone.n:,} of {rows:,} rows"
     if not alone.df:
         return "never varies"
-    if alone.thin:
+    if alone.too_many_levels:
         return f"{alone.df + 1:,} levels are too many for {counted(alone.n, 'row')}"
     return None
 
 
 def _redundant(
-    inputs: Sequence[Alone], r: np.ndarray, above: float, unusable: dict[Term, str], rows: Rows
+    inputs: Sequence[SimpleRegression], r: np.ndarray, above: float, unusable: dict[Term, str], rows: Rows
 ) -> list[Redundancy]:
-    """The closest pairs first. Of two that go equally well with the response, the later is dropped."""
+    """Return the pairs of inputs that are correlated past `above`, the closest first.
+
+    Of two that go equally well with the response, the later is dropped.
+    """
     usable = np.array([alone.term not in unusable for alone in inputs], bool)
     close = np.triu((np.abs(r) > above) | (np.abs(r) > 1 - 1e-14), 1) & np.outer(usable, usable)
     places = np.argwhere(close)[np.argsort(-np.abs(r[close]).round(14), kind="stable")].tolist()
@@ -124,8 +132,10 @@ def _redundant(
     return found
 
 
-def _too_costly(inputs: Sequence[Alone], rows: Rows, evaluator: Evaluator) -> list[Alone]:
-    """The inputs with the most gaps, as few as leave half of the rows complete."""
+def _too_costly(
+    inputs: Sequence[SimpleRegression], rows: Rows, evaluator: Evaluator
+) -> list[SimpleRegression]:
+    """Return the inputs with the most gaps, as few as must go for half of the rows to be complete."""
     gappy = sorted((alone for alone in inputs if alone.n < rows.n_rows), key=lambda alone: -alone.n)
     if 2 * sum(rows.n_rows - alone.n for alone in gappy) <= rows.n_rows:
         return []

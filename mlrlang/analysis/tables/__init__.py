@@ -1,1 +1,1 @@
-"""Showing and changing the user's table. No model is needed."""
+"""This package shows and changes the user's table, which needs no model."""

@@ -1,12 +1,13 @@
-"""`fill`: replacing missing values, in the table and in the new rows that a model is given."""
+"""This module replaces missing values for `fill`, in the table and in the new rows that a model is given."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import isnan
 
-from mlrlang.analysis.tables.shaping import Change, columns_named
-from mlrlang.analysis.tables.views import missing_counts, overview
+from mlrlang.analysis.tables.shaping import columns_named
+from mlrlang.analysis.tables.views import Change, missing_counts, overview
 from mlrlang.data.column import Column
 from mlrlang.digits import datum
 from mlrlang.errors import MlrError
@@ -31,7 +32,7 @@ def fill(
         raise MlrError("bad-option", "by= goes with a summary", "write with=median or with=mean", by.span)
     by = by and names.resolve(by, dataset.fields)
     spared = columns_named(dataset, but)
-    chosen = columns_named(dataset, columns or _suited(dataset, value, by))
+    chosen = columns_named(dataset, columns or _columns_of_dot(dataset, value, by))
     chosen = {name: typed for name, typed in chosen.items() if name not in spared}
     if not chosen:
         hint = 'numbers take with=median or with=0, and text takes with="none"'
@@ -43,28 +44,30 @@ def fill(
         column, field = Name(name, span=typed.span), dataset.fields[name]
         filler = _filler(column, field.kind, value, dataset)
         if by and isinstance(filler, Call):
-            filler = _unless_missing(replace(filler, keywords=(("by", by),)), filler)
+            filler = _coalesce(replace(filler, keywords=(("by", by),)), filler)
         dataset = dataset.with_lags(filler)
-        step = dataset.step(name, replace(_unless_missing(column, filler), span=value.span))
-        step, cell = replace(step, fills="named" if columns else "dot"), _one_value(dataset, step, filler)
+        step = dataset.step(name, replace(_coalesce(column, filler), span=value.span))
+        step = replace(step, fills="named" if columns else "dot")
+        cell = _one_value(dataset, step, filler)
         fillers[name] = f"its {unparse(value)} by {unparse(by)}" if by else _spelled(cell, filler)
-        if field.kind == "number" and isinstance(cell, float) and cell == cell:
+        if field.kind == "number" and isinstance(cell, float) and not isnan(cell):
             field = replace(field, missing=0)
         else:
             field = replace(dataset.looked_over(step)[0], label=field.label)
         dataset = dataset.after(step, field).keep(visible)
-    said = _filled(fillers, missing)
+    said = _filled_sentence(fillers, missing)
     if not columns and any(missing.values()):
         said += " A fit leaves the gaps of its own response unfilled."
     return dataset, overview(dataset, [said])
 
 
-def _unless_missing(first: Node, second: Node) -> Call:
+def _coalesce(first: Node, second: Node) -> Call:
+    """Return an expression that is `first`, or `second` wherever `first` is missing."""
     return Call("ifelse", (Call("is.na", (first,)), second, first))
 
 
 def _one_value(dataset: Dataset, step: Step, filler: Node) -> object:
-    """The number or date that a filler gives every row, if it is one."""
+    """Return the number or date that a filler gives every row, or None if it is anything else."""
     found = Evaluator(step.learned).value(filler, dataset.rows.sample(step.inputs))
     if isinstance(found, Column) and not found.values.ndim and not found.coded:
         return Column(found.kind, found.values[None]).cells().tolist()[0]
@@ -72,17 +75,21 @@ def _one_value(dataset: Dataset, step: Step, filler: Node) -> object:
 
 
 def _spelled(cell: object, filler: Node) -> str:
-    return datum(cell) if isinstance(cell, float) else unparse(filler) if cell is None else str(cell)
+    if cell is None:
+        return unparse(filler)
+    return datum(cell) if isinstance(cell, float) else str(cell)
 
 
-def _suited(dataset: Dataset, value: Node, by: Node | None) -> list[Name]:
-    """The columns that the dot stands for. It makes up no label, group or time."""
-    is_word = (
-        isinstance(value, Name)
-        and value not in _SUMMARIES
-        and value.name not in (*dataset.fields, *CONSTANTS)
-    )
-    kind = "factor" if is_word or isinstance(value, Text) else "number"
+def _is_bare_level(value: Node, dataset: Dataset) -> bool:
+    """Say whether a value is a word without quotes that can only be a level, as in `with=none`."""
+    if not isinstance(value, Name) or value in _SUMMARIES:
+        return False
+    return value.name not in (*dataset.fields, *CONSTANTS)
+
+
+def _columns_of_dot(dataset: Dataset, value: Node, by: Node | None) -> list[Name]:
+    """Return the columns that suit a value. Identifiers, groups and times are never made up."""
+    kind = "factor" if isinstance(value, Text) or _is_bare_level(value, dataset) else "number"
     keys = {*plan(dataset.rows.steps, dataset.index.columns)[1], *dataset.group_columns}
     keys.update(names.inputs([by], dataset.fields) if by else ())
     return [
@@ -94,8 +101,8 @@ def _suited(dataset: Dataset, value: Node, by: Node | None) -> list[Name]:
     ]
 
 
-def _filled(fillers: Mapping[str, str], missing: Mapping[str, int]) -> str:
-    """The sentence that says what was filled with what."""
+def _filled_sentence(fillers: Mapping[str, str], missing: Mapping[str, int]) -> str:
+    """Say which columns were filled with what."""
     gappy = sorted((name for name in fillers if missing[name]), key=lambda name: -missing[name])
     if not gappy:
         return f"No gaps now in {listed(map(quote_name, fillers))}. Those of new rows will be filled."
@@ -109,9 +116,9 @@ def _filled(fillers: Mapping[str, str], missing: Mapping[str, int]) -> str:
 
 
 def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:
-    """The expression for what goes in a column's gaps."""
+    """Return the expression that goes in a column's gaps, or refuse a value that does not suit the column."""
     quoted = quote_name(column.name)
-    if isinstance(value, Name) and value.name in ("mean", "median"):
+    if isinstance(value, Name) and value in _SUMMARIES:
         if kind in ("factor", "logical"):
             level = "FALSE" if kind == "logical" else '"none"'
             hint = f"fill it with a level: fill {quoted} with={level}"
@@ -122,7 +129,7 @@ def _filler(column: Name, kind: str, value: Node, dataset: Dataset) -> Node:
     if value == Name("mode") and "mode" not in dataset.fields:
         hint = f"table {quoted} shows the commonest value; fill with that"
         raise MlrError("bad-option", "with= takes a value, median or mean, not mode", hint, value.span)
-    if isinstance(value, Name) and kind == "factor" and value.name not in (*dataset.fields, *CONSTANTS):
+    if isinstance(value, Name) and kind == "factor" and _is_bare_level(value, dataset):
         return Text(value.name, span=value.span)
     if isinstance(value, Text) and kind == "date":
         return Call("as.Date", (value,), span=value.span)

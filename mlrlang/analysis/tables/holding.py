@@ -1,4 +1,4 @@
-"""`index` and `split`: how a table's rows hang together, and which of them are held out."""
+"""This module says how a table's rows hang together (`index`), and which of them are held out (`split`)."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.tables.views import overview
+from mlrlang.analysis.tables.views import Change, overview
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, Rows, keys, names
 from mlrlang.expressions.holdout import TEST, Holdout, HoldoutKind, choose_holdout, split_roles
@@ -19,7 +19,7 @@ from mlrlang.syntax.nodes import Node
 from mlrlang.wording import counted, listed
 
 
-def index(dataset: Dataset, group: Node | None, time: Node | None) -> tuple[Dataset, Result]:
+def index(dataset: Dataset, group: Node | None, time: Node | None) -> Change:
     """Index a table by a key and a time as they were typed. With neither, it has no index."""
     if group:
         group = names.resolve(group, dataset.fields)
@@ -43,17 +43,17 @@ def index(dataset: Dataset, group: Node | None, time: Node | None) -> tuple[Data
 
 
 def describe_index(dataset: Dataset) -> Result:
-    """What a table's index is, and what follows from it."""
+    """Say what a table's index is, and what follows from it."""
     found, rows = dataset.index, dataset.rows
     values: dict[str, object] = dict.fromkeys(("group", "groups", "time", "times", "step"))
     parts, notes = list[str](), list[Note]()
     if found.group and found.groups:
         values |= {"group": unparse(found.group), "groups": len(found.groups.levels)}
         parts.append(f"{counted(len(found.groups.levels), 'group')} of {unparse(found.group)}")
-        notes += _gaps(rows, found.group, found.groups.codes, "group")
+        notes += _missing_key_notes(rows, found.group, found.groups.codes, "group")
     if found.time and (timeline := found.timeline):
         count = len(timeline.times)
-        notes += _gaps(rows, found.time, timeline.ranks, "time")
+        notes += _missing_key_notes(rows, found.time, timeline.ranks, "time")
         values |= {"time": unparse(found.time), "times": count, "step": str(timeline.spacing)}
         span = f"from {timeline.label(0)} to {timeline.label(-1)}"
         parts.append(f"{counted(count, 'time')} of {unparse(found.time)}, {span}")
@@ -68,7 +68,8 @@ def describe_index(dataset: Dataset) -> Result:
     return replace(result, values={**result.values, **values})
 
 
-def _gaps(rows: Rows, node: Node, codes: np.ndarray, noun: str) -> Iterator[Note]:
+def _missing_key_notes(rows: Rows, node: Node, codes: np.ndarray, noun: str) -> Iterator[Note]:
+    """Note the rows that lack the index's group or time, and refuse one that every row lacks."""
     missing = rows.only(codes < 0).n_rows
     if missing == rows.n_rows:
         raise MlrError(
@@ -82,7 +83,7 @@ def _gaps(rows: Rows, node: Node, codes: np.ndarray, noun: str) -> Iterator[Note
 
 
 def automatic_index(dataset: Dataset) -> list[str]:
-    """The sentence that tells of an index which a table was given when it was loaded, if it has one."""
+    """Return a sentence on the index that a table was given when it was loaded, if it has one."""
     if dataset.index.time is None:
         return []
     return [
@@ -99,10 +100,13 @@ def split(
     holdout: HoldoutKind | None = None,
     where: Node | None = None,
     model: Model | None = None,
-) -> tuple[Dataset, Result]:
-    """Hold out shares of the rows, or those `where` a condition holds. A `model` of them can say how."""
+) -> Change:
+    """Hold out shares of the rows, or those `where` a condition holds.
+
+    If there is a `model` of this table, its clusters and terms help to choose the units that are held out.
+    """
     if not (test or validation or where):
-        return _reported(dataset.split(None))
+        return _with_split_report(dataset.split(None))
     if model and model.training and model.training.lineage.dataset.table is dataset.table:
         fitted = model.training.design.rows
         known = replace(fitted, mask=dataset.rows.mask, index=dataset.index)
@@ -111,7 +115,9 @@ def split(
         units = choose_holdout(dataset.rows, asked=holdout)
     units = replace(units, asked=holdout is not None)
     if where is None:
-        return _reported(dataset.split(split_roles(dataset.rows, units, test, validation, seed), units))
+        return _with_split_report(
+            dataset.split(split_roles(dataset.rows, units, test, validation, seed), units)
+        )
 
     tested = dataset.split(None).matching(where)[0].rows.positions()
     rest = dataset.rows.without([tested])
@@ -120,25 +126,25 @@ def split(
         raise MlrError("no-rows", message, "the condition picks the test rows", where.span)
     roles = split_roles(rest, units, 0, validation, seed)
     roles[tested] = TEST
-    return _reported(
+    return _with_split_report(
         dataset.split(roles, units if _keeps_apart(units, tested, rest) else Holdout(asked=True))
     )
 
 
 def _keeps_apart(units: Holdout, tested: np.ndarray, rest: Rows) -> bool:
-    """Whether some rows are whole groups, or later than the rest."""
+    """Say whether the `tested` rows are whole groups, or later than the rest, as the `units` ask."""
     if units.codes is None:
         return True
     own, others = units.codes[tested], units.codes[rest.positions()]
     return bool(own.min() > others.max()) if units.kind == "time" else not np.isin(own, others).any()
 
 
-def _reported(dataset: Dataset) -> tuple[Dataset, Result]:
+def _with_split_report(dataset: Dataset) -> Change:
     parts = {"train": dataset.training, "validation": dataset.validation, "test": dataset.test}
     counts = {name: rows.n_rows if rows else 0 for name, rows in parts.items()}
     holdout = dataset.holdout
     held = [
-        f"{rows.n_rows:,} for {purpose}{_extent(holdout, rows)}"
+        f"{rows.n_rows:,} for {purpose}{_held_out_extent(holdout, rows)}"
         for rows, purpose in ((dataset.validation, "validation"), (dataset.test, "the test"))
         if rows
     ]
@@ -148,8 +154,8 @@ def _reported(dataset: Dataset) -> tuple[Dataset, Result]:
     return dataset, Result({**counts, "holdout": holdout.kind if held else None}, text=[said], figures=())
 
 
-def _extent(holdout: Holdout, rows: Rows) -> str:
-    """Which groups or times some held-out rows are."""
+def _held_out_extent(holdout: Holdout, rows: Rows) -> str:
+    """Say in brackets which groups or times some held-out rows are."""
     if holdout.kind == "rows":
         return ""
     if holdout.kind == "groups":

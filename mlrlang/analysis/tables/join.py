@@ -1,4 +1,4 @@
-"""Adding another table's columns to each row, by a key that both tables have."""
+"""This module adds another table's columns to each row, by a key that both tables have."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.analysis.tables.summarise import Summarised
-from mlrlang.analysis.tables.views import overview
+from mlrlang.analysis.tables.views import Change, overview
 from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
@@ -20,17 +20,18 @@ from mlrlang.expressions.functions.lookup import JOINED, key_numbers, matches
 from mlrlang.expressions.functions.rowwise import as_numeric
 from mlrlang.expressions.steps import Step
 from mlrlang.expressions.values import hashed
-from mlrlang.result import Note, Result
+from mlrlang.result import Note
 from mlrlang.syntax.nodes import Call, Name, Text
 from mlrlang.wording import counted, listed, numbered, quote_name, unique_names
 
 _EXAMPLES = 3
 
 
-def join(
-    dataset: Dataset, other: Dataset, name: str, on: Sequence[Name], to: Sequence[Name] = ()
-) -> tuple[Dataset, Result]:
-    """Every row stays, and once only. `name` is that of the `other` table, and `to` its key if not `on`."""
+def join(dataset: Dataset, other: Dataset, name: str, on: Sequence[Name], to: Sequence[Name] = ()) -> Change:
+    """Add the columns of the `other` table, which is called `name`. Every row stays, and once only.
+
+    `on` is this table's key, and `to` is the other's if its names differ.
+    """
     if not on:
         raise _no_key(dataset, other, name)
     if to and len(to) != len(on):
@@ -43,13 +44,16 @@ def join(
         raise MlrError("no-columns", f"{name} has no columns besides its key", "join a table that has more")
     other.rows.require_in_memory(f"the table {name} of a join")
     lookup, sample = other.rows.gather(list(other.fields)), dataset.rows.sample(own)
-    keys = [_alike(lookup.columns[b], sample.columns[a]) for a, b in zip(own, theirs, strict=True)]
-    table, rows = _by_key(keys, lookup, theirs, name)
+    keys = [_comparable_key(lookup.columns[b], sample.columns[a]) for a, b in zip(own, theirs, strict=True)]
+    table, rows = _lookup_table(keys, lookup, theirs, name)
 
-    uses, lost = _uses(dataset, own, table)
+    uses, lost = _count_matches(dataset, own, table)
     unmatched = int(uses[-1])
     if unmatched == dataset.n_rows:
-        here, there = listed(_spelled(lost, own)), listed(_spelled(lookup.take(slice(_EXAMPLES)), theirs))
+        here, there = (
+            listed(_spelled_keys(lost, own)),
+            listed(_spelled_keys(lookup.take(slice(_EXAMPLES)), theirs)),
+        )
         message = f"no row has a match in {name}: the key here has {here}, and there {there or 'nothing'}"
         raise MlrError("no-match", message, "choose a key that means the same in both tables", on[0].span)
 
@@ -65,8 +69,9 @@ def join(
             "values": column.values,
             "levels": hashed(column.levels),
             "digits": column.digits,
+            "numbers": column.numbers,
         }
-        step = Step(new, call, tuple(own), {call: {**table, **held, "numbers": column.numbers}})
+        step = Step(new, call, tuple(own), {call: {**table, **held}})
         missing = unmatched + int(uses[:-1] @ column.missing())
         dataset = dataset.after(step, replace(other.fields[old], kind=column.kind, missing=missing))
 
@@ -74,7 +79,7 @@ def join(
     if unmatched:
         message = (
             f"No match in {name} for {counted(unmatched, 'row')}, with keys such as "
-            f"{listed(_spelled(lost, own))}. The new columns are missing there."
+            f"{listed(_spelled_keys(lost, own))}. The new columns are missing there."
         )
         notes.append(Note("unmatched", message, f"to see them: show where is.na({quote_name(added[0])})"))
     if renamed := [f"{old} is {new}" for new, old in zip(added, brought, strict=True) if new != old]:
@@ -96,7 +101,10 @@ def join(
 
 
 def _no_key(dataset: Dataset, other: Dataset, name: str) -> MlrError:
-    """A key is never guessed: two tables may share a name, such as `date`, that means different things."""
+    """Return the error for a join without `on=`.
+
+    A key is never guessed: two tables may share a name, such as `date`, that means different things.
+    """
     both = [quote_name(column) for column in dataset.fields if column in other.fields]
     if not both:
         hint = f"the tables share no column's name: join {name} on=KEY to=ITS_KEY"
@@ -113,8 +121,8 @@ def _key_column(key: Name, dataset: Dataset, table: str) -> str:
         raise MlrError(error.code, f"{error.message} in {table}", hint, key.span) from None
 
 
-def _alike(key: Column, own: Column) -> Column:
-    """The other table's key as numbers, if this table's is. The text 007 then matches the number 7.
+def _comparable_key(key: Column, own: Column) -> Column:
+    """Return the other table's key as numbers, if this table's is. The text 007 then matches 7.
 
     But where either table has keys that differ only as text, they are matched as text.
     """
@@ -123,10 +131,13 @@ def _alike(key: Column, own: Column) -> Column:
     return as_numeric(key) if own.kind == "number" else key
 
 
-def _by_key(
+def _lookup_table(
     keys: Sequence[Column], lookup: Block, columns: Sequence[str], name: str
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """What `matches` needs of the other table, and those of its rows that have a key, in that order."""
+    """Return the other table's keys in the form that `matches` takes, and the row that each comes from.
+
+    Rows without a key are left out, and a key that repeats is refused.
+    """
     known: list[dict[str, Any]] = [
         {"levels": hashed(key.levels)} if key.coded else {"numbers": np.unique(key.values[~key.missing()])}
         for key in keys
@@ -140,7 +151,8 @@ def _by_key(
     if len(repeats):
         first = lookup.take(cells == repeats[0])
         where = numbered("row", first.rows[:5] + 1, len(first))
-        message = f"in {name}, {listed(map(quote_name, columns))} is {_spelled(first, columns)[0]} in {where}"
+        key = _spelled_keys(first, columns)[0]
+        message = f"in {name}, {listed(map(quote_name, columns))} is {key} in {where}"
         if len(repeats) > 1:
             message += f", and {counted(len(repeats) - 1, 'more key repeats', 'more keys repeat')}"
         hint = (
@@ -151,24 +163,28 @@ def _by_key(
     return {"keys": known, "cells": cells[rows]}, rows
 
 
-def _uses(dataset: Dataset, own: Sequence[str], table: Mapping[str, Any]) -> tuple[np.ndarray, Block]:
-    """How many rows match each row of the other table, and last how many match none; and a few of those."""
+def _count_matches(
+    dataset: Dataset, own: Sequence[str], table: Mapping[str, Any]
+) -> tuple[np.ndarray, Block]:
+    """Count the rows that match each row of the other table, and last those that match none.
+
+    A few of the unmatched rows are returned too, as examples.
+    """
 
     def task(block: Block) -> tuple[np.ndarray, Block]:
         rows = matches([block.columns[column] for column in own], table)
         return rows, block.take(np.flatnonzero(rows < 0)[:_EXAMPLES])
 
     uses, lost = np.zeros(len(table["cells"]) + 1, np.int64), dataset.rows.sample(own)
-    for rows, examples in dataset.rows.map(task, own, block_rows=262_144):
+    for rows, examples in dataset.rows.map(task, own):
         np.add.at(uses, rows, 1)
         lost = lost if len(lost) else examples
     return uses, lost
 
 
-def _spelled(block: Block, columns: Sequence[str]) -> list[str]:
-    """The distinct keys of a few rows."""
-    cells = (
-        as_factor(key.written or key, learned=()).cells() for key in map(block.columns.__getitem__, columns)
-    )
+def _spelled_keys(block: Block, columns: Sequence[str]) -> list[str]:
+    """Return the distinct keys of a few rows as text."""
+    parts = [block.columns[name] for name in columns]
+    cells = [as_factor(part.written or part, learned=()).cells() for part in parts]
     keys = (":".join("missing" if part is None else part for part in row) for row in zip(*cells, strict=True))
     return list(dict.fromkeys(keys))

@@ -1,18 +1,16 @@
-"""The statements that change a table. Each gives the new table and says what it did."""
+"""This module changes a table's columns and rows, for `let`, `filter`, `keep`, `drop` and `rename`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlrlang.analysis.tables.views import overview
+from mlrlang.analysis.tables.views import Change, overview
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
-from mlrlang.result import Note, Result
+from mlrlang.result import Note
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import counted, listed, quote_name
-
-Change = tuple[Dataset, Result]
 
 
 def let(dataset: Dataset, name: str, expression: Node) -> Change:
@@ -76,7 +74,7 @@ def rename(dataset: Dataset, pairs: Sequence[tuple[Name, Name]]) -> Change:
 
 
 def columns_named(dataset: Dataset, columns: Sequence[Name]) -> dict[str, Name]:
-    """The columns that some typed names mean, each with its name as it was typed."""
+    """Return the columns that some typed names mean, each with its name as it was typed."""
     return {names.column_named(name.name, dataset.fields, name.span): name for name in columns}
 
 

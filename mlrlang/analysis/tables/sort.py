@@ -1,21 +1,20 @@
-"""Putting a table's rows in order. They stay where they were loaded, so each keeps its number."""
+"""This module puts a table's rows in order. They stay where they were loaded, so each keeps its number."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlrlang.analysis.tables.views import overview
+from mlrlang.analysis.tables.views import Change, overview
 from mlrlang.data import arrow
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.profile import ExpressionColumns
-from mlrlang.result import Result
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Node, Unary
 from mlrlang.wording import counted
 
 
-def sort(dataset: Dataset, nodes: Sequence[Node]) -> tuple[Dataset, Result]:
+def sort(dataset: Dataset, nodes: Sequence[Node]) -> Change:
     """Order by the first expression and then by the next, falling after a minus. Ties stay as they were."""
     dataset.rows.require_in_memory("sort")
     falling = [isinstance(node, Unary) and node.operator == "-" for node in nodes]

@@ -1,4 +1,4 @@
-"""A new table with one row for each group of the old one."""
+"""This module makes a new table with one row for each group of the old one."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlrlang.analysis.tables.groups import groups_by, ungrouped_note
 from mlrlang.analysis.tables.holding import automatic_index
-from mlrlang.analysis.tables.views import overview
+from mlrlang.analysis.tables.views import Change, overview
 from mlrlang.data.column import Column, Field
 from mlrlang.data.table import Block, MemoryTable, Table
 from mlrlang.errors import MlrError
@@ -18,15 +19,18 @@ from mlrlang.expressions.evaluate import CONSTANTS
 from mlrlang.expressions.functions import summaries
 from mlrlang.expressions.learn import learn
 from mlrlang.parallel import Answer
-from mlrlang.result import Note, Result
-from mlrlang.stats.descriptive.grouped import GroupStatistics
+from mlrlang.result import Note
+from mlrlang.stats.descriptive.grouped import GROUPED_BLOCK_ROWS, GroupStatistics
 from mlrlang.syntax import label_of, unparse
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Unary, walk
+from mlrlang.syntax.nodes import Call, Name, Node, map_children, walk
 from mlrlang.wording import counted, quote_name
 
 
 class Summarised(MemoryTable):
-    """A table that `summarise` made. It knows from which other by that one's fields, and so holds no rows."""
+    """A `Summarised` is a table that `summarise` made.
+
+    It keeps its source's fields, by which `join` can recognise the source without keeping its rows alive.
+    """
 
     def __init__(self, columns: Mapping[str, Column], n_rows: int, source: Table) -> None:
         fields = {name: Field(column.kind, int(column.missing().sum())) for name, column in columns.items()}
@@ -34,25 +38,23 @@ class Summarised(MemoryTable):
         self.source_fields = source.fields
 
 
-def summarise(
-    dataset: Dataset, pairs: Sequence[tuple[Name, Node]], by: Node | None
-) -> tuple[Dataset, Result]:
-    """Each expression is worked out from summaries of a group's rows, its keys, and the columns before it."""
+def summarise(dataset: Dataset, pairs: Sequence[tuple[Name, Node]], by: Node | None) -> Change:
+    """Make a table with a row for each group, and a column for each named expression.
+
+    An expression may use summaries of the group's rows, its keys, and the columns before it.
+    """
     rows = dataset.rows
     if by is None:
         codes, n_groups, columns = np.zeros(rows.table.n_rows, np.int32), 1, {}
     else:
-        by = keys.crossed(names.resolve(by, dataset.fields))
-        groups = keys.grouping(rows, by)
+        by, groups = groups_by(dataset, by)
         codes, n_groups = groups.codes, len(groups.levels)
-        if not n_groups:
-            message = f"{unparse(by)} is missing in every row, so there are no groups"
-            raise MlrError("no-rows", message, "describe shows what is missing", by.span)
         columns = _key_columns(rows, by, groups)
 
     keyed, figures = set(columns), dict[str, Column]()
 
     def worked_out(call: Call) -> Node:
+        """Put a summary's value for each group in `figures`, and return the name that it has there."""
         if "by" in dict(call.keywords):
             hint = "put by= after the last summary, outside its brackets: summarise m = mean(x) by=g"
             raise MlrError("bad-argument", f"{unparse(call)} has groups of its own", hint, call.span)
@@ -71,12 +73,7 @@ def summarise(
     labels = {name: label for name, label in dataset.labels.items() if name in keyed}
     summary = Dataset.loaded(Summarised(columns, n_groups, dataset.table)).labelled(labels)
     lost = rows.n_rows - int(np.count_nonzero(codes >= 0)) if by else 0
-    notes = []
-    if by and lost:
-        hint = 'to give them a group, fill the gaps first, as with="none" does for text'
-        notes.append(
-            Note("omitted", f"Left out: {counted(lost, 'row')} where {unparse(by)} is missing.", hint)
-        )
+    notes = [ungrouped_note(by, lost)] if by and lost else []
     if dataset.roles is not None:
         message = "The summaries include the held-out rows, and the new table has no split."
         notes.append(Note("split-undone", message, "to hold out some of its rows: split"))
@@ -85,7 +82,7 @@ def summarise(
 
 
 def _key_columns(rows: Rows, key: Node, groups: keys.Grouping) -> dict[str, Column]:
-    """Each part of the key, with its own type, as one row of each group holds it."""
+    """Return each part of the key as a column of its own type, with a row for each group."""
     examples = np.empty(len(groups.levels) + 1, np.intp)
     examples[groups.codes] = np.arange(len(groups.codes))
     chosen = np.zeros(len(groups.codes), bool)
@@ -98,26 +95,14 @@ def _key_columns(rows: Rows, key: Node, groups: keys.Grouping) -> dict[str, Colu
 
 
 def with_summaries(node: Node, change: Callable[[Call], Node]) -> Node:
-    """The expression with `change` applied to each summary that is inside no other."""
+    """Return the expression with `change` applied to each summary that is inside no other."""
     if isinstance(node, Call) and look_up(node).summarises:
         return change(node)
-    return _below(node, lambda child: with_summaries(child, change))
-
-
-def _below(node: Node, change: Callable[[Node], Node]) -> Node:
-    match node:
-        case Unary():
-            return replace(node, operand=change(node.operand))
-        case Chain():
-            return replace(node, operands=tuple(map(change, node.operands)))
-        case Call():
-            keywords = tuple((keyword, change(value)) for keyword, value in node.keywords)
-            return replace(node, arguments=tuple(map(change, node.arguments)), keywords=keywords)
-    return node
+    return map_children(node, lambda child: with_summaries(child, change))
 
 
 def _within_groups(call: Node, key: Node | None) -> Call:
-    """The call with the summaries among its arguments taken by group, as in `sum(x > mean(x))`."""
+    """Return the call with the summaries among its arguments taken by group, as in `sum(x > mean(x))`."""
 
     def grouped(inner: Call) -> Node:
         inner = _within_groups(inner, key)
@@ -125,12 +110,13 @@ def _within_groups(call: Node, key: Node | None) -> Call:
             return inner
         return replace(inner, keywords=(*inner.keywords, ("by", key)))
 
-    changed = _below(call, lambda argument: with_summaries(argument, grouped))
+    changed = map_children(call, lambda argument: with_summaries(argument, grouped))
     assert isinstance(changed, Call)
     return changed
 
 
 def _summary(call: Call, rows: Rows, codes: np.ndarray, n_groups: int) -> Column:
+    """Return the value of one summary, such as `mean(x)`, for each group."""
     name, inputs = call.function, names.inputs([call], rows.fields)
     evaluator = learn(names.operands(call), rows)
 
@@ -142,7 +128,7 @@ def _summary(call: Call, rows: Rows, codes: np.ndarray, n_groups: int) -> Column
             usable = ~np.isnan(x) & (codes >= 0)
             return task(x, codes) if usable.all() else task(x[usable], codes[usable])
 
-        return rows.map(run, inputs, codes, block_rows=262_144)
+        return rows.map(run, inputs, codes, block_rows=GROUPED_BLOCK_ROWS)
 
     try:
         arguments = evaluator.arguments(look_up(call), call, rows.sample(inputs))[1]
@@ -153,7 +139,7 @@ def _summary(call: Call, rows: Rows, codes: np.ndarray, n_groups: int) -> Column
 
 
 def _combined(outline: Node, known: Mapping[str, Column], dataset: Dataset, n_groups: int) -> Column:
-    """The value for each group of an expression in the `known` columns, which have a row for each."""
+    """Evaluate an expression in the `known` columns, which have a row for each group."""
     for call in walk(outline):
         if isinstance(call, Call):
             look_up(call)  # An unknown function, such as first(), is the real mistake.

@@ -1,4 +1,4 @@
-"""A table's columns and rows as results."""
+"""This module presents a table's columns and rows as results."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from mlrlang.result import Cells, Grid, Note, Result
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import unique_names
 
+Change = tuple[Dataset, Result]
+"""A statement that changes a table returns the new table, and a result that says what it did."""
+
 
 def missing_counts(dataset: Dataset, names: Iterable[str]) -> dict[str, int]:
-    """The number of gaps in each of some columns, among the rows that the table now has."""
+    """Count the gaps in each of some columns, among the rows that the table now has."""
     fields = dataset.fields
     missing = {name: fields[name].missing for name in names}
     if dataset.rows.mask is not None and (gappy := [name for name in missing if missing[name]]):
@@ -27,7 +30,7 @@ def missing_counts(dataset: Dataset, names: Iterable[str]) -> dict[str, int]:
 
 
 def overview(dataset: Dataset, text: Sequence[str] = (), notes: Sequence[Note] = ()) -> Result:
-    """The result of `load` and of each command that changes the table. Its table is not printed."""
+    """Return the result of `load` or of a command that changes the table. Its table is not printed."""
     fields = dataset.fields
     columns = {
         "name": list(fields),
@@ -39,7 +42,7 @@ def overview(dataset: Dataset, text: Sequence[str] = (), notes: Sequence[Note] =
 
 
 def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node | None = None) -> Result:
-    """The first so many rows, of all the columns or those named."""
+    """Return the first so many rows, of all the columns or of those named."""
     if where is not None:
         dataset = dataset.matching(where)[0]
     if columns:
@@ -49,7 +52,7 @@ def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node 
     else:
         block = _in_sorted_order(dataset, rows)
     *names, row = unique_names([*dataset.fields, "row"])
-    cells = {row: block.rows + 1, **cells_of(block, names)}
+    cells = {row: block.rows + 1, **_written_cells(block, names)}
     footer = f"The first {len(block):,} of {dataset.size}." if len(block) < dataset.n_rows else None
     return Result(
         {"rows": dataset.n_rows, "columns": len(names)},
@@ -66,13 +69,13 @@ def _in_sorted_order(dataset: Dataset, most: int | None = None) -> Block:
     return block.take(chosen.cumsum()[positions] - 1)
 
 
-def cells_of(block: Block, names: Iterable[str]) -> Cells:
-    """Some columns of a block, as a result's table holds them."""
+def _written_cells(block: Block, names: Iterable[str]) -> Cells:
+    """Return some columns of a block as a result's table holds them."""
     return {name: block.columns[name].as_written().cells() for name in names}
 
 
 def data_grid(dataset: Dataset) -> Grid:
-    """The table as it now stands, held-out rows included. For export, so it streams Columns."""
+    """Return the table as it now stands for export, in blocks, with its held-out rows included."""
     names = list(dataset.fields)
     rows = dataset.rows.for_copying(names)
 
@@ -82,4 +85,6 @@ def data_grid(dataset: Dataset) -> Grid:
             return (whole.take(slice(at, at + BLOCK_ROWS)).columns for at in range(0, len(whole), BLOCK_ROWS))
         return rows.map(lambda block: {name: block.columns[name] for name in names}, names)
 
-    return Grid(cells_of(rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True)
+    return Grid(
+        _written_cells(rows.sample(names), names), stream=stream, total_rows=dataset.n_rows, data=True
+    )

@@ -1,1 +1,1 @@
-"""What columns show before any model: moments, quantiles, counts and correlations."""
+"""This package finds what columns show before any model: moments, quantiles, counts and correlations."""

@@ -1,4 +1,4 @@
-"""Cross-tables that add from block to block, and hold only their filled cells once they are large."""
+"""This module counts the rows in each combination of two factors' levels, a block at a time."""
 
 from __future__ import annotations
 
@@ -8,22 +8,23 @@ from math import nan, sqrt
 import numpy as np
 
 _DENSE_CELLS = 65_536
+"""A cross-table of more cells than this holds only those that are not empty."""
 
 
 @dataclass(frozen=True, eq=False)
 class CrossTable:
-    """The counts of rows in each combination of two factors' levels."""
+    """A `CrossTable` counts the rows in each combination of two factors' levels. Those of blocks add."""
 
     shape: tuple[int, int]
     counts: np.ndarray
     cells: np.ndarray | None = None
-    """The flat position of each count, ascending. None where every cell has one."""
+    """These are the flat positions of the counts, ascending, or None if every cell has a count."""
 
     @classmethod
     def of(
         cls, first: np.ndarray, second: np.ndarray, shape: tuple[int, int], weights: np.ndarray | None = None
     ) -> CrossTable:
-        """From codes below `shape`. A row with a code of -1 is left out."""
+        """Count the rows of one block from their codes. A row with a code of -1 is left out."""
         cells = first * np.int64(shape[1]) + second
         if min(first.min(initial=0), second.min(initial=0)) < 0:
             present = (first >= 0) & (second >= 0)
@@ -43,7 +44,7 @@ class CrossTable:
         return CrossTable(self.shape, np.add.reduceat(counts, starts), cells[order[starts]])
 
     def filled(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The two codes and the count of each cell that is not empty."""
+        """Return the two codes and the count of each cell that is not empty."""
         cells = np.flatnonzero(self.counts) if self.cells is None else self.cells
         first, second = np.divmod(cells, max(self.shape[1], 1))
         return first, second, self.counts[cells] if self.cells is None else self.counts

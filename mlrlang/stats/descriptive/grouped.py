@@ -1,4 +1,4 @@
-"""Counts, sums, spreads and quantiles within groups, of values that come a block at a time."""
+"""This module finds counts, sums, spreads and quantiles within groups, a block of values at a time."""
 
 from __future__ import annotations
 
@@ -13,9 +13,15 @@ from mlrlang.parallel import Answer, added
 from mlrlang.stats.descriptive import order
 from mlrlang.stats.descriptive.moments import quantiles
 
+GROUPED_BLOCK_ROWS = 262_144
+"""A pass by group takes long blocks, since each block's answer has a figure for every group."""
+
 
 class GroupedValues(Protocol):
-    """A pass over some numbers, none missing: `task(values, codes)` for each block, with each one's group."""
+    """A `GroupedValues` is a pass that calls `task(values, codes)` on each block of some numbers.
+
+    No value is missing, and `codes` gives the group of each.
+    """
 
     def __call__(self, task: Callable[[np.ndarray, np.ndarray], Answer], /) -> Iterator[Answer]:
         """Yield the task's answer for each block, in order."""
@@ -23,7 +29,10 @@ class GroupedValues(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class GroupStatistics:
-    """The figures of each group, each found when it is first asked for. A group without values gets NaN."""
+    """A `GroupStatistics` finds each figure for all the groups, when it is first asked for.
+
+    A group without values gets NaN.
+    """
 
     scan: GroupedValues
     n_groups: int
@@ -37,22 +46,22 @@ class GroupStatistics:
 
     @property
     def count(self) -> np.ndarray:
-        """The number of values."""
+        """Return the number of values in each group."""
         return self._totals[0]
 
     @property
     def sum(self) -> np.ndarray:
-        """The total, which is 0 without values."""
+        """Return the total of each group, which is 0 without values."""
         return self._totals[1]
 
     @cached_property
     def mean(self) -> np.ndarray:
-        """The mean of each group."""
+        """Return the mean of each group."""
         return self.sum / np.where(self.count > 0, self.count, np.nan)
 
     @cached_property
     def sd(self) -> np.ndarray:
-        """The standard deviation, from a second pass about the means."""
+        """Return the standard deviation of each group, from a second pass about the means."""
         size, means = self.n_groups, self.mean
 
         def task(x: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,25 +76,29 @@ class GroupStatistics:
 
     @cached_property
     def min(self) -> np.ndarray:
-        """The smallest value in each group."""
+        """Return the smallest value in each group."""
         return self._extreme(np.minimum, np.inf)
 
     @cached_property
     def max(self) -> np.ndarray:
-        """The largest value in each group."""
+        """Return the largest value in each group."""
         return self._extreme(np.maximum, -np.inf)
 
     @property
     def median(self) -> np.ndarray:
-        """The median of each group."""
+        """Return the median of each group."""
         return self.quantiles([0.5])[0]
 
     def quantiles(self, shares: Sequence[float]) -> np.ndarray:
-        """R's default quantiles (type 7), as (shares, groups). A pass takes as many groups as can be held."""
+        """Return R's default quantiles (type 7), with a row for each share and a column for each group.
+
+        Each pass gathers and sorts as many whole groups as can be held.
+        """
         found = np.full((len(shares), self.n_groups), np.nan)
         ends, first = self.count.cumsum(), 0
         while first < self.n_groups:
-            stop = int(np.searchsorted(ends, ends[first] - self.count[first] + order.HELD, side="right"))
+            before = ends[first] - self.count[first]
+            stop = int(np.searchsorted(ends, before + order.MOST_GATHERED, side="right"))
             if stop > first:
                 found[:, first:stop] = self._sorted_quantiles(first, stop, shares)
             else:
@@ -104,10 +117,12 @@ class GroupStatistics:
         return np.where(self.count > 0, reduce(choose, self.scan(task)), np.nan)
 
     def _quantiles_of_large(self, group: int, shares: Sequence[float]) -> list[float]:
-        scan = self.scan
-        return quantiles(lambda task: scan(lambda x, codes: task(x[codes == group])), shares)
+        """Return the quantiles of one group that has too many values to gather."""
+        return quantiles(lambda task: self.scan(lambda x, codes: task(x[codes == group])), shares)
 
     def _sorted_quantiles(self, first: int, stop: int, shares: Sequence[float]) -> np.ndarray:
+        """Return the quantiles of the groups from `first` up to `stop`, by sorting their values."""
+
         def task(x: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             wanted = (codes >= first) & (codes < stop)
             return x[wanted], codes[wanted]
@@ -118,18 +133,12 @@ class GroupStatistics:
         ascending = np.argsort(values)
         ordered = values[ascending[by_group(codes[ascending])]]
         count = self.count[first:stop]
-        places = np.outer(shares, count - 1)
-        lower, upper = (
-            ordered.take(count.cumsum() - count + rounded(places).astype(np.intp), mode="clip")
-            for rounded in (np.floor, np.ceil)
-        )
-        with np.errstate(invalid="ignore"):
-            between = (1 - places % 1) * lower + places % 1 * upper
-        return np.where(count == 0, np.nan, np.where(upper > lower, between, lower))
+        ranked = ordered.take(count.cumsum() - count + order.quantile_ranks(count, shares), mode="clip")
+        return np.where(count > 0, order.interpolated(ranked, count, shares), np.nan)
 
 
 def by_group(codes: np.ndarray) -> np.ndarray:
-    """The positions that put rows in the order of their groups, and keep their order within each.
+    """Return the positions that put rows in the order of their groups, keeping their order within each.
 
     This is a stable `argsort`, done as one plain sort of whole numbers, which is several times quicker.
     """
@@ -139,6 +148,9 @@ def by_group(codes: np.ndarray) -> np.ndarray:
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:
-    """As `np.unique`, which hashes whole numbers and then takes ten times as long where many differ."""
+    """Return the distinct numbers in ascending order.
+
+    `np.unique` hashes whole numbers, and then takes ten times as long where many differ.
+    """
     ordered = np.sort(numbers, axis=None)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered

@@ -1,4 +1,4 @@
-"""Counts, means, spreads and quantiles of values that come a block at a time."""
+"""This module finds the count, mean, spread and quantiles of values that come a block at a time."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mlrlang.stats.descriptive import order
 
 
 class Values(Protocol):
-    """A pass over some finite numbers: `task(values)` for each block of them."""
+    """A `Values` is a pass that calls `task(values)` on each block of some numbers, none of them missing."""
 
     def __call__(self, task: Callable[[np.ndarray], Answer], /) -> Iterator[Answer]:
         """Yield the task's answer for each block, in order."""
@@ -24,12 +24,12 @@ class Values(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """The count, mean, sum of squares and range of some numbers. Those of blocks add."""
+    """A `Moments` holds the count, mean, sum of squares and range of some numbers. Those of blocks add."""
 
     n: int = 0
     mean: float = nan
     squares: float = nan
-    """About the mean."""
+    """This sum of squares is taken about the mean."""
     low: float = inf
     high: float = -inf
 
@@ -56,7 +56,7 @@ class Moments:
 
     @property
     def sd(self) -> float:
-        """The standard deviation, with the divisor n - 1."""
+        """Return the standard deviation, with the divisor n - 1."""
         return sqrt(self.squares / (self.n - 1)) if self.n > 1 else nan
 
 
@@ -66,24 +66,11 @@ def moments(values: Values) -> Moments:
 
 
 def quantiles(values: Values, shares: Sequence[float]) -> list[float]:
-    """R's default quantiles (type 7), exactly, in memory that does not grow with the number of values."""
-    gathered = _gathered(values)
-    known = moments(values) if gathered is None else Moments(len(gathered))
+    """Return R's default quantiles (type 7), exactly, in memory that does not grow with the values."""
+    with np.errstate(invalid="ignore"):
+        known = moments(values)
     if not known.n:
         return [nan] * len(shares)
-    ranks = order.quantile_ranks(known.n, shares)
-    if gathered is not None:
-        return order.interpolated(order.at_ranks(gathered, ranks), known.n, shares)
-    bracket = order.Bracket(0, ranks, known.n, known.low, known.high)
+    bracket = order.Bracket(0, order.quantile_ranks(known.n, shares), known.n, known.low, known.high)
     (ranked,) = order.order_statistics(lambda task: values(lambda block: task([block])), [bracket])
-    return order.interpolated(ranked, known.n, shares)
-
-
-def _gathered(values: Values) -> np.ndarray | None:
-    """A copy of all the values, unless there are too many to hold."""
-    blocks, count = [], 0
-    for block in values(lambda block: block):
-        blocks.append(block)
-        if (count := count + len(block)) > order.HELD:
-            return None
-    return np.concatenate(blocks)
+    return order.interpolated(ranked, known.n, shares).tolist()

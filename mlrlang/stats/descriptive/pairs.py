@@ -1,4 +1,4 @@
-"""How each two columns go together, over the rows where both have a value."""
+"""This module measures how each two columns go together, over the rows where both have a value."""
 
 from __future__ import annotations
 
@@ -15,65 +15,76 @@ from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.distributions import f_p
 
 CACHED_ROWS = 16_384
-"""A size of block that stays in cache."""
+"""A block of so many rows stays in the processor's cache."""
 _CANCELLED = 1e-4
 """A centred sum of squares that is a smaller share than this of the raw one has lost digits."""
 
 
-class Sample(NamedTuple):
-    """A block of rows. Missing numbers are NaN, and missing codes -1."""
+class PairBlock(NamedTuple):
+    """A `PairBlock` holds some rows of the columns to pair. Missing numbers are NaN, and missing codes -1."""
 
     numbers: Sequence[np.ndarray]
     codes: Sequence[np.ndarray] = ()
     weights: np.ndarray | None = None
 
 
-class Samples(Protocol):
-    """A pass that runs a task on each block of some columns."""
+class PairScan(Protocol):
+    """A `PairScan` is a pass that runs a task on each `PairBlock` of some columns."""
 
-    def __call__(self, task: Callable[[Sample], Answer], /) -> Iterator[Answer]:
+    def __call__(self, task: Callable[[PairBlock], Answer], /) -> Iterator[Answer]:
         """Yield the task's answer for each block, in order."""
 
 
 @dataclass(frozen=True, eq=False)
 class PairwiseMoments:
-    """Square arrays, in which [a, b] speaks of column a on the rows that it shares with column b."""
+    """A `PairwiseMoments` holds square arrays, where [a, b] is of column a on the rows shared with b."""
 
     n: np.ndarray
     means: np.ndarray
     lengths: np.ndarray
-    """The root of the sum of squares about that mean."""
+    """Each is the root of the sum of squares about that mean."""
     r: np.ndarray
 
 
 def correlation_p(r: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """Give the two-sided p-value of each correlation `r` among `n` pairs."""
+    """Return the two-sided p-value of each correlation `r` among `n` pairs."""
     with np.errstate(all="ignore"):
         df = np.where(n > 2, n - 2, np.nan)
         return f_p(df * r**2 / ((1 - r) * (1 + r)), 1, df)
 
 
-def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> PairwiseMoments:
-    """For columns of finite numbers with these moments, in a table of so many rows."""
-    gappy, flag = _presence(known, rows)
-    centres, scales = _frame(known)
+def pearson(scan: PairScan, moments: Sequence[Moments], rows: int) -> PairwiseMoments:
+    """Return Pearson's correlation of each two columns of finite numbers, with the sums behind it.
 
-    def task(sample: Sample) -> list[np.ndarray]:
-        values, present = _standardised(sample.numbers, centres, scales, gappy)
-        weighted = present if sample.weights is None else present * sample.weights
-        rooted = values if sample.weights is None else values * np.sqrt(sample.weights)
+    `moments` are those of each whole column, and `rows` is the number of rows in the table.
+    """
+    gappy, flag_of = _presence_flags(moments, rows)
+    centres, scales = _centres_and_scales(moments)
+
+    def task(block: PairBlock) -> list[np.ndarray]:
+        values, present = _standardised(block.numbers, centres, scales, gappy)
+        weighted = present if block.weights is None else present * block.weights
+        rooted = values if block.weights is None else values * np.sqrt(block.weights)
         products = rooted @ rooted.T
         squares = np.square(values) @ weighted.T if len(gappy) else products.diagonal()[:, None]
         return [present @ present.T, present @ weighted.T, values @ weighted.T, squares, products]
 
     n, weight, sums, raw, products = added(scan(task))
-    n, weight, sums, raw = n[flag][:, flag], weight[flag][:, flag], sums[:, flag], raw[:, flag]
+    # From here on, [a, b] is of column a on the rows where column b has a value.
+    n, weight, sums, raw = (
+        n[flag_of][:, flag_of],
+        weight[flag_of][:, flag_of],
+        sums[:, flag_of],
+        raw[:, flag_of],
+    )
     with np.errstate(all="ignore"):
         means = sums / weight
         squares, products = raw - sums * means, products - sums * means.T
         cancelled = (squares < _CANCELLED * raw) & (n > 1)
         if len(suspects := np.argwhere(np.triu(cancelled | cancelled.T))):
-            for (a, b), again in zip(suspects, _one_by_one(scan, suspects, centres, scales), strict=True):
+            for (a, b), again in zip(
+                suspects, _recentred_pairs(scan, suspects, centres, scales), strict=True
+            ):
                 means[a, b], means[b, a] = again.means
                 squares[a, b], squares[b, a] = again.cross.diagonal()
                 products[a, b] = products[b, a] = again.cross[0, 1]
@@ -86,40 +97,48 @@ def pearson(scan: Samples, known: Sequence[Moments], rows: int) -> PairwiseMomen
 
 
 @dataclass(frozen=True, eq=False)
-class Grouped:
-    """How numbers differ between levels, as (factors, numbers), and how factors go together."""
+class FactorAssociations:
+    """A `FactorAssociations` says how closely each factor goes with each number and each factor."""
 
     explained: np.ndarray
-    """The R² of the number on the factor. NaN where the number barely varies on the rows that they share."""
+    """This is the R² of each number (column) on each factor (row), or NaN if the number barely
+    varies there.
+    """
     lengths: np.ndarray
+    """Each is the root of the number's centred sum of squares, on the rows that it shares with the factor."""
     cramers_v: np.ndarray
 
 
-def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence[int]) -> Grouped:
-    """As `pearson`, for factors of so many levels."""
-    gappy, flag = _presence(known, rows)
-    centres, scales = _frame(known)
+def factor_associations(
+    scan: PairScan, moments: Sequence[Moments], rows: int, levels: Sequence[int]
+) -> FactorAssociations:
+    """Measure how factors of so many `levels` go with the numbers and with each other.
+
+    `moments` and `rows` are as for `pearson`.
+    """
+    gappy, flag_of = _presence_flags(moments, rows)
+    centres, scales = _centres_and_scales(moments)
     couples = list(combinations(range(len(levels)), 2))
 
-    def task(sample: Sample) -> list[Any]:
-        values, present = _standardised(sample.numbers, centres, scales, gappy)
+    def task(block: PairBlock) -> list[Any]:
+        values, present = _standardised(block.numbers, centres, scales, gappy)
         squares = np.square(values)
-        if sample.weights is not None:
-            values, present, squares = (part * sample.weights for part in (values, present, squares))
-        found: list[Any] = [np.array([squares @ (codes >= 0) for codes in sample.codes])]
-        for codes, count in zip(sample.codes, levels, strict=True):
+        if block.weights is not None:
+            values, present, squares = (part * block.weights for part in (values, present, squares))
+        found: list[Any] = [np.array([squares @ (codes >= 0) for codes in block.codes])]
+        for codes, count in zip(block.codes, levels, strict=True):
             places = codes + np.intp(1)
             found.append(np.array([np.bincount(places, row, count + 1)[1:] for row in (*values, *present)]))
         return found + [
-            CrossTable.of(sample.codes[a], sample.codes[b], (levels[a], levels[b]), sample.weights)
+            CrossTable.of(block.codes[a], block.codes[b], (levels[a], levels[b]), block.weights)
             for a, b in couples
         ]
 
     raw, *totals = added(scan(task))
-    explained, lengths = np.empty((2, len(levels), len(known)))
+    explained, lengths = np.empty((2, len(levels), len(moments)))
     with np.errstate(all="ignore"):
         for at, by_level in enumerate(totals[: len(levels)]):
-            sums, weights = by_level[: len(known)], by_level[len(known) :][flag]
+            sums, weights = by_level[: len(moments)], by_level[len(moments) :][flag_of]
             mean = sums.sum(1) / weights.sum(1)
             between = np.nansum(weights * (sums / weights - mean[:, None]) ** 2, axis=1)
             squares = raw[at] - mean * sums.sum(1)
@@ -128,24 +147,24 @@ def grouped(scan: Samples, known: Sequence[Moments], rows: int, levels: Sequence
     association = np.eye(len(levels))
     for (a, b), table in zip(couples, totals[len(levels) :], strict=True):
         association[a, b] = association[b, a] = table.cramers_v()
-    return Grouped(explained, lengths, association)
+    return FactorAssociations(explained, lengths, association)
 
 
-def _presence(known: Sequence[Moments], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns with gaps, and each column's row among the flags of presence.
+def _presence_flags(moments: Sequence[Moments], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that have gaps, and each column's row among the flags of presence.
 
-    Each column meets the others through their flags, and all complete ones share the last row.
+    Multiplying by a column's flags restricts a sum to its rows. All complete columns share the last row.
     """
-    gappy = np.flatnonzero([moments.n < rows for moments in known])
-    flag = np.full(len(known), len(gappy))
-    flag[gappy] = np.arange(len(gappy))
-    return gappy, flag
+    gappy = np.flatnonzero([column.n < rows for column in moments])
+    flag_of = np.full(len(moments), len(gappy))
+    flag_of[gappy] = np.arange(len(gappy))
+    return gappy, flag_of
 
 
-def _frame(known: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
-    """Centres, and powers of two that keep squares within the range of a double."""
-    centres = np.array([min(max(m.mean, m.low), m.high) if np.isfinite(m.mean) else 0.0 for m in known])
-    spreads = np.array([m.high / 2 - m.low / 2 if m.n else 1.0 for m in known])
+def _centres_and_scales(moments: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a centre for each column, and a power of two that keeps its squares within a double's range."""
+    centres = np.array([min(max(m.mean, m.low), m.high) if np.isfinite(m.mean) else 0.0 for m in moments])
+    spreads = np.array([m.high / 2 - m.low / 2 if m.n else 1.0 for m in moments])
     exponents = np.frexp(spreads)[1]
     return centres, np.ldexp(1.0, np.where(np.abs(exponents) > 100, exponents - 1, 0))
 
@@ -153,7 +172,10 @@ def _frame(known: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:
 def _standardised(
     numbers: Sequence[np.ndarray], centres: np.ndarray, scales: np.ndarray, gappy: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers with zeros in their gaps; and flags of presence for the `gappy` ones, then ones."""
+    """Return the centred and scaled numbers with zeros in their gaps, and the flags of presence.
+
+    The flags have a row for each `gappy` column, and last a row of ones.
+    """
     values = np.empty((len(numbers), len(numbers[0])))
     for row, column, centre, scale in zip(values, numbers, centres, scales, strict=True):
         if scale == 1:
@@ -168,13 +190,18 @@ def _standardised(
 
 
 @dataclass(frozen=True, eq=False)
-class _Pair:
+class _PairMoments:
+    """A `_PairMoments` holds the weight, means and centred cross-products of two columns.
+
+    Those of blocks add.
+    """
+
     weight: float
     means: np.ndarray
     cross: np.ndarray
 
     @classmethod
-    def of(cls, both: np.ndarray, weights: np.ndarray) -> _Pair:
+    def of(cls, both: np.ndarray, weights: np.ndarray) -> _PairMoments:
         if not len(weights):
             return cls(0.0, np.zeros(2), np.zeros((2, 2)))
         # Taking off a value that occurs leaves a constant column exactly zero.
@@ -183,27 +210,29 @@ class _Pair:
         centred = both - first[:, None] - rest[:, None]
         return cls(weights.sum(), first + rest, centred * weights @ centred.T)
 
-    def __add__(self, other: _Pair) -> _Pair:
+    def __add__(self, other: _PairMoments) -> _PairMoments:
         if not self.weight or not other.weight:
             return self if self.weight else other
         share, gap = other.weight / (self.weight + other.weight), other.means - self.means
         cross = self.cross + other.cross + np.outer(gap, gap) * self.weight * share
-        return _Pair(self.weight + other.weight, self.means + gap * share, cross)
+        return _PairMoments(self.weight + other.weight, self.means + gap * share, cross)
 
 
-def _one_by_one(scan: Samples, pairs: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> list[_Pair]:
-    """For pairs whose shared rows lie far from a column's centre, and so need centres of their own."""
+def _recentred_pairs(
+    scan: PairScan, pairs: np.ndarray, centres: np.ndarray, scales: np.ndarray
+) -> list[_PairMoments]:
+    """Sum some pairs again about their own means, since their shared rows lie far from a column's centre."""
 
-    def task(sample: Sample) -> list[_Pair]:
+    def task(block: PairBlock) -> list[_PairMoments]:
         found = []
         for pair in pairs:
-            both = np.array([sample.numbers[at] / scales[at] for at in pair])
+            both = np.array([block.numbers[at] / scales[at] for at in pair])
             shared = ~np.isnan(both).any(axis=0)
-            weights = np.ones(np.count_nonzero(shared)) if sample.weights is None else sample.weights[shared]
-            found.append(_Pair.of(both[:, shared], weights))
+            weights = np.ones(np.count_nonzero(shared)) if block.weights is None else block.weights[shared]
+            found.append(_PairMoments.of(both[:, shared], weights))
         return found
 
     return [
-        _Pair(found.weight, found.means - centres[pair] / scales[pair], found.cross)
+        _PairMoments(found.weight, found.means - centres[pair] / scales[pair], found.cross)
         for pair, found in zip(pairs, added(scan(task)), strict=True)
     ]

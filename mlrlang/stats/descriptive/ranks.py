@@ -1,4 +1,4 @@
-"""Spearman's correlation of each two columns, with the p-values of R's cor.test."""
+"""This module finds Spearman's correlation of each two columns, with the p-values of R's `cor.test`."""
 
 from __future__ import annotations
 
@@ -13,24 +13,23 @@ from mlrlang.parallel import ordered_map
 from mlrlang.stats.descriptive.pairs import correlation_p
 from mlrlang.stats.special import special
 
-_THREADS_FROM = 50_000
 _ENUMERATED = 9
+"""Without ties, R counts permutations for up to so many rows."""
 _EXPANDED = 1_290
-"""Without ties, R counts permutations up to the first number of rows, and uses a series up to the second."""
+"""Without ties, R uses an Edgeworth series for up to so many rows, and Student's t for more."""
 
 
 def spearman(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """n, r and p as square arrays. Each pair is ranked on the rows where both have a value."""
+    """Return n, r and p as square arrays. Each pair is ranked on the rows where both have a value."""
     size = len(columns)
-    codes = list(
-        ordered_map(_dense_ranks, columns) if len(columns[0]) > _THREADS_FROM else map(_dense_ranks, columns)
-    )
-    alike = defaultdict(list)
+    codes = list(ordered_map(_dense_ranks, columns))
+    # Columns with gaps in the same rows are ranked and multiplied together.
+    same_gaps = defaultdict(list)
     for at, code in enumerate(codes):
-        alike[np.packbits(code >= 0).tobytes()].append(at)
+        same_gaps[np.packbits(code >= 0).tobytes()].append(at)
 
     n, r, tied = np.zeros((size, size), np.int64), np.empty((size, size)), np.zeros((size, size), bool)
-    for first, second in combinations_with_replacement(alike.values(), 2):
+    for first, second in combinations_with_replacement(same_gaps.values(), 2):
         shared = (codes[first[0]] >= 0) & (codes[second[0]] >= 0)
         left, left_tied = _unit_ranks([codes[at] for at in first], shared)
         right, right_tied = (
@@ -53,13 +52,10 @@ def spearman(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.
 
 
 def _dense_ranks(values: np.ndarray) -> np.ndarray:
-    """Each value's place among the distinct ones, or -1 where it is missing."""
+    """Return each value's place among the distinct ones, or -1 where it is missing."""
     codes = np.full(len(values), -1, np.int32)
-    if (gaps := np.isnan(values)).any():
-        present = np.flatnonzero(~gaps)
-        order = present[np.argsort(values[present])]
-    else:
-        order = np.argsort(values)
+    present = np.flatnonzero(~np.isnan(values))
+    order = present[np.argsort(values[present])]
     ordered = values[order]
     codes[order[:1]] = 0
     codes[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
@@ -67,7 +63,10 @@ def _dense_ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _unit_ranks(codes: Sequence[np.ndarray], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mid-ranks on some rows, centred and of length 1 (NaN if all are equal); and which have ties."""
+    """Return each column's mid-ranks on some rows, and whether it has ties there.
+
+    The ranks are centred and have length 1, or are NaN if all are equal.
+    """
     count = np.count_nonzero(rows)
     ranks, tied = np.empty((len(codes), count)), np.empty(len(codes), bool)
     for at, code in enumerate(codes):
@@ -81,7 +80,10 @@ def _unit_ranks(codes: Sequence[np.ndarray], rows: np.ndarray) -> tuple[np.ndarr
 
 
 def _untied_p(r: np.ndarray, n: int) -> np.ndarray:
-    """Two-sided, from S, the sum of squared differences of ranks, whose distribution is symmetric."""
+    """Return the two-sided p-values of correlations among `n` untied pairs.
+
+    They come from S, the sum of squared differences of ranks, whose distribution is symmetric.
+    """
     middle = (n**3 - n) / 6
     s = np.rint(middle * (1 + np.abs(r)))
     if n <= _ENUMERATED:
@@ -96,7 +98,7 @@ def _untied_p(r: np.ndarray, n: int) -> np.ndarray:
 
 @cache
 def _upper_tails(n: int) -> np.ndarray:
-    """P(S >= s) for each s, by counting the ways to hand out each set of ranks to the first rows."""
+    """Return P(S >= s) for each s, by counting the ways to hand out each set of ranks to the first rows."""
     ways = np.zeros((2**n, (n**3 - n) // 3 + 1))
     ways[0, 0] = 1
     for taken in range(2**n - 1):
