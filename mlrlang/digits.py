@@ -47,6 +47,19 @@ def percent(share: float, decimals: int = 1) -> str:
     return f"{share:z,.{decimals}%}"
 
 
+def percent_as_typed(share: float) -> str:
+    """Write a share that was chosen rather than measured, such as a confidence level: '95%' or '97.5%'."""
+    return f"{100 * share:g}%"
+
+
+def to_place(number: float, decimals: int) -> str:
+    """Write a number rounded to a place that may lie left of the point: -2 decimals make 1,234 '1,200'."""
+    rounded = round(number, decimals) if isfinite(number) else number
+    if decimals <= 8 and abs(rounded) < 1e15:
+        return f"{rounded:z,.{max(decimals, 0)}f}"
+    return significant(rounded, 6)
+
+
 def brief(number: float) -> str:
     """Write a cell of a column whose rows are in different units: four digits, without trailing zeros."""
     size = abs(number)
@@ -103,6 +116,17 @@ def estimate_decimals(estimate: Any, error: Any) -> int:
     largest = max(size, spread)
     three = _decimals(largest, 3) if largest >= 1 else 0
     return min(max(three, _decimals(spread or size, 2)), _decimals(largest, 6))
+
+
+def interval_decimals(estimate: float, lower: float, upper: float) -> list[int]:
+    """Choose the decimals of an estimate and of its interval's ends in a sentence: two digits of the margin.
+
+    A small number among them gets up to two more, so that it does not read as 0.
+    """
+    usual = decimal_place(min(upper - estimate, estimate - lower) or estimate, 2)
+    if estimate:
+        usual = min(usual, decimal_place(estimate, 6))
+    return [max(usual, min(decimal_place(number, 1), usual + 2)) for number in (estimate, lower, upper)]
 
 
 def paper_decimals(needs: Sequence[Sequence[int]]) -> list[list[int]]:

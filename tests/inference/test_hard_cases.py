@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import fdtr, fdtrc
 
-from mlrlang import limits
 from mlrlang.errors import MlrError
 from mlrlang.render import render
 from mlrlang.stats.inference.serial import _smaller_tail
 
 from support.exact import exact_sse
 from support.oracle import agree, close
-from support.sessions import InBlocks, by_name, codes, last, session_on
+from support.sessions import InBlocks, by_name, codes, last, session_in_blocks_of, session_on
 
 COMMANDS = [
     *(f"anova type={kind}" for kind in (1, 2, 3)),
@@ -206,12 +205,52 @@ def test_tasks_can_be_sent_to_other_processes_without_the_table(monkeypatch):
             assert last(statement, session).tables
 
 
-def test_a_table_too_large_to_sort_is_never_checked_in_the_wrong_order(monkeypatch):
-    monkeypatch.setattr(limits, "HELD_NUMBERS", 10)
-    t = np.random.RandomState(0).permutation(200)
-    table = {"t": t, "x": t % 7, "y": np.sin(t / 10)}
+def test_a_table_too_large_to_sort_is_never_checked_in_the_wrong_order():
+    def diagnosed(t):
+        table = {"t": t, "x": t % 7, "y": np.sin(t / 10)}
+        return last("index time=t; fit y ~ x; diagnose", session_in_blocks_of(100_000, table))
+
+    times = np.arange(1_400_000)
     with pytest.raises(MlrError, match="another order than the file's"):
-        last("index time=t; fit y ~ x; diagnose", table, blocks=True)
-    ordered = {name: values[np.argsort(t)] for name, values in table.items()}
-    checks = by_name(last("index time=t; fit y ~ x; diagnose", ordered, blocks=True), "checks")
+        diagnosed(np.roll(times, 1))
+    checks = by_name(diagnosed(times), "checks")
     assert checks["independence"]["statistic"] < 0.1  # Neighbours on a slow wave are nearly equal.
+
+
+def test_reset_and_breusch_pagan_under_fixed_effects_are_those_of_the_regressions_with_dummies():
+    random = np.random.RandomState(0)
+    g, (x, z, noise) = np.repeat(np.arange(12), 5), random.normal(size=(3, 60))
+    y = g + x + z + x**2 / 3 + noise * np.exp(z / 2)
+    checks = by_name(last("fit y ~ x + z | g; diagnose", {"g": g, "x": x, "z": z, "y": y}), "checks")
+
+    def left(response, *columns):
+        design = np.column_stack(columns)
+        return response - design @ np.linalg.lstsq(design, response)[0]
+
+    design = np.column_stack([x, z, np.eye(12)[g]])
+    part, plain = design[:, :2] @ np.linalg.lstsq(design, y)[0][:2], left(y, design)
+    wider = left(y, design, part**2, part**3)
+    assert checks["linearity"]["statistic"] == pytest.approx((plain @ plain / (wider @ wider) - 1) * 44 / 2)
+    squares = plain**2 / (1 - (np.linalg.qr(design)[0] ** 2).sum(axis=1))
+    r2 = 1 - left(squares, np.ones(60), x, z).var() / squares.var()
+    assert checks["variance"]["statistic"] == pytest.approx(60 * r2)
+
+
+@pytest.mark.parametrize("statement", ["test x", "anova"])
+@pytest.mark.parametrize(
+    ("fit", "code"), [("fit y ~ x cluster=g", "few-clusters"), ("fit y ~ x + z; select backward", "selected")]
+)
+def test_tests_say_when_their_p_values_are_too_small(statement, fit, code):
+    x, z, noise = np.random.RandomState(0).normal(size=(3, 40))
+    table = {"x": x, "z": z, "g": np.arange(40) % 5, "y": 2 * x + noise}
+    (note,) = last(f"{fit}; {statement}", table).notes
+    assert note.code == code and "p-values" in note.message
+    assert not last(f"fit y ~ x; {statement}", table).notes
+
+
+def test_a_sound_model_with_instruments_is_offered_only_plots_that_it_has():
+    z, u, v = np.random.RandomState(1).normal(size=(3, 200))
+    session = session_on({"z": z, "d": z + v, "y": z + v + u})
+    offered = last("fit y ~ 1 | d ~ z; diagnose", session).closing
+    assert offered[0].startswith("Nothing calls for a change")
+    assert last(offered[1], session).plots

@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from mlrlang.analysis.plots import columns, residuals
 from mlrlang.analysis.plots.marks import Bars, Density, Intervals, Line, Points
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
@@ -14,7 +13,7 @@ from mlrlang.render.figure import plot_image
 from mlrlang.render.terminal import cells
 
 from support.oracle import close, oracle
-from support.sessions import session_on
+from support.sessions import session_in_blocks_of, session_on
 
 R = oracle("plots")
 FIT = "fit y ~ x + I(x^2) + z * g weights=w"
@@ -101,7 +100,7 @@ def test_a_bar_holds_its_left_edge():
 @pytest.fixture(scope="module")
 def large():
     random = np.random.default_rng(0)
-    x = random.normal(size=100_000)
+    x = random.normal(size=140_000)
     y = x + x**2 / 2 + random.normal(size=len(x))
     y[77_777] = -40
     return x, y, session_of({"x": x, "y": y}, "fit y ~ x")
@@ -221,11 +220,11 @@ def test_panels_of_pairs_share_their_scales():
 
 
 @pytest.mark.parametrize("kind", ["y ~ x", "histogram y", "residuals", "qq", "influence"])
-def test_the_size_of_a_block_changes_nothing(large, monkeypatch, kind):
-    whole = drawn(kind, large[2])
-    for module in (columns, residuals):
-        monkeypatch.setattr(module, "BLOCK_ROWS", 30_000)
-    for one, other in zip(whole.panels, drawn(kind, large[2]).panels, strict=True):
+def test_the_size_of_a_block_changes_nothing(large, kind):
+    x, y, session = large
+    in_blocks = session_in_blocks_of(30_000, {"x": x, "y": y})
+    run(in_blocks, "fit y ~ x")
+    for one, other in zip(drawn(kind, session).panels, drawn(kind, in_blocks).panels, strict=True):
         for mark, twin in zip(one.marks, other.marks, strict=True):
             np.testing.assert_allclose(np.array(mark.y, float), np.array(twin.y, float), atol=1e-9)
 

@@ -14,15 +14,22 @@ class InBlocks(MemoryTable):
 
     in_memory = False
     passes = 0
+    rows_a_block = 29
 
     def map(self, task, names, *aligned, block_rows=None):
         self.passes += 1
-        return super().map(task, names, *aligned, block_rows=29)
+        return super().map(task, names, *aligned, block_rows=self.rows_a_block)
 
 
 def session_on(columns, blocks=False):
     table = from_frame(columns)
     return Session(table=Dataset(InBlocks(table.columns, table.fields, table.n_rows) if blocks else table))
+
+
+def session_in_blocks_of(rows, columns):
+    session = session_on(columns, blocks=True)
+    session.table.table.rows_a_block = rows
+    return session
 
 
 def last(script, columns, blocks=False):

@@ -1,1 +1,1 @@
-"""What can be asked of a fitted model: tests of its terms, comparisons, and checks of its assumptions."""
+"""This package tests a model's terms, checks its assumptions, and compares it with other models."""

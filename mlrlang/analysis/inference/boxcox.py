@@ -1,16 +1,17 @@
-"""The power of the response that suits a model best."""
+"""This module finds the power of the response that suits a model best, as the result of `boxcox`."""
 
 from __future__ import annotations
 
 from math import isnan
 from statistics import NormalDist
 
+from mlrlang.analysis.inference.common import confidence_labels
 from mlrlang.digits import datum, fixed
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.units import transform_of
 from mlrlang.result import Note, Result
-from mlrlang.stats.inference.boxcox import WIDEST, Power, likeliest, profile
+from mlrlang.stats.inference.boxcox import WIDEST, PowerEstimate, likeliest, profile
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name
 
@@ -44,7 +45,7 @@ def boxcox(model: Model, level: float | None = None) -> Result:
             f"The nearest simple power is {power:g}, {name_of_power(power)}. To fit it:",
             f"    {statement}",
         ]
-    if not allows(found, power) and abs(exact := round(found.estimate, 2)) < WIDEST and exact != power:
+    if not _allows(found, power) and abs(exact := round(found.estimate, 2)) < WIDEST and exact != power:
         closing += [f"The interval leaves out {power:g}. For the power {fixed(exact, 2)} itself:"]
         closing += [f"    {update_to(model, exact)}"]
     values = {"lambda": found.estimate, "lower": found.lower, "upper": found.upper, "level": level}
@@ -53,12 +54,12 @@ def boxcox(model: Model, level: float | None = None) -> Result:
         notes=notes,
         title=f"Box-Cox power of {response}",
         figures=[("lambda", "lower", "upper")],
-        labels={"lambda": "Power", "lower": f"Lower {100 * level:g}%", "upper": f"Upper {100 * level:g}%"},
+        labels={"lambda": "Power", **confidence_labels(level)},
         closing=closing,
     )
 
 
-def best_power(model: Model, level: float = 0.95) -> Power:
+def best_power(model: Model, level: float = 0.95) -> PowerEstimate:
     """Maximise the profile likelihood of a least-squares model, or say why it has none."""
     design, node = model.trained("boxcox").design, model.formula.response_node
     assert node is not None
@@ -84,23 +85,23 @@ def best_power(model: Model, level: float = 0.95) -> Power:
     return likeliest(profile(design.scan, model.solution.inverse, model.n), drop)
 
 
-def allows(found: Power, power: float) -> bool:
-    """Whether the interval holds this power."""
+def _allows(found: PowerEstimate, power: float) -> bool:
+    """Say whether the estimate's interval holds this power."""
     return not (power < found.lower or power > found.upper)
 
 
-def simple_power(found: Power) -> float:
-    """It is 1 if the interval allows that, and else the simple power nearest to the estimate."""
-    return 1.0 if allows(found, 1) else min(_SIMPLE, key=lambda power: abs(power - found.estimate))
+def simple_power(found: PowerEstimate) -> float:
+    """Return 1 if the interval holds it, and else the simple power nearest to the estimate."""
+    return 1.0 if _allows(found, 1) else min(_SIMPLE, key=lambda power: abs(power - found.estimate))
 
 
 def name_of_power(power: float) -> str:
-    """What a simple power is called, such as 'the logarithm'."""
+    """Name a simple power, as 'the logarithm'."""
     return _SIMPLE[power][0]
 
 
 def update_to(model: Model, power: float) -> str:
-    """The statement that fits a model again to this power of its response."""
+    """Write the statement that fits a model again to this power of its response."""
     node = model.formula.response_node
     assert node is not None
     if power == 1:

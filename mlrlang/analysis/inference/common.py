@@ -1,4 +1,4 @@
-"""What the tests and checks of a model share."""
+"""This module holds what the tests and checks of a model share."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from math import isnan
 
 import numpy as np
 
+from mlrlang.digits import percent_as_typed
 from mlrlang.model.fit import MOST_TESTED
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note
@@ -16,23 +17,26 @@ from mlrlang.syntax import unparse
 
 
 def term_columns(model: Model) -> list[np.ndarray]:
-    """The positions of each term's columns in the design."""
+    """Return the positions of each term's columns in the design."""
     return [np.arange(columns.start, columns.stop) for columns in model.spec.slices]
 
 
 def most_tested(model: Model) -> int:
-    """How many restrictions a robust test can take at once. G clusters give a covariance of rank G - 1."""
+    """Say how many restrictions a robust test can take at once.
+
+    G clusters give a covariance of rank G - 1.
+    """
     return MOST_TESTED if model.clusters is None else min(MOST_TESTED, model.clusters - 1)
 
 
 def tester(model: Model, command: str) -> Tester:
-    """The tests of sets of a model's columns, for a command that needs its rows."""
+    """Make the tester of sets of a model's columns, for a command that needs its rows."""
     training = model.trained(command)
     return Tester(training.gram, training.design.scan, model.solution, model.covariance, most_tested(model))
 
 
 def robust_errors(model: Model) -> str | None:
-    """'HC3' or 'clustered by firm'; None for classical errors."""
+    """Name a model's standard errors, as 'HC3' or 'clustered by firm'. Classical errors give None."""
     options = model.options
     if options.cluster:
         return f"clustered by {unparse(options.cluster)}"
@@ -40,7 +44,7 @@ def robust_errors(model: Model) -> str | None:
 
 
 def blanked(grid: Grid, *fields: str) -> Grid:
-    """For people: with nothing, rather than NA, where these fields do not apply."""
+    """Copy a table for printing, with nothing rather than NA where these fields do not apply."""
     cells = {
         field: ["" if cell is None or isnan(cell) else cell for cell in grid.columns[field]]
         for field in fields
@@ -49,31 +53,38 @@ def blanked(grid: Grid, *fields: str) -> Grid:
 
 
 def no_residuals(model: Model, consequence: str) -> Note:
-    """For a model that is not `testable`."""
+    """Return the note on a model that is not `testable`, which ends with the `consequence`."""
     if model.residual_df:
         return Note("exact-fit", f"The fit is exact, so {consequence}.")
     message = f"With as many coefficients as rows no residual is left, so {consequence}."
     return Note("saturated", message, "use fewer terms, or let a search pick some: select forward")
 
 
-def doubts(model: Model) -> Iterator[Note]:
-    """Notes on why a model's usual intervals are too narrow."""
+def doubts(model: Model, of_tests: bool = False) -> Iterator[Note]:
+    """Yield notes on why a model's usual intervals are too narrow, or the p-values of its tests too small."""
     if not model.testable:
         return
+    figures, fault = ("p-values", "small") if of_tests else ("intervals", "narrow")
     if model.training and model.training.lineage.history:
         message = (
-            "The terms or rows of this model were chosen by looking at the same data, so the intervals are "
-            "too narrow and the effects may be overstated."
+            f"The terms or rows of this model were chosen by looking at the same data, so the {figures} are "
+            f"too {fault} and the effects may be overstated."
         )
         yield Note("selected", message, "for an honest measure of the fit: validate")
     yield from (note for note in model.notes if note.code == "weak-instruments")
     if "p_wild" in model.adjusted_p:
-        message = f"With only {model.clusters} clusters the intervals may be too narrow."
-        yield Note("few-clusters", message, "go by p_wild, which holds with few")
+        message = f"With only {model.clusters} clusters the {figures} may be too {fault}."
+        hint = f"go by p_wild{' in summary' if of_tests else ''}, which holds with few"
+        yield Note("few-clusters", message, hint)
+
+
+def confidence_labels(level: float) -> dict[str, str]:
+    """Label the values `lower` and `upper` of a result with their confidence level."""
+    return {side: f"{side.title()} {percent_as_typed(level)}" for side in ("lower", "upper")}
 
 
 def no_robust_test(model: Model, what: str) -> Note:
-    """The note for a test that robust or clustered errors cannot make."""
+    """Return the note on a test that robust or clustered errors cannot make."""
     if model.clusters and model.clusters <= MOST_TESTED:
         cause = f"{model.clusters:,} clusters say too little about so many coefficients at once"
     else:

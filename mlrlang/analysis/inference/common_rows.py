@@ -1,4 +1,4 @@
-"""Models fitted again on the rows that they all use, so that their figures compare."""
+"""This module fits models again on the rows that they all use, so that their figures compare."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mlrlang.wording import counted, listed
 
 
 def on_common_rows(named: Sequence[tuple[str, Model]]) -> tuple[list[tuple[str, Model]], list[Note]]:
-    """Fits each model that has further rows again without them, with the same options."""
+    """Fit each model that has further rows again without them, with the same options."""
     tables = [model.trained("rows=common").design.rows.table for _, model in named]
     for (name, _), table in zip(named, tables, strict=True):
         if table is not tables[0]:
@@ -51,7 +51,10 @@ def on_common_rows(named: Sequence[tuple[str, Model]]) -> tuple[list[tuple[str, 
 
 
 def _again(model: Model, mask: np.ndarray) -> Model:
-    """`p_search` holds only for the rows that were searched, so a model that has it is searched for anew."""
+    """Fit a model again on some rows.
+
+    `p_search` holds only for the rows that were searched, so a model that has it is searched for anew.
+    """
     selection = last_selection(model)
     if selection is None or "p_search" not in model.adjusted_p:
         return on_rows(model, mask)

@@ -1,4 +1,4 @@
-"""Several models side by side: their scores, and the test between nested ones."""
+"""This module sets models side by side, with their scores and the tests between nested ones."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from mlrlang.analysis.inference import nesting
 from mlrlang.analysis.inference.common import blanked, no_residuals, no_robust_test, robust_errors
 from mlrlang.analysis.inference.common_rows import on_common_rows
-from mlrlang.analysis.inference.paper import PaperOptions, estimates
+from mlrlang.analysis.inference.paper import PaperOptions, column_labels, estimates
 from mlrlang.analysis.selection.replaying import accuracy_on
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.accuracy import Accuracy
@@ -30,6 +30,8 @@ _FIELDS = ("name", "formula", "n", "k", *_MEASURES, "aic", "bic", *_TESTS)
 
 @dataclass(frozen=True, eq=False)
 class _Entry:
+    """An `_Entry` is a named model, whose fingerprint is taken at most once."""
+
     name: str
     model: Model
 
@@ -42,7 +44,7 @@ class _Entry:
 
 
 def compare(models: Sequence[tuple[str, Model]], layout: PaperOptions, common_rows: bool = False) -> Result:
-    """Gives the table of estimates, and each model's scores and its test against the one before it."""
+    """Give the table of estimates, and each model's scores and its test against the one before it."""
     notes: list[Note] = []
     if common_rows:
         models, notes = on_common_rows(models)
@@ -82,16 +84,17 @@ def compare(models: Sequence[tuple[str, Model]], layout: PaperOptions, common_ro
     measured = all("r2" in row for row in rows)
     alone = replace(beside, hidden=("adj_r2", "sigma", *unused)) if measured else beside
     grid = replace(grid, hidden=(), printed=alone, abridged=beside)
-    labels = {name: label for _, model in reversed(models) for name, label in model.recipe.labels.items()}
+    labels = column_labels([model for _, model in models])
     tables = {"estimates": paper, "models": grid}
     return Result({}, tables, notes, title="Comparison of models", column_labels=labels)
 
 
 def _how_tested(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> str | None:
+    """Write the footer that names the tests, if any was made."""
     tested = [entry.model for entry, row in zip(entries, rows, strict=True) if not isnan(row.get("p", nan))]
     if not tested:
         return None
-    if not all(map(_is_least_squares, tested)):
+    if not all(model.method.is_least_squares for model in tested):
         kinds = {"likelihood-ratio" if _has_likelihood(model) else "Wald" for model in tested}
         return f"Each model is tested against the one above it, by a {either(sorted(kinds))} test."
     footer = "F tests each model against the one above it"
@@ -101,17 +104,13 @@ def _how_tested(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> st
     return f"{footer}."
 
 
-def _is_least_squares(model: Model) -> bool:
-    return "least-squares" in model.method.offers
-
-
 def _has_likelihood(model: Model) -> bool:
-    """Robust errors say that the likelihood is not to be trusted."""
+    """Say whether a model is tested by likelihood ratio. Robust errors say that it is not to be trusted."""
     return model.family.name != "gaussian" and not robust_errors(model)
 
 
 def _blank_scores(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> Iterator[Note]:
-    """One note for each cause, however many models it concerns."""
+    """Blank the AIC and BIC of models that do not compare with the first, and yield a note for each cause."""
     first, causes = entries[0], defaultdict(list)
     for entry, row in zip(entries[1:], rows[1:], strict=True):
         if cause := entry.differs_from(first):
@@ -133,26 +132,29 @@ def _blank_scores(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> 
 
 
 def _test(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> Iterator[Note]:
-    steps: dict[int, int] = {}
+    """Write each model's test against the one above it into its row, and yield notes on those without one."""
+    directions: dict[
+        int, int
+    ] = {}  # For each model with a test, 1 if it is larger than the one above, or -1.
     for at, (above, entry) in enumerate(pairwise(entries), 1):
         if cause := _obstacle(above, entry):
             if not entry.differs_from(above) or not any(e.differs_from(entries[0]) for e in (above, entry)):
-                kind = "F test" if _is_least_squares(entry.model) else "test"
+                kind = "F test" if entry.model.method.is_least_squares else "test"
                 yield Note("not-nested", f"No {kind} of {entry.name} against {above.name}: {cause}.")
         else:
-            steps[at] = 1 if entry.model.rank > above.model.rank else -1
+            directions[at] = 1 if entry.model.rank > above.model.rank else -1
 
-    for at, step in steps.items():
+    for at, step in directions.items():
         smaller, larger = (entry.model for entry in entries[at - 1 : at + 1][::step])
         df, df_residual = larger.rank - smaller.rank, larger.test_df
         if _has_likelihood(larger):
             f = max(smaller.figures["deviance"] - larger.figures["deviance"], 0) / df
-        elif robust_errors(larger) or not _is_least_squares(larger):
+        elif robust_errors(larger) or not larger.method.is_least_squares:
             f = nesting.wald_f(smaller, larger)
         else:
             # As in R's anova, a run of growing or shrinking models shares the error variance of its largest.
             end = at
-            while steps.get(end + step) == step:
+            while directions.get(end + step) == step:
                 end += step
             largest = entries[end - (1 if step < 0 else 0)].model
             judge = largest if largest.testable else larger
@@ -162,15 +164,14 @@ def _test(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> Iterator
         rows[at].update(df=df, p=float(f_p(f, df, df_residual)))
         if isnan(f):
             what = f"{entries[at].name} against {entries[at - 1].name}"
-            yield (
-                no_robust_test(larger, what)
-                if larger.testable
-                else no_residuals(larger, f"there is no test of {what}")
-            )
+            if larger.testable:
+                yield no_robust_test(larger, what)
+            else:
+                yield no_residuals(larger, f"there is no test of {what}")
 
 
 def _obstacle(above: _Entry, entry: _Entry) -> str | None:
-    """Why two models have no test, if they have none."""
+    """Say why two models have no test, if they have none."""
     if cause := entry.differs_from(above):
         return f"it {cause}"
     if not above.fingerprint or not entry.fingerprint:
@@ -184,19 +185,23 @@ def _obstacle(above: _Entry, entry: _Entry) -> str | None:
         return "they have equally many coefficients, so go by AIC or BIC"
     if nesting.shares_columns(smaller, larger):
         return None
-    if not _is_least_squares(larger):
+    if not larger.method.is_least_squares:
         return "for this method, the larger must have all the smaller's terms"
     if not all(model.trained("compare").design.rows.table.in_memory for model in (smaller, larger)):
         return "for a table read in blocks, the larger must have all the smaller's terms"
     if not nesting.spans(smaller, larger):
         return "neither is a special case of the other, so go by AIC or BIC"
-    return (
-        "with robust errors, the larger must have all the smaller's terms" if robust_errors(larger) else None
-    )
+    if robust_errors(larger):
+        return "with robust errors, the larger must have all the smaller's terms"
+    return None
 
 
 def _validate(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> Iterator[Note]:
-    """Models fitted to different rows still compare here, so long as they predict the same values."""
+    """Write each model's RMSE on the validation rows into its row.
+
+    Models fitted to different rows still compare here, so long as they predict the same values. A note names
+    any that do not.
+    """
     first: tuple[str, Accuracy] | None = None
     unlike = []
     for entry, row in zip(entries, rows, strict=True):

@@ -1,4 +1,4 @@
-"""Where the coefficients of a term hold, when the model also has products that contain the term."""
+"""This module says where a term's coefficients hold, when the model also has products that contain it."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number
 from mlrlang.wording import listed, quote_name
 
 Multiplicand = tuple[Variable, bool]
-"""A variable, and whether it is a factor with an indicator for every level."""
+"""This is a variable, and whether it is a factor with an indicator for every level."""
 
 _HIGHEST_POWER = 6
+"""A higher power is read as a variable of its own, since the ways to expand it grow as a factorial."""
 
 
 def multiplicands(spec: Spec, term: CodedTerm, steps: Sequence[Step] = ()) -> list[Multiplicand]:
-    """What a term multiplies together. `I(x^2)` is x twice, provided that the model also has x itself.
+    """Return the variables that a term multiplies together.
 
-    So is a column that one of the `steps` derived in that way.
+    `I(x^2)` is x twice, provided that the model also has x itself. So is a column that one of the `steps`
+    derived in that way.
     """
     meanings: dict[Node, Node] = {Name(step.name): step.expression for step in steps}
     found: list[Multiplicand] = []
@@ -37,7 +39,7 @@ def multiplicands(spec: Spec, term: CodedTerm, steps: Sequence[Step] = ()) -> li
 
 
 def _multiplied(node: Node) -> list[Node] | None:
-    """The columns of a product of whole powers, with repeats. None for any other expression."""
+    """Return the columns of a product of whole powers, with repeats, or None for any other expression."""
     match node:
         case Name():
             return [node]
@@ -52,7 +54,7 @@ def _multiplied(node: Node) -> list[Node] | None:
 
 
 def conditional_notes(spec: Spec, tested: Collection[int], type3: bool = False) -> Iterator[Note]:
-    """A note for tests of the terms at these positions that hold only at a reference level or at zero.
+    """Yield a note if the tests of the terms at these positions hold only at a reference level or at zero.
 
     `test` tests its terms together, so a product that is among them sets no condition. Type 3 tests each
     alone, and averages over the levels of factors.
@@ -87,7 +89,7 @@ def conditional_notes(spec: Spec, tested: Collection[int], type3: bool = False) 
 
 
 def _origin(variable: Variable, type3: bool) -> str | None:
-    """Where a variable's columns are zero. None for a factor whose coding averages over its levels."""
+    """Say where a variable's columns are zero, or return None if its coding averages over its levels."""
     if variable.levels is None:
         return f"{variable.label} is 0"
     if type3 or variable.contrast != "treatment":

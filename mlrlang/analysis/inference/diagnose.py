@@ -1,4 +1,4 @@
-"""A verdict on each of a model's assumptions."""
+"""This module gives a verdict on each of a model's assumptions, as the result of `diagnose`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.inference import panel_checks, verdicts
+from mlrlang.analysis.inference import independence, verdicts
 from mlrlang.analysis.inference.common import blanked, no_residuals
-from mlrlang.analysis.inference.evidence import Order, gather_evidence
-from mlrlang.analysis.inference.method_verdicts import evidence_under_link, method_checks
+from mlrlang.analysis.inference.evidence import (
+    Evidence,
+    Order,
+    can_sort,
+    least_squares_evidence,
+    within_evidence,
+)
+from mlrlang.analysis.inference.method_verdicts import evidence_under_link, instrument_checks, method_checks
 from mlrlang.analysis.inference.outliers import leverage_one_note
 from mlrlang.analysis.inference.verdicts import Check
-from mlrlang.estimators.glm_fit import GlmFit
 from mlrlang.expressions import Dataset, Rows, names
 from mlrlang.formula import column_names
 from mlrlang.model.linearised import linearised
@@ -32,6 +37,12 @@ _MEASURES = {
     "influence": "largest Cook's",
     "size": "n / 5(p+2)",
 }
+_JUDGES = {
+    "linearity": verdicts.linearity,
+    "variance": verdicts.variance,
+    "normality": verdicts.normality,
+    "influence": verdicts.influence,
+}
 _FIELDS = ("check", "statistic", "p", "verdict", "advice", "measure", "size", "finding", "next")
 _UNTESTABLE = Note(
     "untestable",
@@ -42,54 +53,66 @@ _UNTESTABLE = Note(
 
 def diagnose(model: Model, order: Node | None = None, current: Dataset | None = None) -> Result:
     """Judge each assumption. `order` may also read columns that the `current` table has gained since."""
-    design = model.trained("diagnose").design
-    fitted_rows = design.rows
-    in_groups = bool(fitted_rows.index and fitted_rows.index.group)
-    if not order and fitted_rows.index and not in_groups:
-        has_room = fitted_rows.has_room(len(design.columns) + 4)
-        order = fitted_rows.index.time if has_room or not _in_time_order(fitted_rows) else None
-    own = {} if model.options.method == "ols" else method_checks(model)
-    measures = {**_MEASURES, "normality": verdicts.normality_test(model)}
-    if own:
-        measures.update(_other_measures(own))
-    footer = "Rows are scaled by the square roots of their weights." if model.options.weights else None
-    parted = not own and bool(model.formula.fixed or model.formula.instruments)
-    by_neighbours = parted or (not own and not order and in_groups)
-    fitted, model = model, linearised(model, "diagnose")
+    order = order or _default_order(model)
+    own = {} if model.method.minimises_squares else method_checks(model)
+    linear = linearised(model, "diagnose")
     sorting = _sorting(model, order, current) if order else None
-    checks = {"collinearity": verdicts.collinearity(model), "size": verdicts.size(model)}
+    measures = {**_MEASURES, "normality": verdicts.normality_test(model), **_other_measures(own)}
+    checks = {"collinearity": verdicts.collinearity(linear), "size": verdicts.size(linear)}
     notes = []
-    if model.testable and own and fitted.formula.fixed:
-        checks["independence"] = panel_checks.independence(fitted, sorting)
-        measures["independence"] = "neighbours' r"
-    elif model.testable:
-        if isinstance(fitted.fit, GlmFit):
-            evidence = evidence_under_link(fitted, sorting)
+    if linear.testable:
+        evidence = _evidence(model, linear, sorting)
+        if evidence:
+            judges = {name: judge for name, judge in _JUDGES.items() if name not in own}
+            checks.update({name: judge(linear, evidence) for name, judge in judges.items()})
+            if (alone := evidence.leverage_one).count:
+                notes.append(leverage_one_note(alone.count, alone.numbers))
+        index = model.trained("diagnose").design.rows.index
+        is_panel = not own and not order and index and index.group
+        if evidence and evidence.durbin_watson and not is_panel:
+            checks["independence"] = independence.by_durbin_watson(linear, evidence.durbin_watson, sorting)
         else:
-            evidence = panel_checks.panel_evidence(fitted) if parted else gather_evidence(model, sorting)
-        checks["linearity"] = verdicts.linearity(model, evidence)
-        if not own:
-            checks["variance"] = verdicts.variance(model, evidence)
-            checks["normality"] = verdicts.normality(model, evidence)
-        if by_neighbours:
-            checks["independence"] = panel_checks.independence(fitted, sorting)
+            checks["independence"] = independence.within_groups(model, sorting)
             measures["independence"] = "neighbours' r"
-        else:
-            checks["independence"] = verdicts.independence(model, evidence, sorting)
-        checks["influence"] = verdicts.influence(model, evidence)
-        if (alone := evidence.leverage_one).count:
-            notes.append(leverage_one_note(alone.count, alone.numbers))
         if sorting and (missing := int(sorting.key.missing().sum())):
             message = f"{unparse(sorting.node)} is missing in {counted(missing, 'row')}, which went last."
             notes.append(Note("unordered", message))
     else:
-        notes.append(no_residuals(model, "the errors cannot be checked"))
+        notes.append(no_residuals(linear, "the errors cannot be checked"))
 
     checks.update(own)
-    if fitted.formula.instruments:
-        checks.update(panel_checks.instrument_checks(fitted))
+    if model.formula.instruments:
+        checks.update(instrument_checks(model))
         measures.update(strength="first-stage F", validity="Sargan")
     checks = {name: checks.get(name) or verdicts.untested("there are no residuals") for name in measures}
+    return Result(
+        {},
+        {"checks": _table(model, checks, measures)},
+        [*notes, _UNTESTABLE],
+        title="Checks of the model's assumptions",
+        closing=list(_advice(checks, is_least_squares=not own)),
+    )
+
+
+def _default_order(model: Model) -> Node | None:
+    """Return the time of an index without groups, unless a table too large to sort is in that order."""
+    design = model.trained("diagnose").design
+    index = design.rows.index
+    if not index or index.group or (not can_sort(design) and _in_time_order(design.rows)):
+        return None
+    return index.time
+
+
+def _evidence(model: Model, linear: Model, order: Order | None) -> Evidence | None:
+    """Test the residuals of a model, given its `linearised` form. Poisson fixed effects give None."""
+    if model.family.link != "identity":
+        return None if model.formula.fixed else evidence_under_link(model, order)
+    if model.formula.fixed or model.formula.instruments:
+        return within_evidence(model)
+    return least_squares_evidence(linear, order)
+
+
+def _table(model: Model, checks: Mapping[str, Check], measures: Mapping[str, str]) -> Grid:
     rows = [
         {
             "check": name,
@@ -104,20 +127,15 @@ def diagnose(model: Model, order: Node | None = None, current: Dataset | None = 
         rows,
         headings={"statistic": "Value"},
         styles={"statistic": "score"},
-        footer=footer,
+        footer="Rows are scaled by the square roots of their weights." if model.options.weights else None,
     )
-    return Result(
-        {},
-        {"checks": Grid.of_rows(_FIELDS, rows, printed=blanked(printed, "statistic", "p"))},
-        [*notes, _UNTESTABLE],
-        title="Checks of the model's assumptions",
-        closing=list(_advice(checks, own)),
-    )
+    return Grid.of_rows(_FIELDS, rows, printed=blanked(printed, "statistic", "p"))
 
 
 def _other_measures(own: Mapping[str, Check]) -> dict[str, str]:
+    """Name the statistics of the checks that a method makes in its own way."""
     measures = dict.fromkeys(own, "")
-    if own["variance"].verdict != "untested":
+    if "variance" in own and own["variance"].verdict != "untested":
         measures["variance"] = "dispersion"
     if "size" in own:
         measures["size"] = "events / 10p"
@@ -125,6 +143,7 @@ def _other_measures(own: Mapping[str, Check]) -> dict[str, str]:
 
 
 def _sorting(model: Model, order: Node, current: Dataset | None) -> Order:
+    """Resolve an order on the fitted rows, or on the `current` table if it reads a column made since."""
     rows = model.trained("diagnose").design.rows
     if current and current.table is rows.table:
         gained = current.fields.keys() - rows.fields.keys()
@@ -134,19 +153,23 @@ def _sorting(model: Model, order: Node, current: Dataset | None) -> Order:
     return Order(names.resolve(order, rows.fields), rows)
 
 
-def _advice(checks: Mapping[str, Check], own: Mapping[str, Check]) -> Iterator[str]:
+def _advice(checks: Mapping[str, Check], is_least_squares: bool) -> Iterator[str]:
+    """Yield what each troubled check means and what to type, or else that all is well."""
     troubled = {name: check for name, check in checks.items() if check.verdict in ("warn", "fail")}
     # A few wild rows can set off any of the other checks, so they come first.
     for name, check in sorted(troubled.items(), key=lambda item: (item[0] != "influence", item[1].verdict)):
         yield f"{name.capitalize()}: {check.meaning}"
         yield f"    {check.next}"
-    if not troubled and checks["normality" if not own else "collinearity"].verdict == "ok":
+    if not troubled and checks["normality" if is_least_squares else "collinearity"].verdict == "ok":
         yield "Nothing calls for a change. To see for yourself:"
-        yield "    plot residuals" if own else "    plot residuals; plot qq; plot influence"
+        plots = ["residuals", "qq"] if is_least_squares else ["residuals"]
+        if is_least_squares and checks["influence"].verdict == "ok":  # Instruments have no such plot.
+            plots.append("influence")
+        yield "    " + "; ".join(f"plot {kind}" for kind in plots)
 
 
 def _in_time_order(rows: Rows) -> bool:
-    """Whether the file's order is already that of the index's time, rising or falling."""
+    """Say whether the file's order is already that of the index's time, rising or falling."""
     timeline = rows.index.timeline if rows.index else None
     if timeline is None:
         return True

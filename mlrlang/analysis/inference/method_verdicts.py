@@ -1,18 +1,21 @@
-"""The checks that differ for logistic, Poisson, robust and quantile regression."""
+"""This module makes the checks that are particular to a method, or to instruments."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from math import isnan, nan
 
+import numpy as np
+
 from mlrlang.analysis.inference import verdicts
 from mlrlang.analysis.inference.common import robust_errors
-from mlrlang.analysis.inference.evidence import Evidence, Extreme, Order, gather_evidence
-from mlrlang.analysis.inference.verdicts import GRADES, Check, grade_of, untested
+from mlrlang.analysis.inference.evidence import Evidence, Extreme, Order, least_squares_evidence
+from mlrlang.analysis.inference.verdicts import GRADES, HINT_P, Check, grade_of, untested
 from mlrlang.digits import fixed
 from mlrlang.estimators.base import estimator_of
 from mlrlang.estimators.glm import Glm, ResponseTally, offset_scan, without_unbounded
 from mlrlang.estimators.glm_fit import LinkedFit
+from mlrlang.estimators.instruments import WEAK_F
 from mlrlang.estimators.robust import RobustFit
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
@@ -21,12 +24,13 @@ from mlrlang.stats.distributions import f_p
 from mlrlang.wording import counted
 
 DISPERSION = 1.2, 2.0
+"""From these ratios of the variance to that which the family allows, the check warns and fails."""
 EVENTS_A_PREDICTOR = 10
-"""Peduzzi's rule of thumb for logistic regression."""
+"""This is Peduzzi's rule of thumb for logistic regression."""
 
 
 def method_checks(model: Model) -> dict[str, Check]:
-    """Give the checks that replace those of least squares."""
+    """Return the checks that replace those of least squares under another method."""
     checks = {"normality": untested("not assumed by this method")}
     estimator, fit = estimator_of(model.method), model.fit
     if isinstance(estimator, Glm) and isinstance(fit, LinkedFit):
@@ -51,21 +55,29 @@ def evidence_under_link(model: Model, order: Order | None) -> Evidence:
 
     Overdispersion grows with the mean, and would pass for a curve unless the rows were weighted for it.
     """
-    evidence = gather_evidence(linearised(model, "diagnose", overdispersed=True), order)
+    evidence = least_squares_evidence(linearised(model, "diagnose", overdispersed=True), order)
     return replace(evidence, cooks=max(observe(model, lambda found, *_: Extreme.of(found.cooks, found.rows))))
 
 
+def overdispersion(model: Model) -> tuple[int, float]:
+    """Return the grade of a logistic or Poisson model's dispersion, and its p-value by Pearson's test."""
+    ratio = model.figures["dispersion"]
+    p = float(f_p(ratio, model.residual_df, np.inf))
+    return grade_of(ratio, DISPERSION, p), p
+
+
 def _dispersion(model: Model, response: ResponseTally) -> Check:
+    """Judge whether the response varies more than its family allows."""
     ratio = model.figures["dispersion"]
     if model.family.name == "binomial" and response.whole:
         return untested("yes or no has a fixed spread")
     if isnan(ratio):
         return untested("too few rows")
-    p = float(f_p(ratio, model.residual_df, float("inf")))
+    grade, p = overdispersion(model)
     meaning = (
         f"The response varies {fixed(ratio, 2)} times as much as the {model.family.name} distribution allows."
     )
-    if not (grade := grade_of(ratio, DISPERSION, p)):
+    if not grade:
         return Check("ok", "no sign of overdispersion", meaning, "plot residuals", ratio, p, ratio)
     if errors := robust_errors(model):
         meaning += f" The standard errors ({errors}) allow for that, but likelihood ratios and AIC do not."
@@ -77,6 +89,7 @@ def _dispersion(model: Model, response: ResponseTally) -> Check:
 
 
 def _separation(model: Model, fit: LinkedFit) -> Check:
+    """Judge whether any estimate is infinite."""
     if not fit.limits.any():
         return Check("ok", "every estimate is finite", "No rows are predicted perfectly.", "summary")
     meaning = (
@@ -87,6 +100,7 @@ def _separation(model: Model, fit: LinkedFit) -> Check:
 
 
 def _events(model: Model, response: ResponseTally) -> Check:
+    """Judge whether a logistic model has enough rows of the rarer outcome for its predictors."""
     predictors = model.rank - model.formula.intercept
     if not predictors:
         return verdicts.size(model)
@@ -100,6 +114,37 @@ def _events(model: Model, response: ResponseTally) -> Check:
     if ratio >= 1:
         return Check("ok", finding, f"{meaning}, and there are enough.", "validate", ratio, nan, ratio)
     meaning += f". With {fixed(rarer, 0)}, the estimates tend to be too large, and the fit follows noise."
-    return Check(
-        "fail" if ratio < 0.5 else "warn", finding, meaning, "select backward by=bic", ratio, nan, ratio
-    )
+    return verdicts.too_few(ratio, finding, meaning, "select backward by=bic")
+
+
+def instrument_checks(model: Model) -> dict[str, Check]:
+    """Judge whether the instruments are strong, and as far as can be tested, whether they are valid."""
+    table = model.fit.tables["first_stage"].columns
+    strengths, sargan = np.array(table["f"], float), model.figures["sargan_p"]
+    strength = untested("these errors give no first-stage test")
+    if not np.isnan(strengths).all():
+        weakest = int(np.nanargmin(strengths))
+        f, term = float(strengths[weakest]), table["term"][weakest]
+        strength = Check(
+            "ok", "the instruments are strong", f"They move {term} clearly.", "summary", f, nan, f
+        )
+        if f < WEAK_F:
+            meaning = (
+                f"The instruments say little about {term}, so the estimates lean towards those of "
+                "least squares, and their tests do not hold. Go by the Anderson-Rubin set, "
+                "or find stronger instruments."
+            )
+            strength = replace(strength, verdict="fail", finding="the instruments are weak", meaning=meaning)
+    validity = untested("no instrument to spare")
+    if sargan >= HINT_P:
+        meaning = "The instruments agree with each other, though all could be wrong in the same way."
+        validity = Check("ok", "the instruments agree", meaning, "summary", p=sargan)
+    elif sargan < HINT_P:
+        meaning = "The instruments disagree, so one may affect the response directly. Try each alone."
+        validity = Check("warn", "the instruments disagree", meaning, "summary", p=sargan)
+    return {
+        "linearity": untested("RESET needs exogenous terms", "plot residuals"),
+        "influence": untested("not measured with instruments", "plot residuals"),
+        "strength": strength,
+        "validity": validity,
+    }

@@ -1,4 +1,4 @@
-"""Whether two models describe the same data, and whether one is a special case of the other."""
+"""This module decides whether two models describe the same data, and whether one is nested in the other."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
 from mlrlang.parallel import ordered_map
 from mlrlang.stats.covariance import selecting
-from mlrlang.stats.inference.residuals import Scaled
+from mlrlang.stats.inference.residuals import WeightedRows
 
 OTHER_ROWS = "was fitted to other rows"
 OTHER_METHOD = "was fitted by another method"
 _OUTSIDE = 1e-6
-"""The share of a combination's length that rounding error may leave outside a span which holds it."""
+"""Rounding error may leave this share of a combination's length outside a span that holds it."""
 
 
 class Fingerprint(NamedTuple):
-    """Digests of a model's rows, and of their responses and weights. A saved model has none."""
+    """A `Fingerprint` holds digests of a model's rows, and of their responses and weights."""
 
     rows: int
     response: int
@@ -31,7 +31,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(model: Model) -> Fingerprint | None:
-    """Takes a pass over the fitted rows. It gives None for a model that has none."""
+    """Take a model's fingerprint in one pass over its rows. A saved model has no rows, and gives None."""
     if model.training is None:
         return None
     design, spec = model.training.design, model.spec
@@ -48,7 +48,7 @@ def fingerprint(model: Model) -> Fingerprint | None:
 
 
 def _digest(values: np.ndarray, rows: np.ndarray) -> int:
-    """A sum, so that it does not matter where blocks end. The mixing is SplitMix64's."""
+    """Hash each value with its row by SplitMix64, and sum the hashes so that blocks may end anywhere."""
     mixed = (values + 0.0).view(np.uint64) + rows.astype(np.uint64) * 0x9E3779B97F4A7C15
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> shift) * factor
@@ -56,7 +56,7 @@ def _digest(values: np.ndarray, rows: np.ndarray) -> int:
 
 
 def difference(first: Model, second: Model, prints: tuple[Fingerprint | None, ...]) -> str | None:
-    """Says how the second model's data or method differ from the first's, if they do. Weights may."""
+    """Say how the second model's data or method differ from the first's, if they do. Weights do not count."""
     if first.method.name != second.method.name:
         return OTHER_METHOD
     one, other = prints
@@ -72,14 +72,14 @@ def difference(first: Model, second: Model, prints: tuple[Fingerprint | None, ..
 
 
 def _total_variation(model: Model) -> float:
-    """A figure that depends only on the responses fitted, or NaN if the model keeps none."""
-    if "least-squares" in model.method.offers:
+    """Return a figure that depends only on the responses fitted, or NaN if the model keeps none."""
+    if model.method.is_least_squares:
         return model.solution.tss
     return model.figures.get("null_deviance", nan)
 
 
 def other_estimation(smaller: Model, larger: Model) -> str | None:
-    """Says why two fits by one method are not one estimator with and without some terms, if they are not."""
+    """Say why two fits by one method are not one estimator with and without some terms, if they are not."""
     if smaller.options.by or larger.options.by:
         return "a fit with by= has its own test against one fit for all groups, in its summary"
     if larger.vcov is None:
@@ -97,7 +97,7 @@ def other_estimation(smaller: Model, larger: Model) -> str | None:
 
 
 def shares_columns(smaller: Model, larger: Model) -> bool:
-    """Whether the larger has all the smaller's columns, made from the same table in the same way."""
+    """Say whether the larger has all the smaller's columns, made from the same table in the same way."""
     tables = [model.trained("compare").design.rows.table for model in (smaller, larger)]
     return (
         tables[0] is tables[1]
@@ -108,13 +108,15 @@ def shares_columns(smaller: Model, larger: Model) -> bool:
 
 
 def _steps(model: Model, reader: Model) -> list[int]:
+    """Identify the steps of a model's table that derive the columns which `reader` reads."""
     return [id(step) for step in plan(model.trained("compare").design.rows.steps, reader.spec.inputs)[0]]
 
 
 def spans(smaller: Model, larger: Model) -> bool:
-    """Whether the larger can give any fit that the smaller can, as poly(x, 2) can give x. For rows in memory.
+    """Say whether the larger can give any fit that the smaller can, as poly(x, 2) can give that of x.
 
-    One random combination of the smaller's orthonormal columns stands for them all.
+    The rows must be in memory. One random combination of the smaller's orthonormal columns stands for them
+    all.
     """
     inverse, random = smaller.solution.inverse, np.random.RandomState(0)
     probe = inverse.factor @ random.standard_normal(inverse.factor.shape[1])
@@ -124,7 +126,7 @@ def spans(smaller: Model, larger: Model) -> bool:
     size = larger.trained("compare").design.block_rows
     stretches = [slice(start, start + size) for start in range(0, larger.n, size)]
 
-    def targets(stretch: slice) -> tuple[Scaled, np.ndarray]:
+    def targets(stretch: slice) -> tuple[WeightedRows, np.ndarray]:
         # The residuals differ by the gap between the fits, which holds any gap between the offsets.
         small, large = narrow(stretch), wide(stretch)
         return large, np.array([small.design.combine(probe[None])[0], small.residual - large.residual])
@@ -144,17 +146,18 @@ def spans(smaller: Model, larger: Model) -> bool:
     return bool((np.asarray(sum(ordered_map(outside, stretches))) <= _OUTSIDE**2 * lengths).all())
 
 
-def _reader(model: Model) -> Callable[[slice], Scaled]:
+def _reader(model: Model) -> Callable[[slice], WeightedRows]:
+    """Return a function that reads any stretch of a model's rows, weighted and with their residuals."""
     design = model.trained("compare").design
     whole = design.rows.gather(design.columns)
-    return lambda stretch: Scaled.of(model.solution, *design.read(whole.take(stretch)))
+    return lambda stretch: WeightedRows.of(model.solution, *design.read(whole.take(stretch)))
 
 
 def wald_f(smaller: Model, larger: Model) -> float:
-    """Tests the larger's further columns under its own covariance, for models that share the rest."""
+    """Return Wald's F for the larger's further columns, under its own covariance. The rest must be shared."""
     own = set(smaller.spec.names)
     extra = np.flatnonzero([name not in own for name in larger.spec.names])
-    if "least-squares" in larger.method.offers:
+    if larger.method.is_least_squares:
         return tester(larger, "compare").dropping(extra, extra[:0]).f
     extra = extra[larger.fit.kept[extra]]
     if len(extra) != larger.rank - smaller.rank or len(extra) > most_tested(larger) or not larger.testable:

@@ -1,10 +1,11 @@
-"""The rows that pull on a fit, and the fit without them."""
+"""This module finds the rows that pull on a fit, and fits the model again without them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,22 @@ from mlrlang.stats.influence import Observations
 from mlrlang.wording import counted, numbered
 
 STUDENTIZED = 3.0
+"""By default, rule=studentized picks the residuals that lie beyond this."""
 _SHOWN_BESIDE_FIT = 10
 
 
 @dataclass(frozen=True)
 class OutlierRule:
-    """Which rows are outliers. Replayed in a fold, it finds that fold's own and removes them."""
+    """An `OutlierRule` says which rows are outliers. Replayed in a fold, it removes that fold's own."""
 
     name: str = "mean"
     above: float | None = None
-    """A threshold to use in place of the rule's own."""
+    """This threshold replaces the rule's own."""
+
+    @property
+    def measure(self) -> str:
+        """Name the measure of a row whose size the rule sets against its threshold."""
+        return "studentized" if self.name == "studentized" else "cooks"
 
     def replay(self, model: Model) -> Model:
         """Fit again without the rows that this rule picks in the model."""
@@ -46,11 +53,13 @@ class OutlierRule:
 
 
 @dataclass(frozen=True, eq=False)
-class _Found:
+class _Flagged:
+    """`_Flagged` rows are those that a rule picked, with their measures of influence as `cells`."""
+
     threshold: float
     cells: dict[str, np.ndarray]
     leverage_one: np.ndarray
-    """The numbers of those rows."""
+    """These are the numbers of the rows whose leverage is 1."""
 
     def __len__(self) -> int:
         return len(self.cells["row"])
@@ -64,7 +73,7 @@ def outliers(model: Model, rule: OutlierRule) -> Result:
     closing = ["Check these rows for errors first. To fit again without them:", f"    {_removing(rule)}"]
     return Result(
         {"threshold": found.threshold, "count": len(found)},
-        {"outliers": _grid(found, rule)},
+        {"outliers": _worst_first(found.cells, rule.measure)},
         list(_notes(model, found)),
         [_count(model, found, rule) + "."] if found.threshold >= 0 else [],
         title="Outliers",
@@ -79,7 +88,8 @@ def remove_outliers(model: Model, rule: OutlierRule) -> tuple[Model, Result]:
     found = _find(model, rule)
     refitted = without_rows(model, found.cells["row"] - 1, rule)
     result, notes = summary(refitted), list(_notes(model, found))
-    tables = {"outliers": _grid(found, rule, _SHOWN_BESIDE_FIT), "moved": _moved(model, refitted)}
+    removed = _worst_first(found.cells, rule.measure, most_rows=_SHOWN_BESIDE_FIT)
+    tables = {"outliers": removed, "moved": _moved(model, refitted)}
     text = "No row was removed."
     if len(found):
         before, after = model.figures, refitted.figures
@@ -105,6 +115,7 @@ def remove_outliers(model: Model, rule: OutlierRule) -> tuple[Model, Result]:
 
 
 def _weighed_down(model: Model, fit: RobustFit, rule: OutlierRule) -> Result:
+    """List the rows to which a robust fit gave little weight."""
     if rule.name != "mean" or rule.above is not None:
         message = "a robust fit picks its own outliers, so it takes no rule= or above="
         raise MlrError("wrong-method", message, "write outliers, or first update . ~ . method=ols")
@@ -115,16 +126,11 @@ def _weighed_down(model: Model, fit: RobustFit, rule: OutlierRule) -> Result:
 
     rows, fitted, residual, weights = np.hstack(list(_each(model, pick)))
     cells = {"row": rows.astype(int), "fitted": fitted, "residual": residual, "weight": weights}
-    order = np.argsort(-np.abs(residual), kind="stable")
-    worst_first = Grid(
-        {name: values[order] for name, values in cells.items()},
-        headings={"weight": "Weight"},
-        styles={"weight": "ratio"},
-    )
-    which = f"{len(rows):,} of {counted(model.n, 'row')}" if len(rows) else "No row"
+    table = _worst_first(cells, "residual", headings={"weight": "Weight"}, styles={"weight": "ratio"})
+    which = _so_many_rows(model, len(rows))
     return Result(
         {"threshold": WEIGHED_DOWN, "count": len(rows)},
-        {"outliers": Grid(cells, printed=worst_first)},
+        {"outliers": table},
         text=[f"{which} got a weight under {WEIGHED_DOWN:g}, where a row on the fit gets 1."],
         title="Rows weighed down",
         figures=(),
@@ -133,7 +139,7 @@ def _weighed_down(model: Model, fit: RobustFit, rule: OutlierRule) -> Result:
 
 
 def leverage_one_note(count: int, numbers: list[int]) -> Note:
-    """The note on rows that the fit passes through, with the `numbers` of the first."""
+    """Return the note on the rows that the fit passes through, given the `numbers` of the first few."""
     rows = numbered("Row", numbers, count)
     return Note(
         "leverage-one",
@@ -144,6 +150,7 @@ def leverage_one_note(count: int, numbers: list[int]) -> Note:
 
 
 def _each(model: Model, task: Callable[[Observations], Answer]) -> Iterator[Answer]:
+    """Run a task on each block's observations. In memory they are one block, which the model keeps."""
     if model.trained("outliers").design.rows.table.in_memory:
         return iter([task(observations(model, "outliers"))])
     return observe(model, lambda found, *_: task(found))
@@ -163,28 +170,31 @@ def _threshold(model: Model, rule: OutlierRule) -> float:
     return 3 * total / count if count else nan
 
 
-def _find(model: Model, rule: OutlierRule) -> _Found:
+def _find(model: Model, rule: OutlierRule) -> _Flagged:
     threshold = _threshold(model, rule)
 
     def pick(found: Observations) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        studentized, cooks = found.studentized, found.cooks
-        flagged = (np.abs(studentized) if rule.name == "studentized" else cooks) > threshold
         cells = {
             "row": found.rows + 1,
             "leverage": found.leverage,
-            "studentized": studentized,
-            "cooks": cooks,
+            "studentized": found.studentized,
+            "cooks": found.cooks,
         }
+        flagged = np.abs(cells[rule.measure]) > threshold
         return {name: values[flagged] for name, values in cells.items()}, cells["row"][found.leverage_one]
 
     parts, leverage_one = zip(*_each(model, pick), strict=True)
     cells = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return _Found(threshold, cells, np.concatenate(leverage_one))
+    return _Flagged(threshold, cells, np.concatenate(leverage_one))
 
 
-def _count(model: Model, found: _Found, rule: OutlierRule) -> str:
-    which = f"{len(found):,} of {counted(model.n, 'row')}" if len(found) else "No row"
-    return f"{which} {'have' if len(found) > 1 else 'has'} {rule.describe(found.threshold)}"
+def _so_many_rows(model: Model, count: int) -> str:
+    return f"{count:,} of {counted(model.n, 'row')}" if count else "No row"
+
+
+def _count(model: Model, found: _Flagged, rule: OutlierRule) -> str:
+    verb = "have" if len(found) > 1 else "has"
+    return f"{_so_many_rows(model, len(found))} {verb} {rule.describe(found.threshold)}"
 
 
 def _removing(rule: OutlierRule) -> str:
@@ -192,16 +202,18 @@ def _removing(rule: OutlierRule) -> str:
     return statement if rule.above is None else f"{statement} above={rule.above}"
 
 
-def _grid(found: _Found, rule: OutlierRule, most_rows: int | None = None) -> Grid:
-    """Programs get the rows in file order, and people the worst first."""
-    measure = np.abs(found.cells["studentized" if rule.name == "studentized" else "cooks"])
-    order = np.argsort(-measure, kind="stable")
-    worst_first = Grid({name: values[order] for name, values in found.cells.items()}, most_rows=most_rows)
-    return Grid(found.cells, printed=worst_first)
+def _worst_first(cells: dict[str, np.ndarray], measure: str, **look: Any) -> Grid:
+    """Make a table that programs get in file order, and that people see with the largest `measure` first."""
+    order = np.argsort(-np.abs(cells[measure]), kind="stable")
+    return Grid(cells, printed=Grid({name: values[order] for name, values in cells.items()}, **look))
 
 
 def _moved(model: Model, refitted: Model) -> Grid:
-    """A coefficient measured from a first level that has gone is a new one, whatever its name."""
+    """Make the table of how far each coefficient moved when the outliers were removed.
+
+    A coefficient measured from a first level that has gone is a new one, whatever its name, and is left
+    blank.
+    """
     spec = refitted.spec
     places = {name: place for place, name in enumerate(spec.names)}
     firsts = {variable.node: (variable.levels or ("",))[0] for variable in model.spec.used}
@@ -222,7 +234,7 @@ def _moved(model: Model, refitted: Model) -> Grid:
     )
 
 
-def _notes(model: Model, found: _Found) -> Iterator[Note]:
+def _notes(model: Model, found: _Flagged) -> Iterator[Note]:
     if not model.testable:
         yield no_residuals(model, "no row stands out")
     elif not model.rank:

@@ -1,4 +1,4 @@
-"""The table of estimates for a paper: a column a model."""
+"""This module makes the table of estimates for a paper, with a column for each model."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from mlrlang.analysis.inference.paper_columns import Specification, specifications
-from mlrlang.analysis.inference.paper_facts import Facts, Row
+from mlrlang.analysis.inference.paper_facts import Facts, PaperRow
+from mlrlang.design.spec import INTERCEPT
 from mlrlang.errors import MlrError, closest
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.model import Model
@@ -22,13 +23,13 @@ from mlrlang.wording import listed, unique_names
 MOST_LISTED = 50
 """A term with more coefficients than this prints as one row without being asked to."""
 
-Key = frozenset[str]
-"""A term, whatever the order of its factors. The intercept's is empty."""
+TermKey = frozenset[str]
+"""This identifies a term, whatever the order of its factors. The intercept's is empty."""
 
 
 @dataclass(frozen=True)
 class PaperOptions:
-    """What the user asked of the table."""
+    """`PaperOptions` are what the user asked of the table."""
 
     hide: Tilde | None = None
     keep: Tilde | None = None
@@ -37,9 +38,10 @@ class PaperOptions:
 
 
 def estimates(named: Sequence[tuple[str, Model]], layout: PaperOptions) -> Grid:
-    """Sets models side by side. Programs get a row for each model and coefficient that is not left out."""
+    """Set models side by side. Programs get a row for each model and coefficient that is not left out."""
     columns = [column for name, model in named for column in specifications(name, model)]
     models = [column.model for column in columns]
+    # A term is given in full, folded into one row of yes and no, or counted among the others.
     terms = {_key(term): term for model in models for term, _ in _terms(model)}
     hidden = set(_matching(models, layout.hide)) if layout.hide else set()
     wanted = dict.fromkeys(_matching(models, layout.keep)) if layout.keep else sorted(terms, key=len)
@@ -55,12 +57,13 @@ def estimates(named: Sequence[tuple[str, Model]], layout: PaperOptions) -> Grid:
     rows = [row for block in blocks for row in block]
     remarks = [*facts.remarks(bool(layout.stars))]
     if others:
-        labels = {name: label for model in models for name, label in model.recipe.labels.items()}
+        labels = column_labels(models)
         names = (label_of(term.node) for term in others)
         remarks.append(f"Other terms: {listed((labels.get(name, name) for name in names), 12)}.")
-    turned = zip(*([label, *cells] for label, cells in rows), strict=True)
+    headings = unique_names(["", *(column.name for column in columns)])
+    transposed = zip(*([label, *cells] for label, cells in rows), strict=True)
     printed = Grid(
-        dict(zip(unique_names(["", *(column.name for column in columns)]), map(list, turned), strict=True)),
+        dict(zip(headings, map(list, transposed), strict=True)),
         data=True,
         rules=sorted({len(coefficients), len(rows) - len(blocks[-1])} - {0}),
         most_rows=len(rows),
@@ -80,18 +83,24 @@ def estimates(named: Sequence[tuple[str, Model]], layout: PaperOptions) -> Grid:
     return Grid(_tidy(columns, set(given)), printed=printed, abridged=abridged)
 
 
-def _key(term: Term) -> Key:
+def column_labels(models: Sequence[Model]) -> dict[str, str]:
+    """Gather what readers call the models' columns. Where they disagree, the first model's label stands."""
+    return {name: label for model in reversed(models) for name, label in model.recipe.labels.items()}
+
+
+def _key(term: Term) -> TermKey:
     return frozenset(term.factors)
 
 
 def _terms(model: Model) -> Iterator[tuple[Term, slice]]:
-    """Each with its columns, the intercept first."""
-    if model.spec.names[:1] == ["(Intercept)"]:
+    """Yield each term with its columns, the intercept first."""
+    if model.spec.names[:1] == [INTERCEPT]:
         yield Term(()), slice(0, 1)
     yield from zip((each.term for each in model.spec.terms), model.spec.slices, strict=True)
 
 
-def _tidy(columns: Sequence[Specification], keys: set[Key]) -> dict[str, list[Any]]:
+def _tidy(columns: Sequence[Specification], keys: set[TermKey]) -> dict[str, list[Any]]:
+    """Return the table for programs, with a row for each model and each coefficient of the terms `keys`."""
     adjusted = dict.fromkeys(field for column in columns for field in column.model.adjusted_p)
     tidy: dict[str, list[Any]] = {field: [] for field in ("name", "model", "estimate", "se", "p", *adjusted)}
     for column in columns:
@@ -104,8 +113,8 @@ def _tidy(columns: Sequence[Specification], keys: set[Key]) -> dict[str, list[An
     return tidy
 
 
-def _coefficient_rows(columns: Sequence[Specification], keys: Sequence[Key]) -> Iterator[Row]:
-    rows: dict[Key, dict[str, list[Any]]] = {key: {} for key in keys}
+def _coefficient_rows(columns: Sequence[Specification], keys: Sequence[TermKey]) -> Iterator[PaperRow]:
+    rows: dict[TermKey, dict[str, list[Any]]] = {key: {} for key in keys}
     for place, column in enumerate(columns):
         table, lost = column.coefficients, "absorbed" if column.model.formula.fixed else "aliased"
         for term, span in _terms(column.model):
@@ -119,8 +128,13 @@ def _coefficient_rows(columns: Sequence[Specification], keys: Sequence[Key]) -> 
         yield from cells.items()
 
 
-def _effect_rows(models: Sequence[Model], folded: Sequence[Term], others: Sequence[Term]) -> Iterator[Row]:
-    """Yes or no for each fixed effect and folded term. `| year` and a folded `factor(year)` share a row."""
+def _effect_rows(
+    models: Sequence[Model], folded: Sequence[Term], others: Sequence[Term]
+) -> Iterator[PaperRow]:
+    """Yield a row of yes and no for each fixed effect and folded term, and one for any `others`.
+
+    `| year` and a folded `factor(year)` share a row.
+    """
     absorbed = {_effect(term): term for model in models for term in model.formula.fixed}
     held = [
         {_effect(term) for term in model.formula.fixed}
@@ -142,14 +156,15 @@ def _has_only_factors(model: Model, term: Term) -> bool:
 
 
 def _effect(term: Term) -> frozenset[Node]:
+    """Identify a term whether or not its columns are wrapped in factor()."""
     return frozenset(
         node.arguments[0] if isinstance(node, Call) and node.function == "factor" and node.arguments else node
         for node in term.expressions
     )
 
 
-def _matching(models: Sequence[Model], named: Tilde) -> Iterator[Key]:
-    """Each term that holds what is named, be that a variable or a column that one reads."""
+def _matching(models: Sequence[Model], named: Tilde) -> Iterator[TermKey]:
+    """Yield each term that holds what is named, be that a variable or a column which a variable reads."""
     words = {
         _key(term): {
             word.casefold() for node in term.expressions for word in (label_of(node), *model.spec.reads[node])

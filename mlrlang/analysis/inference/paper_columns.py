@@ -1,4 +1,4 @@
-"""The columns of a paper's table: one for a model, or one for each group of a model fitted with `by=`."""
+"""This module makes the columns of a paper's table: one for a model, or one for each group of `by=`."""
 
 from __future__ import annotations
 
@@ -18,21 +18,21 @@ MOST_GROUPS = 24
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """One fit, as a column of the table shows it."""
+    """A `Specification` is one fit, as a column of the table shows it."""
 
     name: str
     model: Model
     coefficients: Mapping[str, Any]
-    """The columns of its coefficient table."""
+    """These are the columns of its coefficient table."""
     honest_p: np.ndarray
     n: int
     figures: Mapping[str, float]
     sample: str | None
-    """The condition that its rows meet, if they are not all the table's."""
+    """Its rows meet this condition, if they are not all the table's."""
 
 
 def specifications(name: str, model: Model) -> list[Specification]:
-    """Gives a model's column, or those of its groups."""
+    """Return a model's column, or those of its groups."""
     where = _sample(model)
     if not model.options.by:
         return [Specification(name, model, model.coefficients, model.honest_p, model.n, model.figures, where)]
@@ -60,7 +60,7 @@ def specifications(name: str, model: Model) -> list[Specification]:
 
 
 def _sample(model: Model) -> str | None:
-    """A model's `where`. One that picks a single level is worded like a group of `by=`."""
+    """Write a model's `where`. One that picks a single level is worded like a group of `by=`."""
     match where := model.options.where:
         case Chain((Name(column), Text(level)), ("==",)):
             return f"{model.recipe.labels.get(column, column)} = {level}"

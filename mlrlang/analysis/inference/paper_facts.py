@@ -1,4 +1,4 @@
-"""What a paper's table says of each model below its estimates, and in its footnote."""
+"""This module writes what a paper's table says of each model below its estimates, and in its footnote."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Name, Node, rewrite
 from mlrlang.wording import listed
 
-Row = tuple[str, list[Any]]
-"""A label, and a cell for each model."""
+PaperRow = tuple[str, list[Any]]
+"""A row is a label, and a cell for each model."""
 
 WIDEST_CELL = 16
 """Longer words go to the footnote, so that no column is stretched."""
@@ -39,14 +39,17 @@ _ADJUSTMENTS = {
 
 
 class Facts:
-    """What all the models share is said once, in the footnote. What differs gets a row."""
+    """`Facts` describe some models.
+
+    What all share is said once in the footnote, and what differs gets a row.
+    """
 
     def __init__(self, columns: Sequence[Specification]) -> None:
         self._columns = columns
         self._marked: dict[str, str] = {}
 
-    def differences(self) -> Iterator[Row]:
-        """Yields a row for each way in which the models were fitted differently."""
+    def differences(self) -> Iterator[PaperRow]:
+        """Yield a row for each way in which the models were fitted differently."""
         for label, (describe, absent, _) in _ASPECTS.items():
             words = list(map(describe, self._columns))
             if len(set(words)) > 1:
@@ -54,8 +57,8 @@ class Facts:
                     label, words = "Clustered by", keys
                 yield label, [self._cell(word or absent) for word in words]
 
-    def figures(self) -> Iterator[Row]:
-        """Yields the counts and the measures of fit that any of the models has."""
+    def figures(self) -> Iterator[PaperRow]:
+        """Yield the counts and the measures of fit that any of the models has."""
         models = [column.model for column in self._columns]
         yield "Rows", [column.n for column in self._columns]
         if any(model.clusters for model in models):
@@ -70,7 +73,7 @@ class Facts:
                 yield label, [None if isnan(cell) else cell for cell in cells]
 
     def remarks(self, starred: bool) -> Iterator[str]:
-        """Yields the footnote's sentences. Call it after `differences`, whose marks it explains."""
+        """Yield the footnote's sentences. Call it after `differences`, whose marks it explains."""
         errors = set(map(_errors, self._columns))
         if errors != {"none"}:
             kind = errors.pop() if len(errors) == 1 else None
@@ -87,6 +90,7 @@ class Facts:
                 yield f"{which} {adjustment}."
 
     def _cell(self, words: str) -> str:
+        """Return the words if they fit a cell, and else a mark such as [a] that the footnote will explain."""
         if len(words) <= WIDEST_CELL or (
             words not in self._marked and len(self._marked) == len(ascii_lowercase)
         ):
@@ -97,7 +101,7 @@ class Facts:
 
 
 def _labelled(node: Node | None, model: Model) -> str | None:
-    """An expression with each column's label in place of its name."""
+    """Write an expression with each column's label in place of its name."""
 
     def relabel(part: Node) -> Node:
         return Name(model.recipe.labels.get(part.name, part.name)) if isinstance(part, Name) else part
@@ -111,12 +115,9 @@ def _response(column: Specification) -> str:
 
 
 def _method(column: Specification) -> str:
-    method = column.model.method
-    if method.name == "ols":
-        return "2SLS" if method.instruments else "Least squares"
     if "tau" in column.figures:
         return f"Quantile {significant(column.figures['tau'])}"
-    return method.title.replace(" regression", "")
+    return column.model.method.short_title
 
 
 def _instruments(column: Specification) -> str | None:
@@ -144,7 +145,7 @@ def _clusters(model: Model) -> Any:
 
 
 def _first_stage_f(model: Model) -> float:
-    """The weakest, where several terms are instrumented."""
+    """Return the first stage's F, which is the weakest where several terms are instrumented."""
     table = model.fit.tables.get("first_stage")
     return float(min(table.columns["f"], default=nan)) if table else nan
 
@@ -161,4 +162,4 @@ _ASPECTS: dict[str, tuple[Callable[[Specification], str | None], str, str]] = {
     ),
     "Errors": (_errors, "classical", ""),
 }
-"""By label: how to describe a model, the cell of one without it, and the sentence if all are alike."""
+"""Each label has a way to describe a model, the cell of one without it, and the sentence if all agree."""

@@ -1,4 +1,4 @@
-"""The one statement that mends a failed check: another scale for the response, or another way to fit."""
+"""This module chooses the statement that mends a failed check: another scale, or another way to fit."""
 
 from __future__ import annotations
 
@@ -15,25 +15,20 @@ _MOST_CROSSED = 5
 
 
 class Remedy(NamedTuple):
-    """A sentence that says why, and the statement to type."""
+    """A `Remedy` is a sentence that says why, and the statement to type."""
 
     reason: str
     statement: str
 
 
 def by_method(name: str, reason: str) -> Remedy:
-    """Fit the same formula in another way."""
+    """Offer to fit the same formula by another method."""
     return Remedy(reason, f"update . ~ . method={name}")
-
-
-def is_least_squares(model: Model) -> bool:
-    """Whether a model was asked for as plain least squares, for which every other method can stand in."""
-    return model.options.method == "ols" and not (model.formula.fixed or model.formula.instruments)
 
 
 def response_kind(model: Model) -> Literal["binary", "positive", "from-zero", "other"]:
     """Say which values the response of a least-squares model takes."""
-    if not is_least_squares(model) or model.formula.offsets:
+    if not model.asked_method.is_least_squares or model.formula.offsets:
         return "other"
 
     def task(matrix: Matrix, _: object) -> tuple[float, bool]:
@@ -47,14 +42,14 @@ def response_kind(model: Model) -> Literal["binary", "positive", "from-zero", "o
 
 
 def for_yes_or_no(model: Model) -> Remedy | None:
-    """Logistic regression, if the response is 0 or 1."""
+    """Offer logistic regression, if the response is 0 or 1."""
     if response_kind(model) != "binary":
         return None
     return by_method("logistic", "The response is 0 or 1, which logistic regression is made for.")
 
 
 def for_scale(model: Model) -> Remedy | None:
-    """A power that clearly suits a positive response better, or Poisson regression for one with zeros."""
+    """Offer a power that clearly suits a positive response better, or Poisson regression if it has zeros."""
     kind = response_kind(model)
     if kind == "from-zero":
         return by_method(
@@ -67,14 +62,14 @@ def for_scale(model: Model) -> Remedy | None:
 
 
 def for_wild_rows(model: Model) -> Remedy | None:
-    """Robust regression, unless the response is one that it cannot fit."""
-    if not is_least_squares(model) or response_kind(model) == "binary":
+    """Offer robust regression, unless the response is one that it cannot fit."""
+    if not model.asked_method.is_least_squares or response_kind(model) == "binary":
         return None
     return by_method("robust", "A robust fit gives wild rows no weight, and outliers then lists them.")
 
 
 def for_curve(model: Model) -> Remedy:
-    """What is left to try when no one input bends."""
+    """Offer what is left to try when the residuals follow a curve but no one input bends."""
     terms = model.formula.terms
     if 1 < len(terms) <= _MOST_CROSSED and all(len(term.expressions) == 1 for term in terms):
         return Remedy("No one input stands out, so an interaction may be missing.", "update . ~ .^2")

@@ -1,4 +1,4 @@
-"""The joint F test of linear restrictions on the coefficients. It needs no rows."""
+"""This module makes the joint test of linear restrictions on the coefficients, which needs no rows."""
 
 from __future__ import annotations
 
@@ -10,8 +10,16 @@ from math import isinf, isnan, nan, sqrt
 
 import numpy as np
 
-from mlrlang.analysis.inference.common import most_tested, no_residuals, no_robust_test, robust_errors
+from mlrlang.analysis.inference.common import (
+    confidence_labels,
+    doubts,
+    most_tested,
+    no_residuals,
+    no_robust_test,
+    robust_errors,
+)
 from mlrlang.analysis.inference.conditions import conditional_notes
+from mlrlang.digits import datum
 from mlrlang.errors import MlrError, closest
 from mlrlang.model.fit import MOST_TESTED
 from mlrlang.model.model import Model
@@ -24,12 +32,12 @@ from mlrlang.syntax.nodes import Chain, Name, Node, Number, Text, Unary
 from mlrlang.wording import counted, listed
 
 Restriction = tuple[Node, Node]
-"""The two sides of an equation."""
+"""A restriction is the two sides of an equation."""
 
 
 def restrict(model: Model, restrictions: Sequence[Restriction], level: float | None = None) -> Result:
     """Test the restrictions jointly. A single one also gets its estimate and interval."""
-    rows = _Reader(model).read(restrictions)
+    rows = _RestrictionReader(model).read(restrictions)
     independent = _independent(rows)
     combinations, df = independent[:, :-1], len(independent)
     distances = combinations @ model.fit.coefficients + independent[:, -1]
@@ -49,7 +57,7 @@ def restrict(model: Model, restrictions: Sequence[Restriction], level: float | N
         margin = model.critical_t(level) * se
         values.update(estimate=estimate, se=se, lower=estimate - margin, upper=estimate + margin, level=level)
         figures[:0] = [["estimate", "se"], ["lower", "upper"]]
-        labels = {side: f"{side.title()} {100 * level:g}%" for side in ("lower", "upper")}
+        labels = confidence_labels(level)
         text.insert(
             0, f"The estimate is that of {_written(model, independent[0])}, which the restriction puts at 0."
         )
@@ -64,12 +72,13 @@ def restrict(model: Model, restrictions: Sequence[Restriction], level: float | N
 
 
 @dataclass(frozen=True)
-class _Reader:
-    """Expressions to rows of L, each followed by its constant."""
+class _RestrictionReader:
+    """A `_RestrictionReader` turns equations into the rows [L c] of the hypothesis L b + c = 0."""
 
     model: Model
 
     def read(self, restrictions: Sequence[Restriction]) -> np.ndarray:
+        """Return a row for each equation, or one for each column of a whole term that is set to 0."""
         rows: list[np.ndarray] = []
         for left, right in restrictions:
             if (columns := self._term(left)) is not None and not self._linear(right).any():
@@ -92,6 +101,7 @@ class _Reader:
             raise MlrError("limit", message, "anova tests a whole term of any size", node.span)
 
     def _linear(self, node: Node) -> np.ndarray:
+        """Return an expression's weight on each coefficient, followed by its constant."""
         row = np.zeros(self.model.spec.width + 1)
         match node:
             case Number(value):
@@ -122,7 +132,7 @@ class _Reader:
         return [column for column in found if self.model.spec.names[column] == name] or found
 
     def _term(self, node: Node) -> np.ndarray | None:
-        """The estimated columns of the term so named, if no coefficient is."""
+        """Return the estimated columns of the term so named, unless a coefficient has that name too."""
         if not isinstance(node, Name | Text):
             return None
         name, spec = node.name if isinstance(node, Name) else node.value, self.model.spec
@@ -159,6 +169,7 @@ class _Reader:
         raise MlrError("unknown-coefficient", f"no coefficient is named {name}", self._hint(name), node.span)
 
     def _hint(self, name: str) -> str:
+        """Guess what was meant by a name that no coefficient has."""
         spec = self.model.spec
         if " " in name and set(name.split()) <= {*spec.names, *map(str, spec.formula.terms)}:
             return f"put commas between them: test {', '.join(name.split())}"
@@ -176,11 +187,12 @@ class _Reader:
 
 
 def folded(name: str) -> str:
-    """A coefficient's name, less the blanks, quotes and letter case that may be typed either way."""
+    """Strip a coefficient's name of the blanks, quotes and letter case that may be typed either way."""
     return "".join(name.split()).replace("`", "").replace("'", '"').casefold()
 
 
 def _combined(left: np.ndarray, sign: str, right: np.ndarray, node: Node) -> np.ndarray:
+    """Apply an operator to two linear expressions, or refuse if the result would not be linear."""
     left_constant, right_constant = not left[:-1].any(), not right[:-1].any()
     if sign in ("+", "-"):
         return left + right if sign == "+" else left - right
@@ -194,7 +206,7 @@ def _combined(left: np.ndarray, sign: str, right: np.ndarray, node: Node) -> np.
 
 
 def _independent(rows: np.ndarray) -> np.ndarray:
-    """Without the restrictions that follow from earlier ones."""
+    """Leave out the restrictions that follow from earlier ones, and refuse any that contradict them."""
     used = rows[:, :-1][:, rows[:, :-1].any(axis=0)]
     sizes = np.abs(used).max(axis=1)
     used, constants = used / sizes[:, None], rows[:, -1] / sizes
@@ -207,10 +219,11 @@ def _independent(rows: np.ndarray) -> np.ndarray:
 
 
 def _written(model: Model, row: np.ndarray) -> str:
+    """Write a row [L c] as an expression in the coefficients' names."""
     parts = []
     for column in np.flatnonzero(row):
         size, name = abs(row[column]), model.spec.names[column] if column < model.spec.width else ""
-        term = name if size == 1 and name else f"{size:.6g} {name}".rstrip()
+        term = name if size == 1 and name else f"{datum(size)} {name}".rstrip()
         parts.append(f"{'-' if row[column] < 0 else '+'} {term}")
     return " ".join(parts).removeprefix("+ ")
 
@@ -222,6 +235,8 @@ def _notes(model: Model, f: float, redundant: int) -> Iterator[Note]:
         yield no_residuals(model, "there is no test")
     elif isnan(f):
         yield no_robust_test(model, "these restrictions")
+    else:
+        yield from doubts(model, of_tests=True)
 
 
 def _bad(message: str, node: Node) -> MlrError:

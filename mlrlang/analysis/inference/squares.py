@@ -1,4 +1,4 @@
-"""Squares that came in the file as columns of their own, such as `expersq` beside `exper`."""
+"""This module finds squares that came in the file as columns, such as `expersq` beside `exper`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _DIGITS = 5
 
 
 def stored_square(model: Model) -> Note | None:
-    """Says so if one term is the square of another, which the formula then takes for an unrelated input."""
+    """Return a note if one term is the square of another, which the formula takes for an unrelated input."""
     design = model.trained("explain").design
     derived = {step.name for step in design.rows.steps}
     nodes = (term.node for term in model.formula.terms)

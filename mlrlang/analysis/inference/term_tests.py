@@ -1,19 +1,18 @@
-"""One test a term where there are no sums of squares: by likelihood ratio, or else by Wald's statistic."""
+"""This module tests each term where there are no sums of squares, by likelihood ratio or Wald's statistic."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import isinf, isnan, nan
+from math import isinf, nan
 
 import numpy as np
 
-from mlrlang.analysis.inference.common import no_robust_test, robust_errors, term_columns, tester
+from mlrlang.analysis.inference.common import robust_errors, term_columns, tester
 from mlrlang.analysis.inference.conditions import conditional_notes
-from mlrlang.analysis.inference.hypotheses import MEANINGS, containing_columns, term_effects
-from mlrlang.analysis.inference.method_verdicts import DISPERSION
+from mlrlang.analysis.inference.hypotheses import MEANINGS, containing_columns, missing_tests, tests_of_terms
+from mlrlang.analysis.inference.method_verdicts import overdispersion
 from mlrlang.analysis.inference.type3 import depends_on_coding, sum_coded
-from mlrlang.analysis.inference.verdicts import grade_of
 from mlrlang.digits import fixed
 from mlrlang.estimators.base import estimator_of
 from mlrlang.estimators.glm import Glm
@@ -22,12 +21,11 @@ from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result
 from mlrlang.stats.distributions import f_p
-from mlrlang.stats.inference.hypotheses import Effect
-from mlrlang.wording import listed
+from mlrlang.stats.inference.hypotheses import TermTest
 
 
 def term_tests(model: Model, kind: int) -> Result:
-    """Test each term of a logistic, Poisson, robust or quantile model, by hypotheses of type 1, 2 or 3."""
+    """Test each term of a model that is not ordinary least squares, by hypotheses of type 1, 2 or 3."""
     if model.vcov is None:
         raise refusal(model.method, "anova", "covariance")
     estimator, names = estimator_of(model.method), [str(term) for term in model.formula.terms]
@@ -39,27 +37,21 @@ def term_tests(model: Model, kind: int) -> Result:
 
     # Errors that were asked for say that the likelihood is not to be trusted.
     if isinstance(estimator, Glm) and (not errors or (model.options.default_errors and not model.clusters)):
-        ratios = list(_likelihood_ratios(model, estimator, kind))
-        df, chisq = [each.df for each in ratios], [each.f * each.df for each in ratios]
-        cells = {"term": names, "df": df, "chisq": chisq, "p": _p(ratios, np.inf)}
+        tests = list(_likelihood_ratios(model, estimator, kind))
+        cells = _columns(tests, np.inf)
         title = "Likelihood-ratio tests"
         if errors:
-            cells["p_robust"] = _p(_wald(model, kind), model.test_df)
+            cells["p_robust"] = _columns(_wald(model, kind), model.test_df)["p"]
             notes += _overdispersed(model)
             footer += f" The last column is Wald's test, with {errors} errors."
     else:
-        effects = _wald(model, kind)
-        df = [each.df for each in effects]
-        statistic = {"f": [each.f for each in effects]}
-        if isinf(model.test_df):
-            statistic = {"chisq": [each.f * each.df for each in effects]}
-        cells = {"term": names, "df": df, **statistic, "p": _p(effects, model.test_df)}
+        tests = _wald(model, kind)
+        cells = _columns(tests, model.test_df)
         footer += f" The tests use the model's errors ({errors or 'classical'})."
-        if failed := [name for name, each in zip(names, effects, strict=True) if each.df and isnan(each.f)]:
-            notes.append(no_robust_test(model, listed(failed)))
-    if spent := [name for name, count in zip(names, df, strict=True) if not count]:
-        notes.append(Note("aliased", f"No test of {listed(spent)}: it adds nothing that can be estimated."))
-    grid = Grid(cells, headings={"p_robust": "p (robust)"}, styles={"p_robust": "p"}, footer=footer)
+    notes += missing_tests(model, names, tests)
+    grid = Grid(
+        {"term": names, **cells}, headings={"p_robust": "p (robust)"}, styles={"p_robust": "p"}, footer=footer
+    )
     return Result(
         {"type": kind, "df_residual": model.residual_df if isinf(model.test_df) else model.test_df},
         {"anova": grid},
@@ -70,12 +62,21 @@ def term_tests(model: Model, kind: int) -> Result:
     )
 
 
-def _p(effects: list[Effect], residual_df: float) -> list[float]:
-    return [float(f_p(each.f, each.df, residual_df)) for each in effects]
+def _columns(tests: list[TermTest], residual_df: float) -> dict[str, list[float]]:
+    """Return the columns `df`, `f` and `p`, with `chisq` for `f` where the residual df are infinite."""
+    cells: dict[str, list[float]] = {"df": [each.df for each in tests]}
+    if isinf(residual_df):
+        cells["chisq"] = [each.f * each.df for each in tests]
+    else:
+        cells["f"] = [each.f for each in tests]
+    return {**cells, "p": [float(f_p(each.f, each.df, residual_df)) for each in tests]}
 
 
-def _likelihood_ratios(model: Model, estimator: Glm, kind: int) -> Iterator[Effect]:
-    """As car::Anova, and for type 1 as R's anova. An effect's `f` is the fall in deviance over its df."""
+def _likelihood_ratios(model: Model, estimator: Glm, kind: int) -> Iterator[TermTest]:
+    """Test each term as car::Anova does, or for type 1 as R's anova does.
+
+    Each test's `f` is the fall in deviance over its df.
+    """
     fit, width = estimator.submodels(model.trained("anova").design, model.options), model.spec.width
     known = {b"": (model.figures["deviance"], model.rank)}
 
@@ -90,24 +91,25 @@ def _likelihood_ratios(model: Model, estimator: Glm, kind: int) -> Iterator[Effe
         absent = {1: np.arange(span.stop, width), 2: containing, 3: tested[:0]}[kind]
         (lower, larger), (higher, smaller) = without(absent), without(np.append(absent, tested))
         df = larger - smaller
-        yield Effect(df, f=max(higher - lower, 0.0) / df if df else nan)
+        yield TermTest(df, f=max(higher - lower, 0.0) / df if df else nan)
 
 
-def _wald(model: Model, kind: int) -> list[Effect]:
+def _wald(model: Model, kind: int) -> list[TermTest]:
+    """Test each term under the model's own covariance, with the hypotheses of its linearised form."""
     working = tester(linearised(model, "anova"), "anova")
     solution = replace(working.solution, coefficients=model.fit.coefficients)
-    effects = term_effects(model, replace(working, solution=solution, covariance=model.covariance), kind)
-    effects = effects[len(effects) - len(model.formula.terms) :]
+    tests = tests_of_terms(model, replace(working, solution=solution, covariance=model.covariance), kind)
+    tests = tests[len(tests) - len(model.formula.terms) :]
     limits = np.isinf(model.fit.estimates)  # Wald's test says nothing of an infinite estimate.
     return [
-        Effect(max(each.df, 1)) if limits[columns].any() else each
-        for each, columns in zip(effects, model.spec.slices, strict=True)
+        TermTest(max(each.df, 1)) if limits[columns].any() else each
+        for each, columns in zip(tests, model.spec.slices, strict=True)
     ]
 
 
 def _overdispersed(model: Model) -> Iterator[Note]:
-    dispersion = model.figures["dispersion"]
-    if grade_of(dispersion, DISPERSION, float(f_p(dispersion, model.residual_df, np.inf))):
+    dispersion, (grade, _) = model.figures["dispersion"], overdispersion(model)
+    if grade:
         message = (
             f"The response varies {fixed(dispersion, 1)} times as much as a Poisson count, so the likelihood "
             "ratios overstate the evidence. Go by the robust p."

@@ -1,8 +1,8 @@
-"""Type 3 hypotheses, which belong to sum-to-zero coding, in terms of the coefficients as they were fitted.
+"""This module writes type 3 hypotheses, which belong to sum-to-zero coding, in the coefficients as fitted.
 
 A term's effect splits into parts, one for each set of its factors: what varies with just those, averaged over
-the levels of the rest. Under sum-to-zero coding a term holds only the parts that vary with every factor
-for which it has contrasts. So its test is that those parts, summed over the terms as fitted, vanish.
+the levels of the rest. Under sum-to-zero coding a term holds only the parts that vary with every factor for
+which it has contrasts. So its test is that those parts, summed over the terms as fitted, vanish.
 """
 
 from __future__ import annotations
@@ -22,16 +22,16 @@ from mlrlang.errors import MlrError
 from mlrlang.formula import Term
 from mlrlang.model.fit import estimate
 from mlrlang.model.model import Model
-from mlrlang.stats.inference.hypotheses import Effect, Tester
+from mlrlang.stats.inference.hypotheses import TermTest, Tester
 
 Part = frozenset[Variable]
-"""A term's numeric variables, and some of its factors."""
+"""A part of a term is named by the term's numeric variables and some of its factors."""
 
 _INTERCEPT = CodedTerm(Term(()), (), ())
 
 
 def depends_on_coding(spec: Spec) -> bool:
-    """Whether other contrasts could give another fit: x:z + x:f has no slope at f's first level."""
+    """Say whether other contrasts could give another fit: x:z + x:f has no slope at f's first level."""
     held, fitted = (
         {part for term, _ in _terms(spec) for part in _parts(term, as_fitted)} for as_fitted in (False, True)
     )
@@ -47,7 +47,7 @@ def sum_coded(model: Model) -> Model:
     return estimate(replace(training.design, spec=spec), model.options, training.lineage)
 
 
-def type3_effects(spec: Spec, tester: Tester) -> Iterator[Effect]:
+def type3_tests(spec: Spec, tester: Tester) -> Iterator[TermTest]:
     """Test the intercept, if there is one, and then each term."""
     terms = _terms(spec)
     holders = Counter(part for term, _ in terms for part in _parts(term, as_fitted=False))
@@ -69,19 +69,23 @@ def type3_effects(spec: Spec, tester: Tester) -> Iterator[Effect]:
         blocks = [np.empty((0, spec.width))]
         for part in held:
             if holders[part] == 1:
-                blocks.append(np.zeros((len(_share(term, part)), spec.width)))
+                blocks.append(np.zeros((len(_part_matrix(term, part)), spec.width)))
                 for source, at in sources[part]:
-                    blocks[-1][:, at] = _share(source, part)
+                    blocks[-1][:, at] = _part_matrix(source, part)
         yield tester.restricting(np.vstack(blocks))
 
 
 def _terms(spec: Spec) -> list[tuple[CodedTerm, slice]]:
+    """Return each term with its columns, after the intercept if there is one."""
     terms = list(zip(spec.terms, spec.slices, strict=True))
     return [(_INTERCEPT, slice(0, 1)), *terms] if spec.formula.intercept else terms
 
 
 def _parts(term: CodedTerm, as_fitted: bool) -> Iterator[Part]:
-    """A factor drops out of some parts if its columns do not sum to zero over its levels."""
+    """Yield the parts that a term holds, as it was fitted or under sum-to-zero coding.
+
+    A factor drops out of some parts if its columns do not sum to zero over its levels.
+    """
     choices = [
         [(variable,), ()] if full or (indicated and as_fitted) else [(variable,)]
         for variable, full, indicated in zip(term.variables, term.full, term.indicated, strict=True)
@@ -89,8 +93,11 @@ def _parts(term: CodedTerm, as_fitted: bool) -> Iterator[Part]:
     return (frozenset(variable for each in chosen for variable in each) for chosen in product(*choices))
 
 
-def _share(term: CodedTerm, part: Part) -> np.ndarray:
-    """From a term's coefficients to one of its parts, as differences from each factor's first level."""
+def _part_matrix(term: CodedTerm, part: Part) -> np.ndarray:
+    """Return the matrix from a term's coefficients to one of its parts.
+
+    The part is written as differences from each factor's first level.
+    """
     maps: list[np.ndarray] = [np.ones((1, 1))]
     for variable, full in zip(term.variables, term.full, strict=True):
         if variable.levels is None:

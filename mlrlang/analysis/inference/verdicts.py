@@ -1,4 +1,4 @@
-"""What each check's figures mean for a model, and what to type next.
+"""This module says what each check's figures mean for a model, and what to type next.
 
 A test counts only if it is both significant and large. Otherwise enough rows would fail any model.
 """
@@ -12,17 +12,15 @@ import numpy as np
 
 from mlrlang.analysis.inference import remedies
 from mlrlang.analysis.inference.common import robust_errors, term_columns
-from mlrlang.analysis.inference.evidence import Evidence, Order
+from mlrlang.analysis.inference.evidence import Evidence
 from mlrlang.analysis.inference.remedies import Remedy
 from mlrlang.analysis.inference.squares import stored_square
 from mlrlang.analysis.inference.vif import inflation, inflation_of_inputs
 from mlrlang.digits import fixed, percent
-from mlrlang.estimators.methods import METHODS
 from mlrlang.model.fit_notes import rows_wanted
 from mlrlang.model.model import Model
 from mlrlang.stats.inference.normality import SHAPIRO_ROWS
-from mlrlang.stats.inference.residuals import Departure, bends
-from mlrlang.syntax import unparse
+from mlrlang.stats.inference.residuals import Departure, curvature_t
 from mlrlang.syntax.nodes import Call
 from mlrlang.wording import counted, listed
 
@@ -40,36 +38,37 @@ VIF = 5.0, 10.0
 COOKS = 0.5, 1.0
 OUTLIER_SHARE = 0.1
 AMPLE_DF = 100
-"""Residual degrees of freedom from which estimates are near enough normal whatever the errors are."""
+"""From so many residual degrees of freedom, estimates are near enough normal whatever the errors are."""
 
 GRADES = ("ok", "warn", "fail")
 _FEWEST_TO_TUNE = 10
+"""With fewer rows, the lasso is not offered, since cross-validation could not choose its penalty."""
 _UPPER_BOUND = "update . ~ . method=quantile tau=0.95"
 _NORMALITY_MATTERS = "Non-normal errors matter less for prediction than for tests in a small sample"
 
 
 @dataclass(frozen=True)
 class Check:
-    """One row of `diagnose`."""
+    """A `Check` is one row of the table of `diagnose`."""
 
     verdict: str
     finding: str
-    """A few words for the table."""
+    """The table shows these few words."""
     meaning: str
     next: str
-    """A statement that runs."""
+    """This is the statement to type next, which must run as it stands."""
     statistic: float = nan
     p: float = nan
     size: float = nan
 
 
 def grade_of(size: float, bounds: tuple[float, float], p: float = 0.0) -> int:
-    """Place a departure in `GRADES`: it must be both large and significant to count."""
+    """Return a departure's position in `GRADES`. It must be both large and significant to count."""
     return sum(size >= bound and p < level for bound, level in zip(bounds, (WARN_P, FAIL_P), strict=True))
 
 
 def passed(found: Departure, fault: str, comfort: str, statement: str) -> Check:
-    """A check whose departure is not both significant and large."""
+    """Return the check of a departure that is not both significant and large."""
     if found.p < WARN_P:
         return Check(
             "ok", "real, but too slight to matter", f"The {fault} is real, but slight.", statement, *found
@@ -81,7 +80,7 @@ def passed(found: Departure, fault: str, comfort: str, statement: str) -> Check:
 
 
 def untested(reason: str, statement: str = "summary", statistic: float = nan) -> Check:
-    """A check that could not be made, or does not apply."""
+    """Return a check that could not be made, or does not apply."""
     return Check("untested", reason, f"Not tested: {reason}.", statement, statistic)
 
 
@@ -110,6 +109,7 @@ def linearity(model: Model, evidence: Evidence) -> Check:
 
 
 def _most_bent(model: Model) -> str | None:
+    """Name the plain numeric term whose square would add most to the fit, if any would add clearly."""
     numeric = {
         columns.start: str(term.term)
         for term, columns in zip(model.spec.terms, model.spec.slices, strict=True)
@@ -120,7 +120,7 @@ def _most_bent(model: Model) -> str | None:
     if not numeric:
         return None
     scan = model.trained("diagnose").design.scan
-    scores = np.abs(bends(model.solution, model.n, scan, np.array(list(numeric))))
+    scores = np.abs(curvature_t(model.solution, model.n, scan, np.array(list(numeric))))
     return list(numeric.values())[scores.argmax()] if scores.max() > 2 else None
 
 
@@ -137,13 +137,13 @@ def variance(model: Model, evidence: Evidence) -> Check:
     if errors := robust_errors(model):
         meaning += f"The standard errors ({errors}) allow for that, but prediction intervals do not. "
         bound = Remedy("A quantile fit gives a bound that follows the spread.", _UPPER_BOUND)
-        if not remedies.is_least_squares(model):
+        if not model.asked_method.is_least_squares:
             bound = Remedy("The plot shows where they are too narrow.", "plot residuals")
         reason, statement = remedy or remedies.for_scale(model) or bound
         return Check("warn", "unequal spread; errors allow for it", meaning + reason, statement, *found)
     reason, statement = remedy or (
         "The estimates stand, but their standard errors and p-values are off unless they are robust.",
-        f"update . ~ . se={'HC3' if remedies.is_least_squares(model) else 'HC1'}",
+        f"update . ~ . se={'HC3' if model.asked_method.is_least_squares else 'HC1'}",
     )
     return Check(GRADES[grade], "the spread is unequal", meaning + reason, statement, *found)
 
@@ -153,13 +153,16 @@ def normality(model: Model, evidence: Evidence) -> Check:
     skewness, kurtosis, p = evidence.shape.skewness, evidence.shape.kurtosis, evidence.normality.p
     if isnan(p):
         return untested("too few distinct residuals", "plot residuals")
+    # Skew brings kurtosis with it, so the tails are the fault only where they are heavier than that.
     skewed = abs(skewness) >= SKEWNESS[0] and kurtosis < 4 * skewness**2 + KURTOSIS[1]
     found = evidence.normality._replace(size=skewness if skewed else kurtosis)
     if not (grade := max(grade_of(abs(skewness), SKEWNESS, p), grade_of(abs(kurtosis), KURTOSIS, p))):
         comfort = passed(found, "non-normality", "t and F tests can be read as they stand", "plot qq")
         return replace(comfort, meaning=f"{comfort.meaning} {_NORMALITY_MATTERS}.")
-    fault = f"skewed to the {'right' if skewness > 0 else 'left'}"
-    fault = fault if skewed else "heavy-tailed" if kurtosis > 0 else "light-tailed"
+    if skewed:
+        fault = f"skewed to the {'right' if skewness > 0 else 'left'}"
+    else:
+        fault = "heavy-tailed" if kurtosis > 0 else "light-tailed"
     meaning = (
         f"The residuals are {fault} (skewness {fixed(skewness, 2)}, excess kurtosis {fixed(kurtosis, 2)}). "
     )
@@ -172,7 +175,7 @@ def normality(model: Model, evidence: Evidence) -> Check:
     remedy = remedies.for_yes_or_no(model)
     if skewed:
         median = remedies.by_method("quantile", "A fit of the median assumes nothing about their shape.")
-        if not remedies.is_least_squares(model):
+        if not model.asked_method.is_least_squares:
             median = Remedy("The plot shows which rows make it so.", "plot qq")
         remedy = remedy or (remedies.for_scale(model) if skewness > 0 else None) or median
     elif kurtosis > 0:
@@ -184,44 +187,6 @@ def normality(model: Model, evidence: Evidence) -> Check:
 def normality_test(model: Model) -> str:
     """Name the test that suits so many rows."""
     return "Shapiro-Wilk" if model.n <= SHAPIRO_ROWS else "Jarque-Bera"
-
-
-def independence(model: Model, evidence: Evidence, order: Order | None) -> Check:
-    """Judge whether neighbouring residuals are correlated."""
-    found = evidence.independence
-    if isnan(found.p):
-        return untested("too few rows", "plot residuals", found.statistic)
-    where = f"in order of {unparse(order.node)}" if order else "in file order"
-    if not (grade := grade_of(abs(found.size), CORRELATION, found.p)):
-        return passed(found, "correlation", f"{where}, neighbouring errors look unrelated", "plot residuals")
-    finding = f"neighbours {'are alike' if found.size > 0 else 'alternate'}"
-    meaning = f"Neighbouring residuals {where} are correlated (about {fixed(found.size, 2)}). "
-    if model.clusters:
-        meaning += f"The errors ({robust_errors(model)}) allow for that if neighbours share a cluster."
-        return Check("warn", finding, meaning, "plot residuals", *found)
-    if model.options.se == "HAC":
-        return Check("warn", finding, f"{meaning}The errors (HAC) allow for that.", "plot residuals", *found)
-    index = model.trained("diagnose").design.rows.index
-    if order and index and order.node == index.time and "HAC" in METHODS[model.options.method].errors:
-        meaning += "The standard errors are then off, unless they allow for the order of time."
-        return Check(GRADES[grade], finding, meaning, "update . ~ . se=HAC", *found)
-    if not order:
-        meaning += (
-            "That may only reflect how the file is sorted. If its order is that of time or place, the "
-            "standard errors are off: say so with order=."
-        )
-        return Check("warn", f"{finding} in file order", meaning, "diagnose order=row()", *found)
-    meaning += f"The standard errors are then too {'small' if found.size > 0 else 'large'}. "
-    meaning += "Add the trend or season that is missing, or cluster the errors by stretches of rows."
-    return Check(GRADES[grade], finding, meaning, _clustering(model, order), *found)
-
-
-def _clustering(model: Model, order: Order) -> str:
-    key, text = order.key, unparse(order.node)
-    if key.missing().any() or not np.isfinite(key.values).all() or key.values.min() == key.values.max():
-        return "plot residuals"
-    stretches = min(max(round(model.n**0.5), 2), 100)
-    return f"update . ~ . cluster={text if key.coded else f'cut({text}, {stretches})'}"
 
 
 def collinearity(model: Model) -> Check:
@@ -259,7 +224,7 @@ def collinearity(model: Model) -> Check:
             "these are unharmed."
         )
         reason, statement = f"Without {worst[0]}, the others carry its effect.", f"update . ~ . - {worst[0]}"
-        if remedies.is_least_squares(model):
+        if model.asked_method.is_least_squares:
             reason, statement = remedies.by_method(
                 "ridge", "vif lists them; ridge regression steadies them all."
             )
@@ -314,10 +279,17 @@ def size(model: Model) -> Check:
     meaning = (
         f"{rule}. With {model.n:,}, the fit follows noise, R² flatters it, and the other checks see little."
     )
-    statement = "validate" if model.residual_df > 1 else "select forward" if predictors else "summary"
-    if predictors > 1 and model.n >= _FEWEST_TO_TUNE and remedies.is_least_squares(model):
+    statement = "validate"
+    if model.residual_df <= 1:
+        statement = "select forward" if predictors else "summary"
+    if predictors > 1 and model.n >= _FEWEST_TO_TUNE and model.asked_method.is_least_squares:
         reason, statement = remedies.by_method(
             "lasso", "The lasso shrinks the estimates as far as the rows ask."
         )
         meaning += f" {reason}"
+    return too_few(ratio, finding, meaning, statement)
+
+
+def too_few(ratio: float, finding: str, meaning: str, statement: str) -> Check:
+    """Return the check of a model that has only this `ratio` of the rows which a rule of thumb asks for."""
     return Check("fail" if ratio < 0.5 else "warn", finding, meaning, statement, ratio, size=ratio)

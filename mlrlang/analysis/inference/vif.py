@@ -1,4 +1,4 @@
-"""Generalised variance inflation, a term at a time."""
+"""This module finds how far the other terms inflate the variance of each, for `vif` and `diagnose`."""
 
 from __future__ import annotations
 
@@ -19,19 +19,22 @@ from mlrlang.wording import listed
 
 @dataclass(frozen=True, eq=False)
 class Inflation:
-    """An entry for each term. Only estimated columns count, and a term with none has NaN."""
+    """An `Inflation` has an entry for each term.
+
+    Only estimated columns count, and a term with none has NaN.
+    """
 
     df: np.ndarray
     log_gvif: np.ndarray
 
     @property
     def per_column(self) -> np.ndarray:
-        """GVIF^(1/df), which compares with an ordinary VIF whatever the term's size."""
+        """Return GVIF^(1/df), which compares with an ordinary VIF whatever the term's size."""
         return np.exp(self.log_gvif / np.maximum(self.df, 1))
 
 
 def inflation(model: Model, command: str, among: Sequence[int] | None = None) -> Inflation:
-    """In the model as fitted, or as if it had only the terms at the positions `among`."""
+    """Find the inflation in the model as fitted, or as if it had only the terms at the positions `among`."""
     training, intercept, terms = model.trained(command), model.formula.intercept, term_columns(model)
     summary, scan = training.gram, training.design.scan
     factor, kept = model.solution.inverse.factor, model.solution.kept
@@ -48,7 +51,10 @@ def inflation(model: Model, command: str, among: Sequence[int] | None = None) ->
 
 
 def inflation_of_inputs(model: Model) -> Inflation:
-    """Without what the formula causes: by powers, interactions, or a factor in place of the intercept."""
+    """Find the inflation that the data cause, without what the formula does.
+
+    Powers, interactions and a factor in place of the intercept inflate variances and do no harm.
+    """
     training, spec = model.trained("diagnose"), model.spec
     if not (spec.formula.intercept or spec.formula.fixed) and any(all(term.full) for term in spec.terms):
         spec = replace(spec, formula=replace(spec.formula, intercept=True)).recoded(spec.formula.terms)
@@ -57,7 +63,7 @@ def inflation_of_inputs(model: Model) -> Inflation:
 
 
 def _distinct_terms(model: Model) -> list[int]:
-    """Those that read a column which no earlier term reads."""
+    """Return the positions of the estimated terms that read a column which no earlier term reads."""
     seen: set[str] = set()
     distinct = []
     for at, (term, columns) in enumerate(zip(model.formula.terms, model.spec.slices, strict=True)):
@@ -75,14 +81,15 @@ def vif(model: Model) -> Result:
     with np.errstate(over="ignore"):
         cells = {"term": names, "df": found.df, "gvif": np.exp(found.log_gvif)}
     plain = all(df == 1 for df in found.df)
+    footer = "The last column is GVIF^(1/(2 df)). Past 2.2 it matches a VIF of 5, and past 3.2 one of 10."
+    if plain:
+        footer = "Past 5 or 10, a term's effect is hard to tell from the others'. The last column is √VIF."
     grid = Grid(
         {**cells, "se_factor": np.sqrt(found.per_column)},
         headings={"se_factor": "Errors widened by", **({"gvif": "VIF"} if plain else {})},
         hidden=["df"] if plain else (),
         styles={"se_factor": "score"},
-        footer="Past 5 or 10, a term's effect is hard to tell from the others'. The last column is √VIF."
-        if plain
-        else "The last column is GVIF^(1/(2 df)). Past 2.2 it matches a VIF of 5, and past 3.2 one of 10.",
+        footer=footer,
     )
     notes = []
     if model.rank < model.spec.width:

@@ -1,1 +1,1 @@
-"""Tests of a fit's coefficients, and of its assumptions."""
+"""This package holds the tests and checks of a fit, as arrays in and arrays out."""

@@ -1,4 +1,4 @@
-"""The profile likelihood of Box and Cox's power of the response."""
+"""This module maximises the profile likelihood of Box and Cox's power of the response."""
 
 from __future__ import annotations
 
@@ -15,22 +15,27 @@ from mlrlang.stats.matrix import Matrix, Scan
 WIDEST = 4.0
 """Powers are sought from minus this to this."""
 _ROUNDS, _NEW_POINTS = 5, 6
+"""Each round puts new points around the maximum and the interval's ends, which come out to about 1e-4."""
 
-Profile = Callable[[np.ndarray], np.ndarray]
-"""From powers to their log-likelihoods."""
+LogLikelihood = Callable[[np.ndarray], np.ndarray]
+"""It takes some powers, and returns the profile log-likelihood of each."""
 
 
 @dataclass(frozen=True)
-class Power:
-    """The likeliest power and its interval. An end beyond the powers tried is NaN."""
+class PowerEstimate:
+    """A `PowerEstimate` is the likeliest power and its interval. An end beyond the powers tried is NaN."""
 
     estimate: float
     lower: float
     upper: float
 
 
-def profile(scan: Scan, inverse: Covariance, n: int) -> Profile:
-    """Give the profile for a positive response, as MASS::boxcox does. `inverse` is the fit's (X'WX)^-1."""
+def profile(scan: Scan, inverse: Covariance, n: int) -> LogLikelihood:
+    """Return the profile log-likelihood for a positive response, as MASS::boxcox defines it.
+
+    `inverse` is the fit's (X'WX)^-1. Each call of the result takes two passes, however many powers it is
+    given.
+    """
     centre = sum(scan(lambda matrix, _: float(np.log(matrix.dense[-1]).sum()))) / n
 
     def transformed(matrix: Matrix, powers: np.ndarray) -> tuple[Matrix, np.ndarray]:
@@ -56,7 +61,7 @@ def profile(scan: Scan, inverse: Covariance, n: int) -> Profile:
     return at
 
 
-def likeliest(at: Profile, drop: float) -> Power:
+def likeliest(at: LogLikelihood, drop: float) -> PowerEstimate:
     """Find the maximum, and where the profile has fallen by `drop`. A round of powers shares its passes."""
     powers = np.linspace(-WIDEST, WIDEST, 17)
     heights = at(powers)
@@ -79,10 +84,10 @@ def likeliest(at: Profile, drop: float) -> Power:
     upper = nan
     if above < len(powers):
         upper = np.interp(-floor, -heights[above - 1 : above + 1], powers[above - 1 : above + 1])
-    return Power(float(estimate), float(lower), float(upper))
+    return PowerEstimate(float(estimate), float(lower), float(upper))
 
 
 def _crossings(heights: np.ndarray, drop: float) -> tuple[int, int]:
-    """The places just outside the run of powers that are within `drop` of the best."""
+    """Return the positions just below and above the powers that are within `drop` of the best."""
     inside = np.flatnonzero(heights >= heights.max() - drop)
     return int(inside[0]) - 1, int(inside[-1]) + 1

@@ -1,4 +1,4 @@
-"""Fox and Monette's generalised variance inflation factors."""
+"""This module computes Fox and Monette's generalised variance inflation factors (GVIF)."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def log_gvifs(
     terms: Sequence[np.ndarray],
     intercept: bool,
 ) -> Iterator[float]:
-    """For each term's columns among those `kept`, whose inverse triangular `factor` is given.
+    """Yield the log GVIF of each term's columns among those `kept`, given their inverse triangular `factor`.
 
     GVIF = det(V) det(C), for the term's blocks of the inverse and of the centred cross-products. It is the
     same for a term as for all the others together, which stand in for one that is absorbed.
@@ -42,7 +42,7 @@ def log_gvifs(
 
 
 def _log_gram(rows: np.ndarray) -> float:
-    """log det(A A'), without forming A A'."""
+    """Return log det(A A') for the matrix A of these rows, without forming A A'."""
     if len(rows) < 2:
         return 2 * float(np.log(hypot(*rows[0]))) if len(rows) else 0.0
     return 2 * float(np.log(np.abs(triangular.reduce_rows(rows).diagonal())).sum())

@@ -1,4 +1,4 @@
-"""P-values and critical values that hold for a whole family of t tests at once.
+"""This module gives p-values and critical values that hold for a whole family of t tests at once.
 
 Tukey's and Dunnett's both come from the distribution of the largest |t| in the family. SciPy's studentized
 range takes a second for a few dozen values and has no Dunnett for correlated means, so one quadrature here
@@ -19,13 +19,14 @@ from mlrlang.stats.special import special
 _WIDEST = 12.0
 """Past so many standard deviations the tests of a family hardly ever reject together."""
 _LOG_SCALES = np.arange(-36, 9, 0.125)
-"""The trapezoid rule's nodes for the log of the estimated scale, in its own standard deviations."""
+"""These are the trapezoid rule's nodes for the log of the estimated scale, in its standard deviations."""
 _AT_ONCE = 512
+"""So many t values are integrated together, which bounds the memory."""
 
 
 @dataclass(frozen=True, eq=False)
 class LargestT:
-    """The largest |t| of a family of tests that share one estimate of scale.
+    """A `LargestT` is the distribution of the largest |t| among tests that share one estimate of scale.
 
     With the scale known, the family rejects at `widths` so many times (`inflation`) as often as one test.
     """
@@ -44,13 +45,13 @@ class LargestT:
         return cls(size, widths, np.exp(smooth(widths)))
 
     def p(self, t: np.ndarray, df: float) -> np.ndarray:
-        """The chance that the largest |t| passes each of these."""
+        """Return the chance that the largest |t| passes each of these."""
         sizes = np.minimum(np.abs(t), 1e100)
         parts = np.array_split(sizes, len(sizes) // _AT_ONCE + 1)
         return np.minimum(t_p(sizes, df) * np.concatenate([self._inflated(part, df) for part in parts]), 1)
 
     def critical(self, level: float, df: float) -> float:
-        """The half-width of simultaneous intervals, in standard errors, by bisection."""
+        """Find the half-width of simultaneous intervals, in standard errors, by bisection."""
         low, high = t_critical(level, df), bonferroni_critical(level, df, self.size)
         for _ in range(40):
             middle = (low + high) / 2
@@ -61,7 +62,7 @@ class LargestT:
         return high
 
     def _inflated(self, t: np.ndarray, df: float) -> np.ndarray:
-        """The mean inflation over the estimated scale, given that one test rejects at t."""
+        """Return the mean inflation over the estimated scale, given that one test rejects at t."""
         if df > 1e9:
             return np.interp(t, self.widths, self.inflation)
         log_scale = _LOG_SCALES / sqrt(2 * df) - np.log1p(t[:, None] ** 2 / df) / 2
@@ -72,7 +73,7 @@ class LargestT:
 
 
 def tukey(means: int) -> LargestT:
-    """All the pairs among so many means: the studentized range, over the root of 2."""
+    """Return the distribution for all pairs among so many means: the studentized range over the root of 2."""
     step = 0.05
     largest = np.arange(-9, 17, step)
     below = special("ndtr")(largest)
@@ -86,9 +87,10 @@ def tukey(means: int) -> LargestT:
 
 
 def dunnett(covariance: np.ndarray) -> LargestT:
-    """Comparisons with one control. Their correlations are taken to have one common factor, as Hsu's do.
+    """Return the distribution for comparisons with one control, given their covariance.
 
-    That is exact where the means are uncorrelated, since the control is then that factor.
+    Their correlations are taken to have one common factor, as Hsu's are. That is exact where the means are
+    uncorrelated, since the control is then that factor.
     """
     step = 0.02
     common = np.arange(-13, 13, step)
@@ -106,7 +108,7 @@ def dunnett(covariance: np.ndarray) -> LargestT:
 
 
 def _loadings(covariance: np.ndarray) -> np.ndarray:
-    """The loadings of the one factor that best gives the correlations, by iterated principal factors."""
+    """Find the loadings of the one factor that best gives the correlations, by iterated principal factors."""
     scales = np.sqrt(covariance.diagonal())
     reduced = covariance / np.outer(scales, scales)
     loadings = np.full(len(scales), sqrt(0.5))
@@ -118,7 +120,7 @@ def _loadings(covariance: np.ndarray) -> np.ndarray:
 
 
 def _any_of(chance: np.ndarray, count: int) -> np.ndarray:
-    """The chance of any of so many independent events, with its digits kept where it is tiny."""
+    """Return the chance of any of so many independent events, with its digits kept where it is tiny."""
     with np.errstate(divide="ignore"):
         return -np.expm1(count * np.log1p(-np.minimum(chance, 1)))
 
@@ -128,12 +130,12 @@ def _normal_density(z: np.ndarray) -> np.ndarray:
 
 
 def bonferroni_critical(level: float, df: float, size: int) -> float:
-    """The half-width, in standard errors, at which so many intervals all hold, however they are related."""
+    """Return the half-width, in standard errors, at which so many intervals all hold, however related."""
     return t_critical(1 - (1 - level) / max(size, 1), df)
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's step-down p-values. Missing ones stay missing, and do not count."""
+    """Return Holm's step-down p-values. Missing ones stay missing, and do not count."""
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))

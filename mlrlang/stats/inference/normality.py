@@ -1,4 +1,7 @@
-"""The Shapiro-Wilk and Jarque-Bera tests. SciPy has both, in a module that takes half a second to import."""
+"""This module makes the Shapiro-Wilk and Jarque-Bera tests of normality.
+
+SciPy has both, but in a module that takes half a second to import.
+"""
 
 from __future__ import annotations
 
@@ -10,26 +13,29 @@ import numpy as np
 from mlrlang.stats.special import special
 
 SHAPIRO_ROWS = 5_000
-"""The most for which Royston's approximation was fitted."""
+"""Royston's approximation was fitted for at most so many values."""
 
 
 @dataclass(frozen=True)
 class ShapeMoments:
-    """The skewness and the excess kurtosis of some values."""
+    """`ShapeMoments` are the skewness and the excess kurtosis of some values."""
 
     skewness: float = nan
     kurtosis: float = nan
-    """Beyond the normal's 3."""
+    """This is the excess over the normal distribution's 3."""
 
     @staticmethod
     def sums(values: np.ndarray) -> np.ndarray:
-        """The count, and the sums of the first four powers."""
+        """Return the count of some values and the sums of their first four powers, which add over blocks."""
         squares = values * values
         return np.array([len(values), values.sum(), squares.sum(), squares @ values, squares @ squares])
 
     @classmethod
     def of(cls, sums: np.ndarray) -> ShapeMoments:
-        """From the `sums` of values whose mean is not far from zero. NaN if they do not vary."""
+        """Find them from the `sums` of values whose mean is not far from zero.
+
+        They are NaN for a constant.
+        """
         mean, second, third, fourth = (sums[1:] / sums[0]).tolist()
         variance = second - mean**2
         if not variance > 1e-6 * second:
@@ -41,13 +47,13 @@ class ShapeMoments:
 
 
 def jarque_bera(shape: ShapeMoments, n: int) -> tuple[float, float]:
-    """The Jarque-Bera statistic and its p-value."""
+    """Return the Jarque-Bera statistic and its p-value."""
     statistic = n / 6 * (shape.skewness**2 + shape.kurtosis**2 / 4)
     return statistic, exp(-statistic / 2)
 
 
 def shapiro_wilk(values: np.ndarray) -> tuple[float, float]:
-    """W and its p-value for 3 to 5,000 values, by Royston's algorithm AS R94."""
+    """Return W and its p-value for 3 to 5,000 values, by Royston's algorithm AS R94."""
     n = len(values)
     ordered = np.sort(values - values.mean())
     ordered /= np.linalg.norm(ordered)
@@ -73,7 +79,7 @@ def shapiro_wilk(values: np.ndarray) -> tuple[float, float]:
 
 
 def _weights(n: int) -> np.ndarray:
-    """Blom's normal scores at unit length, with the outermost one or two on each side corrected."""
+    """Return Blom's normal scores at unit length, with the outermost one or two on each side corrected."""
     scores = special("ndtri")((np.arange(1, n + 1) - 0.375) / (n + 0.25))
     scores /= np.linalg.norm(scores)
     if n == 3:

@@ -1,4 +1,4 @@
-"""A test of correlation between neighbouring errors within groups, which allows for fixed effects."""
+"""This module tests for correlation between neighbouring errors within groups, allowing for fixed effects."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def neighbour_test(residuals: np.ndarray, weights: np.ndarray, codes: np.ndarray
 
     The statistic is the correlation of neighbours. Where the fit makes each group's residuals sum to zero,
     that alone gives T rows a correlation of -1 / (T - 1), which is added back, as Born and Breitung do.
-    Also give the number of groups that tell anything.
+    The number of groups with enough rows to count is returned too.
     """
     order = by_group(codes)
     residuals, weights, codes = residuals[order], weights[order], codes[order]

@@ -1,4 +1,8 @@
-"""Tests for a curve in the residuals and for unequal spread, from sums that add over blocks of rows."""
+"""This module tests for a curve in the residuals (RESET) and for unequal spread (Breusch-Pagan).
+
+Each test judges an auxiliary regression. For least squares, those are fitted here from sums that add over
+blocks of rows, and from the factor that the model already has.
+"""
 
 from __future__ import annotations
 
@@ -13,33 +17,73 @@ from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.distributions import f_p
 from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.solve import Solution
-from mlrlang.stats.special import special
 
 _NEGLIGIBLE = 1e-7
 """R's lm takes a column as aliased when so little of its length is left."""
 
 
 class Departure(NamedTuple):
-    """A test's result, and the `size` of what it found in terms that do not grow with the rows."""
+    """A `Departure` is a test's result, with a `size` of what it found that does not grow with the rows."""
 
     statistic: float = nan
     p: float = nan
     size: float = nan
 
 
+class AuxiliaryFit(NamedTuple):
+    """An `AuxiliaryFit` splits a sum of squares into what `df` columns explain and what they leave."""
+
+    explained: float = 0.0
+    left: float = 0.0
+    df: int = 0
+
+
+def reset_test(fit: AuxiliaryFit, residual_df: int) -> Departure:
+    """Make Ramsey's test from the regression of a model's residuals on the `reset_powers`.
+
+    `residual_df` is the model's own. The size is the share of the residual variance that the powers take up,
+    beyond chance.
+    """
+    if fit.df < 1 or residual_df <= fit.df:
+        return Departure()
+    variance = fit.left / (residual_df - fit.df)
+    f = fit.explained / fit.df / variance if variance > 0 else inf
+    size = max(fit.explained - fit.df * variance, 0) / (fit.explained + fit.left)
+    return Departure(f, float(f_p(f, fit.df, residual_df - fit.df)), size)
+
+
+def reset_powers(fitted: np.ndarray) -> np.ndarray:
+    """Return the square and the cube of some fitted values, as two rows."""
+    squares = fitted * fitted
+    return np.array([squares, squares * fitted])
+
+
+def breusch_pagan_test(fit: AuxiliaryFit, n: int) -> Departure:
+    """Make Koenker's studentised test from the regression of the squared residuals, in units of their mean.
+
+    The size is the coefficient of variation of the fitted variances, beyond chance.
+    """
+    total = fit.explained + fit.left
+    if fit.df < 1 or total < _NEGLIGIBLE**2 * n:
+        return Departure()
+    statistic = n * fit.explained / total
+    p = float(f_p(statistic / fit.df, fit.df, inf))
+    return Departure(statistic, p, sqrt(max(statistic - fit.df, 0) * total) / n)
+
+
 @dataclass(frozen=True, eq=False)
-class Scaled:
-    """A block's shifted design and residuals, each row times the root of its weight."""
+class WeightedRows:
+    """`WeightedRows` are a block's shifted design and residuals, each row times the root of its weight."""
 
     design: Matrix
     residual: np.ndarray
     fitted: np.ndarray
-    """The fitted values are not scaled, since their powers must be taken first."""
+    """The fitted values are not weighted, since their powers must be taken first."""
     roots: np.ndarray | float
 
     @classmethod
-    def of(cls, solution: Solution, matrix: Matrix, weights: np.ndarray | None) -> Scaled:
-        """Scale a block of [X y]."""
+    def of(cls, solution: Solution, matrix: Matrix, weights: np.ndarray | None) -> WeightedRows:
+        """Weight a block of [X y], and take its residuals under a solution."""
         design = matrix.without_response()
         fitted = design.combine(solution.coefficients[None])[0]
         design, residual = design.shifted(solution.inverse.shift), matrix.dense[-1] - fitted
@@ -49,15 +93,15 @@ class Scaled:
         return cls(design.scaled(roots), residual * roots, fitted, roots)
 
 
-def effects(inverse: Covariance, products: np.ndarray) -> np.ndarray:
-    """V Q for the orthonormal columns Q, from the (m, columns) products V X."""
+def _rotated(inverse: Covariance, products: np.ndarray) -> np.ndarray:
+    """Return V Q for some vectors V and the design's orthonormal columns Q, given their products V X."""
     inner = products @ inverse.factor
     return inner if inverse.diagonal is None else np.hstack([inner, products * np.sqrt(inverse.diagonal)])
 
 
 @dataclass(frozen=True, eq=False)
-class Reset:
-    """Ramsey's test with the square and cube of the fitted values, as lmtest::resettest.
+class ResetRegression:
+    """A `ResetRegression` adds the square and cube of the fitted values to a fit, as lmtest::resettest does.
 
     The powers are those of the unweighted fitted values, and enter a weighted fit like any other columns.
     Where the design holds a constant, a `centre` near their mean changes nothing but the rounding error.
@@ -67,72 +111,65 @@ class Reset:
     n: int
     centre: float
 
-    def sums(self, rows: Scaled) -> np.ndarray:
-        """A block's part of the sums that the test needs."""
+    def sums(self, rows: WeightedRows) -> np.ndarray:
+        """Return one block's products of the powers with the design and with themselves."""
         powers = self._powers(rows)
         return np.column_stack([rows.design.sums(powers), np.einsum("ij,ij->i", powers, powers)])
 
-    def test(self, sums: np.ndarray, scan: Scan) -> Departure:
-        """The size is the share of the residual variance that the powers take up, beyond chance."""
+    def fit(self, sums: np.ndarray, scan: Scan) -> AuxiliaryFit:
+        """Finish the regression from all the blocks' `sums`, with one more pass over the rows."""
         solution = self.solution
         if solution.tss - solution.sse <= _NEGLIGIBLE**2 * solution.tss:
-            return Departure()
+            return AuxiliaryFit()
         slopes = np.array([solution.inverse.solve(products) for products in sums[:, :-1]])
 
         # Little of the powers may lie outside the design, so that part is taken from the rows.
         def task(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
-            rows = Scaled.of(solution, matrix, weights)
+            rows = WeightedRows.of(solution, matrix, weights)
             outside = self._powers(rows) - rows.design.combine(slopes)
             return triangular.reduce_rows(np.vstack([outside, rows.residual]))
 
         upper = triangular.merge(scan(task))
         _, taken = triangular.from_factor(upper, np.sqrt(sums[:, -1]) * _NEGLIGIBLE)
-        df, residual_df = len(taken), self.n - solution.rank - len(taken)
-        if not df or residual_df < 1:
-            return Departure()
-        gain = float(taken @ taken)
-        rest = float(upper[:, -1] @ upper[:, -1]) - gain if df < 2 else float(upper[-1, -1]) ** 2
-        f = gain / df / (rest / residual_df) if rest > 0 else inf
-        return Departure(
-            f, float(f_p(f, df, residual_df)), max((gain - df * rest / residual_df) / solution.sse, 0)
+        explained = float(taken @ taken)
+        left = (
+            float(upper[-1, -1]) ** 2 if len(taken) == 2 else float(upper[:, -1] @ upper[:, -1]) - explained
         )
+        return AuxiliaryFit(explained, left, len(taken))
 
-    def _powers(self, rows: Scaled) -> np.ndarray:
+    def _powers(self, rows: WeightedRows) -> np.ndarray:
         fitted = (rows.fitted - self.centre) / sqrt(self.solution.tss / self.n or 1.0)
-        squares = fitted * fitted
-        return np.array([squares, squares * fitted]) * rows.roots
+        return reset_powers(fitted) * rows.roots
 
 
 @dataclass(frozen=True, eq=False)
-class BreuschPagan:
-    """Koenker's studentised test of the squared residuals on the design, as lmtest::bptest."""
+class VarianceRegression:
+    """A `VarianceRegression` regresses the squared residuals on the design, as lmtest::bptest does."""
 
     solution: Solution
     n: int
 
-    def sums(self, rows: Scaled) -> np.ndarray:
-        """A block's part of the sums that the test needs."""
+    def sums(self, rows: WeightedRows) -> np.ndarray:
+        """Return one block's products of the squared residuals, and of a constant, with the design."""
         excess = rows.residual**2 / (self.solution.sse / self.n) - 1
         vectors = np.array([excess, np.ones(len(excess))])
         return np.column_stack([rows.design.sums(vectors), vectors @ excess])
 
-    def test(self, sums: np.ndarray) -> Departure:
-        """The size is the coefficient of variation of the fitted variances, beyond chance."""
-        excess, ones = effects(self.solution.inverse, sums[:, :-1])
+    def fit(self, sums: np.ndarray) -> AuxiliaryFit:
+        """Finish the regression from all the blocks' `sums`."""
+        excess, ones = _rotated(self.solution.inverse, sums[:, :-1])
         explained, total, df = float(excess @ excess), float(sums[0, -1]), self.solution.rank - 1
         if not df and (outside := self.n - ones @ ones) > _NEGLIGIBLE * self.n:
             # R refuses a lone column, though with a constant beside it there is a trend to test.
             explained, df = explained + float((excess @ ones) ** 2 / outside), 1
-        if df < 1 or total < _NEGLIGIBLE**2 * self.n:
-            return Departure()
-        statistic = self.n * explained / total
-        return Departure(
-            statistic, float(special("chdtrc")(df, statistic)), sqrt(max(statistic - df, 0) * total) / self.n
-        )
+        return AuxiliaryFit(explained, total - explained, df)
 
 
-def bends(solution: Solution, n: int, scan: Scan, columns: np.ndarray) -> np.ndarray:
-    """About the t value that each dense column's square would have, or 0 if that is nothing new."""
+def curvature_t(solution: Solution, n: int, scan: Scan, columns: np.ndarray) -> np.ndarray:
+    """Return about the t value that the square of each of some dense columns would have if it were added.
+
+    A square that adds nothing to its own column, as that of a dummy, gets 0.
+    """
     shift = solution.inverse.shift[columns, None]
 
     def task(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
