@@ -1,7 +1,7 @@
-"""Conversions between NumPy and Arrow that do not import pandas, and the text operations used on cells.
+"""This module converts between NumPy and Arrow without importing pandas, and has the text operations for cells.
 
 `Array.to_numpy`, `pyarrow.array` and `pyarrow.scalar` all import pandas, which would double a small script's
-time. So arrays are built from their buffers here.
+time. So arrays come to NumPy through DLPack, and go to Arrow through `Array.from_buffers`.
 """
 
 from __future__ import annotations
@@ -25,41 +25,32 @@ def whole(array: Any) -> pa.Array:
     return array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks)
 
 
-def _bits(buffer: pa.Buffer, array: pa.Array) -> np.ndarray:
-    skipped, first = divmod(array.offset, 8)
-    packed = np.frombuffer(buffer, np.uint8, offset=skipped)
-    return np.unpackbits(packed, count=first + len(array), bitorder="little")[first:].view(bool)
-
-
 def to_numpy(array: pa.Array, missing: Any = np.nan) -> np.ndarray:
-    """Convert numbers or booleans to NumPy, with `missing` for nulls. It is a view where it can be."""
-    boolean = pa.types.is_boolean(array.type)
-    letter = (
-        "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
-    )
-    dtype = np.dtype(bool if boolean else f"{letter}{array.type.byte_width}")
-    if not len(array):
-        return np.empty(0, dtype)
-    valid, data = array.buffers()[:2]
-    values = (
-        _bits(data, array)
-        if boolean
-        else np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
-    )
-    return np.where(_bits(valid, array), values, missing) if array.null_count else values
+    """Convert numbers or booleans to NumPy, with `missing` for nulls. It may be a view that cannot be written."""
+    if pa.types.is_boolean(array.type) and not array.null_count:
+        return np.from_dlpack(array.cast(pa.uint8())).astype(bool)
+    if not array.null_count:
+        return np.from_dlpack(array)
+    present = to_numpy(array.drop_null())
+    values = np.full(len(array), missing, np.result_type(present, missing))
+    values[valid(array)] = present
+    return values
 
 
 def from_numpy(values: np.ndarray, missing: np.ndarray | None = None, as_type: Any = None) -> pa.Array:
     """Convert numbers or booleans to Arrow, with nulls where `missing` is true."""
-    valid = (
-        None
-        if missing is None or not missing.any()
-        else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    )
-    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
-    return pa.Array.from_buffers(
-        as_type or pa.from_numpy_dtype(values.dtype), len(values), [valid, pa.py_buffer(data)]
-    )
+    present = _bitmap(~missing) if missing is not None and missing.any() else None
+    data = _bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(as_type or pa.from_numpy_dtype(values.dtype), len(values), [present, data])
+
+
+def _bitmap(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def from_codes(codes: np.ndarray, words: pa.Array) -> pa.Array:
+    """Make a dictionary array from positions among some words, with -1 for a null."""
+    return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), words, safe=False)
 
 
 def from_dates(dates: np.ndarray) -> pa.Array:
@@ -84,28 +75,25 @@ def spread(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the offsets of a string array, from 0, and all its bytes end to end."""
-    _, offsets, data = text.buffers()
+    """Return a string array's `offsets` and `data`, such that cell i is `data[offsets[i] : offsets[i + 1]]`."""
+    _, offset_buffer, data = text.buffers()
     if not len(text) or data is None:
         return np.zeros(len(text) + 1, np.int32), np.empty(0, np.uint8)
-    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    first = int(ends[0])
-    return ends - first if first else ends, np.frombuffer(data, np.uint8, int(ends[-1]) - first, first)
+    offsets = np.frombuffer(offset_buffer, np.int32, len(text) + 1, 4 * text.offset)
+    first, last = int(offsets[0]), int(offsets[-1])
+    return offsets - first if first else offsets, np.frombuffer(data, np.uint8, last - first, first)
 
 
-def from_text_bytes(ends: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
+def from_text_bytes(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
     """Make a string array from offsets and bytes, as `text_bytes` gives them."""
-    return pa.Array.from_buffers(pa.string(), len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(data)])
-
-
-def from_byte_strings(cells: Sequence[bytes]) -> pa.Array:
-    """Make a string array from encoded strings."""
-    return from_text_bytes(np.cumsum([0, *map(len, cells)], dtype=np.int32), b"".join(cells))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def strings(words: Sequence[str]) -> pa.Array:
     """Make a string array from Python strings."""
-    return from_byte_strings([word.encode("utf-8", "replace") for word in words])
+    cells = [word.encode("utf-8", "replace") for word in words]
+    return from_text_bytes(np.cumsum([0, *map(len, cells)], dtype=np.int32), b"".join(cells))
 
 
 def encoded(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -116,10 +104,7 @@ def encoded(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 def trimmed(text: pa.Array, characters: str) -> pa.Array:
     """Strip these characters from both ends of each cell."""
-    data = text_bytes(text)[1]
-    if len(data) and data.max() >= 0x80:
-        return pc.utf8_trim(text, characters)
-    return pc.ascii_trim(text, characters.encode("ascii", "ignore"))
+    return pc.utf8_trim(text, characters)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -147,7 +132,7 @@ def take(array: pa.Array, rows: np.ndarray | None) -> pa.Array:
 
 
 def sort_order(keys: Sequence[pa.Array], falling: Sequence[bool]) -> np.ndarray:
-    """The positions that sort rows by the first key and then by the next. It is stable, with nulls last."""
+    """Return the positions that sort rows by each key in turn. The sort is stable, with nulls last."""
     ways = [(str(at), "descending" if falls else "ascending") for at, falls in enumerate(falling)]
     rows = pa.RecordBatch.from_arrays(list(keys), [name for name, _ in ways])
     return to_numpy(pc.sort_indices(rows, ways)).astype(np.intp)

@@ -11,8 +11,8 @@ from mlrlang.data import remarks
 from mlrlang.data.blocks import BlockTable
 from mlrlang.data.cells import conventions
 from mlrlang.data.cells.conventions import Convention
-from mlrlang.data.cells.inference import infer_column
-from mlrlang.data.cells.profile import CellProfile, InferredColumn
+from mlrlang.data.cells.decide import decide_column
+from mlrlang.data.cells.profile import ColumnProfile, Decision
 from mlrlang.data.cells.raw import CellOptions
 from mlrlang.data.column import ROW_LABEL, Field
 from mlrlang.data.first_pass import FirstPass, all_strings
@@ -67,24 +67,24 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
     order = Convention(options.dates)
     if not options.dates:
         european = cell_options.decimal_mark == "," or sources[0].separator == ";"
-        order = conventions.date_order(first_pass.statistics, like.dates, european)
+        order = conventions.date_order(first_pass.counts, like.dates, european)
     profiles = {}
-    for name, statistics in first_pass.statistics.items():
-        if statistics.filled or any(source.names[where[name]] for source, where in files):
-            own = None if options.dates or order.value == "ymd" else conventions.own_order(statistics)
-            profiles[name] = CellProfile(
+    for name, counts in first_pass.counts.items():
+        if counts.filled or any(source.names[where[name]] for source, where in files):
+            own = None if options.dates or order.value == "ymd" else conventions.own_order(counts)
+            profiles[name] = ColumnProfile(
                 name,
-                statistics,
+                counts,
                 cell_options,
                 own or order.value or "dmy",
                 known.get(name),
                 merge_spellings=options.spellings != "keep",
                 mark_is_given=options.decimal is not None,
             )
-    inferred = _infer_columns(first_pass, profiles)
-    fields = {name: _field(name, column.field, files, faults) for name, column in inferred.items()}
-    parsers = {name: column.parser for name, column in inferred.items()}
-    types = {name: column.known for name, column in inferred.items()}
+    decisions = _decide_columns(first_pass, profiles)
+    fields = {name: _field(name, column.field, files, faults) for name, column in decisions.items()}
+    parsers = {name: column.parser for name, column in decisions.items()}
+    types = {name: column.known for name, column in decisions.items()}
     if first_pass.holds:
         columns = held_columns(first_pass, parsers)
         for name, labels in value_labels.items():
@@ -104,9 +104,9 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
     notes = [*dict.fromkeys(note for source in sources for note in source.notes)][:_MOST_REMARKS]
     notes += remarks.row_notes(first_pass.irregular)
     notes += remarks.missing_notes(
-        {name: profiles[name].statistics for name in fields}, fields, options.missing
+        {name: profiles[name].counts for name in fields}, fields, options.missing
     )
-    notes += filter(None, [mark.note, order.note, *(column.note for column in inferred.values())])
+    notes += filter(None, [mark.note, order.note, *(column.note for column in decisions.values())])
     found = [*dict.fromkeys(phrase for source in sources for phrase in source.found)][:_MOST_REMARKS]
     if mark.value == ",":
         found.append("decimal commas")
@@ -141,9 +141,9 @@ def _read_with_right_mark(
     tried = options.decimal or sources[0].likely_mark or usual
     cell_options = CellOptions(tried, options.missing, any(s.separator for s in sources), options.legacy)
     first_pass = read_with(cell_options)
-    if options.decimal or not conventions.depends_on_mark(first_pass.statistics):
+    if options.decimal or not conventions.depends_on_mark(first_pass.counts):
         return first_pass, cell_options, Convention(options.decimal)
-    shown = conventions.shown_mark(first_pass.statistics, tried)
+    shown = conventions.shown_mark(first_pass.counts, tried)
     if (shown or usual) != tried:
         del first_pass
         cell_options = replace(cell_options, decimal_mark=shown or usual)
@@ -152,31 +152,31 @@ def _read_with_right_mark(
         return (
             first_pass,
             cell_options,
-            Convention(shown, conventions.comma_lists_note(first_pass.statistics)),
+            Convention(shown, conventions.comma_lists_note(first_pass.counts)),
         )
     if shown or like.decimal:
         return first_pass, cell_options, Convention(cell_options.decimal_mark)
-    note = conventions.assumed_mark_note(first_pass.statistics, usual, point_is_usual=separator != ";")
+    note = conventions.assumed_mark_note(first_pass.counts, usual, point_is_usual=separator != ";")
     return first_pass, cell_options, Convention(usual if note or usual == "." else None, note)
 
 
-def _infer_columns(first_pass: FirstPass, profiles: Mapping[str, CellProfile]) -> dict[str, InferredColumn]:
-    def lacks_strings(profile: CellProfile) -> bool:
-        statistics = profile.statistics
+def _decide_columns(first_pass: FirstPass, profiles: Mapping[str, ColumnProfile]) -> dict[str, Decision]:
+    def lacks_strings(profile: ColumnProfile) -> bool:
+        counts = profile.counts
         parsed_rightly = profile.kind == "number" or (
-            statistics.typed_as == {profile.kind} and not statistics.numbers
+            counts.typed_as == {profile.kind} and not counts.numbers
         )
         needed = profile.needs_strings or (first_pass.holds and not parsed_rightly)
         return needed and bool(first_pass.parsed[profile.name])
 
     if names := [name for name, profile in profiles.items() if lacks_strings(profile)]:
         first_pass.read_as_text(names)
-    inferred = {}
+    decisions = {}
     for name, profile in profiles.items():
         distinct = first_pass.distinct[name]
         later = partial(all_strings, first_pass.pieces, first_pass.engine, name)
-        inferred[name] = infer_column(profile, distinct, distinct.strings if first_pass.holds else later)
-    return inferred
+        decisions[name] = decide_column(profile, distinct, distinct.strings if first_pass.holds else later)
+    return decisions
 
 
 def _field(

@@ -1,4 +1,4 @@
-"""The first pass: statistics on every column, the rows of every piece, and, if they fit, the values."""
+"""The first pass: counts on every column, the rows of every piece, and, if they fit, the values."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from mlrlang.data.cells.levels import DistinctStrings
 from mlrlang.data.cells.raw import CellOptions, EncodedCells, dictionary_encoded
-from mlrlang.data.cells.statistics import CellStatistics, examine
+from mlrlang.data.cells.counts import CellCounts
+from mlrlang.data.cells.examine import examine
 from mlrlang.data.column import Column, Kind
 from mlrlang.data.passes import Engine
 from mlrlang.data.remarks import refuse_bad_rows
@@ -60,12 +61,12 @@ class _Strings(NamedTuple):
     """A block's distinct strings and their counts, with its encoded cells if the table is to be held."""
 
     strings: pa.Array
-    counts: np.ndarray
+    uses: np.ndarray
     cells: EncodedCells | None
 
     @classmethod
     def of(cls, cells: EncodedCells, holds: bool) -> _Strings:
-        return cls(cells.dictionary, cells.counts(), cells if holds else None)
+        return cls(cells.dictionary, cells.uses(), cells if holds else None)
 
 
 class FirstPass:
@@ -86,7 +87,7 @@ class FirstPass:
             for piece in source.pieces
         ]
         self.n_rows, self.string_bytes = 0, string_bytes
-        self.statistics = {name: CellStatistics() for name in self.names}
+        self.counts = {name: CellCounts() for name in self.names}
         self.distinct = {name: DistinctStrings(string_bytes) for name in self.names}
         self.irregular = {source: IrregularLines() for source in sources}
         self.encoded: dict[str, dict[int, EncodedCells]] = {name: {} for name in self.names}
@@ -118,8 +119,8 @@ class FirstPass:
             piece.parts.append(rows)
             if spill and packed:
                 piece.spilled = spill.keep(packed)
-            for place, (name, (statistics, kept)) in enumerate(zip(self.names, columns, strict=True)):
-                self.statistics[name].add(statistics)
+            for place, (name, (counts, kept)) in enumerate(zip(self.names, columns, strict=True)):
+                self.counts[name].add(counts)
                 if isinstance(kept, _Strings):
                     self._add_strings(name, rows, kept)
                     continue
@@ -141,7 +142,7 @@ class FirstPass:
                 self._add_strings(name, rows, found)
 
     def _add_strings(self, name: str, rows: range, found: _Strings) -> None:
-        self.distinct[name].add(found.strings, found.counts)
+        self.distinct[name].add(found.strings, found.uses)
         if found.cells and rows:
             self.encoded[name][rows.start] = found.cells
 
@@ -161,7 +162,7 @@ class FirstPass:
 
 def _examine_batch(
     batch: Batch, options: CellOptions, keep_text: Sequence[bool], holds: bool, spill: Spill | None
-) -> tuple[Batch, list[tuple[CellStatistics, Column | _Strings | None]], pa.Buffer | None]:
+) -> tuple[Batch, list[tuple[CellCounts, Column | _Strings | None]], pa.Buffer | None]:
     examined = [examine(raw, options, text) for raw, text in zip(batch.columns, keep_text, strict=True)]
 
     def kept(cells: Column | EncodedCells) -> Column | _Strings | None:
@@ -171,7 +172,7 @@ def _examine_batch(
 
     return (
         Batch((), batch.n_rows, batch.n_lines, batch.irregular),
-        [(statistics, kept(cells)) for statistics, cells in examined],
+        [(counts, kept(cells)) for counts, cells in examined],
         spill.packed([cells for _, cells in examined]) if spill else None,
     )
 
@@ -194,7 +195,7 @@ def distinct_strings(
     tasks = [piece.read_task({name: "factor"}) for piece in pieces]
     parts: Iterator[Any] = engine.run(f"Reading the levels of {name}", partial(_strings, holds=False), tasks)
     for _, (_, (found,)) in parts:
-        distinct.add(found.strings, found.counts)
+        distinct.add(found.strings, found.uses)
         if distinct.overflowed:
             break
     return distinct

@@ -4,19 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from mlrlang.data.cells.statistics import CellStatistics
+from mlrlang.data.cells.counts import CellCounts
 from mlrlang.data.column import Field
 from mlrlang.data.source import Irregularity, IrregularLine, IrregularLines, TableSource
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
-from mlrlang.wording import counted, either, listed
-
-_SHOWN = 60
-
-
-def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 3]}..."
+from mlrlang.wording import counted, either, listed, excerpt
 
 
 def _file(source: TableSource) -> str:
@@ -33,7 +26,7 @@ def refuse_bad_rows(source: TableSource, irregular: IrregularLines, skip: bool) 
         return
     number, text, reason = lines[0]
     raise MlrError(
-        "bad-row", f"{source.line_noun} {number} of {_file(source)} {reason}: {_short(text)}", hint
+        "bad-row", f"{source.line_noun} {number} of {_file(source)} {reason}: {excerpt(text)}", hint
     )
 
 
@@ -60,12 +53,12 @@ def row_notes(found: Mapping[TableSource, IrregularLines]) -> Iterator[Note]:
     if first:
         hint = "if the table starts elsewhere, give the number of lines above it as skip="
         message = (
-            f'Skipped {lines}: text, not data ({"such as " if count > 1 else ""}"{_short(first.text)}").'
+            f'Skipped {lines}: text, not data ({"such as " if count > 1 else ""}"{excerpt(first.text)}").'
         )
         yield Note("skipped-lines", message, hint if first.number <= next(iter(found)).lines_before else None)
     count, lines, first = where("total")
     if first:
-        yield Note("skipped-lines", f'Skipped {lines}, a total of the rows above ("{_short(first.text)}").')
+        yield Note("skipped-lines", f'Skipped {lines}, a total of the rows above ("{excerpt(first.text)}").')
     count, lines, first = where("short")
     if first:
         message = f"The last cells of {lines} are not there, and count as missing."
@@ -85,11 +78,11 @@ def row_phrases(found: Mapping[TableSource, IrregularLines]) -> Iterator[str]:
 
 
 def missing_notes(
-    statistics: Mapping[str, CellStatistics], fields: Mapping[str, Field], given: Sequence[str] | None
+    counts: Mapping[str, CellCounts], fields: Mapping[str, Field], given: Sequence[str] | None
 ) -> Iterator[Note]:
     """Tell of unusual markers that were read as missing, and of numbers that perhaps should have been."""
     markers = {
-        name: {text: n for text, n in statistics[name].markers.items() if text not in ("", "NA")}
+        name: {text: n for text, n in counts[name].markers.items() if text not in ("", "NA")}
         for name, field in fields.items()
         if field.kind != "factor"
     }
@@ -99,7 +92,7 @@ def missing_notes(
         cells = counted(sum(sum(found.values()) for found in markers.values()), "cell")
         yield Note("missing-codes", f"Read {listed(unusual, 4)} as missing: {cells} in {listed(markers, 4)}.")
     numeric = (name for name, field in fields.items() if field.kind == "number" and not field.identifier)
-    if suspects := {name: found for name in numeric if (found := statistics[name].extremes.suspects())}:
+    if suspects := {name: found for name in numeric if (found := counts[name].extremes.suspects())}:
         codes = [f"{code:.15g}" for code in sorted({code for found in suspects.values() for code in found})]
         cells = counted(sum(sum(found.values()) for found in suspects.values()), "cell")
         message = (

@@ -243,7 +243,7 @@ def test_a_damaged_reading(tmp_path, like):
 def test_iso_dates_the_quick_way_are_those_of_the_general_way(tmp_path, monkeypatch, stray):
     text = f"d,x\n1969-12-31 23:59:59,1\n2020-02-29,2\n{stray},3\n1600-03-01T01:02:03,4\n"
     quick = Read(tmp_path, text)
-    monkeypatch.setattr("mlrlang.data.cells.statistics.iso_dates", lambda _: None)
+    monkeypatch.setattr("mlrlang.data.cells.examine.iso_dates", lambda _: None)
     general = Read(tmp_path, text)
     assert (quick.columns, quick.notes) == (general.columns, general.notes)
     assert quick.columns["d"][1] == "2020-02-29"

@@ -1,4 +1,4 @@
-"""Parsing dates and times from text, as days since 1970."""
+"""This module reads dates and times from text, as days since 1970."""
 
 from __future__ import annotations
 
@@ -18,9 +18,14 @@ from mlrlang.data.cells.patterns import CellPatterns
 LAST_YEAR = 2049
 """No year of two digits is read as later than this."""
 SERIAL_1970 = 25_569
-"""The number that a spreadsheet stores for 1 January 1970."""
+"""A spreadsheet stores this number for 1 January 1970."""
 POSIX_FIRST_YEAR = 1969
 """POSIX and R read a year of two digits as one of the hundred that start here."""
+
+
+def days_since_1970(times: np.ndarray | np.datetime64) -> np.ndarray:
+    """Convert NumPy's dates or times to days, with NaN for NaT."""
+    return np.asarray((times - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
 
 
 def iso_dates(text: pa.Array) -> np.ndarray | None:
@@ -28,10 +33,10 @@ def iso_dates(text: pa.Array) -> np.ndarray | None:
 
     This is several times quicker than `DateParts` for times, since nearly all of them differ.
     """
-    ends, data = arrow.text_bytes(text)
+    offsets, data = arrow.text_bytes(text)
     if text.null_count or not re.match(rb"\d{4}-\d\d-\d\d", data[:10].tobytes()):
         return None
-    widths = np.diff(ends)
+    widths = np.diff(offsets)
     if not ((widths == 10) | (widths == 19) | (widths == 0)).all():
         return None
     try:
@@ -50,16 +55,18 @@ def parse_durations(text: pa.Array) -> np.ndarray:
 
 
 class DateParts:
-    """The numbers in cells that look like dates, before an order of day, month and year is chosen."""
+    """`DateParts` are the numbers in cells that look like dates, before their order is chosen."""
 
     def __init__(self, text: pa.Array) -> None:
         self._patterns, self._n_cells = CellPatterns(text), len(text)
-        found: list[notation.DateFormat | None] = self._patterns.map(notation.date_format)
+        self._offsets, self._data = arrow.text_bytes(text)
+        found = list(map(notation.date_format, self._patterns.distinct))
         self._formats = [format or notation.DateFormat({}) for format in found]
         self._parts: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self.any = any(found)
-        """Whether any cell looks like a date."""
+        """Some cell looks like a date."""
         self.order_matters = any("a" in format.spans for format in self._formats)
+        """Some cell is like 01/02/2024, rather than 2024-02-01 or 1 Feb 2024."""
 
     def days(self, order: str, first_year: int = LAST_YEAR - 99, utc: bool = False) -> np.ndarray:
         """Return each cell's date, or NaN. A year of two digits is one of the hundred from `first_year` on.
@@ -68,6 +75,7 @@ class DateParts:
         """
         if not self.any:
             return np.full(self._n_cells, np.nan)
+        # A cell has each part in only one form, and the other forms are 0. So they can be added.
         a, b, c = map(self._value, "abc")
         day, month = (b, a) if order == "mdy" else (a, b)
         day = self._value("day") + np.where(self._year_is_first(order), c, day)
@@ -83,9 +91,11 @@ class DateParts:
         return np.where(width == 4, -1, year)
 
     def _year_is_first(self, order: str) -> np.ndarray:
+        """Tell which cells, such as 24/01/31, start with a year of two digits under this order."""
         return (self._part("c")[1] > 0) & (order == "ymd")
 
     def _seconds(self, utc: bool) -> np.ndarray:
+        """Return each cell's time of day in seconds, or NaN if there is no such time."""
         hour, minute, second = map(self._value, ("hour", "minute", "second"))
         valid = (hour <= 24) & (minute < 60) & (second <= 60)
         meridiem = self._patterns.by_cell([format.meridiem for format in self._formats])
@@ -105,15 +115,16 @@ class DateParts:
             patterns = self._patterns
             starts, stops = np.array([format.spans.get(part, (0, 0)) for format in self._formats]).T
             value, width = np.zeros(self._n_cells, np.int64), patterns.by_cell(stops - starts)
-            first = patterns.ends[:-1] + patterns.by_cell(starts)
+            first = self._offsets[:-1] + patterns.by_cell(starts)
             for place in range(int((stops - starts).max())):
-                digit = patterns.data.take(first + place, mode="clip") - ord("0")
+                digit = self._data.take(first + place, mode="clip") - ord("0")
                 value = np.where(place < width, value * 10 + digit, value)
             self._parts[part] = value, width
         return self._parts[part]
 
 
 def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Return the days since 1970 of these dates, or NaN for one that the calendar lacks."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     starts = months, months + np.timedelta64(1, "M")
     first, following = (start.astype("datetime64[D]").astype(np.int64) for start in starts)

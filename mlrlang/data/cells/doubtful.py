@@ -1,43 +1,54 @@
-"""Columns of numbers whose text shows that they are codes or were written in two ways."""
+"""This module looks again at numbers whose text shows that they are codes, or were written in two ways."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
+from decimal import Decimal
+from math import isfinite
 
 import numpy as np
 import pyarrow as pa
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.conventions import MARK_NAMES, other_mark
-from mlrlang.data.cells.notation import PERCENT
-from mlrlang.data.cells.numbers import DECIMAL_CODE, parse_numbers
-from mlrlang.data.cells.profile import EXACT_DIGITS, CellProfile, InferredColumn
+from mlrlang.data.cells.conventions import MARK_NAMES
+from mlrlang.data.cells.mixed import as_mixed, mixed_error
+from mlrlang.data.cells.notation import PERCENT, other_mark
+from mlrlang.data.cells.numbers import parse_numbers
+from mlrlang.data.cells.traits import DECIMAL_CODE
+from mlrlang.data.cells.profile import EXACT_DIGITS, ColumnProfile, Decision
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
 from mlrlang.wording import quote_name
 
-_SAMPLE = 200
+_SAMPLE_CODES = 200
+"""So many long codes are tested for digits that a double would lose."""
 _FEW_CODES = 20
+"""Among more numbers than this, 9.5 beside 9.50 is only uneven typing. But a long list of codes reaches x.10."""
 
 
-def codes_note(profile: CellProfile, strings: pa.Array) -> Note | None:
+def codes_note(profile: ColumnProfile, strings: pa.Array) -> Note | None:
     """Say why a column of digits has to stay text, if it has to."""
     if profile.known or not _are_whole_codes(profile, strings):
         return None
     hint = f"for numbers, use as.numeric({quote_name(profile.name)})"
     if twins := _equal_as_numbers(strings):
         return Note("codes", f"{profile.name} stays text, since {twins} would be one number.", hint)
-    if len(profile.statistics.traits.widths) == 1:
-        for code in strings[:_SAMPLE].to_pylist():
-            number = float(code)
-            if len(code) < 300 and int(number) != int(code) and number != float(f"{number:.{EXACT_DIGITS}g}"):
+    if len(profile.counts.traits.widths) == 1:
+        for code in strings[:_SAMPLE_CODES].to_pylist():
+            if _would_lose_digits(code):
                 message = f'{profile.name} stays text, since a number would lose digits of "{code}".'
                 return Note("codes", message, hint)
     return None
 
 
-def revised(profile: CellProfile, column: InferredColumn, strings: pa.Array) -> InferredColumn:
+def _would_lose_digits(code: str) -> bool:
+    """Say whether a double cannot hold a whole number, other than a round one such as 1 and 25 zeros."""
+    number = float(code)
+    return isfinite(number) and int(number) != Decimal(code) and number != float(f"{number:.{EXACT_DIGITS}g}")
+
+
+def revised(profile: ColumnProfile, column: Decision, strings: pa.Array) -> Decision:
     """Revise the decision that a column is numbers, given its distinct strings."""
     mark = profile.options.decimal_mark
     if profile.may_mix_scales and (mixed := _mixed_scales(profile, column, strings, mark)):
@@ -48,20 +59,16 @@ def revised(profile: CellProfile, column: InferredColumn, strings: pa.Array) -> 
     if _are_whole_codes(profile, strings) or (profile.known and profile.known.as_written):
         return replace(column, parser=as_written)
     if profile.may_be_decimal_codes and arrow.matches(strings, DECIMAL_CODE).all():
-        # Among many numbers, 9.5 beside 9.50 is only uneven typing, but a long list of codes reaches x.10.
         fraction = r"\." if len(strings) <= _FEW_CODES else r"\.10?$"
-        twins, name = (
-            _equal_as_numbers(arrow.take(strings, arrow.matches(strings, fraction))),
-            quote_name(profile.name),
-        )
-        if twins:
+        if twins := _equal_as_numbers(arrow.take(strings, arrow.matches(strings, fraction))):
+            name = quote_name(profile.name)
             message = f"In {profile.name}, {twins} are one number, but factor({name}) keeps them apart."
             note = Note("codes", message, f"if they are the same: let {name} = as.numeric({name})")
-            return InferredColumn(as_written, column.field, replace(column.known, as_written=True), note)
+            return Decision(as_written, column.field, replace(column.known, as_written=True), note)
     return column
 
 
-def _are_whole_codes(profile: CellProfile, strings: pa.Array) -> bool:
+def _are_whole_codes(profile: ColumnProfile, strings: pa.Array) -> bool:
     return profile.may_be_whole_codes and bool(arrow.matches(strings, r"^-?\d+$").all())
 
 
@@ -75,26 +82,30 @@ def _equal_as_numbers(strings: pa.Array) -> str | None:
 
 
 def _mixed_scales(
-    profile: CellProfile, column: InferredColumn, strings: pa.Array, mark: str
-) -> InferredColumn | None:
+    profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str
+) -> Decision | None:
     """Make a column mixed if it has both "30%" and shares such as 0.1, which would be read as 30 and 0.1."""
     percent, sizes = arrow.matches(strings, PERCENT), np.abs(parse_numbers(strings, mark))
     bare = sizes[~percent]
-    if not profile.statistics.traits.stored and not 0 < bare.max(initial=0) <= 1:
+    if not profile.counts.traits.stored and not 0 < bare.max(initial=0) <= 1:
         return None
     example, other = (arrow.take(strings, chosen)[0].as_py() for chosen in (percent, ~percent))
     problem = f'has "{example}" beside numbers such as {other}, which may be shares or percentages'
     # A tenth lies midway between the two scales.
     are_shares = bare.max(initial=0) <= max(1, np.nanmax(sizes[percent]) / 10)
-    parser = replace(column.parser, kind="mixed", shares=bool(are_shares))
+    parser = replace(column.parser, shares=bool(are_shares))
     value = parser.values_of(arrow.strings([example]))[0]
-    return profile.as_mixed(parser, profile.mixed_error(problem, f'reads "{example}" as {value:g}'))
+    return as_mixed(profile, parser, mixed_error(profile.name, problem, f'reads "{example}" as {value:g}'))
 
 
 def _mixed_marks(
-    profile: CellProfile, column: InferredColumn, strings: pa.Array, mark: str
-) -> InferredColumn:
-    """Among 1,5 and 3,4, the cell 2.125 is more likely a slip than a number a thousand times their size."""
+    profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str
+) -> Decision:
+    """Make a column mixed if a cell such as 2.125 stands among 1,5 and 3,4.
+
+    It is more likely a slip than a number a thousand times their size. If it would be within ten times the
+    others, it is taken for one, with a note.
+    """
     pattern = rf"\d{re.escape(other_mark(mark))}\d"
     grouped, sizes = arrow.matches(strings, pattern), np.abs(parse_numbers(strings, mark))
     if not grouped.any():
@@ -105,6 +116,6 @@ def _mixed_marks(
         message = f'In {profile.name}, the {sign} of "{example}" was read as a thousands separator.'
         return replace(column, note=Note("assumed", message, "if it is a decimal mark, correct the file"))
     problem = f'has decimal {MARK_NAMES[mark]}s, but the {sign} of "{example}" may be a decimal mark too'
-    fault = profile.mixed_error(problem)
-    parser = replace(column.parser, kind="mixed", doubtful=pattern)
-    return profile.as_mixed(parser, MlrError(fault.code, fault.message, f"{confirm}; else {fault.hint}"))
+    fault = mixed_error(profile.name, problem)
+    parser = replace(column.parser, doubtful=pattern)
+    return as_mixed(profile, parser, MlrError(fault.code, fault.message, f"{confirm}; else {fault.hint}"))

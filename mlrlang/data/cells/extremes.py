@@ -1,10 +1,10 @@
-"""Finding numbers such as -200 or 9999 that stand for missing values, by how far they lie from the rest."""
+"""This module finds numbers such as -200 or 9999 that may stand for missing values, far from the rest."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,41 +20,40 @@ _USUAL_CODES = frozenset(
 )
 
 
-@dataclass(slots=True)
-class Extremes:
-    """The usual codes at either end of a column's numbers, and the range of the other numbers."""
+class Extremes(NamedTuple):
+    """`Extremes` are the usual codes at either end of a column's numbers, and the range of the others."""
 
-    codes: Counter[float] = field(default_factory=Counter)
+    codes: tuple[tuple[float, int], ...] = ()
+    """These are the codes with their counts."""
     low: float = inf
     high: float = -inf
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> Extremes:
-        """Look at one block, in which each value occurs `weights` times."""
-        codes = Counter[float]()
+        """Find the extremes of one block, in which each value occurs `weights` times."""
+        codes: list[tuple[float, int]] = []
         while True:
-            low, high = (
-                float(np.fmin.reduce(values, initial=inf)),
-                float(np.fmax.reduce(values, initial=-inf)),
-            )
+            low = float(np.fmin.reduce(values, initial=inf))
+            high = float(np.fmax.reduce(values, initial=-inf))
             if low not in _USUAL_CODES and high not in _USUAL_CODES:
-                return cls(codes, low, high)
+                return cls(tuple(codes), low, high)
             code = low if low in _USUAL_CODES else high
             here = values == code
-            codes[code] = int(np.count_nonzero(here) if weights is None else weights[here].sum())
+            codes.append((code, int(np.count_nonzero(here) if weights is None else weights[here].sum())))
             values = np.where(here, np.nan, values)
 
-    def add(self, other: Extremes) -> None:
-        """Include the codes and the range of another block."""
+    def plus(self, other: Extremes) -> Extremes:
+        """Return the extremes of the numbers of both."""
+        codes = self.codes
         if other.codes:
-            self.codes.update(other.codes)
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+            codes = tuple((Counter(dict(codes)) + Counter(dict(other.codes))).items())
+        return Extremes(codes, min(self.low, other.low), max(self.high, other.high))
 
     def suspects(self) -> dict[float, int]:
         """Return the codes that are repeated far from all the other numbers, with their counts."""
         return {
             code: count
-            for code, count in sorted(self.codes.items())
+            for code, count in sorted(self.codes)
             if count > 1 and self.low < self.high and lies_far_outside(code, self.low, self.high)
         }
 

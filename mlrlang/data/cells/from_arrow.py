@@ -1,4 +1,4 @@
-"""Cells from Arrow's arrays, with what pandas recorded about them in the schema."""
+"""This module makes cells from Arrow's arrays, heeding what pandas recorded about them in the schema."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.precision import number_column
-from mlrlang.data.cells.raw import EncodedCells, Origin, RawCells, TextCells, dictionary_encoded
+from mlrlang.data.cells.dates import days_since_1970
+from mlrlang.data.cells.precision import EXACT_INTEGERS, number_column
+from mlrlang.data.cells.raw import Origin, RawCells, TextCells, as_categories, dictionary_encoded
 from mlrlang.data.column import ROW_LABEL, Column
 
 UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
@@ -21,14 +22,14 @@ _PERIOD = "pandas.period"
 
 
 class ArrowColumns:
-    """Reads the columns of one schema as the program that wrote it meant them."""
+    """`ArrowColumns` reads the columns of one schema as the program that wrote it meant them."""
 
     def __init__(self, schema: pa.Schema, origin: Origin = "file", legacy: bool = False) -> None:
         self.schema, self.origin, self.legacy = schema, origin, legacy
         try:
             pandas = schema.pandas_metadata or {}
             self.index = {name for name in pandas.get("index_columns", ()) if isinstance(name, str)}
-            """The names of the columns that were a pandas index."""
+            """These columns were a pandas index."""
             columns = pandas.get("columns", ())
             self.categorical = {c["field_name"] for c in columns if c["pandas_type"] == "categorical"}
         except (ValueError, LookupError, TypeError, AttributeError):  # The record is only advice.
@@ -84,12 +85,7 @@ def from_arrow(array: Any, origin: Origin = "file", legacy: bool = False) -> Raw
     if types.is_null(kind):
         return Column("number", np.full(len(array), np.nan))
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
-        if types.is_timestamp(kind) and kind.tz not in (None, "UTC") and not legacy:
-            array = pc.local_timestamp(array)
-        unit: Any = "D" if types.is_date32(kind) else "ms" if types.is_date64(kind) else kind.unit
-        ticks = arrow.to_numpy(array.view(pa.int32() if unit == "D" else pa.int64()))
-        days = ticks / (np.timedelta64(1, "D") / np.timedelta64(1, unit))
-        return Column("number" if types.is_duration(kind) else "date", days)
+        return _from_times(array, legacy)
     if types.is_boolean(kind):
         return Column("logical", arrow.to_numpy(array).astype(float))
     if types.is_floating(kind):
@@ -100,21 +96,31 @@ def from_arrow(array: Any, origin: Origin = "file", legacy: bool = False) -> Raw
         values = arrow.to_numpy(array).astype(float)
     else:
         return None
-    if (np.abs(values) >= 2.0**53).any():  # As doubles, such keys could merge.
+    if (np.abs(values) >= EXACT_INTEGERS).any():  # As doubles, such keys could merge.
         return TextCells(array.cast(pa.string()))
     return Column("number", values)
 
 
+def _from_times(array: pa.Array, legacy: bool) -> Column:
+    """Convert dates and timestamps to days since 1970, and durations to days."""
+    kind, types = array.type, pa.types
+    if types.is_timestamp(kind) and kind.tz not in (None, "UTC") and not legacy:
+        array = pc.local_timestamp(array)
+    if types.is_date32(kind):
+        return Column("date", arrow.to_numpy(array.view(pa.int32())).astype(float))
+    unit: Any = "ms" if types.is_date64(kind) else kind.unit
+    days = arrow.to_numpy(array.view(pa.int64())) / (np.timedelta64(1, "D") / np.timedelta64(1, unit))
+    return Column("number" if types.is_duration(kind) else "date", days)
+
+
 def _from_dictionary(array: pa.Array, origin: Origin, legacy: bool) -> RawCells | None:
+    """Convert a dictionary array, which is a factor if it holds text or is declared to be one."""
     if origin != "categories" and not _is_text(array.type.value_type):
         return from_arrow(array.dictionary_decode(), origin, legacy)
     if (dictionary := from_arrow(array.dictionary)) is None:
         return None
-    levels = dictionary_encoded(dictionary)
-    codes = np.append(levels.codes, -1)[arrow.to_numpy(array.indices.cast(pa.int32()), -1)]
-    return EncodedCells(
-        levels.dictionary, codes.astype(np.int32), origin if origin == "categories" else "text"
-    )
+    codes = arrow.to_numpy(array.indices.cast(pa.int32()), -1)
+    return as_categories(dictionary, codes, origin if origin == "categories" else "text")
 
 
 def _periods(ordinals: pa.Array, description: bytes) -> Column | None:
@@ -126,7 +132,7 @@ def _periods(ordinals: pa.Array, description: bytes) -> Column | None:
         starts = pd.PeriodIndex.from_ordinals(known, freq=json.loads(description)["freq"]).to_timestamp()
     except (ValueError, LookupError, TypeError):
         return None
-    return Column("date", (starts.to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    return Column("date", days_since_1970(starts.to_numpy()))
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -1,4 +1,4 @@
-"""The distinct strings of a text column: gathering them over blocks, cleaning them, and looking them up."""
+"""This module gathers a text column's distinct strings over its blocks, cleans them, and looks them up."""
 
 from __future__ import annotations
 
@@ -17,18 +17,20 @@ from mlrlang.data.cells.raw import CellOptions
 MANY_LEVELS = 100_000
 """Levels past this many stay in Arrow's memory until someone asks for them."""
 _SLICE = 10_000
+_FIRST_ACCENT_BYTE = 0xCC
+"""In UTF-8, no combining accent starts with a lower byte."""
 _MARKER_SPELLINGS = 50
 """So many strings may recur from block to block only because they mark missing values."""
 
 
 class DistinctStrings:
-    """The strings of a column in the order met, with their counts. Past `most_bytes` it takes no more."""
+    """`DistinctStrings` holds a column's strings in the order met, with their counts, up to `most_bytes`."""
 
     def __init__(self, most_bytes: int | None = None) -> None:
         self.most_bytes = most_bytes
         self.overflowed = False
         self.has_repeats = False
-        """Whether some string was seen in two blocks."""
+        """Some string was seen in two blocks."""
         self._parts: list[tuple[pa.Array, np.ndarray]] = []
         self._bytes = self._merged_bytes = 0
 
@@ -40,6 +42,7 @@ class DistinctStrings:
         if self.most_bytes is None:
             return
         self._bytes += strings.nbytes
+        # Merging only when the size has doubled keeps the work in proportion to the strings.
         if self._bytes > max(2 * self._merged_bytes, min(self.most_bytes, 1 << 20)):
             before = sum(len(part) - _MARKER_SPELLINGS for part, _ in self._parts)
             self.has_repeats |= len(self.strings()) < before
@@ -66,7 +69,7 @@ def cleaned(strings: pa.Array, options: CellOptions) -> pa.Array:
     data = arrow.text_bytes(strings)[1]
     if options.formula_guard and (data == ord("'")).any():
         strings = arrow.replaced(strings, f"^'({notation.FORMULA_START})", r"\1")
-    if len(data) and data.max() >= 0xCC and (loose := arrow.matches(strings, r"\pM")).any():
+    if data.max(initial=0) >= _FIRST_ACCENT_BYTE and (loose := arrow.matches(strings, r"\pM")).any():
         composed = [unicodedata.normalize("NFC", text) for text in arrow.take(strings, loose).to_pylist()]
         strings = pc.replace_with_mask(strings, arrow.from_numpy(loose), arrow.strings(composed))
     return strings
@@ -89,7 +92,8 @@ def as_levels(strings: pa.Array) -> Sequence[str]:
 
 
 class ArrowLevels(Sequence[str]):
-    """Levels that become Python strings only as they are asked for."""
+    """`ArrowLevels` become Python strings only as they are asked for, since millions would fill the memory.
+    """
 
     def __init__(self, strings: pa.Array) -> None:
         self.strings = strings

@@ -1,4 +1,4 @@
-"""The notations in which people write numbers, dates and missing values.
+"""This module lists the notations in which people write numbers, dates and missing values.
 
 Only the positions of the digits matter here, not their values. So each function is called once for a pattern
 such as `$9,999.99`, and its answer serves every cell of that pattern.
@@ -9,12 +9,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\ufeff\u200b"
 MISSING_TEXT = frozenset(["", "NA", "N/A", "#N/A"])
-"""The markers that mean missing among text."""
+"""These markers mean missing among text."""
 MISSING_NUMBERS = frozenset(
     [
         *("", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "?", "*", ".", "-", "–", "—"),
@@ -22,16 +23,16 @@ MISSING_NUMBERS = frozenset(
         *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
     ]
 )
-"""The markers that mean missing among numbers, dates and logicals, in lower case."""
+"""These markers, in any letter case, mean missing among numbers, dates and logicals."""
 PERCENT = "[%％]"
 FLAG = r" +[bcdefnprsuz]{1,3}$"
-"""The letters that statistical offices put after a number, such as `b` for a break in the series."""
+"""Statistical offices put these letters after a number, such as `b` for a break in the series."""
 DURATION = r"^(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?)$"
 FORMULA_START = r"'*\s*[-=+@]"
-"""The start of text that a spreadsheet would run as a formula, or would once its guard is taken off."""
+"""A spreadsheet would run text that starts so as a formula, or would once its guard is taken off."""
 
-DROP, COPY = 0, 1
-"""In the edits of a `NumberFormat`, these bytes say to leave out or to keep the cell's own byte."""
+SLOT = "#"
+"""In the template of a `NumberFormat`, this stands for the cell's next digit."""
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _CURRENCY = (
@@ -50,32 +51,33 @@ _BODY = (
     r"(?:(?<![A-Za-z])[.,])?[0-9](?:[0-9.,'’ \xa0\u2009\u202f]*[0-9])?\.?([eE][-+−]?[0-9]+)?"
     r"|(?ai:inf(?:inity)?)"
 )
-_SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("(", ")"): -1, ("", "-"): -1}
+"""This matches a number without its sign and unit. Group 1 is its exponent."""
+_SIGNS = {("", ""): "", ("+", ""): "", ("-", ""): "-", ("(", ")"): "-", ("", "-"): "-"}
+"""What stands before and after a number gives it this sign."""
 _AFFIX = str.maketrans("−–", "--", BLANKS)
 _NINES = str.maketrans("012345678０１２３４５６７８９", "9" * 19)
-_NARROW = str.maketrans("０１２３４５６７８９．，－＋％（）", "0123456789.,-+%()")
-_LONGEST = 400
+_NARROW = str.maketrans("．，－＋％（）", ".,-+%()")
+_LONGEST_NUMBER = 400
 
 
 class NumberFormat(NamedTuple):
-    """How to turn the cells of one pattern into numbers that Arrow can parse."""
+    """A `NumberFormat` says how the cells of one pattern are rewritten as plain numbers."""
 
-    edits: Mapping[str, bytes]
-    """For each decimal mark under which it is a number: DROP, COPY or a replacement for each byte."""
-    sign: int
+    templates: Mapping[str, str]
+    """Each decimal mark under which they are numbers has a template, as `-####.##` is for `($9,999.99)`."""
     unit: str
-    """A currency, the percent sign, or nothing."""
+    """This is a currency, the percent sign, or nothing."""
     has_mark: bool
-    """Whether it holds a point or a comma."""
+    """The digits hold a point or a comma."""
 
 
 class DateFormat(NamedTuple):
-    """Where the cells of one pattern have each part of a date and time."""
+    """A `DateFormat` says where the cells of one pattern have each part of a date and time."""
 
     spans: Mapping[str, tuple[int, int]]
-    """The bytes of each part. `a`, `b` and `c` are the day, month and year, in an order yet to be chosen."""
+    """These are the bytes of each part. `a`, `b` and `c` are day, month and year in an order yet unknown."""
     month: int = 0
-    """The number of a month that is given by name."""
+    """This is the number of a month that is given by name."""
     meridiem: int = 0
     """This is 1 for AM and 2 for PM."""
     zone_sign: int = 0
@@ -84,14 +86,9 @@ class DateFormat(NamedTuple):
 @lru_cache(maxsize=4_096)
 def number_format(pattern: str) -> NumberFormat | None:
     """Return the format of a pattern that is a number under either decimal mark."""
-    if len(pattern) > _LONGEST:
+    if len(pattern) > _LONGEST_NUMBER:
         return None
-    if pattern.isascii() and pattern.isdigit():
-        return NumberFormat(dict.fromkeys(".,", bytes([COPY]) * len(pattern)), 1, "", False)
-    if (narrow := pattern.translate(_NARROW)) != pattern:
-        return _widened(pattern, narrow)
-    if pattern.isalpha() and pattern[:3].lower() != "inf":
-        return None
+    pattern = pattern.translate(_NARROW)
     if not (body := re.search(_BODY, pattern)):
         return _accounting_zero(pattern)
     before, after = pattern[: body.start()].translate(_AFFIX), pattern[body.end() :].translate(_AFFIX)
@@ -102,41 +99,33 @@ def number_format(pattern: str) -> NumberFormat | None:
     if (before, after) not in _SIGNS:
         return None
     digits = pattern[body.start() : body.start(1) if body[1] else body.end()]
-    edits = {
-        mark: bytes(_size(pattern[: body.start()]))
-        + b"".join(_step(letter, mark) for letter in body[0])
-        + bytes(_size(pattern[body.end() :]))
+    templates = {
+        mark: _SIGNS[before, after] + "".join(_in_template(letter, mark) for letter in body[0])
         for mark in ".,"
         if digits.isalpha() or _well_grouped(digits, mark)
     }
-    return NumberFormat(edits, _SIGNS[before, after], unit, "." in digits or "," in digits) if edits else None
+    return NumberFormat(templates, unit, "." in digits or "," in digits) if templates else None
 
 
-def _widened(pattern: str, narrow: str) -> NumberFormat | None:
-    """Adapt a format to the full-width digits of East Asian keyboards, which take three bytes each."""
-    if not (found := number_format(narrow)):
-        return None
-
-    def stretched(edit: bytes) -> bytes:
-        steps = iter(edit)
-        own = [bytes(islice(steps, _size(letter))) for letter in narrow]
-        return b"".join(
-            step if wide == letter else step.replace(bytes([COPY]), letter.encode()) + bytes(2)
-            for step, wide, letter in zip(own, pattern, narrow, strict=True)
-        )
-
-    return found._replace(edits={mark: stretched(edit) for mark, edit in found.edits.items()})
+def _in_template(letter: str, mark: str) -> str:
+    """Return what a letter of a number becomes in its template, which is nothing for a thousands separator."""
+    if letter.isdigit():
+        return SLOT
+    if letter.isalpha():
+        return letter
+    return {mark: ".", "+": "+", "-": "-", "−": "-"}.get(letter, "")
 
 
 def _accounting_zero(pattern: str) -> NumberFormat | None:
-    """Excel's accounting format shows zero as a currency sign and a dash."""
+    """Return the format of a currency sign and a dash, which is how Excel's accounting format shows zero."""
     bare = pattern.translate(_AFFIX)
     if bare.count("-") != 1 or not re.fullmatch(_CURRENCY, bare.strip("-")):
         return None
-    return NumberFormat(dict.fromkeys(".,", b"0".ljust(_size(pattern), b"\0")), 1, bare.strip("-"), False)
+    return NumberFormat(dict.fromkeys(".,", "0"), bare.strip("-"), False)
 
 
 def _well_grouped(digits: str, mark: str) -> bool:
+    """Say whether the thousands separators, if there are any, stand where they should under this mark."""
     whole, _, fraction = digits.partition(mark)
     if fraction and not fraction.isdigit():
         return False
@@ -144,16 +133,6 @@ def _well_grouped(digits: str, mark: str) -> bool:
         return True
     # Threes, or the Indian twos before a last three.
     return bool(re.fullmatch(r"[1-9]\d{0,2}(\D)(?:\d{3}\1)*\d{3}|[1-9]\d?,(?:\d\d,)+\d{3}", whole))
-
-
-def _step(letter: str, mark: str) -> bytes:
-    if letter in (mark, "−"):
-        return b"." if letter == mark else b"-\0\0"
-    return bytes([COPY]) if letter.isalnum() or letter in "+-" else bytes(_size(letter))
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
 
 
 _TIME = (
@@ -182,7 +161,7 @@ def date_format(pattern: str) -> DateFormat | None:
     bare, flags = pattern.strip(BLANKS), re.ASCII | re.IGNORECASE
     if not 6 <= len(bare) <= 60 or not re.search(r"\d\D+\d", bare):
         return None
-    lead = _size(pattern[: pattern.index(bare)])
+    lead = len(pattern[: pattern.index(bare)].encode())
     bare = bare.replace("\xa0", "  ").replace("\u202f", "   ")  # As many bytes, so that spans hold.
     time = re.search(_TIME, bare, flags)
     for expression in (*_IN_FIGURES, *_IN_WORDS):
@@ -212,6 +191,16 @@ def is_number_or_date(cell: str) -> bool:
 @lru_cache(maxsize=4_096)
 def _is_number_or_date(pattern: str) -> bool:
     return "9" in pattern and bool(number_format(pattern) or date_format(pattern))
+
+
+def other_mark(mark: str) -> str:
+    """Return the comma for the point, and the point for the comma."""
+    return "," if mark == "." else "."
+
+
+def are_digits(data: np.ndarray) -> np.ndarray:
+    """Tell which bytes are digits. They are unsigned, so those below "0" wrap round to large values."""
+    return (data - ord("0")) < 10
 
 
 def is_missing_marker(cell: str) -> bool:

@@ -1,4 +1,4 @@
-"""Converting blocks of a column's cells to values, once its type has been decided."""
+"""This module converts blocks of a column's cells to values, once its type has been decided."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ from mlrlang.data.column import Column, Kind
 
 
 class _Coding(NamedTuple):
+    """A `_Coding` holds the levels in Arrow's form and a column's, and their numbers if it is mixed."""
+
     strings: pa.Array
     levels: Sequence[str]
     numbers: np.ndarray | None
@@ -35,30 +37,30 @@ class _Coding(NamedTuple):
 
 @dataclass(eq=False)
 class ColumnParser:
-    """Everything that is needed to convert any block of one column in the same way."""
+    """A `ColumnParser` holds all that is needed to convert any block of one column in the same way."""
 
     kind: Kind
-    """What the cells are parsed as. See also `as_written`."""
+    """The cells are parsed as this kind. See also `as_written`."""
     options: CellOptions
     date_order: str | None = None
     """It is set for dates, and for a mixed column that is mostly dates."""
     first_year: int = POSIX_FIRST_YEAR
     """Years of two digits are among the hundred that start here."""
     suffix: str = ""
-    """A regular expression for the unit or flag that may follow the numbers of a mixed column."""
+    """This regular expression matches the unit or flag that may follow the numbers of a mixed column."""
     durations: bool = False
     """The numbers of this mixed column are the lengths in days of cells such as 1:30:00."""
     shares: bool = False
     """The other numbers of this mixed column are shares, so 30% is 0.3."""
     doubtful: str = ""
-    """A regular expression for the cells of a mixed column that look like numbers but are given none."""
+    """This regular expression matches the cells of a mixed column that look like numbers but get none."""
     markers: frozenset[str] = frozenset()
-    """The strings that are missing in a factor or a mixed column."""
+    """These strings are missing in a factor or a mixed column."""
     merged: Mapping[str, str] = field(default_factory=dict)
-    """The level that each rarer spelling belongs to."""
+    """This gives the level that each rarer spelling belongs to."""
     level_order: Literal["sorted", "given", "numeric"] = "sorted"
     digits: int = 0
-    """The width to which zeros pad the numbers."""
+    """Zeros pad the numbers to this width."""
     as_written: bool = False
     """The cells are parsed as mixed, but are all numbers. They give numbers that remember their text."""
     unbounded: bool = False
@@ -70,22 +72,22 @@ class ColumnParser:
 
     @property
     def coded(self) -> bool:
-        """Whether cells become codes into levels."""
+        """Say whether cells become codes into levels."""
         return self.kind in ("factor", "mixed")
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker needs the levels, and not the means of finding them."""
+        """Leave out the means of finding the levels once they are found, since a worker needs only those."""
         settled = not self.coded or "_coding" in vars(self)
         return {**vars(self), "find_strings": None} if settled else vars(self)
 
     def parse(self, raw: RawCells) -> Column:
         """Convert one block of cells to a typed column."""
         if isinstance(raw, Column) and raw.kind == self.kind:
-            return self.column(self.options.typed(raw).values)
+            return self.column(self.options.column_without_codes(raw).values)
         if self.kind == "number" and (
             isinstance(raw, SheetCells) or (isinstance(raw, TextCells) and not raw.cells.null_count)
         ):
-            return self.column(self.options.blank_missing(numbers_of(raw, self.options.decimal_mark)))
+            return self.column(self.options.without_codes(numbers_of(raw, self.options.decimal_mark)[0]))
         if self.kind == "date" and isinstance(raw, TextCells) and not self.options.missing:
             days = iso_dates(raw.cells)
             if days is not None:
@@ -116,10 +118,8 @@ class ColumnParser:
         """Return the distinct levels that some distinct strings stand for, in the order met."""
         labels = self.labels(strings)
         present = ~arrow.is_in(labels, self.markers)
-        if self.options.missing and len(self.options.missing_numbers):
-            present &= ~np.isin(
-                parse_numbers(labels, self.options.decimal_mark), self.options.missing_numbers
-            )
+        if self.options.missing and len(codes := self.options.missing_codes):
+            present &= ~np.isin(parse_numbers(labels, self.options.decimal_mark), codes)
         levels = arrow.take(labels, present)
         return levels if labels.equals(strings) else levels.unique()
 
@@ -133,11 +133,13 @@ class ColumnParser:
 
     @cached_property
     def _coding(self) -> _Coding:
+        """Return the whole column's levels, which are found when they are first needed."""
         return self._coding_of(
             self.find_strings() if self.find_strings and not self.by_block else arrow.strings([])
         )
 
     def _coding_of(self, strings: pa.Array) -> _Coding:
+        """Return the levels that some distinct strings stand for, in their final order."""
         strings = self.levels_among(strings)
         if self.level_order != "given" and not self.by_block:
             strings = strings.sort()
@@ -147,6 +149,7 @@ class ColumnParser:
         return _Coding(strings, levels, self.values_of(strings) if self.kind == "mixed" else None)
 
     def _coded_column(self, codes: np.ndarray, coding: _Coding) -> Column:
+        """Make a factor or a mixed column, or numbers that remember their text."""
         column = Column(self.kind, codes, coding.levels, coding.numbers)
         if not self.as_written or coding.numbers is None:
             return column
@@ -154,6 +157,7 @@ class ColumnParser:
         return Column("number", numbers, written=column)
 
     def _codes(self, strings: pa.Array, levels: pa.Array) -> np.ndarray:
+        """Return each string's position among the levels, or -1, and last -1 for a missing cell."""
         labels = self.labels(strings)
         if len(levels) > max(MANY_LEVELS, 4 * len(strings)) and self.level_order == "sorted":
             return np.append(binary_search(levels, labels), np.int32(-1))
@@ -173,7 +177,7 @@ class ColumnParser:
             values = DateParts(labels).days(self.date_order, self.first_year, options.utc)
         else:
             stems = arrow.replaced(labels, self.suffix, "") if self.suffix else labels
-            values = options.blank_missing(parse_numbers(stems, options.decimal_mark))
+            values = options.without_codes(parse_numbers(stems, options.decimal_mark))
         if self.shares:
             values = np.where(arrow.matches(labels, PERCENT), values / 100, values)
         if self.doubtful:

@@ -1,8 +1,8 @@
-"""Text cells grouped by pattern, so that Python looks at a few patterns and NumPy at the many cells."""
+"""This module groups text cells by pattern, so that Python looks at a few patterns and NumPy at the many cells."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,29 +16,30 @@ _FEW_PATTERNS = 256
 
 
 class CellPatterns:
-    """A cell's pattern is its text with every digit made a 9, except a 0 that starts a run of digits."""
+    """`CellPatterns` holds the distinct patterns of some cells, and which of them each cell has.
+
+    A cell's pattern is its text with every digit made a 9, except a 0 that starts a run of digits. So $1,250.05
+    has the pattern $9,999.09. The 0 stays because 007 is a code, and 0,125 has no thousands separator.
+    """
 
     def __init__(self, text: pa.Array) -> None:
-        self.ends, self.data = arrow.text_bytes(text)
-        digit = (self.data - ord("0")) < 10
-        after_digit = np.zeros(len(digit) + 1, bool)
-        after_digit[1:] = digit
-        after_digit[self.ends] = False
-        nine = digit & (after_digit[:-1] | (self.data != ord("0")))
-        masked = np.maximum(self.data, nine.view(np.uint8) * np.uint8(ord("9")))
-        distinct, self.codes = arrow.encoded(arrow.from_text_bytes(self.ends, masked))
-        self.distinct: list[str | None]
-        """The patterns that `codes` index. None stands for all that can be neither number nor date."""
-        if len(distinct) <= _FEW_PATTERNS:
-            self.distinct = distinct.to_pylist()
-        else:
+        offsets, data = arrow.text_bytes(text)
+        is_digit = notation.are_digits(data)
+        after_digit = np.zeros(len(data) + 1, bool)
+        after_digit[1:] = is_digit
+        after_digit[offsets] = False
+        becomes_nine = is_digit & (after_digit[:-1] | (data != ord("0")))
+        # This is np.where(becomes_nine, "9", data), in a fraction of the time.
+        masked = np.maximum(data, becomes_nine.view(np.uint8) * np.uint8(ord("9")))
+        distinct, codes = arrow.encoded(arrow.from_text_bytes(offsets, masked))
+        if len(distinct) > _FEW_PATTERNS:
             possible = arrow.matches(distinct, notation.CANDIDATE)
-            self.distinct = [*arrow.take(distinct, possible).to_pylist(), None]
-            self.codes = np.where(possible, np.cumsum(possible) - 1, len(self.distinct) - 1)[self.codes]
-
-    def map(self, function: Callable[[str], Any]) -> list[Any]:
-        """Apply a function to each distinct pattern."""
-        return [None if pattern is None else function(pattern) for pattern in self.distinct]
+            distinct = pa.concat_arrays([arrow.strings([""]), arrow.take(distinct, possible)])
+            codes = np.where(possible, np.cumsum(possible), 0)[codes]
+        self.distinct: list[str] = distinct.to_pylist()
+        """These are the patterns. Among many, an empty one stands for all that are neither number nor date."""
+        self.codes = codes
+        """These are the positions in `distinct` of each cell's pattern."""
 
     def by_cell(self, answers: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Expand an answer for each distinct pattern to an answer for each cell."""

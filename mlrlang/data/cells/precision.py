@@ -1,4 +1,4 @@
-"""Reading single-precision numbers as the short decimals that they stand for."""
+"""This module reads single-precision numbers as the short decimals that they stand for."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from mlrlang.data.column import Column
 
+EXACT_INTEGERS = 2**53
+"""From here up, different integers can be one double. So they are handed over as text, as a file's are."""
 _CHUNK = 16_384
 """The passes over so many values stay in the processor's cache."""
 _POWERS = 10.0 ** np.arange(64)
@@ -27,7 +29,7 @@ def _shortest_decimals(narrow: np.ndarray) -> tuple[np.ndarray, bool]:
     """Round each value to the fewest digits that convert back to it. Whole numbers are left exact.
 
     Also tell whether all have so few digits that they were typed, and not rounded. Printing and parsing would
-    give the same values, but takes several times as long as a fit.
+    give the same values, but would double the time of a load and a fit.
     """
     wide = narrow.astype(float)
     fractional = np.abs(wide - np.rint(wide)) > 0

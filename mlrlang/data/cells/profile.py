@@ -1,4 +1,4 @@
-"""What is known of a column when its type is decided, and the form that the decision takes."""
+"""This module defines what is known of a column when its type is decided, and the form of the decision."""
 
 from __future__ import annotations
 
@@ -8,22 +8,20 @@ from functools import cached_property
 from mlrlang.data.cells import notation
 from mlrlang.data.cells.parser import ColumnParser
 from mlrlang.data.cells.raw import CellOptions
-from mlrlang.data.cells.statistics import CellStatistics
+from mlrlang.data.cells.counts import CellCounts
 from mlrlang.data.column import Field, Kind
-from mlrlang.errors import MlrError
 from mlrlang.result import Note
-from mlrlang.wording import quote_name
 
 EXACT_DIGITS = 15
 """A double holds every whole number of this many digits."""
-_NEVER_LEVELS = (
-    notation.MISSING_TEXT | {"NaN", "nan"} | {m.upper() for m in notation.MISSING_NUMBERS if "#" in m}
-)
+_SHEET_ERRORS = {marker.upper() for marker in notation.MISSING_NUMBERS if marker.startswith("#")}
+_NEVER_LEVELS = notation.MISSING_TEXT | {"NaN", "nan"} | _SHEET_ERRORS
+"""A column of nothing but these is empty. One of other markers, such as "None" or "-", is a factor."""
 
 
 @dataclass(frozen=True)
 class KnownType:
-    """How a column was read in the file that a model was trained on, and is to be read in new files."""
+    """A `KnownType` says how a column was read in a model's training file, and is to be read in new files."""
 
     kind: Kind
     na_is_level: bool = False
@@ -34,8 +32,8 @@ class KnownType:
 
 
 @dataclass(frozen=True, eq=False)
-class InferredColumn:
-    """The decision on a column: how to parse it, what to record of it, and what to tell the user."""
+class Decision:
+    """A `Decision` says how to parse a column, what to record of it, and what to tell the user."""
 
     parser: ColumnParser
     field: Field
@@ -44,11 +42,11 @@ class InferredColumn:
 
 
 @dataclass(frozen=True, eq=False)
-class CellProfile:
-    """A column's statistics over all its blocks, with the conventions of its table."""
+class ColumnProfile:
+    """A `ColumnProfile` holds a column's counts over all its blocks, with the conventions of its table."""
 
     name: str
-    statistics: CellStatistics
+    counts: CellCounts
     options: CellOptions
     date_order: str
     known: KnownType | None = None
@@ -57,85 +55,78 @@ class CellProfile:
 
     @cached_property
     def kind(self) -> Kind:
-        """The kind that the counts suggest. The strings may yet make numbers a factor, or a factor mixed."""
-        statistics, known = self.statistics, self.known and self.known.kind
-        filled, numbers, traits = statistics.filled, statistics.numbers, statistics.traits
+        """Return the kind that the counts suggest.
+
+        The distinct strings may yet make numbers a factor, or a factor mixed.
+        """
+        counts, known = self.counts, self.known and self.known.kind
+        filled, numbers, traits = counts.filled, counts.numbers, counts.traits
         if known == "mixed" or known == "factor":
             return known
-        if statistics.is_declared_text:
+        if counts.is_declared_text:
             return "factor"
         if not filled:
-            if not known and self.options.missing is None and statistics.markers.keys() - _NEVER_LEVELS:
+            if not known and self.options.missing is None and counts.markers.keys() - _NEVER_LEVELS:
                 return "factor"
-            return known or min(statistics.typed_as, default="number")
+            return known or min(counts.typed_as, default="number")
         if numbers == filled:
             if not known and self._is_plain_text_of_a_frame:
                 return "factor"
             return "mixed" if len(traits.units) > 1 else "number"
-        if statistics.logicals == filled:
+        if counts.logicals == filled:
             return "logical"
-        if statistics.dates[self.date_order] == filled:
+        if counts.dates_in(self.date_order).n == filled:
             return "date"
-        most = max(
-            numbers + traits.other_mark + (statistics.flagged if numbers else 0), statistics.most_dates
-        )
+        # Where every number has a flag, as in "12 b", the letters are more likely part of a label.
+        near_numbers = numbers + counts.other_mark + (counts.flagged if numbers else 0)
+        most = max(near_numbers, counts.most_dates)
         return "mixed" if 2 * most > filled or known in ("number", "date") else "factor"
 
     @property
     def _is_plain_text_of_a_frame(self) -> bool:
-        """Whether any program would have read these as numbers, so that they are text on purpose."""
-        statistics, traits = self.statistics, self.statistics.traits
+        """Say whether these are a DataFrame's strings that are text on purpose.
+
+        They are if any program that made the frame would have read them as numbers.
+        """
+        counts, traits = self.counts, self.counts.traits
         decorated = traits.units or traits.maybe_grouped or traits.surely_grouped
-        pointed = traits.only_whole or self.options.decimal_mark == "."
+        pointed = not traits.not_whole or self.options.decimal_mark == "."
         return (
-            "frame" in statistics.origins and pointed and not decorated and statistics.markers.keys() <= {""}
+            "frame" in counts.origins and pointed and not decorated and counts.markers.keys() <= {""}
         )
 
     @property
     def may_be_whole_codes(self) -> bool:
-        """Whether whole numbers could merge or lose digits as doubles, as 07 and 7 would."""
-        traits = self.statistics.traits
-        if not traits.only_whole or not traits.widths:
+        """Say whether whole numbers could merge or lose digits as doubles, as 07 and 7 would."""
+        traits = self.counts.traits
+        if traits.not_whole or not traits.widths:
             return False
         uneven = len(traits.widths) > 1 or traits.stored
         return max(traits.widths) > EXACT_DIGITS or (traits.zero_padded and uneven)
 
     @property
     def may_be_decimal_codes(self) -> bool:
-        """Whether both 1.1 and 1.10, or the like, could be among the numbers."""
-        traits = self.statistics.traits
+        """Say whether both 1.1 and 1.10, or the like, could be among the numbers."""
+        traits = self.counts.traits
         uneven = len(traits.decimals) > 1 or traits.stored
-        return not self.known and traits.like_codes and traits.trailing_zero and uneven
+        return not (self.known or traits.not_code) and traits.trailing_zero and uneven
 
     @property
     def may_mix_scales(self) -> bool:
-        """Whether some numbers are percentages and others could be shares."""
-        return self.statistics.traits.units == {"%"} and self.statistics.traits.unitless
+        """Say whether some numbers are percentages and others could be shares."""
+        return self.counts.traits.units == {"%"} and self.counts.traits.unitless
 
     @property
     def may_mix_marks(self) -> bool:
-        """Whether a number such as 2.125 stands among others such as 1,5, and none like 1.234,5."""
-        traits = self.statistics.traits
+        """Say whether a number such as 2.125 stands among others such as 1,5, and none like 1.234,5."""
+        traits = self.counts.traits
         settled = traits.surely_grouped or traits.stored or self.mark_is_given
         return traits.maybe_grouped and traits.shows_mark and not settled
 
     @cached_property
     def needs_strings(self) -> bool:
-        """Whether the decision needs the column's distinct strings, and not only its counts."""
+        """Say whether the decision needs the column's distinct strings, and not only its counts."""
         if self.kind != "number":
             return self.kind == "factor"
         doubts = self.may_be_whole_codes, self.may_be_decimal_codes, self.may_mix_scales, self.may_mix_marks
         return any(doubts) or bool(self.known and self.known.as_written)
-
-    def as_mixed(self, parser: ColumnParser, fault: MlrError | None) -> InferredColumn:
-        """Decide that the column is mixed, and that using it raises `fault`."""
-        missing = self.statistics.n_cells - self.statistics.filled
-        return InferredColumn(parser, Field("mixed", missing, fault=fault), KnownType("mixed"))
-
-    def mixed_error(self, problem: str, effect: str = "makes such cells missing") -> MlrError:
-        """Make the error for using a mixed column. `effect` says what as.numeric would do."""
-        name = quote_name(self.name)
-        hint = (
-            f"correct the file, or use as.numeric({name}), which {effect}, or factor({name}) for categories"
-        )
-        return MlrError("mixed-column", f"{name} {problem}", hint)

@@ -1,4 +1,4 @@
-"""The forms in which a file or a DataFrame hands over a column's cells, before their type is decided."""
+"""This module defines the forms in which a column's cells arrive, before their type is decided."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.numbers import NumberTraits, parse_numbers
+from mlrlang.data.cells.numbers import parse_numbers, read_numbers
+from mlrlang.data.cells.traits import NumberTraits
 from mlrlang.data.column import Column
 
 Origin = Literal["file", "frame", "text", "categories", "numeric categories"]
-"""What the source of some text says about it.
+"""The origin of some text is what its source says about it.
 
 | file               | nothing, so it may be numbers, dates or logicals                                   |
 | frame              | the same, but plain numbers are codes, since a DataFrame could have held numbers   |
@@ -27,30 +28,30 @@ Origin = Literal["file", "frame", "text", "categories", "numeric categories"]
 
 @dataclass(frozen=True, eq=False)
 class TextCells:
-    """Cells of text that may mean anything. A null is missing whatever the options say."""
+    """`TextCells` hold text that may mean anything. A null is missing whatever the options say."""
 
     cells: pa.Array
 
 
 @dataclass(frozen=True, eq=False)
 class SheetCells:
-    """A sheet's column, in which some cells are stored as numbers and the others as text."""
+    """`SheetCells` are a sheet's column, in which some cells are stored as numbers and the others as text."""
 
     values: np.ndarray
-    """The stored numbers, with NaN where a cell holds something else."""
+    """These are the stored numbers, with NaN where a cell holds something else."""
     others: pa.Array
-    """The text of those other cells, in order."""
+    """This is the text of those other cells, in order."""
 
 
 @dataclass(frozen=True, eq=False)
 class EncodedCells:
-    """Text cells as positions in a dictionary of distinct strings, with -1 for missing."""
+    """`EncodedCells` hold text as positions in a dictionary of distinct strings, with -1 for missing."""
 
     dictionary: pa.Array
     codes: np.ndarray
     origin: Origin = "file"
 
-    def counts(self) -> np.ndarray:
+    def uses(self) -> np.ndarray:
         """Count the cells that hold each string of the dictionary."""
         return np.bincount(self.codes + 1, minlength=len(self.dictionary) + 1)[1:]
 
@@ -61,35 +62,35 @@ RawCells = TextCells | SheetCells | EncodedCells | Column
 
 @dataclass(frozen=True)
 class CellOptions:
-    """The options for reading cells that hold for all the columns of a table."""
+    """`CellOptions` say how to read the cells of all the columns of a table."""
 
     decimal_mark: str = "."
     missing: tuple[str, ...] | None = None
-    """The markers of missing values, in place of the usual ones."""
+    """These markers of missing values take the place of the usual ones."""
     formula_guard: bool = False
     """Text may carry the apostrophe that keeps a spreadsheet from running it."""
     utc: bool = False
     """Times with a zone are converted to UTC."""
 
     @cached_property
-    def missing_numbers(self) -> np.ndarray:
-        """The markers that are numbers. They are typed in a script, so a point is tried before a comma."""
+    def missing_codes(self) -> np.ndarray:
+        """Return the markers that are numbers. They come from a script, so a point is tried first."""
         markers = arrow.strings(self.missing or ())
         values = parse_numbers(markers, ".")
         values = np.where(np.isnan(values), parse_numbers(markers, ","), values)
         return values[~np.isnan(values)]
 
-    def blank_missing(self, values: np.ndarray) -> np.ndarray:
+    def without_codes(self, values: np.ndarray) -> np.ndarray:
         """Replace the numbers that mark missing values with NaN."""
-        if not self.missing or not len(self.missing_numbers):
+        if not self.missing or not len(self.missing_codes):
             return values
-        return np.where(np.isin(values, self.missing_numbers), np.nan, values)
+        return np.where(np.isin(values, self.missing_codes), np.nan, values)
 
-    def typed(self, column: Column) -> Column:
+    def column_without_codes(self, column: Column) -> Column:
         """Apply the markers of missing values to a column that came with its type."""
         if column.kind != "number" or not self.missing:
             return column
-        return replace(column, values=self.blank_missing(column.values))
+        return replace(column, values=self.without_codes(column.values))
 
 
 def dictionary_encoded(raw: RawCells, origin: Origin | None = None) -> EncodedCells:
@@ -110,15 +111,19 @@ def text_of(raw: TextCells | SheetCells, rows: np.ndarray | None = None) -> pa.A
     return pc.replace_with_mask(as_text(Column("number", values)), arrow.from_numpy(np.isnan(values)), others)
 
 
-def numbers_of(raw: TextCells | SheetCells, mark: str, traits: NumberTraits | None = None) -> np.ndarray:
-    """Return each cell's number, or NaN. No cell may be null."""
+def numbers_of(raw: TextCells | SheetCells, mark: str) -> tuple[np.ndarray, NumberTraits]:
+    """Return each cell's number, or NaN, and the ways in which they are written. No cell may be null."""
     if isinstance(raw, TextCells):
-        return parse_numbers(raw.cells, mark, traits)
-    if traits:
-        traits.stored = traits.unitless = True
+        return read_numbers(raw.cells, mark)
     values = raw.values.copy()
-    values[np.isnan(values)] = parse_numbers(raw.others, mark, traits)
-    return values
+    values[np.isnan(values)], traits = read_numbers(raw.others, mark)
+    return values, traits._replace(stored=True, unitless=True)
+
+
+def as_categories(levels: RawCells, codes: np.ndarray, origin: Origin = "categories") -> EncodedCells:
+    """Make cells from a factor's levels, which may repeat or be missing, and its codes, with -1 for missing."""
+    distinct = dictionary_encoded(levels)
+    return EncodedCells(distinct.dictionary, np.append(distinct.codes, -1).astype(np.int32)[codes], origin)
 
 
 def as_text(column: Column) -> pa.Array:

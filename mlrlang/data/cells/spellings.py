@@ -1,4 +1,4 @@
-"""Recognising `berlin`, `BERLIN` and `Berlin.` as spellings of one level."""
+"""This module recognises `berlin`, `BERLIN` and `Berlin.` as spellings of one level."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.notation import BLANKS
@@ -17,6 +16,7 @@ _MIXED_CASE = r"\p{Ll}\p{Lu}|\p{Lu}\p{Lu}\p{Ll}"
 
 
 def _folded(level: str) -> str:
+    """Return the form that all spellings of a level share."""
     return unicodedata.normalize("NFKC", level).replace("İ", "i").casefold().removesuffix(".")
 
 
@@ -30,6 +30,7 @@ def _has_mixed_case(levels: Collection[str]) -> bool:
 
 
 def _groups(levels: Iterable[str]) -> dict[str, list[str]]:
+    """Group levels by the form that their spellings share."""
     groups = defaultdict(list)
     for level in levels:
         groups[_folded(level)].append(level)
@@ -38,9 +39,6 @@ def _groups(levels: Iterable[str]) -> dict[str, list[str]]:
 
 def similar_levels(levels: pa.Array) -> list[list[str]]:
     """Return the groups of levels that differ only in letter case, letter width or a final period."""
-    plain = pc.replace_substring(pc.utf8_normalize(levels, "NFKC"), "ß", "ss")
-    if len(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_upper(plain)), ".").unique()) == len(levels):
-        return []
     return [sorted(group) for group in _groups(levels.to_pylist()).values() if len(group) > 1]
 
 

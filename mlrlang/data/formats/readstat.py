@@ -14,7 +14,7 @@ import numpy as np
 
 from mlrlang.data.cells.precision import number_column
 from mlrlang.data.cells.raw import RawCells
-from mlrlang.data.cells.sequences import from_objects
+from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.column import Column
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import TableSource, damaged

@@ -12,8 +12,8 @@ from rdata.parser import CharFlags, RData, RObject, RObjectType, parse_data
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.from_arrow import from_arrow
-from mlrlang.data.cells.raw import EncodedCells, RawCells, dictionary_encoded
-from mlrlang.data.cells.sequences import from_objects
+from mlrlang.data.cells.raw import RawCells, as_categories
+from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.column import ROW_LABEL, Column
 from mlrlang.data.formats.choosing import chosen_table
 from mlrlang.data.formats.compression import unpacked
@@ -91,9 +91,7 @@ class _Converter:
         if "factor" in classes:
             levels = from_objects(self._attribute_text(vector, "levels") or [""], "text")
             assert levels is not None
-            distinct = dictionary_encoded(levels)
-            codes = np.append(np.int32(-1), distinct.codes)[np.nan_to_num(values).astype(np.intp)]
-            return EncodedCells(distinct.dictionary, codes, "categories")
+            return as_categories(levels, np.nan_to_num(values).astype(np.intp) - 1)
         if "POSIXct" in classes:
             zone = next(iter(self._attribute_text(vector, "tzone")), None) or None
             ticks = np.round(np.nan_to_num(values, posinf=0, neginf=0) * 1_000).astype(np.int64)

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from mlrlang.data.cells.sequences import from_objects
+from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.formats.choosing import chosen_table
 from mlrlang.data.memory import memory_limit
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions

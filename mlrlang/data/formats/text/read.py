@@ -183,7 +183,7 @@ def _all_lines(content: Content, start: int, lines_before: int, dialect: Dialect
 def likely_mark(rows: list[SplitLine]) -> str | None:
     """Guess the decimal mark, which saves reading the file twice. The whole file decides."""
     numbers = (number_format_of(cell) for row in rows[:10] for cell in row.cells[:100])
-    marks = [next(iter(number.edits)) for number in numbers if number and len(number.edits) == 1]
+    marks = [next(iter(number.templates)) for number in numbers if number and len(number.templates) == 1]
     return max(".,", key=marks.count) if marks else None
 
 

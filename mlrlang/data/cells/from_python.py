@@ -1,4 +1,9 @@
-"""Cells from the sequences of Python, NumPy, pandas, polars and Arrow."""
+"""This module makes cells from lists, and from the arrays of NumPy, pandas and polars.
+
+Numbers, logicals and dates become a typed `Column` at once, and text becomes `EncodedCells`, whose type is
+then decided as for a file. pandas and polars are never imported here: a caller who has their arrays already
+has.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +15,18 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mlrlang.data import arrow
+from mlrlang.data.cells.dates import days_since_1970
 from mlrlang.data.cells.from_arrow import from_arrow
-from mlrlang.data.cells.precision import number_column
-from mlrlang.data.cells.raw import EncodedCells, Origin, RawCells, dictionary_encoded
+from mlrlang.data.cells.precision import EXACT_INTEGERS, number_column
+from mlrlang.data.cells.raw import EncodedCells, Origin, RawCells, as_categories
 from mlrlang.data.column import Column
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _DAY = datetime.timedelta(days=1)
-_MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_EXACT_INTEGERS = 2**53
-"""From here up, different integers can be one double. So they are handed over as text, as a file's are."""
+_MISSING_TYPES = ("NAType", "NaTType", "MaskedConstant")
 
 
 def cells_of(values: Any, legacy: bool = False) -> RawCells | None:
@@ -60,17 +65,15 @@ def _from_polars(series: Any, legacy: bool) -> RawCells | None:
 
 
 def _from_pandas(array: Any, legacy: bool) -> RawCells | None:
+    """Convert the array behind a pandas Series or Index."""
     pandas, dtype = sys.modules["pandas"], array.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
         names = array.categories
         raw = None if isinstance(names.dtype, pandas.IntervalDtype) else cells_of(names.array, legacy)
-        levels = dictionary_encoded(raw or _from_strings(list(map(str, names)), "text"))
-        codes = np.append(levels.codes, -1).astype(np.int32)[array.codes]
-        return EncodedCells(levels.dictionary, codes, "categories")
-    if hasattr(array, "__arrow_array__") and (
-        dtype.kind in "biuf" or getattr(dtype, "storage", "") == "pyarrow"
-    ):
-        return copied(from_arrow(array.__arrow_array__(), "frame", legacy))
+        return as_categories(raw or _from_strings(list(map(str, names)), "text"), array.codes)
+    is_arrow_or_nullable = dtype.kind in "biuf" or getattr(dtype, "storage", "") == "pyarrow"
+    if is_arrow_or_nullable and hasattr(array, "__arrow_array__"):
+        return copied(from_arrow(pa.array(array), "frame", legacy))
     if isinstance(dtype, pandas.PeriodDtype):
         array = array.to_timestamp()
     elif getattr(dtype, "tz", None):
@@ -87,12 +90,12 @@ def _from_numpy(values: np.ndarray, legacy: bool) -> RawCells | None:
     if kind == "f":
         return number_column(values.copy(), legacy)
     if kind in "iu":
-        if max(int(values.max(initial=0)), -int(values.min(initial=0))) >= _EXACT_INTEGERS:
+        if max(int(values.max(initial=0)), -int(values.min(initial=0))) >= EXACT_INTEGERS:
             return from_arrow(arrow.from_numpy(values))
         return number_column(values)
     if kind == "M":
         values = values.astype("datetime64[D]") if np.datetime_data(values.dtype)[0] in "YM" else values
-        return Column("date", (values - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+        return Column("date", days_since_1970(values))
     if kind == "m":
         return Column("number", values / np.timedelta64(1, "D"))
     return from_objects(values.tolist(), "frame", legacy)
@@ -100,15 +103,7 @@ def _from_numpy(values: np.ndarray, legacy: bool) -> RawCells | None:
 
 def from_objects(cells: list[Any], origin: Origin, legacy: bool = False) -> RawCells | None:
     """Convert a list of Python objects. Return None if they are containers or the like."""
-    types = set(map(type, cells))
-    if not types <= {float, int, type(None)}:
-        absent = {kind for kind in types if kind.__name__ in _MISSING_TYPES or issubclass(kind, float)}
-        if absent - {type(None)}:
-            cells = [
-                None if type(c) in absent and not (isinstance(c, float) and c == c) else c for c in cells
-            ]
-            types = set(map(type, cells))
-    types.discard(type(None))
+    cells, types = _with_none_for_missing(cells)
 
     def all_are(*kinds: Any) -> bool:
         return all(issubclass(kind, kinds) for kind in types)
@@ -122,10 +117,10 @@ def from_objects(cells: list[Any], origin: Origin, legacy: bool = False) -> RawC
             column = number_column(np.array(cells, np.float32 if types == {np.float32} else float), legacy)
         except OverflowError:
             return None
-        large = np.flatnonzero(np.abs(column.values) >= _EXACT_INTEGERS).tolist()
+        large = np.flatnonzero(np.abs(column.values) >= EXACT_INTEGERS).tolist()
         if not any(isinstance(cells[row], Integral) for row in large):
             return column
-        cells = [None if cell != cell else cell for cell in cells]
+        cells = [None if cell != cell else cell for cell in cells]  # Such integers go on as text.
     elif all_are(datetime.date, np.datetime64):
         return Column("date", np.array([_days(cell, legacy) for cell in cells], float))
     elif all_are(str):
@@ -137,6 +132,19 @@ def from_objects(cells: list[Any], origin: Origin, legacy: bool = False) -> RawC
     return _from_strings(text, "file" if any(issubclass(kind, Real) for kind in types) else origin)
 
 
+def _with_none_for_missing(cells: list[Any]) -> tuple[list[Any], set[type]]:
+    """Replace pandas' NA and NaT, masked values and NaN with None, and return the other cells' types too.
+
+    Among Python's own numbers, NaN is left as it is.
+    """
+    types = set(map(type, cells)) - {type(None)}
+    may_be_missing = {kind for kind in types if kind.__name__ in _MISSING_TYPES or issubclass(kind, float)}
+    if not may_be_missing or types <= {float, int}:
+        return cells, types
+    cells = [None if type(c) in may_be_missing and not (isinstance(c, float) and c == c) else c for c in cells]
+    return cells, set(map(type, cells)) - {type(None)}
+
+
 def _have_names(types: set[type]) -> bool:
     """Tell whether objects print as names, as enumerations, intervals and UUIDs do."""
     return not any(
@@ -146,6 +154,7 @@ def _have_names(types: set[type]) -> bool:
 
 
 def _from_strings(cells: list[str | None] | list[str], origin: Origin) -> EncodedCells:
+    """Encode Python strings, with None for missing."""
     distinct = [cell for cell in dict.fromkeys(cells) if cell is not None]
     places: dict[str | None, int] = {None: -1, **{cell: place for place, cell in enumerate(distinct)}}
     codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
@@ -153,10 +162,11 @@ def _from_strings(cells: list[str | None] | list[str], origin: Origin) -> Encode
 
 
 def _days(cell: Any, legacy: bool) -> float:
+    """Return the days since 1970 of a date or time. One with a zone keeps its local time unless `legacy`."""
     if cell is None:
         return np.nan
     if isinstance(cell, np.datetime64):
-        return float((cell - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+        return float(days_since_1970(cell))
     if not isinstance(cell, datetime.datetime):
         return (cell - _EPOCH.date()).days
     if legacy and cell.tzinfo:
