@@ -32,6 +32,12 @@ def numbered(noun: str, numbers: Iterable[object], count: int) -> str:
     return f"{noun if count == 1 else noun + 's'} {listed(numbers, total=count)}"
 
 
+def excerpt(text: str, most: int = 60) -> str:
+    """Put text on one line, and cut it short with dots if it has more than `most` characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def unique_names(names: Iterable[str]) -> list[str]:
     """Add an underscore to each repeated name, for a table that mixes our fields with the user's."""
     taken: dict[str, None] = {}

@@ -1,4 +1,4 @@
-"""This module converts between NumPy and Arrow without importing pandas, and has the text operations for cells.
+"""This module converts between NumPy and Arrow without importing pandas, and operates on cells of text.
 
 `Array.to_numpy`, `pyarrow.array` and `pyarrow.scalar` all import pandas, which would double a small script's
 time. So arrays come to NumPy through DLPack, and go to Arrow through `Array.from_buffers`.
@@ -26,7 +26,7 @@ def whole(array: Any) -> pa.Array:
 
 
 def to_numpy(array: pa.Array, missing: Any = np.nan) -> np.ndarray:
-    """Convert numbers or booleans to NumPy, with `missing` for nulls. It may be a view that cannot be written."""
+    """Convert numbers or booleans to NumPy, with `missing` for nulls. It may be a read-only view."""
     if pa.types.is_boolean(array.type) and not array.null_count:
         return np.from_dlpack(array.cast(pa.uint8())).astype(bool)
     if not array.null_count:
@@ -75,7 +75,7 @@ def spread(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def text_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return a string array's `offsets` and `data`, such that cell i is `data[offsets[i] : offsets[i + 1]]`."""
+    """Return the `offsets` and `data` of text, so that cell i is `data[offsets[i] : offsets[i + 1]]`."""
     _, offset_buffer, data = text.buffers()
     if not len(text) or data is None:
         return np.zeros(len(text) + 1, np.int32), np.empty(0, np.uint8)

@@ -103,9 +103,7 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
 
     notes = [*dict.fromkeys(note for source in sources for note in source.notes)][:_MOST_REMARKS]
     notes += remarks.row_notes(first_pass.irregular)
-    notes += remarks.missing_notes(
-        {name: profiles[name].counts for name in fields}, fields, options.missing
-    )
+    notes += remarks.missing_notes({name: profiles[name].counts for name in fields}, fields, options.missing)
     notes += filter(None, [mark.note, order.note, *(column.note for column in decisions.values())])
     found = [*dict.fromkeys(phrase for source in sources for phrase in source.found)][:_MOST_REMARKS]
     if mark.value == ",":

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mlrlang.data.cells.levels import DistinctStrings
-from mlrlang.data.cells.raw import CellOptions, EncodedCells, dictionary_encoded
 from mlrlang.data.cells.counts import CellCounts
 from mlrlang.data.cells.examine import examine
+from mlrlang.data.cells.levels import DistinctStrings
+from mlrlang.data.cells.raw import CellOptions, EncodedCells, dictionary_encoded
 from mlrlang.data.column import Column, Kind
 from mlrlang.data.passes import Engine
 from mlrlang.data.remarks import refuse_bad_rows

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from mlrlang.data.assemble import assemble
 from mlrlang.data.cells.from_arrow import UNNAMED_INDEX, ArrowColumns
+from mlrlang.data.cells.from_python import cells_of, copied
 from mlrlang.data.cells.profile import KnownType
 from mlrlang.data.cells.raw import RawCells
-from mlrlang.data.cells.from_python import cells_of, copied
 from mlrlang.data.column import Column, Field
 from mlrlang.data.held import LazyColumns
 from mlrlang.data.names import named_apart

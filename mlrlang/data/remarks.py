@@ -9,7 +9,7 @@ from mlrlang.data.column import Field
 from mlrlang.data.source import Irregularity, IrregularLine, IrregularLines, TableSource
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
-from mlrlang.wording import counted, either, listed, excerpt
+from mlrlang.wording import counted, either, excerpt, listed
 
 
 def _file(source: TableSource) -> str:

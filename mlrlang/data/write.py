@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from mlrlang.data import arrow
 from mlrlang.data.atomic import atomic
+from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.cells.levels import ArrowLevels
 from mlrlang.data.cells.raw import EncodedCells
-from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.column import Column
 from mlrlang.data.formats import WRITERS, writer_for
 from mlrlang.data.formats.sheet import EXCEL_ROWS, too_large_for_a_sheet

@@ -99,14 +99,18 @@ def date_order(columns: _Columns, known: str | None, european: bool) -> Conventi
         if 2 * counts.most_dates > counts.filled and not counts.is_declared_text
     }
     shown = {own_order(counts) for counts in dated.values()} - {None}
-    doubtful = {name: each for name, each in dated.items() if AMBIGUOUS_DATE in each.examples and not own_order(each)}
+    doubtful = {
+        name: each for name, each in dated.items() if AMBIGUOUS_DATE in each.examples and not own_order(each)
+    }
     if len(shown) == 1:
         return Convention(shown.pop())
     if known or not doubtful:
         return Convention(known)
     first = next(iter(doubtful.values()))
     cell = first.examples[AMBIGUOUS_DATE].text
-    if monthly := [order for order in ("dmy", "mdy") if first.dates[order].month_starts == first.dates[order].n]:
+    if monthly := [
+        order for order in ("dmy", "mdy") if first.dates[order].month_starts == first.dates[order].n
+    ]:
         order = monthly[0]  # Monthly data is likelier than the first twelve days of January.
     else:
         order = "dmy" if european or "/" not in cell else "mdy"

@@ -76,7 +76,10 @@ def decide_column(
 def _serial_dates_note(profile: ColumnProfile) -> Note | None:
     """Tell of a column that is named for dates, and holds the numbers that a spreadsheet keeps them as."""
     extremes, name = profile.counts.extremes, quote_name(profile.name)
-    if not (SERIAL_1970 <= extremes.low <= extremes.high < _LAST_LIKELY_SERIAL and re.search(_DATE_NAME, profile.name)):
+    if not (
+        SERIAL_1970 <= extremes.low <= extremes.high < _LAST_LIKELY_SERIAL
+        and re.search(_DATE_NAME, profile.name)
+    ):
         return None
     message = f"{profile.name} was read as numbers, but {extremes.low:.0f} may be a spreadsheet's date."
     return Note("assumed", message, f"if so: let {name} = as.Date({name} - {SERIAL_1970})")

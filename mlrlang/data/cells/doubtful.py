@@ -15,8 +15,8 @@ from mlrlang.data.cells.conventions import MARK_NAMES
 from mlrlang.data.cells.mixed import as_mixed, mixed_error
 from mlrlang.data.cells.notation import PERCENT, other_mark
 from mlrlang.data.cells.numbers import parse_numbers
-from mlrlang.data.cells.traits import DECIMAL_CODE
 from mlrlang.data.cells.profile import EXACT_DIGITS, ColumnProfile, Decision
+from mlrlang.data.cells.traits import DECIMAL_CODE
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
 from mlrlang.wording import quote_name
@@ -24,7 +24,7 @@ from mlrlang.wording import quote_name
 _SAMPLE_CODES = 200
 """So many long codes are tested for digits that a double would lose."""
 _FEW_CODES = 20
-"""Among more numbers than this, 9.5 beside 9.50 is only uneven typing. But a long list of codes reaches x.10."""
+"""Among more numbers, 9.5 beside 9.50 is only uneven typing. But a long list of codes reaches x.10."""
 
 
 def codes_note(profile: ColumnProfile, strings: pa.Array) -> Note | None:
@@ -81,9 +81,7 @@ def _equal_as_numbers(strings: pa.Array) -> str | None:
     return " and ".join(f'"{strings[int(at)].as_py()}"' for at in order[same[0] : same[0] + 2])
 
 
-def _mixed_scales(
-    profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str
-) -> Decision | None:
+def _mixed_scales(profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str) -> Decision | None:
     """Make a column mixed if it has both "30%" and shares such as 0.1, which would be read as 30 and 0.1."""
     percent, sizes = arrow.matches(strings, PERCENT), np.abs(parse_numbers(strings, mark))
     bare = sizes[~percent]
@@ -98,9 +96,7 @@ def _mixed_scales(
     return as_mixed(profile, parser, mixed_error(profile.name, problem, f'reads "{example}" as {value:g}'))
 
 
-def _mixed_marks(
-    profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str
-) -> Decision:
+def _mixed_marks(profile: ColumnProfile, column: Decision, strings: pa.Array, mark: str) -> Decision:
     """Make a column mixed if a cell such as 2.125 stands among 1,5 and 3,4.
 
     It is more likely a slip than a number a thousand times their size. If it would be within ten times the

@@ -1,8 +1,8 @@
 """This module counts what the cells of one block could be read as.
 
-Text is usually examined through its distinct strings, each weighted by how often it occurs. A block that starts
-with a number or an ISO date is parsed cell by cell instead, since nearly all its cells may differ, and finding
-the distinct ones would then take several times as long as parsing them.
+Text is usually examined through its distinct strings, each weighted by how often it occurs. A block that
+starts with a number or an ISO date is parsed cell by cell instead, since nearly all its cells may differ, and
+finding the distinct ones would then take several times as long as parsing them.
 """
 
 from __future__ import annotations
@@ -124,7 +124,7 @@ def _count_encoded(encoded: EncodedCells, options: CellOptions) -> CellCounts:
 
 @dataclass(eq=False, slots=True)
 class _Tally:
-    """A `_Tally` counts some cells, none of them null, into `counts`. Its masks have an entry for each cell."""
+    """A `_Tally` counts some cells, none of them null, into `counts`. Masks have an entry for each cell."""
 
     counts: CellCounts
     cells: TextCells | SheetCells
@@ -179,7 +179,7 @@ class _Tally:
         return _within(is_other, ~is_marker), arrow.take(text, ~is_marker)
 
     def _count_text(self, text: pa.Array, is_text: np.ndarray) -> None:
-        """Count the logicals and the would-be numbers in `text`, which holds the cells that `is_text` picks."""
+        """Count the logicals and the would-be numbers in `text`, the cells that `is_text` picks."""
         counts, mark = self.counts, self.options.decimal_mark
         self._keep_example([NOT_A_NUMBER], is_text)
         counts.logicals = self._total(_within(is_text, arrow.is_in(pc.ascii_lower(text), ["true", "false"])))
@@ -203,7 +203,9 @@ class _Tally:
                 days[order] = arrow.spread(parts.days(order), is_text, len(is_text))
                 is_date, day = ~np.isnan(days[order]), np.floor(days[order]).astype("datetime64[D]")
                 years = frozenset(np.unique(parts.short_years(order)[is_date[is_text]]).tolist()) - {-1}
-                dates = DateCounts(self._total(is_date), self._total(day == day.astype("datetime64[M]")), years)
+                dates = DateCounts(
+                    self._total(is_date), self._total(day == day.astype("datetime64[M]")), years
+                )
             self.counts.dates[order] = dates
             self._keep_example([NOT_A_DATE[order]], is_filled & ~is_date)
         if parts.order_matters:

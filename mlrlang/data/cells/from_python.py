@@ -141,7 +141,9 @@ def _with_none_for_missing(cells: list[Any]) -> tuple[list[Any], set[type]]:
     may_be_missing = {kind for kind in types if kind.__name__ in _MISSING_TYPES or issubclass(kind, float)}
     if not may_be_missing or types <= {float, int}:
         return cells, types
-    cells = [None if type(c) in may_be_missing and not (isinstance(c, float) and c == c) else c for c in cells]
+    cells = [
+        None if type(c) in may_be_missing and not (isinstance(c, float) and c == c) else c for c in cells
+    ]
     return cells, set(map(type, cells)) - {type(None)}
 
 

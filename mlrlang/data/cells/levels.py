@@ -92,8 +92,7 @@ def as_levels(strings: pa.Array) -> Sequence[str]:
 
 
 class ArrowLevels(Sequence[str]):
-    """`ArrowLevels` become Python strings only as they are asked for, since millions would fill the memory.
-    """
+    """`ArrowLevels` become Python strings only as they are asked for, since millions take much memory."""
 
     def __init__(self, strings: pa.Array) -> None:
         self.strings = strings

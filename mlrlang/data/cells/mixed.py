@@ -16,14 +16,14 @@ from mlrlang.data.cells.parser import ColumnParser
 from mlrlang.data.cells.profile import ColumnProfile, Decision, KnownType
 from mlrlang.data.column import Field
 from mlrlang.errors import MlrError
-from mlrlang.wording import listed, quote_name, excerpt
+from mlrlang.wording import excerpt, listed, quote_name
 
 _MOST_CATEGORIES = 10
 """More distinct numbers than this are measurements rather than categories."""
 _SAMPLE_LEVELS = 200
 """So many levels are looked at one by one."""
 _MOSTLY = 0.8
-"""This share of the levels must be numbers, or durations. It leaves room for a few words such as "refused"."""
+"""This share of the levels must be numbers, or durations. It leaves room for words such as "refused"."""
 _ONE_UNIT = 0.9
 """This share must end in the same unit. It is higher, since labels such as 1A or 2nd look like that too."""
 _NUMBER_AND_UNIT = r"(.*\d ?)([^\W\d][^\d\\]{0,11}[23]?|°[CF]?)"
@@ -51,7 +51,7 @@ def with_stray_cells(profile: ColumnProfile, parser: ColumnParser) -> Decision:
 
 
 def _stray_cell_error(profile: ColumnProfile, parser: ColumnParser) -> MlrError | None:
-    """Make the error, or return None for a sound column that is mixed only because the training file's was."""
+    """Make the error, or return None for a column that is mixed only because the training file's was."""
     name, counts, order = profile.name, profile.counts, parser.date_order
     readable = counts.dates_in(order).n if order else counts.numbers
     if readable == counts.filled:

@@ -108,7 +108,7 @@ def number_format(pattern: str) -> NumberFormat | None:
 
 
 def _in_template(letter: str, mark: str) -> str:
-    """Return what a letter of a number becomes in its template, which is nothing for a thousands separator."""
+    """Return what a letter of a number becomes in its template, or nothing for a thousands separator."""
     if letter.isdigit():
         return SLOT
     if letter.isalpha():

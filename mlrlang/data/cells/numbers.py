@@ -1,6 +1,7 @@
 """This module reads numbers from text.
 
-Arrow parses plain numbers, such as -1250.5. Any others, such as ($1,250.50), are first rewritten as plain ones.
+Arrow parses plain numbers, such as -1250.5. Any others, such as ($1,250.50), are first rewritten as plain
+ones.
 """
 
 from __future__ import annotations
@@ -74,7 +75,8 @@ def _read_plain(text: pa.Array, mark: str) -> tuple[np.ndarray, NumberTraits] | 
 def read_by_pattern(text: pa.Array, mark: str) -> tuple[np.ndarray, NumberTraits]:
     """Read numbers in any notation, by putting each cell's digits into the template for its pattern.
 
-    The cell `($1,250.50)` has the pattern `($9,999.99)`, whose template is `-####.##`, and so becomes -1250.50.
+    The cell `($1,250.50)` has the pattern `($9,999.99)`, whose template is `-####.##`, and so becomes
+    -1250.50.
     """
     text = _with_narrow_digits(text)
     patterns = CellPatterns(text)

@@ -1,4 +1,4 @@
-"""This module groups text cells by pattern, so that Python looks at a few patterns and NumPy at the many cells."""
+"""This module groups cells by pattern, so that Python looks at a few patterns and NumPy at many cells."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ _FEW_PATTERNS = 256
 class CellPatterns:
     """`CellPatterns` holds the distinct patterns of some cells, and which of them each cell has.
 
-    A cell's pattern is its text with every digit made a 9, except a 0 that starts a run of digits. So $1,250.05
-    has the pattern $9,999.09. The 0 stays because 007 is a code, and 0,125 has no thousands separator.
+    A cell's pattern is its text with every digit made a 9, except a 0 that starts a run of digits. So
+    $1,250.05 has the pattern $9,999.09. The 0 stays because 007 is a code, and 0,125 has no thousands
+    separator.
     """
 
     def __init__(self, text: pa.Array) -> None:
@@ -37,7 +38,7 @@ class CellPatterns:
             distinct = pa.concat_arrays([arrow.strings([""]), arrow.take(distinct, possible)])
             codes = np.where(possible, np.cumsum(possible), 0)[codes]
         self.distinct: list[str] = distinct.to_pylist()
-        """These are the patterns. Among many, an empty one stands for all that are neither number nor date."""
+        """These are the patterns. Among many, an empty one stands for all that can only be text."""
         self.codes = codes
         """These are the positions in `distinct` of each cell's pattern."""
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mlrlang.data.cells import notation
+from mlrlang.data.cells.counts import CellCounts
 from mlrlang.data.cells.parser import ColumnParser
 from mlrlang.data.cells.raw import CellOptions
-from mlrlang.data.cells.counts import CellCounts
 from mlrlang.data.column import Field, Kind
 from mlrlang.result import Note
 
@@ -91,9 +91,7 @@ class ColumnProfile:
         counts, traits = self.counts, self.counts.traits
         decorated = traits.units or traits.maybe_grouped or traits.surely_grouped
         pointed = not traits.not_whole or self.options.decimal_mark == "."
-        return (
-            "frame" in counts.origins and pointed and not decorated and counts.markers.keys() <= {""}
-        )
+        return "frame" in counts.origins and pointed and not decorated and counts.markers.keys() <= {""}
 
     @property
     def may_be_whole_codes(self) -> bool:

@@ -121,7 +121,7 @@ def numbers_of(raw: TextCells | SheetCells, mark: str) -> tuple[np.ndarray, Numb
 
 
 def as_categories(levels: RawCells, codes: np.ndarray, origin: Origin = "categories") -> EncodedCells:
-    """Make cells from a factor's levels, which may repeat or be missing, and its codes, with -1 for missing."""
+    """Make cells from a factor's levels, which may repeat or be missing, and its codes, -1 if missing."""
     distinct = dictionary_encoded(levels)
     return EncodedCells(distinct.dictionary, np.append(distinct.codes, -1).astype(np.int32)[codes], origin)
 

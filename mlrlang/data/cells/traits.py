@@ -19,7 +19,8 @@ class NumberTraits(NamedTuple):
     """`NumberTraits` say in which ways some numbers are written, when read with one decimal mark.
 
     Every field says that at least one cell is written so. The traits of two blocks are therefore the union of
-    each block's, `a | b`, and `NumberTraits()` are those of no cells. The examples take the point as the mark.
+    each block's, `a | b`, and `NumberTraits()` are those of no cells. The examples take the point as the
+    mark.
     """
 
     shows_mark: bool = False
@@ -110,7 +111,7 @@ def traits_of_plain(offsets: np.ndarray, data: np.ndarray, values: np.ndarray, m
         return data.take(stops - place, mode="clip")
 
     has_decimals = {n: (from_end(n + 1) == ord(".")) & (widths > n) for n in ([3] if not_code else [1, 2, 3])}
-    # The point could separate thousands if three digits follow it, and one to three without a 0 lead up to it.
+    # The point could separate thousands if three digits follow it, and 1 to 999 stand before it.
     whole_digits = widths - signed - 4
     ambiguous = has_decimals[3] & (whole_digits >= 1) & (whole_digits <= 3)
     if ambiguous.any():

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.cells.precision import number_column
 from mlrlang.data.cells.raw import RawCells
-from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.column import Column
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import TableSource, damaged

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.data.cells.raw import RawCells
 from mlrlang.data.cells.from_python import from_objects
+from mlrlang.data.cells.raw import RawCells
 from mlrlang.data.column import ROW_LABEL, Column
 from mlrlang.data.formats.choosing import chosen_table
 from mlrlang.data.formats.text.content import open_content

@@ -12,8 +12,8 @@ from rdata.parser import CharFlags, RData, RObject, RObjectType, parse_data
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.from_arrow import from_arrow
-from mlrlang.data.cells.raw import RawCells, as_categories
 from mlrlang.data.cells.from_python import from_objects
+from mlrlang.data.cells.raw import RawCells, as_categories
 from mlrlang.data.column import ROW_LABEL, Column
 from mlrlang.data.formats.choosing import chosen_table
 from mlrlang.data.formats.compression import unpacked
