@@ -17,6 +17,7 @@ from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.family import GAUSSIAN, Family
 from mlrlang.estimators.methods import Method
 from mlrlang.estimators.options import Options
+from mlrlang.estimators.standard_errors import Sandwich
 from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
 from mlrlang.stats.covariance import Covariance
@@ -154,11 +155,9 @@ class Fit:
         """The degrees of freedom of tests without clusters. Infinity gives z and chi-squared tests."""
         return self.residual_df
 
-    def cluster_corrections(self, design: Design, kind: str, counts: Sequence[int]) -> list[float]:
-        """The small-sample factor of each clustering with so many clusters, as sandwich::vcovCL has it."""
-        n = design.rows.n_rows
-        common = (n - 1) / self.residual_df if kind == "HC1" else 1.0
-        return [common * count / (count - 1) for count in counts]
+    def cluster_corrections(self, design: Design, kind: Sandwich, counts: Sequence[int]) -> list[float]:
+        """Return the small-sample factor of each clustering with so many clusters, as in sandwich::vcovCL."""
+        return [kind.of_clusters(design.rows.n_rows, self.residual_df, count) for count in counts]
 
     def coefficient_table(self, spec: Spec, level: float) -> dict[str, Any] | None:
         """Give the columns of the table of coefficients, if it is not one row for each column of X."""

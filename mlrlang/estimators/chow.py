@@ -6,7 +6,9 @@ from math import nan, sqrt
 
 import numpy as np
 
+from mlrlang.estimators.group_errors import GroupErrors
 from mlrlang.result import Note
+from mlrlang.stats.covariance import is_singular
 from mlrlang.stats.distributions import f_p
 from mlrlang.stats.group_regressions import GroupSolutions
 
@@ -15,34 +17,41 @@ _MOST_BIAS = 0.5
 
 
 def chow_test(
-    own: GroupSolutions, whole: np.ndarray, middles: np.ndarray | None, df: np.ndarray, apart: bool
+    own: GroupSolutions, whole: np.ndarray, errors: GroupErrors
 ) -> tuple[dict[str, float], list[Note]]:
     """Give `chow_f` and `chow_p`: Chow's test under classical errors, and otherwise Wald's.
 
-    `whole` is the triangular factor of [X y] over all groups. For the rest, see `group_errors`.
+    `own` holds each group's fit, and `whole` is the triangular factor of [X y] over all the groups.
     """
-    pooled, sse, total_df = GroupSolutions.of(whole[None]), float(own.sse.sum()), float(np.nansum(df))
+    pooled, sse, total_df = GroupSolutions.of(whole[None]), float(own.sse.sum()), float(np.nansum(errors.df))
     tested, f, notes = int(own.kept.sum() - pooled.kept.sum()), nan, []
-    if tested and sse and middles is None:
-        f = max(float(pooled.sse[0]) - sse, 0) / tested / (sse / total_df)
-    elif tested and sse and middles is not None:
-        if cause := _obstacle(own, middles, df, tested) if apart else "clusters lie in several groups":
+    if tested and sse:
+        if errors.middles is None:
+            f = max(float(pooled.sse[0]) - sse, 0) / tested / (sse / total_df)
+        elif cause := _obstacle(own, errors, tested):
             hint = "to test some terms, fit them with their interaction with the key, and type anova"
             notes.append(Note("undefined", f"With these errors there is no Chow test: {cause}.", hint))
         else:
-            f = _wald(own, middles, whole[:-1, :-1]) / tested
+            f = _wald(own, errors.middles, whole[:-1, :-1]) / tested
     return {"chow_f": f, "chow_p": float(f_p(f, tested, total_df))}, notes
 
 
-def _obstacle(own: GroupSolutions, middles: np.ndarray, df: np.ndarray, tested: int) -> str | None:
-    if own.kept.all() and not np.isnan(middles).any():
-        values = np.linalg.eigvalsh(middles)
-        if (values[:, 0] > 1e-12 * values[:, -1]).all():
-            # A sandwich of k columns on v degrees of freedom has an inverse about 3 (k + 1) / v too large.
-            inflation = 3 * (own.kept.shape[1] + 1) * float(np.mean(1 / df))
-            too_noisy = inflation * sqrt(tested / 2) > _MOST_BIAS
-            return "the groups have too few rows or clusters for it to hold" if too_noisy else None
-    return "some group lacks a full covariance"
+def _obstacle(own: GroupSolutions, errors: GroupErrors, tested: int) -> str | None:
+    """Say why Wald's test of so many restrictions would not hold, if it would not."""
+    assert errors.middles is not None
+    if not errors.independent:
+        return "clusters lie in several groups"
+    if (
+        not own.kept.all()
+        or np.isnan(errors.middles).any()
+        or is_singular(np.linalg.eigvalsh(errors.middles))
+    ):
+        return "some group lacks a full covariance"
+    # A sandwich of k columns on v degrees of freedom has an inverse about 3 (k + 1) / v too large.
+    inflation = 3 * (own.kept.shape[1] + 1) * float(np.mean(1 / errors.df))
+    if inflation * sqrt(tested / 2) > _MOST_BIAS:
+        return "the groups have too few rows or clusters for it to hold"
+    return None
 
 
 def _wald(own: GroupSolutions, middles: np.ndarray, pooled: np.ndarray) -> float:

@@ -14,7 +14,8 @@ from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.estimators.base import Fit
 from mlrlang.estimators.iteration import IteratedFit, WorkingDesign
-from mlrlang.stats import glm, separation
+from mlrlang.stats import separation
+from mlrlang.stats.irls import SMALLEST_VARIANCE
 from mlrlang.stats.likelihoods import Likelihood, count_quantile
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
@@ -96,7 +97,7 @@ class GlmFit(LinkedFit, IteratedFit):
             rows = matrix.without_response()
             eta = self.linear_predictor(rows, block) + offset
             residuals, variances = self.likelihood.moments(matrix.dense[-1], eta)
-            variances = np.maximum(variances, glm.SMALLEST_VARIANCE)
+            variances = np.maximum(variances, SMALLEST_VARIANCE)
             if weights is None:
                 return Scores(rows, residuals, variances)
             return Scores(rows, residuals * weights, variances * weights)

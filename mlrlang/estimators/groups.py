@@ -61,7 +61,8 @@ class GroupedFit(Fit):
         """Whether each row has one prediction, whichever columns its group takes as aliased."""
         if self.groups.null is None:
             return np.ones(len(matrix), bool)
-        return negligible(transformed(self.groups.null, _codes(matrix), matrix.spread())).all(axis=0)
+        products = transformed(self.groups.null, _codes(matrix), matrix.spread())
+        return np.asarray(negligible(products).all(axis=0))
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
         """Each row takes its own group's covariance, dispersion and degrees of freedom."""
@@ -123,16 +124,16 @@ class ByGroup(Estimator):
             raise MlrError("saturated", message, "use a coarser key in by=, or fewer terms")
 
         residual_df = np.where(counts > own.kept.sum(axis=1), counts - own.kept.sum(axis=1), nan)
-        middles, df, apart = group_errors(design, options, own, residual_df)
+        errors = group_errors(design, options, own, residual_df)
         tss = np.sum(upper[:, int(spec.formula.intercept) :, -1] ** 2, axis=1)
         r2 = np.maximum(1 - own.sse / np.where(tss > 0, tss, nan), 0)
         null = None if own.null is None else _null_columns(design, upper, own.null)
         groups = GroupFits(
-            own.coefficients, own.kept, own.roots, null, middles, own.sse / residual_df, df, r2
+            own.coefficients, own.kept, own.roots, null, errors.middles, own.sse / residual_df, errors.df, r2
         )
 
         sse, total = float(own.sse.sum()), float(np.sum(whole[int(spec.formula.intercept) :, -1] ** 2))
-        chow, chow_notes = chow_test(own, whole, middles, df, apart)
+        chow, chow_notes = chow_test(own, whole, errors)
         figures = fit_figures(sse, total, n, rank, spec.formula.intercept, design.log_weights)
         return GroupedFit(
             coefficients=np.full(width, nan),

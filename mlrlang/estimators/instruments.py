@@ -124,7 +124,7 @@ class TwoStage(FixedEffectsEstimator):
         second = stages.on_terms(stages.fitted)
         _require_identification(stages, second)
         fit = model_fit(design, stages.data, second, stages.columns)
-        if options.se == "HAC" and (errors := vcov(fit, design, options)):
+        if options.along_time and (errors := vcov(fit, design, options)):
             options = replace(options, lags=errors.lags)
 
         first = [stages.reduced_form(stages.each[at], options) for at in stages.endogenous]

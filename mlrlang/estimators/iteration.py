@@ -90,6 +90,11 @@ class WorkingDesign(Design):
         return read
 
 
+def gathered(design: Design, task: Callable[[Block], Any]) -> np.ndarray:
+    """Return one number for each fitted row, from a `task` that gives those of a block."""
+    return np.concatenate(list(design.rows.map(task, design.columns)))
+
+
 def holds_blocks(design: Design, columns: int) -> bool:
     """Whether there is room to keep so many columns of every row from one pass to the next."""
     return design.rows.table.in_memory and design.rows.n_rows * columns <= _HELD_CELLS

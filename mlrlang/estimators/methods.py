@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mlrlang.errors import MlrError
+from mlrlang.estimators.standard_errors import SANDWICHES
 from mlrlang.syntax.options import SEED, Option, Positive, Share, Terms, Whole
 from mlrlang.wording import either
 
 Need = Literal["rows", "covariance", "least-squares"]
 """What a command may need of a model: its fitted rows, standard errors, or `Model.solution`."""
 
-ROBUST_ERRORS = ("HC0", "HC1", "HC2", "HC3")
+_ALL_ERRORS = ("classical", *SANDWICHES)
+_WITHOUT_LEVERAGE = ("classical", *(name for name, kind in SANDWICHES.items() if not kind.discount))
+"""Beside fixed effects or instruments, a row's leverage is not known exactly."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,13 @@ class Method:
                 raise refusal(self, command, need)
 
 
+def _by_default(first: str, errors: Iterable[str]) -> tuple[str, ...]:
+    """Put the default kind of errors first."""
+    return tuple(dict.fromkeys([first, *errors]))
+
+
 _AS_FIXEST: Mapping[str, Any] = {
-    "errors": ("classical", "HC0", "HC1", "HAC"),
+    "errors": _WITHOUT_LEVERAGE,
     "clustered": "HC1",
     "offers": ("covariance",),
     "minimises_squares": True,
@@ -119,7 +127,7 @@ METHODS: Mapping[str, Method] = {
         "ols",
         "Least squares",
         "least_squares",
-        errors=("classical", *ROBUST_ERRORS, "HAC"),
+        errors=_ALL_ERRORS,
         clustered="HC1",
         wild_bootstrap=True,
         offers=("covariance", "least-squares"),
@@ -169,7 +177,7 @@ METHODS: Mapping[str, Method] = {
         grouped=True,
         minimises_squares=True,
         label="Least squares",
-        errors=("classical", *ROBUST_ERRORS, "HAC"),
+        errors=_ALL_ERRORS,
         clustered="HC1",
     ),
     "robust": Method(
@@ -200,7 +208,7 @@ METHODS: Mapping[str, Method] = {
         "logistic",
         "Logistic regression",
         "logistic",
-        errors=("classical", *ROBUST_ERRORS, "HAC"),
+        errors=_ALL_ERRORS,
         clustered="HC0",
         offers=("covariance",),
         answers=_GLM_ANSWERS,
@@ -211,7 +219,7 @@ METHODS: Mapping[str, Method] = {
         "poisson",
         "Poisson regression",
         "poisson",
-        errors=(*ROBUST_ERRORS, "classical", "HAC"),
+        errors=_by_default("HC0", _ALL_ERRORS),
         pitfall="An exposure needs its logarithm, as in offset(log(days))",
         clustered="HC0",
         offers=("covariance",),
@@ -223,7 +231,7 @@ METHODS: Mapping[str, Method] = {
         "Poisson regression with fixed effects",
         "poisson_effects",
         fixed_effects=True,
-        errors=("HC0", "HC1", "classical", "HAC"),
+        errors=_by_default("HC0", _WITHOUT_LEVERAGE),
         clustered="HC1",
         offers=("covariance",),
         answers=_CHECKS,

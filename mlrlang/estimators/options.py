@@ -8,6 +8,7 @@ from typing import Any
 
 from mlrlang.errors import MlrError
 from mlrlang.estimators.methods import METHODS, OWN_OPTIONS, Method, estimator_name
+from mlrlang.estimators.standard_errors import SANDWICHES
 from mlrlang.formula import Formula
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import either
@@ -32,6 +33,11 @@ class Options:
     """The options given that are the method's own, such as `tau`."""
     default_errors: bool = False
     """Whether `se` and `cluster` were settled by default, so that an update settles them afresh."""
+
+    @property
+    def along_time(self) -> bool:
+        """Say whether the errors allow for correlation between neighbouring times, as `se=HAC` does."""
+        return self.se in SANDWICHES and SANDWICHES[self.se].along_time
 
     def setting(self, name: str) -> Any:
         """Give the value of one of the method's own options, or else its default."""
@@ -63,7 +69,7 @@ class Options:
                 raise MlrError("bad-option", f"method={method.name} takes no {name}=", hint)
         if "covariance" not in method.offers and not method.grouped:
             return replace(self, se="classical", lags=None)
-        if self.lags is not None and self.se != "HAC":
+        if self.lags is not None and not self.along_time:
             raise MlrError("bad-option", "lags= belongs to HAC errors", f"write se=HAC lags={self.lags}")
         if not self.se and not self.cluster:
             if groups and method.clustered:
@@ -85,7 +91,7 @@ class Options:
             raise MlrError("bad-option", f"method={method.name} has no clustered errors", hint, span)
         if self.se in ("", "classical"):
             return method.clustered
-        if self.se not in ("HC0", "HC1"):
+        if self.se not in SANDWICHES or not SANDWICHES[self.se].clustered_factor:
             raise MlrError("bad-option", f"clustered errors have no {self.se} form", "leave se= out", span)
         return self.se
 

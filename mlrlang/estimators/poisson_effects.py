@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial, reduce
-from math import inf, nan
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlrlang import progress
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.estimators import effects, glm
 from mlrlang.estimators.base import Fit, Uncertainty
 from mlrlang.estimators.glm_fit import LinkedFit
-from mlrlang.estimators.iteration import WorkingDesign, converging
+from mlrlang.estimators.iteration import WorkingDesign, converging, gathered
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.poisson import PoissonRegression
 from mlrlang.estimators.within_fit import (
@@ -26,9 +25,8 @@ from mlrlang.estimators.within_fit import (
 from mlrlang.parallel import Answer
 from mlrlang.result import Note
 from mlrlang.stats import separation
-from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.covariance import Covariance
-from mlrlang.stats.glm import MOST_STEPS, SAFE_MOVE, SMALLEST_VARIANCE, Movement
+from mlrlang.stats.irls import Step, Stop, Trial, irls, working_residuals
 from mlrlang.stats.likelihoods import POISSON
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import counted
@@ -88,7 +86,7 @@ class PoissonEffects(PoissonRegression):
         self.check(design, self.response(glm.offset_scan(design, hold=False)))
         while True:
             design = effects.without_singletons(design, options)
-            (positions, codes), y = effects.level_codes(design), _gathered(design, design.spec.response)
+            (positions, codes), y = effects.level_codes(design), gathered(design, design.spec.response)
             barren = np.any([np.bincount(own, y)[own] == 0 for own in codes], axis=0)
             if barren.all():
                 raise glm.constant_response(design, "0")
@@ -103,12 +101,13 @@ class PoissonEffects(PoissonRegression):
         with converging(options):
             found, direction = _maximum(design, np.ones(spec.width, bool))
             null = self.problem(design, scan).null_deviance(response.total / response.weight, intercept=True)
-        last, limits = found.last, np.where(direction != 0, np.copysign(inf, direction), 0)
+        last, working = found.last.regression
+        limits = np.where(direction != 0, np.copysign(inf, direction), 0)
         kept = last.kept | (direction != 0)
         k = int(kept.sum()) + effects.absorbed_parameters(spec)
         figures = glm.figures(found.deviance, null, last.figures["sse"], response, n, k)
         notes = [*self.check(design, response), *_left_out(design)]
-        if separated := n - found.working.rows.n_rows:
+        if separated := n - working.rows.n_rows:
             notes.append(glm.separation_note(design, limits, separated))
         if not kept.all():
             notes += [note for note in last.notes if note.code == "aliased"]
@@ -123,7 +122,7 @@ class PoissonEffects(PoissonRegression):
             **{**{field.name: getattr(last, field.name) for field in fields(last)}, **own},
             limits=limits,
             direction=direction,
-            working=found.working,
+            working=working,
             regression=last,
             excess=self.excess(figures["dispersion"], response),
         )
@@ -134,7 +133,7 @@ class PoissonEffects(PoissonRegression):
         def fit(wanted: np.ndarray) -> tuple[float, int]:
             with converging(options):
                 found, direction = _maximum(design, wanted)
-            return found.deviance, int(np.count_nonzero(found.last.kept | (direction != 0)))
+            return found.deviance, int(np.count_nonzero(found.last.regression.fit.kept | (direction != 0)))
 
         return fit
 
@@ -154,104 +153,82 @@ def _left_out(design: Design) -> list[Note]:
     return [Note("singletons", f"{counted(design.singletons, 'row')} left out: {cause}.")]
 
 
-@dataclass(frozen=True, eq=False)
-class _NewtonResult:
-    """Where Newton's method stopped: at the maximum, or at the positions of some separated rows."""
+class _Regression(NamedTuple):
+    """This holds one step's within regression, and the design with its working response and weights."""
 
-    last: WithinFit
-    working: Design
-    deviance: float
-    separated: np.ndarray | None = None
-    direction: np.ndarray | float = 0.0
+    fit: WithinFit
+    design: Design
 
 
-@dataclass(frozen=True, eq=False)
-class _Counts:
-    """What every step needs of the fitted rows, which is little enough to hold for a table of any size."""
+class _WithinSolver:
+    """This is the `WeightedSolver` of the `wanted` columns beside fixed effects.
 
-    positions: np.ndarray
-    codes: Sequence[np.ndarray]
-    y: np.ndarray
-    weights: np.ndarray | float
-    offset: np.ndarray | float
+    Its parameters are the coefficients, followed by every row's linear predictor. It holds a few numbers for
+    each row, which is little enough for a table of any size.
+    """
 
-    @classmethod
-    def of(cls, design: Design) -> _Counts:
+    def __init__(self, design: Design, wanted: np.ndarray) -> None:
         spec, node = design.spec, design.weights
-        return cls(
-            *effects.level_codes(design),
-            _gathered(design, spec.response),
-            _gathered(design, partial(spec.evaluator.numbers, node)) if node else 1.0,
-            _gathered(design, spec.offset) if spec.formula.offsets else 0.0,
+        self.design, self.wanted, self.width = design, wanted, spec.width
+        self.positions, self.codes = effects.level_codes(design)
+        self.y = gathered(design, spec.response)
+        self.weights = (
+            gathered(design, partial(spec.evaluator.numbers, node)) if node else np.ones(len(self.y))
         )
+        self.offset = gathered(design, spec.offset) if spec.formula.offsets else 0.0
+        self.free: Sequence[np.ndarray] = ()
 
-    def deviance(self, eta: np.ndarray) -> float:
-        return float(np.sum(self.weights * POISSON.deviance(self.y, eta)))
+    def step(self, start: np.ndarray | None) -> Step[_Regression]:
+        """Regress the working response on the terms and the effects."""
+        spec = self.design.spec
+        if start is None:
+            start, eta = np.zeros(self.width + len(self.y)), POISSON.start(self.y)
+        else:
+            eta = self._levelled(start[self.width :])
+            start = np.append(start[: self.width], eta)
+        residuals, variances = working_residuals(POISSON, self.y, eta)
+        columns = np.empty((2, self.design.rows.table.n_rows))
+        columns[:, self.positions] = eta - self.offset + residuals, variances * self.weights
+        working = WorkingDesign.of(self.design, working=lambda block: tuple(columns[:, block.rows]))
+        fit = within_regression(working, self.wanted, self.free)
+        assert fit.data is not None
+        self.free = fit.data.free
 
-    def levelled(self, eta: np.ndarray) -> np.ndarray:
+        def predict(block: Block) -> np.ndarray:
+            return fit.linear_predictor(spec.assemble(spec.encode(block), len(block)), block)
+
+        reached = np.append(fit.coefficients, gathered(self.design, predict) + self.offset)
+        return Step(start, reached - start, _Regression(fit, working), fit.rank)
+
+    def trial(self, start: np.ndarray, move: np.ndarray) -> Trial:
+        """Say what a step would do to all the rows."""
+        return Trial.of(POISSON, self.y, self.weights, start[self.width :], move[self.width :])
+
+    def separating(self, move: np.ndarray) -> np.ndarray:
+        """Return a step's move of the coefficients, with 0 for those that it all but leaves alone."""
+        blocks = self.design.scan(lambda matrix, _: separation.extents(matrix.without_response()))
+        direction = move[: self.width]
+        return np.where(np.abs(direction) * reduce(np.maximum, blocks) > separation.MOVING, direction, 0)
+
+    def separated(self, move: np.ndarray) -> np.ndarray:
+        """Return the positions as loaded of the rows that a separating step takes towards a count of 0."""
+        return self.positions[move[self.width :] < -separation.MOVING]
+
+    def _levelled(self, eta: np.ndarray) -> np.ndarray:
         """Scale each level's means to its total, effect by effect. It saves about half of Newton's steps."""
         for own in self.codes:
             actual, fitted = (np.bincount(own, self.weights * part) for part in (self.y, POISSON.mean(eta)))
             eta = eta + np.log(actual / fitted)[own]
         return eta
 
-    def working_design(self, design: Design, eta: np.ndarray) -> Design:
-        residuals, variances = POISSON.moments(self.y, eta)
-        variances, columns = np.maximum(variances, SMALLEST_VARIANCE), np.empty((2, design.rows.table.n_rows))
-        columns[:, self.positions] = eta - self.offset + residuals / variances, variances * self.weights
-        return WorkingDesign.of(design, working=lambda block: tuple(columns[:, block.rows]))
 
-
-def _gathered(design: Design, task: Callable[[Block], Any]) -> np.ndarray:
-    return np.concatenate(list(design.rows.map(task, design.columns)))
-
-
-def _maximum(design: Design, wanted: np.ndarray) -> tuple[_NewtonResult, np.ndarray]:
+def _maximum(design: Design, wanted: np.ndarray) -> tuple[Stop[_Regression], np.ndarray]:
     """Fit the `wanted` columns to the rows that they do not separate. Also give the direction that does."""
     direction = np.zeros(design.spec.width)
-    while (found := _climb(design, wanted)).separated is not None:
-        direction += found.direction
-        design = replace(design, rows=design.rows.without([found.separated]))
-    return found, direction
-
-
-def _climb(design: Design, wanted: np.ndarray) -> _NewtonResult:
-    """Take Newton's steps until they settle, or until they show some rows to be separated."""
-    rows, spec = _Counts.of(design), design.spec
-
-    def regressed(eta: np.ndarray) -> tuple[WithinFit, Design, np.ndarray]:
-        working = rows.working_design(design, eta)
-        fit = within_regression(working, wanted)
-
-        def predict(block: Block) -> np.ndarray:
-            return fit.linear_predictor(spec.assemble(spec.encode(block), len(block)), block)
-
-        return fit, working, _gathered(design, predict) + rows.offset
-
-    last, working, eta = regressed(np.log(rows.y + 0.1 * rows.y.mean()))
-    for _ in range(MOST_STEPS):
-        progress.report("Maximising the likelihood")
-        eta, before = rows.levelled(eta), last.coefficients
-        last, working, reached = regressed(eta)
-        moves = reached - eta
-        movement = Movement.of(POISSON.side(rows.y), eta, moves)
-        if movement.largest < _SETTLED:
-            return _NewtonResult(last, working, rows.deviance(reached))
-        if movement.separates:
-            separated = rows.positions[moves < -separation.MOVING]
-            return _NewtonResult(
-                last, working, nan, separated, _diverging(design, last.coefficients - before)
-            )
-        while np.abs(moves).max() > SAFE_MOVE and rows.deviance(eta + moves) > rows.deviance(eta):
-            moves /= 2
-        eta = eta + moves
-    raise NotConverged(MOST_STEPS)
-
-
-def _diverging(design: Design, step: np.ndarray) -> np.ndarray:
-    """A step towards separation, with 0 for the coefficients that it all but leaves alone."""
-    extents = reduce(np.maximum, design.scan(lambda matrix, _: separation.extents(matrix.without_response())))
-    return np.where(np.abs(step) * extents > separation.MOVING, step, 0)
+    while (stop := irls(solver := _WithinSolver(design, wanted), _SETTLED)).direction is not None:
+        direction += stop.direction
+        design = replace(design, rows=design.rows.without([solver.separated(stop.last.move)]))
+    return stop, direction
 
 
 ESTIMATOR = PoissonEffects()

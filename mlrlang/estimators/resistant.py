@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,15 +14,13 @@ from mlrlang import limits
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
-from mlrlang.estimators.iteration import IteratedFit, holds_blocks
+from mlrlang.estimators.iteration import IteratedFit, gathered, holds_blocks
 from mlrlang.estimators.options import Options
-from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.covariance import Covariance, is_singular
 from mlrlang.stats.resistant.orthonormal import Orthonormal
 from mlrlang.stats.sandwich import Scores
 from mlrlang.stats.solve import Solution, solve
 from mlrlang.wording import counted
-
-_SINGULAR = 1e-12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,7 +85,7 @@ def bread_and_middle(
 ) -> tuple[Covariance, np.ndarray] | tuple[None, None]:
     """Put the sandwich H^-1 M H^-1, of the columns Q, in terms of X. There is none if H is singular."""
     values, vectors = np.linalg.eigh(hessian)
-    if not values[0] > _SINGULAR * values[-1] > 0:
+    if is_singular(values):
         return None, None
     root = vectors / np.sqrt(values)
     return replace(problem.inverse, factor=problem.inverse.factor @ root), root.T @ meat @ root
@@ -95,10 +94,5 @@ def bread_and_middle(
 def responses(design: Design) -> tuple[np.ndarray, np.ndarray | None]:
     """Gather the response, less any offset, and the weights of all the fitted rows."""
     spec, node = design.spec, design.weights
-
-    def task(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        weights = spec.evaluator.numbers(node, block) if node else np.empty(0)
-        return spec.response(block) - spec.offset(block), weights
-
-    y, weights = map(np.concatenate, zip(*design.rows.map(task, design.columns), strict=True))
-    return y, weights if node else None
+    y = gathered(design, lambda block: spec.response(block) - spec.offset(block))
+    return y, gathered(design, partial(spec.evaluator.numbers, node)) if node else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlrlang.design.design import Design
+from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Estimator, Fit
 from mlrlang.estimators.family import GAUSSIAN
 from mlrlang.estimators.iteration import converging
@@ -47,8 +48,10 @@ class Robust(Estimator):
 
     def fit(self, design: Design, options: Options) -> Fit:
         """Find the MM estimate and its covariance."""
+        y, weights = responses(design)
         with converging(options):
             problem, start = orthonormal(design, options, RobustFit.weight_power)
+            _require_many_values(design, y)
             found = mm.estimate(problem)
             bread, middle = None, None
             if found.scale:
@@ -57,7 +60,6 @@ class Robust(Estimator):
         kept_weight = robustness(residuals, found.scale, found.rounding)
         outliers, residual_df = int(np.count_nonzero(kept_weight < WEIGHED_DOWN)), problem.n - start.rank
 
-        y, weights = responses(design)
         weights = kept_weight if weights is None else kept_weight * weights
         intercept = design.spec.formula.intercept
         centre = np.average(y, weights=weights) if intercept else 0.0
@@ -76,6 +78,19 @@ class Robust(Estimator):
             notes=_notes(found.scale, bread is not None, outliers, problem.n),
             middle=middle,
         )
+
+
+def _require_many_values(design: Design, y: np.ndarray) -> None:
+    """Refuse a response of two values. Many fits then have a scale of 0, and nothing chooses among them."""
+    low, high = y.min(), y.max()
+    if low < high and ((y == low) | (y == high)).all():
+        formula = design.spec.formula
+        message = (
+            f"{formula.response} has only two values, so method=robust is not defined: it would fit half "
+            "the rows exactly, in any of several ways, and take the others for outliers"
+        )
+        span = formula.response_node.span if formula.response_node else None
+        raise MlrError("bad-response", message, "for yes or no, use method=logistic", span)
 
 
 def _notes(scale: float, has_errors: bool, outliers: int, n: int) -> list[Note]:

@@ -16,8 +16,8 @@ from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Fit
-from mlrlang.estimators.methods import ROBUST_ERRORS
 from mlrlang.estimators.options import Options
+from mlrlang.estimators.standard_errors import SANDWICHES, clustered_df, serial_df
 from mlrlang.expressions import keys
 from mlrlang.result import Note
 from mlrlang.stats import sandwich
@@ -65,10 +65,14 @@ def vcov(fit: Fit, design: Design, options: Options) -> Vcov | None:
     plain = Vcov(fit.own_covariance(), fit.reference_df())
     if options.cluster:
         counts = _cluster_counts(design, options)
-        plain = replace(plain, df=min(counts) - 1, clusters=counts)
-    estimate = _clustered if options.cluster else _KINDS.get(options.se)
-    if estimate is None or fit.exact:
+        plain = replace(plain, df=clustered_df(min(counts)), clusters=counts)
+    if options.se not in SANDWICHES or fit.exact:
         return plain
+    estimate = _heteroskedastic
+    if options.cluster:
+        estimate = _clustered
+    elif options.along_time:
+        estimate = _autocorrelated
     found = estimate(fit, fit.bread, design, options, plain)
     if len(found.clusters) > 1 and fit.clips_eigenvalues:
         found = _clipped(found, fit.kept)
@@ -91,12 +95,13 @@ def _clipped(found: Vcov, kept: np.ndarray) -> Vcov:
 
 
 def _heteroskedastic(fit: Fit, bread: Covariance, design: Design, options: Options, plain: Vcov) -> Vcov:
-    kind = options.se
-    meat = reduce(add, fit.scores(design, lambda _, scores: sandwich.row_meat(bread, scores, kind)))
-    correction = design.rows.n_rows / fit.residual_df if kind == "HC1" else 1.0
-    notes = []
+    """Treat the rows as independent, with variances of their own."""
+    kind, n = SANDWICHES[options.se], design.rows.n_rows
+    mean = fit.rank / n
+    meat = reduce(add, fit.scores(design, lambda _, own: sandwich.row_meat(bread, own, kind.discount, mean)))
+    correction, notes = kind.factor(n, fit.residual_df), []
     if meat.leverage_one:
-        message = f"{counted(meat.leverage_one, 'row')} of leverage 1 added nothing to {kind}."
+        message = f"{counted(meat.leverage_one, 'row')} of leverage 1 added nothing to {options.se}."
         notes.append(Note("leverage-one", message))
     return replace(
         plain, covariance=sandwich.heteroskedastic(bread, meat, correction), notes=notes, factors=[correction]
@@ -121,7 +126,7 @@ def _cluster_counts(design: Design, options: Options) -> tuple[int, ...]:
 
 def clusterings(design: Design, options: Options) -> Clusterings | None:
     """Give the groupings of clustered or HAC errors. Under other errors each row stands alone."""
-    if options.se == "HAC":
+    if options.along_time:
         return Clusterings(
             lambda block, ranks: [block.rows if ranks is None else ranks], (), _time_ranks(design)
         )
@@ -154,7 +159,8 @@ def _clustered(fit: Fit, bread: Covariance, design: Design, options: Options, pl
         return sandwich.cluster_sums(bread, scores, groups.of(block, None))
 
     totals = sandwich.gathered(fit.scores(design, task, also=groups.columns))
-    corrections = fit.cluster_corrections(design, options.se, [len(total.clusters) for total in totals])
+    counts = [len(total.clusters) for total in totals]
+    corrections = fit.cluster_corrections(design, SANDWICHES[options.se], counts)
     ways = _ways(len(plain.clusters))
     factors = [factor if len(way) % 2 else -factor for way, factor in zip(ways, corrections, strict=True)]
     return replace(plain, covariance=sandwich.clustered(bread, totals, factors), factors=factors)
@@ -162,10 +168,8 @@ def _clustered(fit: Fit, bread: Covariance, design: Design, options: Options, pl
 
 def _autocorrelated(fit: Fit, bread: Covariance, design: Design, options: Options, plain: Vcov) -> Vcov:
     """Newey and West's errors. The scores of one time are summed first, as Driscoll and Kraay do."""
-    groups, slopes = clusterings(design, options), fit.kept.astype(float)
+    groups, slopes = clusterings(design, options), summed_slopes(fit.kept, design.spec.formula.intercept)
     assert groups is not None
-    if design.spec.formula.intercept and fit.rank > 1:
-        slopes[0] = 0
 
     def task(block: Block, scores: sandwich.Scores, ranks: np.ndarray | None) -> list[sandwich.ClusterSums]:
         times, series = groups.of(block, ranks), scores.matrix.combine(slopes[None])
@@ -177,11 +181,22 @@ def _autocorrelated(fit: Fit, bread: Covariance, design: Design, options: Option
     total, series = sandwich.gathered(fit.scores(design, task, groups.ranks))
     count, n = len(total.clusters), design.rows.n_rows
     lags = sandwich.newey_west_lags(series.sums[0]) if options.lags is None else options.lags
-    if count < 2 or lags >= count:
+    if not sandwich.allows_lags(count, lags):
         message = f"HAC errors with {counted(lags, 'lag')} need more than the {counted(count, 'time')} fitted"
         raise MlrError("bad-option", message, "give a smaller lags=, or use cluster= or se=HC3")
-    factors, df = [n / fit.residual_df], plain.df if count == n else min(plain.df, count - 1)
+    factors, df = [SANDWICHES[options.se].factor(n, fit.residual_df)], serial_df(plain.df, n, count)
     return Vcov(sandwich.clustered(bread, [total], factors, lags), df, lags=lags, factors=factors)
+
+
+def summed_slopes(kept: np.ndarray, intercept: bool) -> np.ndarray:
+    """Return the weights that add the scores into the one series from which the lags are chosen.
+
+    They are 1 for each `kept` column, but 0 for an intercept beside others. The last axis is the columns.
+    """
+    weights = kept.astype(float)
+    if intercept:
+        weights[..., 0] = ~kept[..., 1:].any(axis=-1)
+    return weights
 
 
 def _time_ranks(design: Design) -> np.ndarray | None:
@@ -200,10 +215,3 @@ def _time_ranks(design: Design) -> np.ndarray | None:
             "no-time", message, f"leave them out: where !is.na({unparse(index.time)})" if index.time else None
         )
     return index.timeline.ranks
-
-
-_KINDS: Mapping[str, Callable[[Fit, Covariance, Design, Options, Vcov], Vcov]] = {
-    **dict.fromkeys(ROBUST_ERRORS, _heteroskedastic),
-    "HAC": _autocorrelated,
-}
-"""What `se=` can ask for besides classical errors."""

@@ -62,13 +62,16 @@ class Within:
         return absorption.remove(columns, self.explained, matrix.keys) if self.explained else columns
 
 
-def within(design: Design, read: Read, width: int) -> Within:
-    """Take the design's effects out of the `width` columns that `read` gives."""
+def within(design: Design, read: Read, width: int, free: Sequence[np.ndarray] = ()) -> Within:
+    """Take the design's effects out of the `width` columns that `read` gives.
+
+    `free` is that of an earlier `Within` of the same rows under any weights, which spares solving for it.
+    """
     if width > limits.DENSE_COLUMNS:
         message = f"this design has {width:,} columns; with | the limit is {limits.DENSE_COLUMNS:,}"
         raise MlrError("limit", message, "move its largest factor behind the |, as in y ~ x | firm + worker")
     tolerance = ABSORBED if design.epsilon is None else float(design.epsilon.max())
-    found = Within(read, [], [], [], np.empty(0), np.empty(0), np.empty(0), 0.0, 0.0, tolerance)
+    found = Within(read, [], [], free, np.empty(0), np.empty(0), np.empty(0), 0.0, 0.0, tolerance)
     if not design.spec.keys:
         return _factorised(design, found)
     found = _factorised(design, _solved(design, found, width, absorption.TOLERANCE))

@@ -17,6 +17,7 @@ from mlrlang.estimators import effects
 from mlrlang.estimators.base import Fit, Uncertainty
 from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.least_squares import LeastSquaresFit
+from mlrlang.estimators.standard_errors import Sandwich
 from mlrlang.estimators.within import Within, within
 from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
@@ -138,12 +139,10 @@ class WithinFit(Fit):
         fit = LeastSquaresFit(**common, tss=float(gram.cross[-1, -1]))
         return _DemeanedDesign.of(design, data=data, combinations=combinations), fit
 
-    def cluster_corrections(self, design: Design, kind: str, counts: Sequence[int]) -> list[float]:
-        """As in fixest: every clustering takes the factor of the coarsest, and nested effects are free."""
-        n, factor = design.rows.n_rows, min(counts) / (min(counts) - 1)
-        if kind == "HC1":
-            factor *= (n - 1) / (self.residual_df + effects.nested_parameters(design))
-        return [factor] * len(counts)
+    def cluster_corrections(self, design: Design, kind: Sandwich, counts: Sequence[int]) -> list[float]:
+        """Follow fixest: every clustering takes the factor of the coarsest, and nested effects are free."""
+        residual_df = self.residual_df + effects.nested_parameters(design)
+        return [kind.of_clusters(design.rows.n_rows, residual_df, min(counts))] * len(counts)
 
     def summary_tables(self, spec: Spec) -> Mapping[str, Grid]:
         """The effects are a table too, for export."""
@@ -251,10 +250,15 @@ def _aliased_notes(spec: Spec, kept: np.ndarray, absorbed: np.ndarray) -> Iterat
             )
 
 
-def within_regression(design: Design, wanted: np.ndarray | None = None) -> WithinFit:
-    """Regress the demeaned response on the demeaned columns: all of them, or those that are `wanted`."""
+def within_regression(
+    design: Design, wanted: np.ndarray | None = None, free: Sequence[np.ndarray] = ()
+) -> WithinFit:
+    """Regress the demeaned response on the demeaned columns: all of them, or those that are `wanted`.
+
+    For `free`, see `within`.
+    """
     width = design.spec.width
-    data = within(design, lambda _, matrix: matrix.spread(), width + 1)
+    data = within(design, lambda _, matrix: matrix.spread(), width + 1, free)
     require_variation(design.spec, data)
     each = np.eye(width + 1) if wanted is None else np.diag(np.append(wanted, 1.0))
     return model_fit(design, data, Regression.of(data, each[:-1], each[-1]), np.arange(width))

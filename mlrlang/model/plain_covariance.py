@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.table import Block
+from mlrlang.estimators.standard_errors import SANDWICHES
 from mlrlang.estimators.vcov import Vcov, clusterings
 from mlrlang.model.model import Model
 from mlrlang.stats.covariance import Covariance
@@ -145,8 +146,9 @@ def _as_cross_products(
 
     from mlrlang.stats.sparse import as_sparse
 
-    design, fit, kind = model.trained("save").design, model.fit, model.options.se
+    design, fit, mean_leverage = model.trained("save").design, model.fit, model.rank / model.n
     is_classical = vcov.covariance.classical
+    discount = None if is_classical else SANDWICHES[model.options.se].discount
     groups = None if is_classical else clusterings(design, model.options)
 
     def task(block: Block, scores: Scores, ranks: np.ndarray | None) -> tuple[Any, list[Any]]:
@@ -154,7 +156,7 @@ def _as_cross_products(
         gram = rows.T @ (rows if scores.weights is None else diags_array(scores.weights) @ rows)
         if is_classical:
             return gram, []
-        rows = diags_array(adjusted_residuals(bread, scores, kind)[0]) @ rows
+        rows = diags_array(adjusted_residuals(bread, scores, discount, mean_leverage)[0]) @ rows
         if groups is None:
             return gram, [rows.T @ rows]
         entries = coo_array(rows)

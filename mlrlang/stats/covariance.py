@@ -153,7 +153,7 @@ class Covariance:
         if noise is not None and np.linalg.eigvalsh((covariance - noise) / np.outer(scales, scales))[0] <= 0:
             return np.nan
         values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
-        if values[0] <= _SINGULAR * values[-1]:
+        if is_singular(values):
             return np.nan
         return float(((distances / scales @ vectors) ** 2 / values).mean())
 
@@ -170,6 +170,12 @@ class Covariance:
             return self.middle * np.einsum("ij,ij->j", along, along)
         spread = self.middle @ along
         return np.einsum("ij,ij->j", along, spread if border is None else spread + 2 * border)
+
+
+def is_singular(eigenvalues: np.ndarray) -> bool:
+    """Say whether a symmetric matrix with these ascending eigenvalues, or any in a stack, has no inverse."""
+    smallest, largest = eigenvalues[..., 0], eigenvalues[..., -1]
+    return not ((smallest > _SINGULAR * largest) & (largest > 0)).all()
 
 
 def bartlett(lags: int, times: int) -> list[tuple[int, float]]:

@@ -1,62 +1,39 @@
-"""Generalised linear models by Newton's method, each step of which is a weighted least-squares fit."""
+"""This module maximises the likelihood of a generalised linear model whose rows come in blocks."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from mlrlang import progress
 from mlrlang.parallel import Answer
 from mlrlang.stats import separation
 from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.covariance import Covariance
-from mlrlang.stats.crossproducts import CrossProducts, cross_products, total
+from mlrlang.stats.crossproducts import cross_products, total
 from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.irls import MOST_STEPS, SMALLEST_VARIANCE, Step, Trial, irls, working_residuals
 from mlrlang.stats.likelihoods import Likelihood
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.separation import OffsetScan
 from mlrlang.stats.solve import Solution, solve
 
-MOST_STEPS = 150
-SMALLEST_VARIANCE = 1e-30
-"""Below this a row's working response would leave the range of a double."""
 _SETTLED, _SETTLED_LONG = 1e-9, 1e-6
-"""How far the last step may move a linear predictor, where steps cost nothing and where they do.
-
-The covariance is that before the step, so it is right to about this share, and the estimates to its square.
-"""
-_NOISE = 1e-5
-_FAR_OUT = 10.0
-"""The move of a linear predictor beyond this is judged in proportion to its size."""
-SAFE_MOVE = 0.1
-"""So short a step cannot lower the likelihood, so if it seems to, that is rounding."""
-_ALL_BUT_STILL = 1e-5
-"""Separation is suspected once a step takes some rows towards their responses, and others only this far."""
-_SAMPLE_ROWS, _SAMPLE_STEPS = 50_000, 8
+"""The last step may move a linear predictor this far, where steps cost nothing and where they do."""
+_SAMPLE_ROWS, _SAMPLE_STEPS, _SAMPLE_SETTLED = 50_000, 8, 0.05
+"""A long table starts from a rough fit to a sample of so many rows, if that takes no more steps than this."""
 _POLISHED = 1e-13
 """The gain in log-likelihood a row at which the sample's information has done all that is needed."""
 
 
-class Movement(NamedTuple):
-    """How far a step moved the linear predictors: at most, towards responses at a bound, and otherwise."""
+class _Regression(NamedTuple):
+    """This holds one step's weighted regression, and the sum of squared Pearson residuals before the step."""
 
-    largest: float
-    towards: float
-    away: float
-
-    @classmethod
-    def of(cls, side: np.ndarray, eta: np.ndarray, moves: np.ndarray) -> Movement:
-        """Measure the `moves` of some rows, whose responses lie on each `side`."""
-        largest = (np.abs(moves) / np.maximum(np.abs(eta) / _FAR_OUT, 1)).max(initial=0)
-        return cls(float(largest), *separation.movement(side, moves))
-
-    @property
-    def separates(self) -> bool:
-        """Whether it looks like a step towards infinity."""
-        return self.towards > 0.5 and self.away < _ALL_BUT_STILL
+    solution: Solution
+    pearson: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,27 +73,64 @@ class Problem:
     def maximise(self) -> Maximum:
         """Find the estimates, setting aside rows as they prove to be separated. Raises NotConverged."""
         settled = _SETTLED if self.n < _SAMPLE_ROWS else _SETTLED_LONG
-        found = self._climb(self._from_sample(), MOST_STEPS, settled)
-        directions, rest, first = np.empty((0, self.width)), self, found.first
-        while found.direction is not None:
-            directions = np.vstack([directions, found.direction])
+        stop = irls(self, settled, self._from_sample())
+        directions, rest, first = np.empty((0, self.width)), self, stop.first.regression.solution
+        while stop.direction is not None and rest.n:
+            directions = np.vstack([directions, stop.direction])
             scan = separation.remaining(self.scan, directions)
             rest = replace(self, scan=scan, n=sum(scan(lambda matrix, *_: len(matrix))))
-            found = rest._climb(None, MOST_STEPS, settled) if rest.n else _of_no_rows(first)
-        limits = np.zeros(self.width)
+            if rest.n:
+                stop = irls(rest, settled)
+        zeros = limits = np.zeros(self.width)
         if len(directions):
             limits = separation.limits(self.scan, directions, first, self.intercept)
-        return Maximum(
-            coefficients=found.coefficients,
+        last, pearson = stop.last.regression
+        found = Maximum(
+            coefficients=stop.reached,
             kept=first.kept,
-            null_space=found.last.null_space,
-            inverse=found.last.inverse,
-            deviance=max(found.deviance, 0.0),
-            pearson=found.pearson,
+            null_space=last.null_space,
+            inverse=last.inverse,
+            deviance=max(stop.deviance, 0.0),
+            pearson=pearson,
             directions=directions,
             limits=limits,
             separated=self.n - rest.n,
         )
+        if rest.n:
+            return found
+        # Under complete separation nothing is left to fit.
+        null_space = replace(NullSpace.none(self.width), empty=np.ones(self.width, bool))
+        inverse = Covariance(zeros, np.empty((self.width, 0)))
+        return replace(
+            found, coefficients=zeros, null_space=null_space, inverse=inverse, deviance=0.0, pearson=0.0
+        )
+
+    def step(self, start: np.ndarray | None) -> Step[_Regression]:
+        """Regress the working residuals at some coefficients, or else a guess at the linear predictor."""
+        likelihood, scan, intercept = self.likelihood, self.scan, self.intercept
+
+        def working(task: Callable[[Matrix, np.ndarray | None], Answer], /) -> Iterator[Answer]:
+            return scan(lambda *block: task(*_working_block(likelihood, start, *block)))
+
+        gram = total(working(lambda matrix, weights: cross_products(matrix, weights, intercept, absorb=True)))
+        solution = solve(gram, working, intercept, self.factors, refine=False, epsilon=self.epsilon)
+        regression = _Regression(solution, float(gram.norms()[-1] ** 2))
+        start_or_zero = np.zeros(self.width) if start is None else start
+        return Step(start_or_zero, solution.coefficients, regression, solution.rank)
+
+    def trial(self, start: np.ndarray, move: np.ndarray) -> Trial:
+        """Say what adding `move` to the coefficients would do to all the rows."""
+        likelihood, both = self.likelihood, np.array([start, move])
+
+        def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> Trial:
+            eta, moves = matrix.without_response().combine(both)
+            return Trial.of(likelihood, matrix.dense[-1], weights, eta + offset, moves)
+
+        return reduce(Trial.joined, self.scan(task))
+
+    def separating(self, move: np.ndarray) -> np.ndarray | None:
+        """Return the separating direction that a suspect step approaches, if the rows bear one out."""
+        return separation.confirmed(self.scan, self.likelihood, move, self.intercept)
 
     def restricted(self, wanted: np.ndarray) -> Problem:
         """The same rows, with zeros in all columns but those `wanted`."""
@@ -172,12 +186,13 @@ class Problem:
             np.concatenate(offsets) if np.ndim(offsets[0]) else offsets[0],
         )
         try:
-            found = replace(self, scan=lambda task: iter([task(*block)]))._climb(None, _SAMPLE_STEPS, 0.05)
+            sample = replace(self, scan=lambda task: iter([task(*block)]))
+            stop = irls(sample, _SAMPLE_SETTLED, most_steps=_SAMPLE_STEPS)
         except NotConverged:
             return None
-        if found.direction is not None:
+        if stop.direction is not None:
             return None
-        return self._polished(found.coefficients, found.last.inverse, len(block[0]) / self.n)
+        return self._polished(stop.reached, stop.last.regression.solution.inverse, len(block[0]) / self.n)
 
     def _polished(self, coefficients: np.ndarray, inverse: Covariance, share: float) -> np.ndarray:
         """Take steps with the information of a sample, while they shrink fast. Each needs only the scores."""
@@ -203,100 +218,21 @@ class Problem:
                 return coefficients
         return best
 
-    def _climb(self, start: np.ndarray | None, most: int, settled: float) -> _Climb:
-        """Take Newton's steps until they settle, or until they show a separating direction."""
-        first, coefficients, previous = None, start, np.inf
-        if coefficients is None:
-            first = self._step(None)[1]
-            coefficients = first.coefficients
-        for _ in range(most):
-            progress.report("Maximising the likelihood")
-            gram, solution = self._step(coefficients)
-            first, step = first or solution, solution.coefficients
-            if not np.isfinite(step).all() or solution.rank < first.rank:
-                break
-            before, deviance, movement = self._try(coefficients, step)
-            # So near the maximum, only rounding keeps a step from shrinking.
-            if movement.largest < settled or previous / 2 < movement.largest < _NOISE:
-                return _Climb(coefficients + step, first, solution, deviance, float(gram.norms()[-1] ** 2))
-            if movement.separates:
-                direction = separation.confirmed(self.scan, self.likelihood, step, self.intercept)
-                if direction is not None:
-                    return _Climb(coefficients, first, solution, direction=direction)
-            while not deviance <= before and movement.largest > SAFE_MOVE:
-                step = step / 2
-                _, deviance, movement = self._try(coefficients, step)
-            coefficients, previous = coefficients + step, movement.largest
-        raise NotConverged(most)
 
-    def _step(self, coefficients: np.ndarray | None) -> tuple[CrossProducts, Solution]:
-        """Regress the working residuals, or with no coefficients a first guess at the linear predictor."""
-        likelihood, scan, intercept = self.likelihood, self.scan, self.intercept
-
-        def working(task: Callable[[Matrix, np.ndarray | None], Answer], /) -> Iterator[Answer]:
-            return scan(lambda *block: task(*_linearised(likelihood, coefficients, *block)))
-
-        gram = total(working(lambda matrix, weights: cross_products(matrix, weights, intercept, absorb=True)))
-        return gram, solve(gram, working, intercept, self.factors, refine=False, epsilon=self.epsilon)
-
-    def _try(self, coefficients: np.ndarray, step: np.ndarray) -> tuple[float, float, Movement]:
-        """The deviance before and after a step, and how far that moves the rows."""
-        likelihood, both = self.likelihood, np.array([coefficients, step])
-
-        def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> tuple:
-            y, (eta, moves) = matrix.dense[-1], matrix.without_response().combine(both)
-            eta += offset
-            deviances = likelihood.deviance(y, np.array([eta, eta + moves]))
-            totals = deviances.sum(axis=1) if weights is None else deviances @ weights
-            return totals, Movement.of(likelihood.side(y), eta, moves)
-
-        deviances, movements = zip(*self.scan(task), strict=True)
-        before, after = np.sum(deviances, axis=0).tolist()
-        return before, after, Movement(*np.max(movements, axis=0).tolist())
-
-
-def _linearised(
+def _working_block(
     likelihood: Likelihood,
     coefficients: np.ndarray | None,
     matrix: Matrix,
     weights: np.ndarray | None,
     offset: np.ndarray | float,
 ) -> tuple[Matrix, np.ndarray]:
-    """A block of the weighted regression that gives the step, or else a first guess."""
+    """Return a block of the weighted regression that gives the step, or without coefficients a guess."""
     y = matrix.dense[-1]
     if coefficients is None:
         eta = likelihood.start(y)
     else:
-        eta = matrix.without_response().combine(coefficients[None])[0] + offset
-    residuals, variances = likelihood.moments(y, eta)
-    working = residuals / np.maximum(variances, SMALLEST_VARIANCE)
-    if (far := variances < SMALLEST_VARIANCE).any():
-        # However well a row is fitted it asks for one more unit, or separation would pass for convergence.
-        working = np.where(far & (np.abs(working) < 1), likelihood.side(y), working)
-        variances = np.maximum(variances, SMALLEST_VARIANCE)
+        eta = matrix.without_response().times(coefficients) + offset
+    working, variances = working_residuals(likelihood, y, eta)
     if coefficients is None:
         working += eta - offset
-    return (
-        separation.with_response(matrix, working),
-        variances if weights is None else variances * weights,
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Climb:
-    """Where Newton's method stopped, with its first and last least-squares solutions."""
-
-    coefficients: np.ndarray
-    first: Solution
-    last: Solution
-    deviance: float = 0.0
-    pearson: float = 0.0
-    direction: np.ndarray | None = None
-
-
-def _of_no_rows(first: Solution) -> _Climb:
-    """Under complete separation nothing is left to fit."""
-    width = len(first.kept)
-    null_space = replace(NullSpace.none(width), empty=np.ones(width, bool))
-    inverse = Covariance(np.zeros(width), np.empty((width, 0)))
-    return _Climb(np.zeros(width), first, replace(first, null_space=null_space, inverse=inverse))
+    return separation.with_response(matrix, working), variances if weights is None else variances * weights

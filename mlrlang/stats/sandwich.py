@@ -6,8 +6,9 @@ collinearity costs the meat no digits.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from mlrlang.stats.matrix import Group, Matrix
 
 LEVERAGE_ONE = 1 - 1e-10
 """A row with more leverage than this is fitted exactly, whatever its response."""
-BY_LEVERAGE = ("HC2", "HC3")
-"""The kinds of errors that inflate each residual by its row's leverage."""
+Discount = Callable[[Any, Any], Any]
+"""This gives what each row's squared residual is divided by, from its leverage and the mean leverage."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,28 +67,39 @@ class Meat:
 
 
 def adjusted_residuals(
-    bread: Covariance, scores: Scores, kind: str, rotated: np.ndarray | None = None
+    bread: Covariance,
+    scores: Scores,
+    discount: Discount | None,
+    mean: float,
+    rotated: np.ndarray | None = None,
 ) -> tuple[np.ndarray, int]:
-    """Inflate the residuals by their leverage for HC2 and HC3, and count the rows of leverage one."""
-    if kind not in BY_LEVERAGE:
+    """Inflate the residuals by their leverage if there is a `discount`, and count the rows of leverage one.
+
+    `mean` is the mean leverage of all the fitted rows, and `rotated` the block's X F, if it is at hand.
+    """
+    if discount is None:
         return scores.residuals, 0
     rotated = _rotated(bread, scores.matrix)[0] if rotated is None else rotated
     leverage = np.einsum("ij,ij->j", rotated, rotated) + bread.absorbed_part(scores.matrix)
     leverage *= 1.0 if scores.weights is None else scores.weights
-    return inflated(scores.residuals, leverage, kind), int(np.count_nonzero(leverage > LEVERAGE_ONE))
+    return inflated(scores.residuals, leverage, mean, discount), int(
+        np.count_nonzero(leverage > LEVERAGE_ONE)
+    )
 
 
-def inflated(residuals: np.ndarray, leverage: np.ndarray, kind: str) -> np.ndarray:
-    """Divide residuals by 1 - leverage for HC3, or by its root for HC2. A row of leverage one gets 0."""
-    remaining = np.where(leverage > LEVERAGE_ONE, np.inf, 1 - leverage)
-    return residuals / (remaining if kind == "HC3" else np.sqrt(remaining))
+def inflated(
+    residuals: np.ndarray, leverage: np.ndarray, mean: np.ndarray | float, discount: Discount
+) -> np.ndarray:
+    """Divide each residual by the root of its `discount`. A row of leverage one gets 0."""
+    exact = leverage > LEVERAGE_ONE
+    return np.where(exact, 0, residuals / np.sqrt(discount(np.where(exact, 0, leverage), mean)))
 
 
-def row_meat(bread: Covariance, scores: Scores, kind: str) -> Meat:
-    """Sum one block's part of HC0, HC1, HC2 or HC3."""
+def row_meat(bread: Covariance, scores: Scores, discount: Discount | None, mean: float) -> Meat:
+    """Sum one block's part of the meat for independent rows. See `adjusted_residuals`."""
     matrix = scores.matrix
     rotated, group = _rotated(bread, matrix)
-    residuals, leverage_one = adjusted_residuals(bread, scores, kind, rotated)
+    residuals, leverage_one = adjusted_residuals(bread, scores, discount, mean, rotated)
     rotated *= residuals
     if group is None:
         return Meat(rotated @ rotated.T, 0.0, 0.0, leverage_one)
@@ -172,15 +184,15 @@ def clustered(
 
     With `lags`, there is one clustering, by time, and neighbouring clusters count as correlated.
     """
-    smoothed = [factor * _smoothed(total.sums, lags) for total, factor in zip(totals, factors, strict=True)]
-    middle = np.sum([total.sums @ own.T for total, own in zip(totals, smoothed, strict=True)], axis=0)
+    weighted = [factor * smoothed(total.sums, lags) for total, factor in zip(totals, factors, strict=True)]
+    middle = np.sum([total.sums @ own.T for total, own in zip(totals, weighted, strict=True)], axis=0)
     covariance = replace(bread, middle=(middle + middle.T) / 2)
     if bread.diagonal is None:
         return covariance
     from scipy.sparse import csc_array
 
     border, diagonal, links, first = np.zeros(bread.factor.shape), np.zeros(len(bread.shift)), [], 0
-    for total, factor, own in zip(totals, factors, smoothed, strict=True):
+    for total, factor, own in zip(totals, factors, weighted, strict=True):
         columns, clusters = total.links[:, :2].T.astype(np.intp)
         values, count = total.links[:, 2], len(total.clusters)
         linked = csc_array((values, (columns, clusters)), (len(border), count))
@@ -193,7 +205,12 @@ def clustered(
     return replace(covariance, diagonal=diagonal, border=border, links=np.concatenate(links), lags=lags)
 
 
-def _smoothed(sums: np.ndarray, lags: int) -> np.ndarray:
+def allows_lags(times: int, lags: int) -> bool:
+    """Say whether there are enough distinct times for Newey and West's errors with so many lags."""
+    return times > max(lags, 1)
+
+
+def smoothed(sums: np.ndarray, lags: int) -> np.ndarray:
     """Each time's sums, plus those of its neighbours under Bartlett's weights."""
     if not lags:
         return sums

@@ -6,7 +6,6 @@ from scipy.optimize import linprog
 from scipy.stats import nbinom, norm
 
 from mlrlang.errors import MlrError
-from mlrlang.stats import glm
 from mlrlang.stats.likelihoods import count_quantile
 
 from support.oracle import close, oracle
@@ -98,10 +97,26 @@ def test_separation_beside_fixed_effects():
     assert list(fitted == 0) == list(TABLE["f"] == "c")
 
 
-def test_no_convergence_is_an_error(monkeypatch):
-    monkeypatch.setattr(glm, "MOST_STEPS", 2)
-    with pytest.raises(MlrError, match="method=logistic did not converge in 2 steps"):
-        last("fit yes ~ x method=logistic", TABLE)
+def test_no_convergence_is_an_error():
+    random = np.random.default_rng(0)
+    table = {"x": random.normal(size=50), "days": random.uniform(0, 1_000, 50), "y": random.poisson(3, 50)}
+    with pytest.raises(MlrError, match=r"method=poisson did not converge.*needs its logarithm"):
+        last("fit y ~ x + offset(days) method=poisson", table)
+
+
+@pytest.mark.parametrize("method", ["robust", "quantile"])
+@pytest.mark.parametrize("shares", [(1 / 3, 1 / 3, 1 / 3), (0.49, 0.49, 0.02)])
+def test_tied_responses_give_one_fit_however_the_rows_are_cut(method, shares):
+    random = np.random.default_rng(3)
+    table = {"x": random.normal(size=2_100), "g": random.choice(list("abcd"), 2_100)}
+    table["y"] = random.choice(3, 2_100, p=shares)
+    whole, cut = (last(f"fit y ~ x + g method={method}", table, blocks) for blocks in (False, True))
+    np.testing.assert_allclose(column(cut, "estimate"), column(whole, "estimate"), atol=1e-7)
+
+
+def test_a_robust_fit_to_yes_or_no_is_refused():
+    with pytest.raises(MlrError, match=r"yes has only two values.*method=logistic"):
+        last("fit yes ~ x method=robust", TABLE)
 
 
 @pytest.mark.parametrize(

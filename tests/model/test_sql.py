@@ -123,6 +123,8 @@ SCRIPTS = [
     'fit y ~ x | firm + f where (firm < 20) == (f %in% c("a", "b"))',
     "fit y ~ x | f:g | z ~ v1 + k",
     "fit count ~ x | firm method=poisson",
+    'let count = count * (f != "d"); fit count ~ x + f | g method=poisson',
+    'let size = ifelse(g == "Up", 3 + (id < 20), z); fit y ~ x + size by=g where id >= 20',
     "fit y ~ x + z + f + factor(k) method=lasso",
     "fit y ~ x + f method=quantile",
     "fit y ~ x + f method=robust",

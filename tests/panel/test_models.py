@@ -5,7 +5,6 @@ import pytest
 
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
-from mlrlang.stats import absorption
 
 from support.oracle import close, oracle
 from support.panels import panel
@@ -146,6 +145,17 @@ def test_rows_go_to_their_groups_fit(errors, tmp_path):
         close(column(got, "predictions", field), column(want, "predictions", field))
 
 
+@BOTH_WAYS
+@pytest.mark.parametrize("index", ["none", "group=id time=t"])
+@pytest.mark.parametrize("errors", ["se=HAC", "se=HAC lags=2", "se=HC0 cluster=t"])
+def test_a_group_has_the_errors_of_a_fit_to_it_alone(errors, index, blocks):
+    session = session_on(serial_panel(0), blocks)
+    grouped = last(f"index {index}; let odd = id %% 2; fit y ~ x by=odd {errors}", session)
+    alone = last(f"fit y ~ x where odd == 1 {errors}", session)
+    for field in ("se", "upper"):
+        close(column(grouped, "groups", field)[2:], column(alone, "coefficients", field))
+
+
 def test_groups_are_validated_like_the_fit_with_interactions():
     grouped, crossed = (last(f"fit y ~ {terms}; validate", panel(6)) for terms in ("x by=g", "x * g"))
     close(grouped.values["rmse"], crossed.values["rmse"])
@@ -196,9 +206,9 @@ def test_a_fit_that_cannot_be_made_says_why_and_loses_nothing(statement, code, s
     assert said in str(caught.value)
 
 
-def test_effects_that_do_not_converge_give_no_estimate(monkeypatch):
-    monkeypatch.setattr(absorption, "MOST_ITERATIONS", 2)
+def test_effects_that_do_not_converge_give_no_estimate():
     random = np.random.default_rng(0)
-    data = {name: random.integers(1_200, size=6_000) for name in "abxy"}
+    data = {name: random.integers(1_200, size=4_000) for name in "abxy"}
+    data["w"] = 10 ** random.uniform(-20, 20, 4_000)
     with pytest.raises(MlrError, match="did not converge"):
-        last("fit y ~ x | a + b", data)
+        last("fit y ~ x | a + b weights=w", data)

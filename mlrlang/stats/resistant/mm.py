@@ -113,9 +113,12 @@ def _search(q: np.ndarray, y: np.ndarray, rounding: float) -> np.ndarray:
         progress.report("Searching for a robust start", done / count)
         found.append(_exact_fits(q, y, random.random((batch, n))))
     improved, scales = zip(*(_reweighted(q, y, starts, rounding) for starts in found), strict=True)
-    return np.concatenate(improved)[
-        np.argsort(np.concatenate(scales))[: max(_FINALISTS * count // _STARTS, 2)]
-    ]
+    fits = np.concatenate(improved)
+    # A scale lies below another if its losses at that other are lower, so one common scale ranks them all.
+    least = max(m_scale(y - fits[np.concatenate(scales).argmin()] @ q, n - width, rounding), rounding)
+    losses = np.concatenate([rho((y - some @ q) / least, S_TUNING).sum(axis=1) for some in improved])
+    # At a scale of 0 they count the rows that a fit misses. Ties go to the first drawn, never by rounding.
+    return fits[np.argsort(losses.round(3), kind="stable")[: max(_FINALISTS * count // _STARTS, 2)]]
 
 
 def _exact_fits(q: np.ndarray, y: np.ndarray, priorities: np.ndarray) -> np.ndarray:
@@ -155,9 +158,7 @@ def _reweighted(
         weighted = q * weight(residuals / (scales := rescaled(residuals, scales)), S_TUNING)[:, None]
         fits = fits + np.linalg.solve(weighted @ q.T + ridge, weighted @ residuals[..., None])[..., 0]
         residuals = y - fits @ q
-    # A scale lies below another if its losses at that other are lower, so one common scale ranks them all.
-    least = max(m_scale(residuals[scales.argmin()], n - width, rounding), rounding)
-    return fits, rescaled(residuals, np.full((len(fits), 1), least))[:, 0]
+    return fits, rescaled(residuals, scales)[:, 0]
 
 
 class _Point(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
@@ -68,16 +69,19 @@ class Orthonormal:
         return np.where(np.abs(coefficients) > negligible, coefficients, 0.0)
 
     def sample(self, size: int) -> Pair:
-        """About `size` rows drawn at random, with more where those miss a column, as for a rare level."""
+        """Draw about `size` rows at random, with more where those miss a column, as for a rare level.
+
+        One stream of random numbers runs through the blocks, so the sample is the same however they are cut.
+        """
         if size >= self.n:
             return joined(self.map(lambda q, y: (q, y)))
-        share = size / self.n
+        share, random = size / self.n, np.random.default_rng(0)
 
         def draw(q: np.ndarray, y: np.ndarray) -> Pair:
-            chosen = np.flatnonzero(np.random.default_rng(0).random(len(y)) < share)
+            chosen = np.flatnonzero(random.random(len(y)) < share)
             return q[:, chosen], y[chosen]
 
-        q, y = joined(self.map(draw))
+        q, y = joined(starmap(draw, self.map(lambda q, y: (q, y))))
         for _ in range(self.width):
             values, vectors = np.linalg.eigh(q @ q.T)
             missed = vectors[:, values <= _NEGLIGIBLE * values[-1]]
