@@ -136,7 +136,9 @@ def irls(
     raise NotConverged(most_steps)
 
 
-def working_residuals(likelihood: Likelihood, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def working_residuals(
+    likelihood: Likelihood, y: np.ndarray, eta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's working residual, (y - mean) / variance, and the variance, which is its weight."""
     residuals, variances = likelihood.moments(y, eta)
     floored = np.maximum(variances, SMALLEST_VARIANCE)
