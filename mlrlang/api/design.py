@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -30,9 +30,8 @@ from mlrlang.expressions.lags import lag_calls, with_lags
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
-from mlrlang.model.prediction.new_rows import adapter
+from mlrlang.model.prediction.adapting import as_fitted
 from mlrlang.model.prediction.scoring import unseen_levels
-from mlrlang.model.prediction.spellings import respelling_steps
 from mlrlang.result import Note
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import either, listed, unique_names
@@ -90,11 +89,7 @@ class DesignSpec:
         rows, reading = Dataset.loaded(table).rows, Reading.of(self._reading)
         rows.require_in_memory("a design matrix")
         kinds = {name: reading.columns[name].kind for name in self._spec.inputs if name in reading.columns}
-        adapters = (adapter(rows, name, kind, strict=True) for name, kind in kinds.items())
-        rows = replace(rows, steps=(*rows.steps, *filter(None, adapters)))
-        factors = [name for name, kind in kinds.items() if kind == "factor"]
-        respellings = respelling_steps(self._spec, rows, factors, merge=reading.merges_spellings)
-        rows = replace(rows, steps=(*rows.steps, *respellings))
+        rows = as_fitted(rows, kinds, self._spec, reading)
         with hosting(self._functions):
             rows = _with_own_lags(self._spec, rows)
             if self._sparse if sparse is None else sparse:

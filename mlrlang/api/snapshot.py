@@ -58,7 +58,7 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 _ATTRIBUTES = {
     MlrError: ("code", "message", "hint"),
     MemoryTable: ("columns", "fields", "n_rows", "reading"),
-    Dataset: ("rows", "roles", "holdout", "before"),
+    Dataset: ("rows", "roles", "holdout", "before", "learned_filters"),
 }
 """What is kept of the kinds that are no dataclasses."""
 _TRANSIENT = frozenset(["span", "checkpoint", "deadline", "problem", "plots", "stream"])

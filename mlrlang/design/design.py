@@ -60,7 +60,7 @@ class Design:
         """The names of the table's columns that X, y, the weights and any instruments are made from."""
         weights = self.spec.reads[self.weights] if self.weights else ()
         instruments = self.spec.first_stage.inputs if self.spec.formula.instruments else ()
-        return tuple(dict.fromkeys([*self.spec.inputs, *self.spec.response_inputs, *weights, *instruments]))
+        return tuple(dict.fromkeys([*self.spec.scored_inputs, *weights, *instruments]))
 
     @cached_property
     def block_rows(self) -> int:
@@ -192,9 +192,9 @@ def _contrast(node: Node, rows: Rows) -> str:
         if node == Name(step.name) and not step.fills:
             node = step.expression
     if isinstance(node, Call) and node.function == "C" and "C" not in HOSTED.get():
-        for parameter, word in look_up(node).bind(node):
-            if parameter.name == "contr" and isinstance(word, Name | Text):
-                return contrast_named(word.name if isinstance(word, Name) else word.value)
+        word = look_up(node).arguments(node).get("contr")
+        if isinstance(word, Name | Text):
+            return contrast_named(word.name if isinstance(word, Name) else word.value)
     return "treatment"
 
 

@@ -155,15 +155,24 @@ class Spec:
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
 
     @cached_property
+    def right_side(self) -> tuple[Node, ...]:
+        """Return the expressions that a prediction evaluates: those of the terms, keys and offsets."""
+        return (*(variable.node for variable in (*self.used, *self.keys)), *self.formula.offsets)
+
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The columns that the right side reads."""
-        nodes = [*(variable.node for variable in (*self.used, *self.keys)), *self.formula.offsets]
-        return tuple(dict.fromkeys(name for node in nodes for name in self.reads[node]))
+        return tuple(dict.fromkeys(name for node in self.right_side for name in self.reads[node]))
 
     @cached_property
     def response_inputs(self) -> tuple[str, ...]:
         """The names of the table's columns that the response reads."""
         return () if self.formula.response_node is None else self.reads[self.formula.response_node]
+
+    @cached_property
+    def scored_inputs(self) -> tuple[str, ...]:
+        """Return the columns that it takes to score a prediction: those of both sides."""
+        return tuple(dict.fromkeys([*self.inputs, *self.response_inputs]))
 
     @cached_property
     def slices(self) -> tuple[slice, ...]:

@@ -24,7 +24,7 @@ from mlrlang.expressions.lags import lag_calls, lag_step, with_lags
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.order import TIME, group_column
 from mlrlang.expressions.rows import Rows
-from mlrlang.expressions.steps import Step, learns_from, plan
+from mlrlang.expressions.steps import Step, learned_sources, plan
 from mlrlang.formula import column_names
 from mlrlang.result import Note
 from mlrlang.syntax import quote_text, unparse
@@ -44,6 +44,8 @@ class Dataset:
         """What the split held out whole."""
         self.before: tuple[Rows, ...] = ()
         """For each step, the rows as it found them, from which it can learn again."""
+        self.learned_filters: Mapping[str, tuple[str, ...]] = {}
+        """Each filter that dropped rows by a learned figure is here, with the loaded columns behind that."""
 
     @classmethod
     def loaded(cls, table: Table) -> Dataset:
@@ -141,7 +143,10 @@ class Dataset:
     def filter(self, condition: Node) -> tuple[Dataset, int]:
         """With the rows where a resolved condition holds; also the number for which it is missing."""
         rows, unknown = rows_where(self.rows, condition, learn_from=self.training)
-        return self._with(rows=rows)._reindexed(), unknown
+        filters = dict(self.learned_filters)
+        if rows.n_rows < self.n_rows and (sources := self.rows.learned_sources([condition])):
+            filters[unparse(condition)] = tuple(sorted(sources))
+        return self._with(rows=rows, learned_filters=filters)._reindexed(), unknown
 
     def matching(self, condition: Node) -> tuple[Dataset, int]:
         """As `filter`, for a condition as typed that some row must meet."""
@@ -207,7 +212,7 @@ class Dataset:
     def relearned(self, sources: Collection[str], mask: np.ndarray) -> Dataset:
         """With what its steps learned from certain loaded columns learned again, from the rows of a mask."""
         return self._redone(
-            lambda step, earlier: learns_from(earlier, step.expression, sources),
+            lambda step, earlier: not learned_sources(earlier, step.expression).isdisjoint(sources),
             lambda rows: self._training(rows).only(mask),
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlrlang.data.column import Column
 from mlrlang.expressions.timeline import Spacing, Timeline
-from mlrlang.expressions.values import joined_levels, recoded
+from mlrlang.expressions.values import factor_of, joined_levels, recoded
 
 TIME = "index(time)"
 """The hidden column that holds the index's time, whatever becomes of the columns that it was made from."""
@@ -155,9 +155,7 @@ def restored_column(plain: Mapping[str, Any]) -> Column:
         return Column(plain["kind"], np.asarray(plain["cells"], float).reshape(len(plain["cells"])))
     if plain["kind"] != "factor" or not all(isinstance(cell, str | None) for cell in plain["cells"]):
         raise ValueError("it holds a column that cannot be")
-    levels = {level: code for code, level in enumerate(sorted(set(plain["cells"]) - {None}))}
-    codes = np.array([levels.get(cell, -1) for cell in plain["cells"]], np.intp)
-    return Column("factor", codes, tuple(levels))
+    return factor_of(plain["cells"])
 
 
 def continued(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,7 +15,8 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions.catalog import HOSTED
 from mlrlang.expressions.checkpoint import Checkpoint
 from mlrlang.expressions.index import Index
-from mlrlang.expressions.steps import Step, columns_read, derive, learns_from, plan
+from mlrlang.expressions.steps import Step, columns_read, derive, learned_sources, plan
+from mlrlang.expressions.values import factor_of
 from mlrlang.parallel import Answer
 from mlrlang.syntax.nodes import Name, Node
 
@@ -75,12 +76,17 @@ class Rows:
         coded = self.fields[name].kind in ("factor", "mixed")
         return coded and any(map(self.table.has_countless_levels, plan(self.steps, [name])[1]))
 
-    def learns_from(self, expressions: Sequence[Node], sources: Collection[str]) -> bool:
-        """Whether some expressions, or the steps behind them, learn a figure from certain loaded columns."""
+    def learned_sources(self, expressions: Sequence[Node]) -> set[str]:
+        """Return the loaded columns from which some expressions, or the steps behind them, learn a figure."""
         steps = plan(self.steps, columns_read(expressions))[0]
-        return any(learns_from(steps, each, sources) for each in expressions) or any(
-            learns_from(steps[:at], step.expression, sources) for at, step in enumerate(steps)
-        )
+        sources = {name for node in expressions for name in learned_sources(self.steps, node)}
+        for at, step in enumerate(steps):
+            sources |= learned_sources(steps[:at], step.expression)
+        return sources
+
+    def after(self, steps: Iterable[Step]) -> Rows:
+        """Return these rows with further steps taken. The columns that they show stay the same."""
+        return replace(self, steps=(*self.steps, *steps))
 
     def only(self, mask: np.ndarray) -> Rows:
         """Those of these rows where a mask over all rows as loaded is true."""
@@ -91,9 +97,13 @@ class Rows:
         mask = None
         for dropped in filter(len, positions):
             if mask is None:
-                mask = np.ones(self.table.n_rows, bool) if self.mask is None else self.mask.copy()
+                mask = self.full_mask()
             mask[dropped] = False
         return self if mask is None else replace(self, mask=mask)
+
+    def full_mask(self) -> np.ndarray:
+        """Return a new mask of these rows over all the rows as loaded, even where they are all of them."""
+        return np.ones(self.table.n_rows, bool) if self.mask is None else self.mask.copy()
 
     def positions(self) -> np.ndarray:
         """Where these rows stand among the rows as loaded, from 0."""
@@ -139,6 +149,4 @@ def _joined(parts: Sequence[Column]) -> Column:
         written = parts[0].written and _joined([part.as_written() for part in parts])
         return replace(parts[0], values=np.concatenate([part.values for part in parts]), written=written)
     # Rows for copying have levels by block.
-    cells = np.concatenate([part.cells() for part in parts]).tolist()
-    levels = {level: code for code, level in enumerate(sorted(set(cells) - {None}))}
-    return Column("factor", np.array([levels.get(cell, -1) for cell in cells], np.intp), tuple(levels))
+    return factor_of(np.concatenate([part.cells() for part in parts]).tolist())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from mlrlang.expressions.catalog import is_lag, look_up
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Name, Node
+from mlrlang.syntax.nodes import Name, Node, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +42,12 @@ def plan(steps: Sequence[Step], wanted: Iterable[str]) -> tuple[tuple[Step, ...]
     """The steps that the wanted columns need, and the loaded columns that those start from."""
     needed, used = dict.fromkeys(wanted), []
     for step in reversed(steps):
+        if not needed:
+            break
         if step.name in needed:
             del needed[step.name]
             needed.update(dict.fromkeys(step.inputs))
             used.append(step)
-            if not needed:
-                break
     return tuple(reversed(used)), tuple(needed)
 
 
@@ -62,11 +62,11 @@ def columns_read(expressions: Iterable[Node]) -> list[str]:
     return found
 
 
-def learns_from(steps: Sequence[Step], expression: Node, sources: Collection[str]) -> bool:
-    """Whether an expression that follows some steps learns a figure from certain loaded columns."""
-    arguments = expression.children if is_lag(expression) else [expression]
-    calls = (call for call in learning_calls(arguments) if not look_up(call).names_levels)
-    return not set(plan(steps, columns_read(calls))[1]).isdisjoint(sources)
+def learned_sources(steps: Sequence[Step], expression: Node) -> set[str]:
+    """Return the loaded columns from which an expression that follows some steps learns a figure."""
+    lagged = [argument for node in walk(expression) if is_lag(node) for argument in node.children]
+    calls = (call for call in learning_calls([expression, *lagged]) if not look_up(call).names_levels)
+    return set(plan(steps, (node.name for call in calls for node in walk(call) if isinstance(node, Name)))[1])
 
 
 def derive(block: Block, steps: Iterable[Step], wanted: Iterable[str]) -> Block:

@@ -62,6 +62,13 @@ def text(value: str) -> Column:
     return Column("factor", np.zeros((), np.intp), (value,))
 
 
+def factor_of(cells: Sequence[str | None]) -> Column:
+    """Make a factor of some text, with its levels in order. None is missing."""
+    levels = sorted({cell for cell in cells if cell is not None})
+    codes: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+    return Column("factor", np.array([codes.get(cell, -1) for cell in cells], np.intp), tuple(levels))
+
+
 def as_column(value: Value) -> Column:
     """The value as one column. A list or a basis is refused."""
     if isinstance(value, Basis):

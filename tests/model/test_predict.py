@@ -5,6 +5,7 @@ import pytest
 import mlrlang
 from mlrlang import MlrError
 
+from support import sessions
 from support.fitting import R
 from support.oracle import close, public_file
 from support.sessions import codes
@@ -203,3 +204,26 @@ def test_validate_says_when_a_choice_saw_the_test_rows():
     choose, split = "fit y ~ x + flag; select backward folds=0", "split test=0.25"
     assert "refitted" in codes(last(f"{choose}; {split}; update . ~ .; validate", KINDS))
     assert "chosen-before-split" not in codes(last(f"{split}; {choose}; update . ~ .; validate", KINDS))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "predict day=2024",
+        "predict day=c(1, -2)",
+        "predict later=20240215",
+        "predict numbers",
+        "predict truths",
+    ],
+)
+def test_numbers_are_refused_for_a_column_that_held_dates(statement):
+    session = sessions.session_on({"day": np.datetime64("2024-01-01") + np.arange(10), "y": np.arange(10.0)})
+    given = {"numbers": [45337.0], "truths": [True], "empty": [np.nan]}
+    session.tables = {name: sessions.session_on({"day": values}).table for name, values in given.items()}
+    sessions.last("let later = day + 1; fit y ~ later", session)
+    with pytest.raises(MlrError, match="held dates when the model was fitted, but here it has numbers"):
+        sessions.last(statement, session)
+    assert codes(sessions.last("predict empty", session)) == ["omitted"]
+    for dated in ("day=2024-01-21", "later=2024-01-22", 'later="2024-01-22"', "day=max(day) + 11"):
+        result = sessions.last(f"predict {dated}", session)
+        assert result.tables["predictions"].columns["fit"] == pytest.approx([20])

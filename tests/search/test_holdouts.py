@@ -8,8 +8,13 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, TimeSe
 
 from mlrlang.api.tables import use_data
 from mlrlang.commands.session import Session
+from mlrlang.data.frames import from_frame
+from mlrlang.data.table import MemoryTable
+from mlrlang.design.folded import FoldedDesign
 from mlrlang.errors import MlrError
-from mlrlang.stats.search import folds as folding
+from mlrlang.expressions import Dataset
+from mlrlang.expressions.holdout import assign_folds, choose_holdout
+from mlrlang.stats.search.folds import FoldCrossProducts
 
 from support.sessions import codes, last, session_on
 
@@ -307,6 +312,89 @@ def test_after_a_log_the_error_is_also_given_in_the_units_of_the_response(folds)
 
 
 @pytest.mark.parametrize(("index", "splitter"), [("index group=g", by_groups), ("index time=t", by_time)])
-def test_folds_too_wide_to_hold_give_the_same_figures(index, splitter, monkeypatch):
-    monkeypatch.setattr(folding, "_HELD_CELLS", 0)
-    assert_values(last(f"{index}; fit y ~ x; validate", panel()), scores(panel(), splitter(panel())))
+def test_folds_too_wide_to_hold_give_the_same_figures(index, splitter):
+    rows, session = panel(), session_on(panel())
+    last(f"{index}; fit y ~ x", session)
+    design = session.model.training.design
+    folded = FoldedDesign(design, assign_folds(design.rows, choose_holdout(design.rows), 10))
+    sums = FoldCrossProducts(folded, n=10**9, inner=10**5, outer=0, intercept=True)  # None could hold these.
+    for found, (training, _) in zip(sums.training(), splitter(rows), strict=True):
+        columns = rows.assign(one=1.0).iloc[training][["one", "x", "y"]].to_numpy()
+        assert found.moved(np.zeros(3)).cross == pytest.approx(columns.T @ columns)
+
+
+@pytest.mark.parametrize(
+    ("index", "splitter"), [("index none", by_rows), ("index group=g", by_groups), ("index time=t", by_time)]
+)
+@pytest.mark.parametrize(
+    "script", ["fit y ~ x where y < quantile(y, 0.8)", "let top = quantile(y, 0.8); fit y ~ x where y < top"]
+)
+def test_a_where_that_learned_from_the_response_learns_again_in_each_fold(script, index, splitter):
+    rows, errors, inside = panel(), [], []
+    for training, held in ((rows.iloc[one], rows.iloc[other]) for one, other in splitter(rows)):
+        top = training["y"].quantile(0.8)
+        errors += [*(held["y"] - least_squares(training[training["y"] < top], held))]
+        inside += [*(held["y"] < top)]
+    squares = np.square(errors)
+    expected = {"n": sum(inside), "rmse": np.sqrt(squares[inside].mean()), "unscored": 0}
+    expected |= {"n_all": len(errors), "rmse_all": np.sqrt(squares.mean())}
+    assert_values(last(f"{index}; {script}; validate", rows), expected)
+
+
+@pytest.mark.parametrize("scoring", ["validate", "select forward", "split; validate", "split; predict test"])
+def test_scores_say_so_when_a_filter_has_trimmed_the_response(scoring):
+    for trimming, is_noted in [
+        ("filter y < quantile(y, 0.95)", True),
+        ("let u = scale(y); filter abs(u) < 2", True),
+        ("filter abs(scale(x)) < 2", False),
+        ("filter y <= max(y)", False),
+    ]:
+        result = last(f"{trimming}; fit y ~ x + z; {scoring}", panel())
+        assert ("filtered-response" in codes(result)) == is_noted
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "I(y > 1) ~ x + f + factor(g) + offset(z) method=logistic",
+        "I(y > 1) ~ x * f + factor(g) method=logistic",
+        "I(y > 1 | g == 0) ~ x + f + factor(g) method=logistic",
+        "floor(exp(y / 2)) ~ x * f + factor(g) + offset(z / 9) method=poisson",
+        "floor(exp(y / 2)) ~ x + f | g method=poisson",
+    ],
+)
+def test_under_a_link_a_new_level_gets_the_mean_probability_or_count(model):
+    rows = panel()
+    session = session_on(rows)
+    last(f"fit {model}", session)
+
+    def predicted(f, g):
+        session.tables = {"new": session_on({"x": [0.5] * len(f), "z": [1] * len(f), "f": f, "g": g}).table}
+        return last("predict new unseen=average", session)
+
+    f, g = (rows[name].value_counts(normalize=True).sort_index() for name in "fg")
+    every = predicted(np.repeat(f.index, len(g)), np.tile(g.index, len(f))).tables["predictions"]
+    every, result = every.columns["fit"].reshape(len(f), -1), predicted(["a", "new", "new"], [99, 3, 99])
+    expected = [every[0] @ g, f @ every[:, 3], f @ every @ g]
+    assert result.tables["predictions"].columns["fit"] == pytest.approx(expected, rel=1e-9)
+    assert ("averages the probability" if "logistic" in model else "expected count") in result.notes[
+        0
+    ].message
+
+
+def test_figures_that_need_every_prediction_are_said_to_be_left_out_of_a_huge_table_in_blocks():
+    class InLongBlocks(MemoryTable):
+        in_memory = False
+
+    counter = np.arange(2_000_001.0)
+    table = from_frame({"x": counter % 7, "g": counter % 2, "y": 1 + counter % 5})
+    session = Session(table=Dataset(InLongBlocks(table.columns, table.fields, table.n_rows)))
+    result = last("split where row() < 99; fit log(y) ~ x by=g; validate", session)
+    (note,) = (note for note in result.notes if note.code == "needs-memory")
+    assert "the errors in the units of y and the scores by group" in note.message and "memory=" in note.hint
+
+
+def test_the_closing_line_is_of_the_test_rows_that_were_asked_for():
+    session = session_on(panel().assign(y=lambda rows: np.exp(rows["y"] / 3)))
+    rmse = last("split; fit log(y) ~ x cluster=g; predict test", session).values["rmse"]
+    assert f"RMSE is {rmse:.4g} " in last("validate holdout=rows", session).closing[0]

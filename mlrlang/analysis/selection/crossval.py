@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,16 +16,20 @@ from mlrlang.analysis.selection.pool import span_learners
 from mlrlang.analysis.selection.replaying import (
     accuracy_on,
     learns_from_response,
+    passing_in_fold,
     refitted,
+    suited_holdout,
+    where_learns_from_response,
 )
 from mlrlang.analysis.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
-from mlrlang.expressions.holdout import FoldAssignment, Holdout, HoldoutKind, assign_folds, choose_holdout
+from mlrlang.expressions.holdout import FoldAssignment, Holdout, HoldoutKind, assign_folds
 from mlrlang.formula import Formula
 from mlrlang.model.model import Model, ReplayedStep
 from mlrlang.model.prediction.accuracy import Accuracy
-from mlrlang.model.prediction.baseline import last_known, response_everywhere, table_rows
+from mlrlang.model.prediction.baseline import last_known, passing_where, response_everywhere
+from mlrlang.model.prediction.units import Transform
 from mlrlang.stats.search.predictor import Predictor
 
 
@@ -74,10 +78,7 @@ def cross_validate(
 
     `history` is the model's. The answer is kept, since a plot or a report often asks for it again.
     """
-    training = model.trained("validate")
-    units = choose_holdout(
-        table_rows(model, "validate"), training.candidates.variables, model.options.cluster, holdout
-    )
+    training, units = model.trained("validate"), suited_holdout(model, holdout)
     asked, known = (folds, seed, units.kind), training.measured.cross_validated
     if known is None or known[0] != asked:
         known = training.measured.cross_validated = asked, _in_folds(model, history, units, folds, seed)
@@ -89,9 +90,12 @@ def _in_folds(
     model: Model, history: Sequence[ReplayedStep], units: Holdout, folds: request.Folds, seed: int
 ) -> CrossValidation:
     training, rows = model.trained("validate"), _with_outliers(model)
-    excluded = _outside_where(model)
-    outside = Accuracy()
-    if excluded is not None and units.kind == "rows":
+    excluded, outside, redoes_where = _outside_where(model), Accuracy(), where_learns_from_response(model)
+    if redoes_where:  # Each fold draws its own line, so the rows beyond the model's are held out in turn too.
+        offered = training.lineage.dataset.training
+        beyond = offered.full_mask() & ~passing_where(model, offered)
+        rows, excluded = replace(rows, mask=rows.full_mask() | beyond), None
+    elif excluded is not None and units.kind == "rows":
         outside, excluded = accuracy_on(model, excluded), None  # No fit has seen these rows.
 
     # Least squares can stand in for its own refits, so long as the response chose no row and no column.
@@ -105,15 +109,23 @@ def _in_folds(
     assigned = assign_folds(rows, units, folds, seed)
     if not assigned.count:
         return CrossValidation(units, 0, 0)
-    run = _Run(model, rows, assigned, excluded, outside)
+    run = _Run(
+        model,
+        rows,
+        assigned,
+        rows.only(assigned.labels != assigned.count).full_mask(),
+        excluded,
+        outside,
+        redoes_where,
+    )
     selection = history[0] if len(history) == 1 and isinstance(history[0], Selection) else None
-    has_shortcut &= selection.by_cross_products if selection else not history
-    if has_shortcut and not span_learners(training.candidates):
+    is_replayable = selection.by_cross_products if selection else not history
+    if has_shortcut and is_replayable and not span_learners(training.candidates):
         run.by_cross_products(Search(model, selection) if selection else None)
     else:
         for fold in range(count := assigned.count):
             with progress.part(f"cross-validating: fold {fold + 1:,} of {count:,}", fold, count):
-                run.by_refitting(fold, run.held_out(fold), history)
+                run.by_refitting(fold, run.inside & assigned.held_out(fold), history)
     return run.result()
 
 
@@ -137,10 +149,16 @@ def _outside_where(model: Model) -> np.ndarray | None:
     return offered.only(~eligible).mask
 
 
-def _in_turn(count: int) -> Iterator[int]:
-    for fold in range(count):
-        progress.report(f"cross-validating: fold {fold + 1:,} of {count:,}", fold / count)
-        yield fold
+def last_known_in_folds(
+    model: Model, folds: FoldAssignment, scored: np.ndarray, transform: Transform | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the response at some `scored` positions, and the naive guess at it from before their folds."""
+    training = model.trained("validate")
+    mask = training.lineage.eligible.full_mask()
+    mask[scored] = True
+    known = replace(training.design.rows, mask=mask)
+    actual = response_everywhere(model, known, transform)
+    return actual[scored], last_known(model, known, actual, folds.holdout, folds.labels)[scored]
 
 
 @dataclass(eq=False)
@@ -150,36 +168,39 @@ class _Run:
     model: Model
     rows: Rows
     folds: FoldAssignment
+    inside: np.ndarray
+    """This mask has the rows that are held out, less those that their fold's own `where` leaves out."""
     excluded: np.ndarray | None
     """A mask of the rows outside the model's `where` that the folds' models are to score."""
     outside: Accuracy
+    redoes_where: bool
     scores: dict[int, Accuracy] = field(default_factory=lambda: defaultdict(Accuracy))
     failures: list[MlrError] = field(default_factory=list)
-
-    def held_out(self, fold: int) -> np.ndarray:
-        mask = self.rows.only(self.folds.held_out(fold)).mask
-        assert mask is not None
-        return mask
 
     def by_refitting(
         self, fold: int, wanted: np.ndarray, history: Sequence[ReplayedStep], origin: Formula | None = None
     ) -> None:
         """Make the fold's model as the user made theirs, and score the wanted rows with it."""
+        rows, excluded, training = self.rows, self.excluded, self.folds.training(fold)
         try:
-            own = refitted(self.model, self.rows, self.folds.training(fold), history, origin)
+            if self.redoes_where:
+                passing = passing_in_fold(self.model, training)
+                rows, excluded = rows.only(passing), wanted & ~passing
+                wanted, self.inside[excluded] = wanted & passing, False
+            own = refitted(self.model, rows, training, history, origin)
         except MlrError as error:
             self._failed(error)
             return
         self.scores[fold] += accuracy_on(own, wanted)
-        if self.excluded is not None:
-            self.outside += accuracy_on(own, self.excluded & self.folds.held_out(fold))
+        if excluded is not None:
+            self.outside += accuracy_on(own, excluded & self.folds.held_out(fold))
 
     def by_cross_products(self, search: Search | None) -> None:
         """Score the folds without refitting them, but for rows that need it."""
         predictors, formulas = dict[int, Predictor](), dict[int, Formula]()
-        for fold, found in zip(
-            _in_turn(self.folds.count), fold_models(self.model, search, self.folds), strict=True
-        ):
+        count = self.folds.count
+        for fold, found in enumerate(fold_models(self.model, search, self.folds)):
+            progress.report(f"cross-validating: fold {fold + 1:,} of {count:,}", fold / count)
             if isinstance(found, MlrError):
                 self._failed(found)
             else:
@@ -199,8 +220,8 @@ class _Run:
     def result(self) -> CrossValidation:
         folds = self.folds
         accuracy = sum(self.scores.values(), Accuracy())
-        naive = self._naive_in_time() if folds.is_forward else self._naive_of_means(accuracy)
-        held_out = self.rows.only(folds.labels != folds.count).n_rows
+        naive = self._naive_in_time(accuracy) if folds.is_forward else self._naive_of_means(accuracy)
+        held_out = int(np.count_nonzero(self.inside))
         accuracy = replace(accuracy, naive_squares=naive)
         return CrossValidation(
             folds.holdout, folds.count, held_out, accuracy, self.failures, self.outside, folds
@@ -214,12 +235,12 @@ class _Run:
             squares += own.squares + own.n * from_others**2
         return squares or np.nan
 
-    def _naive_in_time(self) -> float:
-        """The squared errors of guessing each fold by the last values before it."""
-        model, folds = self.model, self.folds
-        known = replace(self.rows, mask=model.trained("validate").lineage.eligible.mask)
-        actual = response_everywhere(model, known, None)
-        misses = actual - last_known(model, known, actual, folds.holdout, folds.labels)
-        scored = self.rows.only(np.isin(folds.labels, [fold for fold, own in self.scores.items() if own.n]))
-        count = sum(own.n for own in self.scores.values())
-        return float(np.mean(misses[scored.mask] ** 2) * count) if count else np.nan
+    def _naive_in_time(self, total: Accuracy) -> float:
+        """Return the sum of squared errors from guessing each fold by the last values before it."""
+        if not total.n:
+            return np.nan
+        scored = self.inside & np.isin(
+            self.folds.labels, [fold for fold, own in self.scores.items() if own.n]
+        )
+        actual, naive = last_known_in_folds(self.model, self.folds, scored, None)
+        return float(np.nanmean((actual - naive) ** 2) * total.n)

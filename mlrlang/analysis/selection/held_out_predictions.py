@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate
+from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate, last_known_in_folds
 from mlrlang.analysis.selection.request import FOLDS, Folds
 from mlrlang.analysis.selection.search import restarted
 from mlrlang.analysis.selection.split_rows import is_fair, split_in_force, split_rows
@@ -29,6 +29,7 @@ from mlrlang.model.prediction.units import response_transform
 from mlrlang.wording import counted
 
 _CLEARLY_LESS = 0.95
+"""Another simple guess is mentioned only if it errs by under this share of the naive one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,9 @@ class HeldOutPredictions:
     fit: np.ndarray
     naive: np.ndarray
     interval: tuple[np.ndarray, np.ndarray] | None
-    """Only test rows have one."""
+    """Only the rows of a split have one."""
+    outside: np.ndarray | None = None
+    """This marks those of a split's rows that the model's `where` leaves out."""
 
     @property
     def scores(self) -> dict[str, float]:
@@ -65,27 +68,17 @@ def held_out_predictions(
 
     The rows of a split are passed over if another kind of `holdout` is asked for.
     """
-    rows, transform = table_rows(model, command), response_transform(model)
+    rows = table_rows(model, command)
     if not rows.has_room():
         rows.require_in_memory(command)
     split = split_in_force(model, current)
     if getattr(split, role) and is_fair(model, split, holdout):
-        held = split_rows(model, current, role, PredictionRequest(guess=True))
-        cells = all_predictions(held.model, held.rows, held.request)
-        positions = cells["row"] - 1
-        naive = np.full(len(positions), fitted_mean(held.model, transform))
-        if held.request.naive is not None:
-            naive = held.request.naive[positions]
-        interval = None if np.isnan(cells["lower"]).all() else (cells["lower"], cells["upper"])
-        description = counted(len(positions), f"{role} row")
-        return HeldOutPredictions(
-            held.holdout, description, positions, cells["actual"], cells["fit"], naive, interval
-        )
+        return predictions_of_split(model, current, role, "response")
 
     found = cross_validate(model, restarted(model.trained(command).lineage.history), folds, seed, holdout)
     if not found.accuracy.n:
         raise MlrError("no-rows", "these rows are too few to hold any out", "fit more rows")
-    return predictions_of_folds(model, found)
+    return predictions_of_folds(model, found, "response")
 
 
 def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
@@ -123,20 +116,34 @@ def how_much_better(rmse: float, other: float) -> str:
     return f"{percent(change, 0)} {'better' if rmse < other else 'worse'}" if change >= 0.005 else "no better"
 
 
-def predictions_of_folds(model: Model, found: CrossValidation) -> HeldOutPredictions:
-    """The predictions that a cross-validation made and kept."""
-    rows, transform = table_rows(model, "validate"), response_transform(model)
+def predictions_of_split(model: Model, current: Dataset | None, role: str, scale: str) -> HeldOutPredictions:
+    """Predict the "test" or "validation" rows, on the "response" or the "model" scale."""
+    held = split_rows(model, current, role, PredictionRequest(scale=scale, guess=True))
+    cells = all_predictions(held.model, held.rows, held.request)
+    positions = cells["row"] - 1
+    if held.request.naive is None:
+        naive = np.full(len(positions), fitted_mean(held.model, held.request.transform(model)))
+    else:
+        naive = held.request.naive[positions]
+    interval = None if np.isnan(cells["lower"]).all() else (cells["lower"], cells["upper"])
+    description = counted(len(positions), f"{role} row")
+    outside = None if held.request.inside is None else ~held.request.inside[positions]
+    return HeldOutPredictions(
+        held.holdout, description, positions, cells["actual"], cells["fit"], naive, interval, outside
+    )
+
+
+def predictions_of_folds(model: Model, found: CrossValidation, scale: str) -> HeldOutPredictions:
+    """Return the predictions that a cross-validation kept, on the "response" or the "model" scale."""
+    transform = PredictionRequest(scale=scale).transform(model)
     positions, fit = (np.concatenate(parts) for parts in zip(*found.accuracy.predictions, strict=True))
-    actual = response_everywhere(model, rows, transform)
     with np.errstate(all="ignore"):
         fit = transform.undo(fit) if transform else fit
     if found.assigned and found.assigned.is_forward:
-        passing = passing_rows(model, "validate")
-        naive = last_known(model, passing, actual, found.holdout, found.assigned.labels)[positions]
+        actual, naive = last_known_in_folds(model, found.assigned, positions, transform)
     else:
+        actual = response_everywhere(model, table_rows(model, "validate"), transform)[positions]
         labels = found.assigned.labels[positions] if found.assigned else np.arange(len(positions))
-        sums, counts = np.bincount(labels, actual[positions]), np.bincount(labels)
+        sums, counts = np.bincount(labels, actual), np.bincount(labels)
         naive = (sums.sum() - sums[labels]) / np.maximum(counts.sum() - counts[labels], 1)
-    return HeldOutPredictions(
-        found.holdout, found.description, positions, actual[positions], fit, naive, None
-    )
+    return HeldOutPredictions(found.holdout, found.description, positions, actual, fit, naive, None)

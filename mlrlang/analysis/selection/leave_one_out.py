@@ -94,9 +94,8 @@ def _by_leverage(model: Model, wanted: np.ndarray | None) -> tuple[Accuracy, lis
         own = np.ones(len(block), bool) if own is None else own
         safe, actual = found.leverage <= _SAFE_LEVERAGE, found.fitted + found.residual
         errors = found.residual / np.where(own & safe, 1 - found.leverage, np.nan)
-        return Accuracy.of(actual, actual - errors, rows=block.rows if keeps else None), block.rows[
-            own & ~safe
-        ].tolist()
+        accuracy = Accuracy.of(actual, actual - errors, rows=block.rows if keeps else None)
+        return accuracy, block.rows[own & ~safe].tolist()
 
     accuracies, passed = zip(*observe(model, task, wanted), strict=True)
     return sum(accuracies, Accuracy()), [row for part in passed for row in part]

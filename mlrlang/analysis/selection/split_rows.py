@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlrlang.analysis.selection.replaying import replayed_on
+from mlrlang.analysis.selection.replaying import filter_notes, replayed_on, suited_holdout
 from mlrlang.analysis.selection.search import restarted
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, Rows
-from mlrlang.expressions.holdout import Holdout, HoldoutKind, choose_holdout
+from mlrlang.expressions.holdout import Holdout, HoldoutKind
 from mlrlang.model.fit import eligible_rows
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.baseline import last_known, passing_rows, response_everywhere, table_rows
@@ -48,11 +48,18 @@ def is_fair(model: Model, split: Dataset, asked: HoldoutKind | None) -> bool:
     used = split.holdout
     if asked is not None:
         return asked == used.kind
-    return used.kind != "rows" or used.asked or _suited(model).kind == "rows"
+    return used.asked or _better_holdout(model, used) is None
 
 
-def _suited(model: Model) -> Holdout:
-    return choose_holdout(table_rows(model, "validate"), model.spec.variables, model.options.cluster)
+def _better_holdout(model: Model, used: Holdout) -> Holdout | None:
+    """Return the groups or the time by which a model should be tested, if a split drew single rows instead.
+
+    A split made before the fit cannot know of the model's clusters, or of the dates that it reads.
+    """
+    if used.kind != "rows":
+        return None
+    suited = suited_holdout(model)
+    return None if suited.kind == "rows" else suited
 
 
 def split_rows(model: Model, current: Dataset | None, role: str, request: PredictionRequest) -> SplitRows:
@@ -81,7 +88,9 @@ def split_rows(model: Model, current: Dataset | None, role: str, request: Predic
         naive = last_known(model, passing, actual, dataset.holdout, dataset.roles)
         request = replace(request, ids=request.ids or _index_names(dataset))
     inside = passing.mask if model.options.where else None
-    notes += _on_wrong_holdout(model, dataset.holdout)
+    if better := _better_holdout(model, dataset.holdout):
+        notes.append(_shared_holdout(better))
+    notes += filter_notes(model)
     return SplitRows(model, rows, dataset.holdout, replace(request, naive=naive, inside=inside), notes)
 
 
@@ -109,14 +118,7 @@ def _made_again(model: Model, role: str) -> Note:
     return Note("refitted", message)
 
 
-def _on_wrong_holdout(model: Model, used: Holdout) -> Iterator[Note]:
-    """A split made before the fit cannot know of the model's clusters, or of the dates that it reads."""
-    if used.kind != "rows":
-        return
-    suited = _suited(model)
-    if suited.kind != "rows":
-        lack = f"share their {suited.by} with" if suited.kind == "groups" else "are no later than"
-        message = f"These rows {lack} the fitted ones, so their scores may flatter."
-        yield Note(
-            "shared-holdout", message, f"split holdout={suited.kind}, or validate holdout={suited.kind}"
-        )
+def _shared_holdout(better: Holdout) -> Note:
+    lack = f"share their {better.by} with" if better.kind == "groups" else "are no later than"
+    hint = f"split holdout={better.kind}, or validate holdout={better.kind}"
+    return Note("shared-holdout", f"These rows {lack} the fitted ones, so their scores may flatter.", hint)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from heapq import nlargest
 from itertools import chain, pairwise
 from math import isfinite, isnan, sqrt
@@ -15,10 +16,11 @@ from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate
 from mlrlang.analysis.selection.held_out_predictions import (
     HeldOutPredictions,
     better_guess,
-    held_out_predictions,
     how_much_better,
     predictions_of_folds,
+    predictions_of_split,
 )
+from mlrlang.analysis.selection.replaying import filter_notes
 from mlrlang.analysis.selection.request import FOLDS, Folds
 from mlrlang.analysis.selection.search import restarted
 from mlrlang.analysis.selection.split_rows import SplitRows, is_fair, split_in_force, split_rows
@@ -31,8 +33,8 @@ from mlrlang.expressions.keys import grouping
 from mlrlang.model.model import Model
 from mlrlang.model.prediction import notes as prediction_notes
 from mlrlang.model.prediction.accuracy import Accuracy, reported
-from mlrlang.model.prediction.baseline import passing_rows, reads_own_past, response_everywhere
-from mlrlang.model.prediction.predict import all_predictions, totals_on
+from mlrlang.model.prediction.baseline import reads_own_past, table_rows
+from mlrlang.model.prediction.predict import totals_on
 from mlrlang.model.prediction.prediction_pass import PredictionRequest
 from mlrlang.model.prediction.scoring import score
 from mlrlang.model.prediction.units import response_transform
@@ -40,7 +42,11 @@ from mlrlang.result import Grid, Note, Result
 from mlrlang.syntax import label_of, unparse
 from mlrlang.wording import counted, listed
 
-_ENOUGH_ROWS, _MUCH_WORSE, _FEW = 20, 1.3, 3
+_ENOUGH_ROWS = 20
+"""Among fewer test rows, one often gives half of the squared error by chance."""
+_MUCH_WORSE = 1.3
+"""Bad rows are looked for only where the test RMSE is more than this multiple of the fitted one."""
+_MOST_BAD_ROWS = 3
 
 
 def validate(
@@ -57,13 +63,8 @@ def validate(
     lineage, split = model.trained("validate").lineage, split_in_force(model, current)
     if folds is None and split.test and is_fair(model, split, holdout):
         held = split_rows(model, current, "test", PredictionRequest(scale="model", guess=True))
-        result = _on_test_rows(held)
-        if _has_more_to_say(model, held.holdout):
-            result = _with_other_guesses(result, held.model, held_out_predictions(held.model))
-        if _is_by_group(model):
-            cells = all_predictions(held.model, held.rows, held.request)
-            result = _with_groups(result, held.model, cells["row"] - 1, cells["fit"])
-        return result
+        predictions = partial(predictions_of_split, held.model, None, "test")
+        return _with_details(_on_test_rows(held), held.model, held.holdout, predictions)
 
     found = cross_validate(model, restarted(lineage.history), folds or FOLDS, seed, holdout)
     if not found.folds:
@@ -80,43 +81,56 @@ def validate(
     text = ["Every choice that saw the response was made again inside each fold."] if lineage.history else []
     result = _result(model, found.holdout, found.accuracy, found.outside, found.unscored, text, notes)
     result = replace(result, values={**result.values, "folds": found.folds, "seed": seed})
-    if _has_more_to_say(model, found.holdout) and found.accuracy.n:
-        result = _with_other_guesses(result, model, predictions_of_folds(model, found))
-    if _is_by_group(model) and found.accuracy.n:
-        result = _with_groups(
-            result, model, *map(np.concatenate, zip(*found.accuracy.predictions, strict=True))
-        )
+    if found.accuracy.n:
+        result = _with_details(result, model, found.holdout, partial(predictions_of_folds, model, found))
     return _titled(result, "cross-validation", found.description, model)
 
 
-def _is_by_group(model: Model) -> bool:
-    return bool(model.options.by) and model.trained("validate").design.rows.has_room()
+def _with_details(
+    result: Result, model: Model, holdout: Holdout, predictions: Callable[[str], HeldOutPredictions]
+) -> Result:
+    """Add the figures that need every prediction at once, or a note if there is no room for those.
+
+    `predictions` gives them on the "response" or the "model" scale.
+    """
+    transform, details = response_transform(model), []
+    if transform:
+        details.append(f"the errors in the units of {unparse(transform.inner)}")
+    if holdout.kind == "time":
+        details.append("the comparison with other simple guesses")
+    if model.options.by:
+        details.append("the scores by group")
+    if details and not model.trained("validate").design.rows.has_room():
+        message = (
+            f"This leaves out {listed(details)}, for which every prediction must be held, "
+            "and the table is read in blocks."
+        )
+        note = Note("needs-memory", message, 'load it with more memory, as in memory="8GB"')
+        return replace(result, notes=[*result.notes, note])
+    if transform or holdout.kind == "time":
+        result = _with_other_guesses(result, model, predictions("response"))
+    return _with_groups(result, model, predictions("model")) if model.options.by else result
 
 
-def _with_groups(result: Result, model: Model, positions: np.ndarray, fit: np.ndarray) -> Result:
+def _with_groups(result: Result, model: Model, held: HeldOutPredictions) -> Result:
     """Add each group's own scores, since one bad fit can hide among good ones."""
     assert model.options.by is not None
-    rows = passing_rows(model, "validate")
-    groups, actual = (
-        grouping(rows, model.spec.keys[0].node),
-        response_everywhere(model, rows, None)[positions],
-    )
-    order = np.argsort(groups.codes[positions], kind="stable")
-    edges = np.searchsorted(groups.codes[positions][order], np.arange(len(groups.levels) + 1))
+    rows = table_rows(model, "validate")
+    groups = grouping(rows, model.spec.keys[0].node)
+    codes = groups.codes[held.positions]
+    if held.outside is not None:
+        codes[held.outside] = -1
+    order = np.argsort(codes, kind="stable")
+    actual, fit = held.actual[order], held.fit[order]
+    edges = np.searchsorted(codes[order], np.arange(len(groups.levels) + 1))
     scores = [
-        {"group": level, **Accuracy.of(actual[order[start:stop]], fit[order[start:stop]]).values}
+        {"group": level, **Accuracy.of(actual[start:stop], fit[start:stop]).values}
         for level, (start, stop) in zip(groups.levels, pairwise(edges), strict=True)
         if start < stop
     ]
     look: dict[str, Any] = {"headings": {"group": label_of(model.options.by)}, "styles": {"group": "data"}}
     grid = Grid.of_rows(["group", "n", "rmse", "mae", "bias", "r2"], scores, most_rows=20, **look)
     return replace(result, tables={"scores": grid})
-
-
-def _has_more_to_say(model: Model, holdout: Holdout) -> bool:
-    """Whether `_with_other_guesses` applies. It needs every prediction."""
-    applies = response_transform(model) is not None or holdout.kind == "time"
-    return applies and model.trained("validate").design.rows.has_room()
 
 
 def _with_other_guesses(result: Result, model: Model, held: HeldOutPredictions) -> Result:
@@ -143,7 +157,7 @@ def _on_test_rows(held: SplitRows) -> Result:
         notes.append(_unscored(unscored, "a missing or undefined value"))
     for code in ("unseen-level", "not-estimable"):
         if code in totals.tallies:
-            notes.append(prediction_notes.guessed(code, totals.tallies[code]))
+            notes.append(prediction_notes.guessed(model, code, totals.tallies[code]))
     if totals.outside.n:
         notes.append(prediction_notes.outside_where(model, totals.tallies["outside-where"]))
     notes += _few_bad_rows(model, inside, totals.accuracy)
@@ -171,7 +185,7 @@ def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note
     if n < _ENOUGH_ROWS or not accuracy.values["rmse"] > _MUCH_WORSE * fitted or model.fit.exact:
         return
     squares, numbers = 0.0, list[int]()
-    for square, number in _largest_errors(model, rows, min(_FEW, 1 + n // 100)):
+    for square, number in _largest_errors(model, rows, min(_MOST_BAD_ROWS, 1 + n // 100)):
         squares, numbers = squares + square, [*numbers, number]
         if (share := squares / accuracy.squares) > 0.5:
             rest = significant(sqrt(max(accuracy.squares - squares, 0) / (n - len(numbers))))
@@ -184,14 +198,14 @@ def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note
 
 def _largest_errors(model: Model, rows: Rows, most: int) -> list[tuple[float, int]]:
     """The largest squared errors, worst first, each with the number of its row."""
-    spec, fit, mean = model.spec, model.fit, model.family.mean
+    spec, fit, family = model.spec, model.fit, model.family
 
     def task(block: Block) -> list[tuple[float, int]]:
-        errors = spec.response(block) - mean(score(spec, fit, block, guess=True).fit)
+        errors = spec.response(block) - family.mean(score(spec, fit, family, block, guess=True).fit)
         squares = np.where(np.isfinite(errors), errors**2, 0)
         return [(float(squares[at]), int(block.rows[at]) + 1) for at in np.argsort(squares)[-most:]]
 
-    blocks = rows.map(task, list(dict.fromkeys([*spec.inputs, *spec.response_inputs])))
+    blocks = rows.map(task, spec.scored_inputs)
     return nlargest(most, chain.from_iterable(blocks))
 
 
@@ -214,9 +228,10 @@ def notes_on(found: CrossValidation, model: Model) -> Iterator[Note]:
     if count := found.accuracy.guessed:
         message = (
             f"{counted(count, 'held-out row')} had a level or a combination that the fold's fit never saw. "
-            "They are scored, with the average level in its place."
+            f"They are scored, with {prediction_notes.averaged_figure(model)} averaged over the levels."
         )
         yield Note("averaged", message)
+    yield from filter_notes(model)
 
 
 def _unscored(count: int, cause: str) -> Note:

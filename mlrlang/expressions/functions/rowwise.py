@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial, reduce
 from typing import Any
@@ -25,7 +26,7 @@ def _elementary(
         return number(ufunc(x))
 
 
-def _log_derivative(x: np.ndarray, base: float = np.e) -> np.ndarray:
+def _log_derivative(x: np.ndarray, base: float = math.e) -> np.ndarray:
     return 1 / (x * np.log(base))
 
 

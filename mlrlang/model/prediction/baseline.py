@@ -45,13 +45,13 @@ def response_figures(model: Model) -> Mapping[str, Any]:
 def _response_figures(model: Model, training: Training) -> dict[str, Any]:
     # A forecast numbers row() on in the model's spec, but never in that of its design.
     spec, fit, design = training.design.spec, model.fit, training.design
-    transform = response_transform(model)
+    family, transform = model.family, response_transform(model)
 
     def sums(block: Block) -> list[np.ndarray]:
         response = spec.response(block)
         if transform is None:
             return [np.array(response.sum())]
-        smearing = smearing_terms(transform, response - score(spec, fit, block, guess=True).fit)
+        smearing = smearing_terms(transform, response - score(spec, fit, family, block, guess=True).fit)
         return [
             np.array(response.sum()),
             np.array(actual_values(spec, transform, block).sum()),
@@ -146,7 +146,7 @@ def passing_where(model: Model, rows: Rows) -> np.ndarray:
     """A mask of those of some rows of the model's table that pass its `where`."""
     if model.options.where is not None:
         rows = rows_where(rows, model.options.where, model.trained("validate").lineage.dataset.training)[0]
-    return np.ones(rows.table.n_rows, bool) if rows.mask is None else rows.mask
+    return rows.full_mask()
 
 
 def passing_rows(model: Model, command: str) -> Rows:

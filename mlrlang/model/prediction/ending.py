@@ -38,12 +38,8 @@ def ending(model: Model) -> Mapping[str, Any] | None:
         positions = index.as_sorted(rows)
         return {"last": None, "names": {}, "times": None, "rows": _stride(positions)}
     if not index.time and not any(step.is_lag for step in model.recipe.steps):
-        return {
-            "last": None,
-            "names": {},
-            "times": None,
-            "rows": None,
-        }  # No group has anything to go on from.
+        # No group has anything to go on from.
+        return {"last": None, "names": {}, "times": None, "rows": None}
     order, passes = index.row_order, passing_where(model, rows)
     is_last = order.last(1) & np.isin(order.groups, order.groups[passes[order.positions]])
     chosen = order.positions[is_last]
@@ -51,9 +47,8 @@ def ending(model: Model) -> Mapping[str, Any] | None:
     last = np.full(len(chosen), np.nan)
     if index.time:
         with np.errstate(all="ignore"):
-            last = order.latest_before(np.where(passes, spec.response(block), np.nan), order.ranks + 1)[
-                chosen
-            ]
+            response = np.where(passes, spec.response(block), np.nan)
+            last = order.latest_before(response, order.ranks + 1)[chosen]
     nodes = [*(parts(index.group) if index.group else ()), *filter(None, [index.time])]
     return {
         "last": kept_rows(
@@ -85,11 +80,10 @@ def last_known_of_new_rows(
     model: Model, new: RowsToPredict, transform: Transform | None
 ) -> np.ndarray | None:
     """The naive guess for new rows that have a time, as `last_known` gives it for test rows."""
-    if (
-        not (new.has_time and new.has_response and new.rows.table.in_memory)
-        or not (end := ending(model))
-        or not end["last"]
-    ):
+    if not (new.has_time and new.has_response and new.rows.table.in_memory):
+        return None
+    end = ending(model)
+    if not end or not end["last"]:
         return None
     block = replace(new.rows, mask=None).gather([*model.spec.response_inputs, *end["last"]["index"]])
     with np.errstate(all="ignore"):

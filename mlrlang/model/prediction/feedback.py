@@ -17,11 +17,9 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.steps import Step
 from mlrlang.expressions.values import number
 from mlrlang.model.model import Model
-from mlrlang.model.prediction.future import Future, earliest_name, rows_of
+from mlrlang.model.prediction.future import Future, earliest_name
 from mlrlang.model.prediction.intervals import Widening, uncertainty
-from mlrlang.model.prediction.new_rows import (
-    conformed,
-)
+from mlrlang.model.prediction.new_rows import conformed, typed_table
 from mlrlang.model.prediction.scoring import Scored, score
 from mlrlang.model.prediction.units import transform_of
 from mlrlang.syntax.nodes import Call, Name, Node
@@ -95,9 +93,11 @@ class Feedback:
             progress.report(f"forecasting: step {ahead + 1:,} of {future.steps:,}", ahead / future.steps)
             now = step == ahead
             values[now] = 1.0  # Any value will do for working out a difference.
-            so_far = rows_of({**columns, self.name: number(values.copy())}, step <= ahead)
+            so_far = typed_table({**columns, self.name: number(values.copy())}, len(future)).only(
+                step <= ahead
+            )
             rows = conformed(model, so_far, numbered=True).rows.only(now)
-            scores.append(score(model.spec, model.fit, rows.gather(model.spec.inputs), guess))
+            scores.append(score(model.spec, model.fit, model.family, rows.gather(model.spec.inputs), guess))
             with np.errstate(all="ignore"):
                 found = model.family.mean(scores[-1].fit) + (0.0 if ahead else nudge)
                 for undo in self.undoings:

@@ -18,12 +18,13 @@ from mlrlang.model.model import Model
 from mlrlang.model.prediction.baseline import reads_own_past
 from mlrlang.model.prediction.ending import ending
 from mlrlang.model.prediction.feedback import Feedback
-from mlrlang.model.prediction.future import Future, earliest_name, rows_of
+from mlrlang.model.prediction.future import Future, earliest_name
 from mlrlang.model.prediction.new_rows import (
     TypedTable,
     lacking_inputs,
     optional_inputs,
     reads_row_numbers,
+    typed_table,
 )
 from mlrlang.model.prediction.predict import predict
 from mlrlang.model.prediction.prediction_pass import PredictionRequest
@@ -78,20 +79,15 @@ def forecast(
         level = request.level or model.options.level
         columns, widening = feedback.run(carried, future, columns, level, request.guess)
         request = replace(request, widening=widening)
-    result = predict(carried, rows_of(columns), request)
-    gaps = np.isnan(result.tables["predictions"].columns["fit"]).reshape(future.groups, steps)
-    if (
-        feedback
-        and not unknown
-        and gaps[:, 0].all()
-        and set(result.tables["predictions"].columns["status"]) == {"omitted"}
-    ):
+    result = predict(carried, typed_table(columns, len(future)), request)
+    cells = result.tables["predictions"].columns
+    if feedback and not unknown and set(cells["status"]) == {"omitted"}:
         name = quote_name(feedback.name)
         hint = f"if its last rows only hold plans, move them to a file of inputs, and filter !is.na({name})"
         raise MlrError(
             "missing-input", f"the table ends without the values of {name} that the lags read", hint
         )
-    if unknown and gaps[:, -1].all():
+    if unknown and np.isnan(cells["fit"][future.step == steps - 1]).all():
         raise _no_values(unknown)
     title = f"{result.title}, for the next {counted(steps, 'step')}"
     return Forecast(
@@ -112,8 +108,7 @@ def _given(model: Model, name: str, made: int) -> Model:
 def _numbering_on(model: Model, end: Mapping[str, Any]) -> Model:
     """The model whose `row()` goes on from the last row of its table."""
     spec, recipe = model.spec, model.recipe
-    nodes = [*(v.node for v in spec.used), *spec.formula.offsets]
-    nodes += [step.expression for step in plan(recipe.steps, spec.inputs)[0]]
+    nodes = [*spec.right_side, *(step.expression for step in plan(recipe.steps, spec.inputs)[0])]
     if not any(map(reads_row_numbers, nodes)):
         return model
     if end["rows"] is None:

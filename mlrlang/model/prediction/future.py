@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from mlrlang.data.column import Column, Field
-from mlrlang.digits import datum
+from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.order import TIME, restored_column
 from mlrlang.expressions.steps import Step
 from mlrlang.expressions.timeline import Spacing
 from mlrlang.model.model import Model
-from mlrlang.model.prediction.new_rows import TypedTable, adapter
+from mlrlang.model.prediction.adapting import with_kinds
+from mlrlang.model.prediction.new_rows import TypedTable
+from mlrlang.model.prediction.scoring import cell_text
 from mlrlang.syntax.nodes import Name
 from mlrlang.wording import counted, listed, quote_name
 
@@ -35,11 +36,8 @@ class Future:
     @classmethod
     def after(cls, end: Mapping[str, Any], steps: int) -> Future:
         """The steps that follow each group's own last time, or the table's if the steps are irregular."""
-        last = (
-            {name: restored_column(plain) for name, plain in end["last"]["index"].items()}
-            if end["last"]
-            else {}
-        )
+        kept = end["last"]["index"] if end["last"] else {}
+        last = {name: restored_column(plain) for name, plain in kept.items()}
         groups = max((len(column.values) for column in last.values()), default=1)
         if groups * steps > MOST_ROWS:
             message = (
@@ -75,9 +73,8 @@ class Future:
             message = f"the model's table has no such {listed(map(quote_name, named))}, so nothing follows"
             raise MlrError("unseen-level", message, "leave it out, for a forecast of every group")
         index = {name: column.take(chosen) for name, column in self.index.items()}
-        return Future(self.steps, int(chosen.sum()) // self.steps, index), dict(
-            zip(keys, index.values(), strict=True)
-        )
+        future = Future(self.steps, int(chosen.sum()) // self.steps, index)
+        return future, dict(zip(keys, index.values(), strict=True))
 
     def inputs(self, model: Model, given: Rows, keys: Mapping[str, Column]) -> dict[str, Column]:
         """The columns of some given rows, as loaded, for each of these rows.
@@ -86,8 +83,7 @@ class Future:
         """
         fields = {**given.fields, **given.table.fields}
         derived = given.gather([name for name in given.fields if name not in given.table.fields]).columns
-        raw = Rows(given.table, given.table.fields, mask=given.mask)
-        columns = {**derived, **raw.gather(list(given.table.fields)).columns}
+        columns = {**derived, **_as_loaded(given).gather(list(given.table.fields)).columns}
         shared = _shared(keys, given)
         places = self._matched(given, shared) if shared else self._in_order(given, list(keys))
         wanted = {column.casefold() for column in model.recipe.columns} - {name.casefold() for name in keys}
@@ -120,7 +116,7 @@ class Future:
             own = places.get(cells, [])
             by_step = len(own) == self.steps and not any(key is self.index.get(TIME) for key in keys.values())
             if len(own) != 1 and not by_step:
-                which = " and ".join(f"{name} {_cell(key, row)}" for name, key in keys.items())
+                which = " and ".join(f"{name} {cell_text(key, row)}" for name, key in keys.items())
                 message = (
                     f"the inputs have {counted(len(own), 'row')} for {which}, where the forecast needs one"
                 )
@@ -129,9 +125,8 @@ class Future:
         return found
 
 
-def _cell(column: Column, row: int) -> str:
-    cell = column.take([row]).cells()[0]
-    return datum(cell) if isinstance(cell, float) else str(cell)
+def _as_loaded(given: Rows) -> Rows:
+    return Rows(given.table, given.table.fields, mask=given.mask)
 
 
 def _shared(keys: Mapping[str, Column], given: Rows) -> dict[str, Column]:
@@ -140,9 +135,8 @@ def _shared(keys: Mapping[str, Column], given: Rows) -> dict[str, Column]:
 
 def _cells_of(given: Rows, keys: Mapping[str, Column]) -> Iterator[tuple[Any, ...]]:
     """Each given row's values as loaded in the columns of some keys, of the kinds that those have."""
-    raw = Rows(given.table, given.table.fields, mask=given.mask)
-    adapters = (adapter(raw, name, key.kind, strict=True) for name, key in keys.items())
-    columns = replace(raw, steps=tuple(filter(None, adapters))).gather(list(keys)).columns
+    kinds = {name: key.kind for name, key in keys.items()}
+    columns = with_kinds(_as_loaded(given), kinds, needed=keys).gather(list(keys)).columns
     return zip(*(_comparable(columns[name]) for name in keys), strict=True)
 
 
@@ -160,9 +154,3 @@ def earliest_name(steps: Sequence[Step], name: str) -> tuple[str, int]:
             return name, at + 1
         name = step.expression.name
     return name, 0
-
-
-def rows_of(columns: Mapping[str, Column], mask: np.ndarray | None = None) -> Rows:
-    """Some columns as rows in which a derived one is meant as it stands."""
-    fields = {name: Field(column.kind) for name, column in columns.items()}
-    return Rows(TypedTable(columns, fields, len(next(iter(columns.values())).values)), fields, mask=mask)

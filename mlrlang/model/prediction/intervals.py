@@ -45,7 +45,7 @@ def predicted(
     widening: Widening | None = None,
 ) -> Predicted:
     """Predict a block's rows. Without `weights`, the interval of a new row is for a weight of 1."""
-    scored = score(model.spec, model.fit, block, guess)
+    scored = score(model.spec, model.fit, model.family, block, guess)
     leverage, of_mean, dispersion, critical = uncertainty(model, scored, level)
     noise = 1.0 if weights is None else 1 / np.where(weights > 0, weights, np.nan)
     if widening:

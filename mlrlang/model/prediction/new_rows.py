@@ -7,9 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-import numpy as np
-
-from mlrlang.data.column import Field, Kind
+from mlrlang.data.column import Column, Field, Kind
 from mlrlang.data.options import Reading
 from mlrlang.data.table import MemoryTable
 from mlrlang.design.spec import Spec
@@ -21,13 +19,10 @@ from mlrlang.expressions.lags import on_new_rows
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.expressions.order import TIME, is_hidden
 from mlrlang.expressions.steps import Step, columns_read, plan
-from mlrlang.expressions.values import read_number
 from mlrlang.model.model import Options, Recipe
-from mlrlang.model.prediction.spellings import respelling_steps
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, walk
+from mlrlang.model.prediction.adapting import as_fitted, kind_in_fit
+from mlrlang.syntax.nodes import Call, Name, Node, walk
 from mlrlang.wording import listed, quote_name
-
-_TRUE, _FALSE = ("true", "t", "yes", "1"), ("false", "f", "no", "0")
 
 
 class Planned(Protocol):
@@ -50,11 +45,19 @@ class TypedTable(MemoryTable):
     """Values that were typed for this very model, so that a derived one is meant as it stands."""
 
 
+def typed_table(columns: Mapping[str, Column], count: int) -> Rows:
+    """Return the rows of a `TypedTable` that has these columns, each of `count` values."""
+    fields = {name: Field(column.kind) for name, column in columns.items()}
+    return Rows(TypedTable(columns, fields, count), fields)
+
+
 @dataclass(frozen=True, eq=False)
 class RowsToPredict:
     """Rows that have the columns which a model reads, under the names that it knows."""
 
     rows: Rows
+    columns: Sequence[str]
+    """These are the model's inputs, with those of the response and the weights if the rows have them."""
     has_response: bool
     has_weights: bool
     has_time: bool
@@ -73,13 +76,13 @@ def conformed(
     """
     spec, weights = model.spec, model.options.weights
     own, pending = _shared_steps(given.steps, model.recipe.steps, is_own)
-    numbered |= is_own
+    numbered, is_typed = numbered or is_own, isinstance(given.table, TypedTable)
     available = {
         **given.table.fields,
         **dict.fromkeys((step.name for step in own), Field("number")),
         **given.fields,
     }
-    pending = _still_to_take(model, pending, available, isinstance(given.table, TypedTable), numbered)
+    pending = _still_to_take(model, pending, available, is_typed, numbered)
 
     def lacking(wanted: Iterable[str]) -> list[str]:
         return [name for name in plan(pending, wanted)[1] if not names.matching(name, available)]
@@ -90,12 +93,10 @@ def conformed(
     optional = optional_inputs(model, pending) if lacking(spec.inputs) else set()
     gaps = [name for name in lacking(spec.inputs) if name in optional]
     if absent := [name for name in lacking(spec.inputs) if name not in gaps]:
-        raise _missing_inputs(model, absent, available, isinstance(given.table, TypedTable))
+        raise _missing_inputs(model, absent, available, is_typed)
     has_response = not lacking(spec.response_inputs)
     has_weights = weights is not None and not lacking(spec.reads[weights])
-    wanted = list(spec.inputs)
-    if has_response:
-        wanted += spec.response_inputs
+    wanted = list(spec.scored_inputs if has_response else spec.inputs)
     if weights and has_weights:
         wanted += spec.reads[weights]
     hidden = [step.name for step in model.recipe.steps if is_hidden(step.name)]
@@ -108,19 +109,11 @@ def conformed(
     copies = (Step(aliases[name], Name(name), (name,), {}) for name in copied)
     rows = Rows(given.table, available, (*own, *copies), given.mask)
     derived = {step.name for step in own}
-    needed = set(plan(pending, spec.inputs)[1])
-    adapters = [
-        adapter(rows, name, None if name in derived else model.recipe.kinds.get(name), name in needed)
-        for name in sources
-    ]
-    rows = replace(rows, steps=(*rows.steps, *filter(None, adapters)))
-    factors = [name for name in sources if model.recipe.kinds.get(name) == "factor"]
-    merge = Reading.of(model.recipe.reading).merges_spellings
-    rows = replace(rows, steps=(*rows.steps, *respelling_steps(spec, rows, factors, steps, merge)))
+    kinds = {name: None if name in derived else kind_in_fit(model.recipe, name) for name in sources}
+    rows = as_fitted(rows, kinds, spec, Reading.of(model.recipe.reading), steps)
     for step in steps:
-        taken = on_new_rows(step, rows, follow=not is_own) if step.is_lag else step
-        rows = replace(rows, steps=(*rows.steps, taken))
-    return RowsToPredict(rows, has_response, has_weights, has_time, aliases)
+        rows = rows.after([on_new_rows(step, rows, follow=not is_own) if step.is_lag else step])
+    return RowsToPredict(rows, wanted, has_response, has_weights, has_time, aliases)
 
 
 def _shared_steps(
@@ -184,19 +177,14 @@ def optional_inputs(model: Planned, steps: Sequence[Step]) -> set[str]:
     The model has kept the summaries, and the lagged values for as long as they last.
     """
     spec = model.spec
-    each_row = [
-        replace(
-            step,
-            inputs=tuple(
-                filter(is_hidden, step.inputs)
-                if step.is_lag
-                else _read_in_each_row(step.expression, step.inputs)
-            ),
-        )
-        for step in steps
-    ]
-    nodes = [*(variable.node for variable in (*spec.used, *spec.keys)), *spec.formula.offsets]
-    wanted = [name for node in nodes for name in _read_in_each_row(node, spec.reads[node])]
+
+    def row_by_row(step: Step) -> Step:
+        if step.is_lag:
+            return replace(step, inputs=tuple(filter(is_hidden, step.inputs)))
+        return replace(step, inputs=tuple(_read_in_each_row(step.expression, step.inputs)))
+
+    each_row = [row_by_row(step) for step in steps]
+    wanted = [name for node in spec.right_side for name in _read_in_each_row(node, spec.reads[node])]
     return set(plan(steps, spec.inputs)[1]) - set(plan(each_row, wanted)[1])
 
 
@@ -231,12 +219,10 @@ def _refuse_row_numbers(spec: Spec, steps: Sequence[Step]) -> None:
             name = quote_name(step.name)
             message = f"{name} was made from row(), which would start again at 1 in new rows"
             raise MlrError("missing-input", message, f"give the new rows a column {name}; or {onward}")
-    for node in [*(variable.node for variable in spec.used), *spec.formula.offsets]:
-        if reads_row_numbers(node):
-            hint = f"{onward}; or let t = row(), fit on t, and give the new rows a column t"
-            raise MlrError(
-                "missing-input", "the model reads row(), which would start again at 1 in new rows", hint
-            )
+    if any(map(reads_row_numbers, spec.right_side)):
+        message = "the model reads row(), which would start again at 1 in new rows"
+        hint = f"{onward}; or let t = row(), fit on t, and give the new rows a column t"
+        raise MlrError("missing-input", message, hint)
 
 
 def _missing_inputs(
@@ -251,56 +237,3 @@ def _missing_inputs(
     elif typed:
         hint += "; to hold those not given at typical values, add others=typical"
     return MlrError("missing-input", f"no value for {listed(map(quote_name, absent))}", hint)
-
-
-def adapter(rows: Rows, name: str, kind: Kind | None, strict: bool) -> Step | None:
-    """A step that gives a column the name and kind that it had in training, if it has others."""
-    actual = names.column_named(name, rows.fields)
-    fault = rows.fields[actual].fault
-    if actual == name and not fault and kind in (None, rows.fields[actual].kind):
-        return None
-    column = rows.sample([actual]).columns[actual]
-    if fault and (column.kind != "mixed" or (strict and kind not in ("factor", "mixed"))):
-        is_stray_text = column.kind == "mixed" and kind == "number"
-        raise MlrError(fault.code, fault.message, _stray_text_hint(actual) if is_stray_text else fault.hint)
-    if strict and kind == "number" and column.kind == "date":
-        message = f"{quote_name(name)} held numbers when the model was fitted, but here it has dates"
-        raise MlrError("wrong-type", message, "give the same kind of number, such as the year")
-    node: Node = Name(actual)
-    if kind == "factor" and column.kind != "factor":
-        node = Call("as.factor", (node,))
-    elif kind == "date" and column.coded:
-        node = Call("as.Date", (node,))
-    elif kind == "logical" and column.kind != "logical":
-        if strict and (word := next((w for w in column.levels if w.lower() not in _TRUE + _FALSE), None)):
-            message = f'{quote_name(name)} held TRUE and FALSE in the fit, but here it has "{word}"'
-            raise MlrError("wrong-type", message, "correct the value, or leave it empty")
-        return _as_logical(name, Name(actual), column.coded)
-    elif kind == "number" and column.coded:
-        if strict and (
-            word := next((level for level in column.levels if np.isnan(read_number(level))), None)
-        ):
-            message = f'{quote_name(name)} held numbers when the model was fitted, but here it has "{word}"'
-            raise MlrError("wrong-type", message, _stray_text_hint(actual))
-        node = Call("as.numeric", (node,))
-    return None if node == Name(name) else Step(name, node, (actual,), {node: ()})
-
-
-def _stray_text_hint(name: str) -> str:
-    quoted = quote_name(name)
-    return (
-        "correct the value, or leave it empty. To take such cells for missing, load the rows, then: "
-        f"let {quoted} = as.numeric({quoted}) as new; predict new"
-    )
-
-
-def _as_logical(name: str, column: Name, coded: bool) -> Step:
-    """From 1 and 0, or words such as yes and no. Anything else is missing."""
-    source = Call("lower", (column,)) if coded else column
-
-    def among(number: float, *words: str) -> Node:
-        spellings = tuple(map(Text, words)) if coded else (Number(number),)
-        return Chain((source, Call("c", spellings)), ("%in%",))
-
-    true, false = among(1, *_TRUE), among(0, *_FALSE)
-    return Step(name, Call("ifelse", (Chain((true, false), ("|",)), true, Name("NA"))), (column.name,), {})

@@ -9,7 +9,7 @@ from mlrlang.estimators.family import GAUSSIAN
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.new_rows import RowsToPredict
 from mlrlang.model.prediction.scoring import Tally
-from mlrlang.model.prediction.units import Transform
+from mlrlang.model.prediction.units import Transform, response_transform
 from mlrlang.result import Note
 from mlrlang.syntax import unparse
 from mlrlang.wording import either, listed, numbered, quote_name
@@ -43,16 +43,22 @@ def unscored(model: Model, code: str, tally: Tally) -> Note:
     return Note(code, f"No prediction for {_rows(tally)}: {cause}.", hint)
 
 
-def guessed(code: str, tally: Tally) -> Note:
+def guessed(model: Model, code: str, tally: Tally) -> Note:
     """How some rows were predicted for which the fit has no estimate."""
     about = _about(tally)
     if code == "unseen-level":
-        message = (
-            f"The model never saw {listed(about, 3)}, so for {_rows(tally)} it averages over the levels."
-        )
+        averages = f"it averages {averaged_figure(model)} over the levels"
+        message = f"The model never saw {listed(about, 3)}, so for {_rows(tally)} {averages}."
     else:
         message = f"The fitted rows never had {about[0]}, so for {_rows(tally)} aliased terms count as 0."
     return Note(code, message)
+
+
+def averaged_figure(model: Model) -> str:
+    """Name what is averaged over a factor's levels for a level that the model never saw."""
+    if model.family.link != "identity":
+        return "the probability" if model.family.link == "logit" else "the expected count"
+    return str(model.formula.response) if response_transform(model) else "the prediction"
 
 
 def _levels_hint(model: Model, stranger: str) -> str:

@@ -12,10 +12,9 @@ from mlrlang.expressions import Rows
 from mlrlang.model.model import Model
 from mlrlang.model.observations import max_leverage
 from mlrlang.model.prediction import notes
-from mlrlang.model.prediction.accuracy import Accuracy, reported
+from mlrlang.model.prediction.accuracy import reported
 from mlrlang.model.prediction.prediction_pass import (
     SHOWN_OF_STREAM,
-    STATUSES,
     PredictedBlock,
     PredictionPass,
     PredictionRequest,
@@ -32,7 +31,7 @@ _SLACK = 1 + 1e-8
 def totals_on(model: Model, rows: Rows, request: PredictionRequest) -> Totals:
     """Score some new rows without keeping their predictions."""
     parts = PredictionPass.of(model, rows, request).run(request, most=0)
-    return sum((part.totals for part in parts), Totals(Accuracy(), Accuracy(), {}))
+    return sum((part.totals for part in parts), Totals())
 
 
 def predict(model: Model, given: Rows | None, request: PredictionRequest) -> Result:
@@ -40,7 +39,7 @@ def predict(model: Model, given: Rows | None, request: PredictionRequest) -> Res
     job = PredictionPass.of(model, given, request)
     new, held = job.new, job.new.rows.table.in_memory
     kept: list[PredictedBlock] = []
-    totals, leverages = Totals(Accuracy(), Accuracy(), {}), []
+    totals, leverages = Totals(), []
     for part in job.run(request, None if held else SHOWN_OF_STREAM):
         if held or sum(len(earlier.status) for earlier in kept) < SHOWN_OF_STREAM:
             kept.append(part)
@@ -73,7 +72,7 @@ def predict_in_turn(
 
     The rows are numbered throughout. The result has the scores and notes of all, and no table.
     """
-    totals, remote, before = Totals(Accuracy(), Accuracy(), {}), Tally(), 0
+    totals, remote, before = Totals(), Tally(), 0
     for rows in parts:
         job = PredictionPass.of(model, rows, request)
         for part in job.run(request):
@@ -89,9 +88,9 @@ def predict_in_turn(
 def _scores_and_notes(
     model: Model, job: PredictionPass, request: PredictionRequest, totals: Totals, remote: Tally | None
 ) -> Result:
-    lost = [code for code in STATUSES[:2:-1] if code in totals.tallies]
+    lost = [code for code in ("omitted", "unseen-level", "not-estimable") if code in totals.tallies]
     doubts = [
-        notes.guessed(code, totals.tallies[code])
+        notes.guessed(model, code, totals.tallies[code])
         if request.guess and code != "omitted"
         else notes.unscored(model, code, totals.tallies[code])
         for code in lost

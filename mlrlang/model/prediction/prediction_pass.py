@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from mlrlang.data.table import Block, MemoryTable
-from mlrlang.digits import datum
 from mlrlang.expressions import Rows
 from mlrlang.expressions.holdout import read_beyond_seasons
 from mlrlang.model.model import Model
@@ -18,7 +17,7 @@ from mlrlang.model.prediction.baseline import actual_values, fitted_mean, respon
 from mlrlang.model.prediction.ending import last_known_of_new_rows
 from mlrlang.model.prediction.intervals import Predicted, Widening, predicted
 from mlrlang.model.prediction.new_rows import RowsToPredict, conformed
-from mlrlang.model.prediction.scoring import Tally
+from mlrlang.model.prediction.scoring import Tally, cell_text
 from mlrlang.model.prediction.smearing import smeared
 from mlrlang.model.prediction.units import Transform, response_transform
 from mlrlang.result import Cells
@@ -62,10 +61,10 @@ class PredictionRequest:
 class Totals:
     """What some predicted rows add up to."""
 
-    accuracy: Accuracy
-    outside: Accuracy
+    accuracy: Accuracy = field(default_factory=Accuracy)
+    outside: Accuracy = field(default_factory=Accuracy)
     """Of the rows that the model's `where` leaves out, which `accuracy` does not count."""
-    tallies: Mapping[str, Tally]
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
     """By status."""
 
     def __add__(self, other: Totals) -> Totals:
@@ -88,7 +87,8 @@ class PredictedBlock:
 
     def table(self, leverage_limit: float) -> Cells:
         """Its rows of the table of predictions, given the leverage above which a row is too far out."""
-        status = np.maximum(self.status, self.leverage > leverage_limit)
+        is_remote = (self.status == STATUSES.index("ok")) & (self.leverage > leverage_limit)
+        status = np.where(is_remote, STATUSES.index("extrapolation"), self.status)
         return {**self.cells, "status": np.array(STATUSES, object)[status]}
 
 
@@ -113,16 +113,18 @@ class PredictionPass:
         if not request.scored:
             new = replace(new, has_response=False)
         transform = request.transform(model)
-        naive = request.naive
+        naive: np.ndarray | float | None = request.naive
         if naive is None and not is_own:
             naive = last_known_of_new_rows(model, new, transform)
+        if naive is None:
+            naive = fitted_mean(model, transform) if new.has_response else np.nan
         return cls(
             replace(model, training=None),
             new,
             transform,
             request.level or model.options.level,
             response_figures(model).get("smearing") if transform and not model.family.tau else None,
-            naive if naive is not None else fitted_mean(model, transform) if new.has_response else np.nan,
+            naive,
             unfitted=given is not None,
         )
 
@@ -133,18 +135,13 @@ class PredictionPass:
 
     def run(self, request: PredictionRequest, most: int | None = None) -> Iterator[PredictedBlock]:
         """Each block's part, with the cells of only its first `most` rows if that is given."""
-        spec, new, weights = self.model.spec, self.new, self.model.options.weights
-        used, ids = list(spec.inputs), list(new.ids.values())
-        if new.has_response:
-            used += spec.response_inputs
-        if weights and new.has_weights:
-            used += spec.reads[weights]
+        new, ids = self.new, list(self.new.ids.values())
         job = replace(self, new=replace(new, rows=_NO_ROWS), naive=np.nan)
         naive = np.broadcast_to(self.naive, new.rows.table.n_rows)
         guess, widening = request.guess, request.widening
-        return new.rows.for_copying(ids, used).map(
+        return new.rows.for_copying(ids, new.columns).map(
             lambda block, naive, inside: job._part(block, guess, widening, naive, inside, most),
-            list(dict.fromkeys([*used, *ids])),
+            list(dict.fromkeys([*new.columns, *ids])),
             naive,
             request.inside,
             block_rows=8_192,
@@ -182,10 +179,8 @@ class PredictionPass:
         status, tallies = np.zeros(len(block), np.uint8), {}
         for place, code in enumerate(STATUSES):
             if code in doubts and doubts[code][0].any():
-                status[doubts[code][0]], tallies[code] = (
-                    place,
-                    Tally.of(doubts[code][0], block, doubts[code][1]),
-                )
+                marked, about = doubts[code]
+                status[marked], tallies[code] = place, Tally.of(marked, block, about)
         leverage = found.leverage if self.unfitted else np.full(len(block), np.nan)
         plain = np.flatnonzero((status == 0) & ~np.isnan(leverage))
         if most is not None:
@@ -232,7 +227,7 @@ def _out_of_range(model: Model, block: Block, usable: np.ndarray) -> tuple[np.nd
             low, high = model.ranges[name]
             if (beyond := ((column.values < low) | (column.values > high)) & usable).any():
                 outside |= beyond
-                ends = replace(column, values=np.array([low, high])).cells().tolist()
-                ends = [datum(end) if isinstance(end, float) else str(end) for end in ends]
-                about[f"{quote_name(name)} (fitted from {ends[0]} to {ends[1]})"] = int(beyond.sum())
+                ends = replace(column, values=np.array([low, high]))
+                fitted = f"fitted from {cell_text(ends, 0)} to {cell_text(ends, 1)}"
+                about[f"{quote_name(name)} ({fitted})"] = int(beyond.sum())
     return outside, about

@@ -9,14 +9,16 @@ from math import nan
 
 import numpy as np
 
+from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Encoded, Spec
 from mlrlang.design.variable import MISSING, UNSEEN, Variable
 from mlrlang.digits import datum
 from mlrlang.estimators.base import Fit
+from mlrlang.estimators.family import Family
 from mlrlang.expressions.functions.factors import as_factor
 from mlrlang.expressions.values import as_column
-from mlrlang.model.prediction.unseen import averaged, with_first_levels
+from mlrlang.model.prediction.unseen import averaged, averaged_under_link, with_first_levels
 from mlrlang.stats.matrix import Matrix
 from mlrlang.syntax import quote_text, unparse
 from mlrlang.wording import listed
@@ -63,7 +65,7 @@ class Scored:
     """For each row, the variance among the predictions that were averaged for it, if any were."""
 
 
-def score(spec: Spec, fitted: Fit, block: Block, guess: bool = False) -> Scored:
+def score(spec: Spec, fitted: Fit, family: Family, block: Block, guess: bool = False) -> Scored:
     """Predict a block's rows on the scale of the linear predictor.
 
     To `guess` is to average over a factor's levels for a new one, and to take aliased coefficients as 0.
@@ -81,13 +83,13 @@ def score(spec: Spec, fitted: Fit, block: Block, guess: bool = False) -> Scored:
     matrix = spec.assemble(with_first_levels(spec, encoded) if len(new) else encoded, len(rows))
     fit, estimable, between = fitted.linear_predictor(matrix, rows), fitted.estimable_rows(matrix), None
     if len(new):
-        between, own = (
-            np.zeros(len(block)),
-            {variable: values[..., new] for variable, values in encoded.items()},
-        )
+        between, strangers = np.zeros(len(block)), rows.take(new)
+        own = {variable: values[..., new] for variable, values in encoded.items()}
         fit[new], between[np.flatnonzero(usable)[new]] = averaged(
-            spec, fitted.linear_predictor, own, rows.take(new)
+            spec, fitted.linear_predictor, own, strangers
         )
+        if family.link != "identity":
+            fit[new] = averaged_under_link(spec, fitted.linear_predictor, family, own, strangers)
         estimable[new] = True
     if not estimable.all():
         ambiguous = spread(~estimable, usable) == 1
@@ -152,10 +154,16 @@ def _combination(spec: Spec, fitted: Fit, matrix: Matrix, row: Block) -> str:
     variables = [*spec.keys, *(variable for term in terms for variable in term.variables)]
     values = []
     for name in dict.fromkeys(name for v in variables for name in spec.reads[v.node]):
-        (cell,) = row.columns[name].cells().tolist()
-        shown = quote_text(cell) if isinstance(cell, str) else datum(cell) if type(cell) is float else cell
-        values.append(f"{name} = {shown}")
+        column = row.columns[name]
+        shown = cell_text(column, 0)
+        values.append(f"{name} = {quote_text(shown) if column.coded and not column.missing()[0] else shown}")
     return " with ".join(filter(None, [*values[:1], listed(values[1:], 3)]))
+
+
+def cell_text(column: Column, row: int) -> str:
+    """Write one value of a column for a message."""
+    cell = column.take([row]).cells().tolist()[0]
+    return datum(cell) if isinstance(cell, float) else str(cell)
 
 
 def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:

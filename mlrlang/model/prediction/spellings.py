@@ -14,7 +14,7 @@ _Words = dict[str, set[str]]
 
 
 def respelling_steps(
-    spec: Spec, rows: Rows, inputs: Sequence[str], later: Sequence[Step] = (), merge: bool = True
+    spec: Spec, rows: Rows, inputs: Sequence[str], later: Sequence[Step], merge: bool
 ) -> Iterator[Step]:
     """Yield a step for each of the inputs that spells some level otherwise than the model does.
 

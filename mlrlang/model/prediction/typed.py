@@ -9,19 +9,19 @@ from dataclasses import replace
 import numpy as np
 
 from mlrlang.data.column import Column, Field, Kind
-from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
 from mlrlang.expressions.functions.rowwise import as_numeric
 from mlrlang.expressions.learn import learn, learning_calls
 from mlrlang.expressions.order import is_hidden
-from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, label, read_date
+from mlrlang.expressions.values import LOGICAL_LEVELS, Constants, as_constants, factor_of, label, read_date
 from mlrlang.formula import column_names
 from mlrlang.model.model import Model
-from mlrlang.model.prediction.new_rows import Planned, TypedTable, lacking_inputs
+from mlrlang.model.prediction.adapting import kind_in_fit, no_rows, numbers_for_dates
+from mlrlang.model.prediction.new_rows import Planned, lacking_inputs, typed_table
 from mlrlang.model.typical import typical_values
-from mlrlang.syntax.nodes import Call, Name, Node, Number, Text
+from mlrlang.syntax.nodes import Call, Name, Node, Text
 from mlrlang.wording import quote_name
 
 
@@ -43,7 +43,9 @@ def typed_rows(model: Planned, values: Mapping[str, Node], typical: bool = False
             if len(constants) not in (1, count):
                 message = f"{quote_name(name)} has {len(constants)} values where another has {count}"
                 raise MlrError("bad-argument", message, "give each input one value, or one for every row")
-            columns[name] = _typed_column(constants * (count // len(constants)), model.recipe.kinds.get(name))
+            columns[name] = _typed_column(
+                constants * (count // len(constants)), kind_in_fit(model.recipe, name)
+            )
             if _is_kept_as_written(model, name) and columns[name].coded:
                 columns[name] = replace(as_numeric(columns[name]), written=columns[name])
         except MlrError as error:
@@ -51,8 +53,7 @@ def typed_rows(model: Planned, values: Mapping[str, Node], typical: bool = False
     if typical:
         held = typical_inputs(model, lacking_inputs(model, columns))
         columns |= {name: column.take(np.zeros(count, np.intp)) for name, column in held.items()}
-    fields = {name: Field(column.kind) for name, column in columns.items()}
-    return Rows(TypedTable(columns, fields, count), fields)
+    return typed_table(columns, count)
 
 
 def typical_inputs(model: Planned, inputs: list[str]) -> dict[str, Column]:
@@ -90,7 +91,7 @@ def _as_typed(rows: Rows, name: str) -> Rows:
 
 def _spellings(model: Planned, name: str) -> Callable[[str], bool]:
     """Whether something typed without quotes is one of a column's values, like 07, 18-25 or 2024-12-31."""
-    if model.recipe.kinds.get(name) == "date":
+    if kind_in_fit(model.recipe, name) == "date":
         return lambda text: bool(re.fullmatch(r"\d+([-/]\d+){2}", text))
     if _is_kept_as_written(model, name):
         return lambda text: bool(re.fullmatch(r"[\d.]+", text))
@@ -113,8 +114,6 @@ def _constants(model: Planned, name: str, node: Node) -> Constants:
         return tuple(constant for item in node.arguments for constant in _constants(model, name, item))
     if node.span and not isinstance(node, Text) and _spellings(model, name)(node.span.text):
         return (node.span.text,)
-    if isinstance(typed := names.with_every_digit(node), Number | Text):
-        return (typed.value,)
     if isinstance(node, Name) and node.name not in ("NA", "pi"):
         return (node.name,)
     if any(learning_calls([node])):
@@ -122,7 +121,10 @@ def _constants(model: Planned, name: str, node: Node) -> Constants:
     if any(column.name not in CONSTANTS for column in column_names(node)):
         hint = "put text in quotes; for a figure from the fitted rows, write mean(x) or quantile(x, 0.9)"
         raise MlrError("bad-argument", "a typed value must be a number or text", hint, node.span)
-    return as_constants(Evaluator().value(node, Block({}, np.empty(0, np.intp))))
+    value = Evaluator().value(names.with_every_digit(node), no_rows({}))
+    if isinstance(value, Column) and value.kind == "number" and kind_in_fit(model.recipe, name) == "date":
+        raise numbers_for_dates(name).at(node.span)
+    return as_constants(value)
 
 
 def _summary_of_fitted_rows(model: Planned, name: str, node: Node) -> Constants:
@@ -146,6 +148,4 @@ def _typed_column(constants: Constants, kind: Kind | None) -> Column:
         return Column("logical", np.array([value == "TRUE" for value in constants], float))
     if kind != "factor" and not any(isinstance(value, str) for value in constants):
         return Column("number", np.array(constants, float))
-    labels = [label(value) if value == value else None for value in constants]
-    levels = tuple(sorted({name for name in labels if name is not None}))
-    return Column("factor", np.array([-1 if name is None else levels.index(name) for name in labels]), levels)
+    return factor_of([label(value) if value == value else None for value in constants])

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Encoded, Spec
 from mlrlang.design.variable import UNSEEN, Variable
+from mlrlang.estimators.family import Family
+from mlrlang.stats import likelihoods
 from mlrlang.stats.matrix import Matrix
 
 Linear = Callable[[Matrix, Block], np.ndarray]
@@ -18,7 +21,11 @@ Counts = Mapping[Variable, np.ndarray]
 
 _ROWS_AT_ONCE = 100_000
 _CERTAIN = 10.0
-"""The linear predictor that counts in an average for a level whose own is infinite, by separation."""
+"""In the variance among levels, this stands for a linear predictor that separation has made infinite."""
+_SEPARATED = 100.0
+"""A shift of this size gives 0 or 1 to every digit, as an infinite one would, and it can still be added."""
+_MOST_SHIFTS = 1_000
+"""Past so many, shifts within 0.01 of each other are merged, which moves a probability by under 2e-6."""
 
 
 def averaged(
@@ -57,6 +64,70 @@ def averaged(
     mean[unseen] += first
     variance[unseen] = np.maximum(second - first**2, 0)
     return mean, variance
+
+
+def averaged_under_link(
+    spec: Spec, predict: Linear, family: Family, encoded: Encoded, block: Block
+) -> np.ndarray:
+    """Return the linear predictor, less any offset, of each row's mean probability or count over the levels.
+
+    The mean of the linear predictor itself would give too low a count, and too sure a probability.
+    """
+    means = _mean_response(spec, predict, family, encoded, block, _Shifts(np.zeros(1), np.ones(1)))
+    with np.errstate(divide="ignore"):
+        linear = np.log(means) if family.link == "log" else likelihoods.BINOMIAL.link(np.minimum(means, 1))
+    return linear - spec.offset(block)
+
+
+class _Shifts(NamedTuple):
+    """The `_Shifts` are what unknown levels might add to a linear predictor, each with its probability."""
+
+    values: np.ndarray
+    shares: np.ndarray
+
+    def plus(self, values: np.ndarray, shares: np.ndarray, family: Family) -> _Shifts:
+        """Add the shifts of a further factor, which is taken to be independent of the earlier ones."""
+        values, shares = np.add.outer(self.values, values).ravel(), np.outer(self.shares, shares).ravel()
+        if family.link == "log":  # Effects multiply a count, so one shift does for all.
+            return _Shifts(np.log([shares @ np.exp(values)]), np.ones(1))
+        if len(values) <= _MOST_SHIFTS:
+            return _Shifts(values, shares)
+        bins = np.unique(np.round(values, 2), return_inverse=True)[1]
+        totals = np.bincount(bins, shares)
+        return _Shifts(np.bincount(bins, shares * values) / totals, totals)
+
+
+def _mean_response(
+    spec: Spec, predict: Linear, family: Family, encoded: Encoded, block: Block, shifts: _Shifts
+) -> np.ndarray:
+    """Return each row's mean prediction over some shifts and over the levels that it might have had."""
+    variable = next((v for v in (*spec.used, *spec.keys) if v.levels and (encoded[v] == UNSEEN).any()), None)
+    if variable is None:
+        linear = predict(spec.assemble(encoded, len(block)), block) + spec.offset(block)
+        parts = np.array_split(linear, 1 + len(linear) * len(shifts.values) // _ROWS_AT_ONCE)
+        return np.concatenate([family.mean(part[:, None] + shifts.values) @ shifts.shares for part in parts])
+
+    def at_levels(rows: np.ndarray, levels: np.ndarray, shifts: _Shifts) -> np.ndarray:
+        copies = _at_levels(encoded, block, rows, variable, levels)
+        return _mean_response(spec, predict, family, *copies, shifts).reshape(len(levels), len(rows))
+
+    is_new, means = encoded[variable] == UNSEEN, np.zeros(len(block))
+    if not is_new.all():
+        known = {other: values[..., ~is_new] for other, values in encoded.items()}
+        means[~is_new] = _mean_response(spec, predict, family, known, block.take(~is_new), shifts)
+    new, shares = np.flatnonzero(is_new), np.array(variable.counts) / sum(variable.counts)
+    levels = np.arange(len(shares))
+    if is_additive(spec, variable):
+        # A level adds the same to every row, so one row shows what that is, unless it is separated.
+        row, copies = _at_levels(with_first_levels(spec, encoded), block, new[:1], variable, levels)
+        effects = predict(spec.assemble(row, len(levels)), copies)
+        if len(finite := np.flatnonzero(np.isfinite(effects))):
+            moves = np.clip(effects - effects[finite[0]], -_SEPARATED, _SEPARATED)
+            means[new] = at_levels(new, finite[:1], shifts.plus(moves, shares, family))[0]
+            return means
+    for some in np.array_split(levels, min(1 + len(levels) * len(new) // _ROWS_AT_ONCE, len(levels))):
+        means[new] += shares[some] @ at_levels(new, some, shifts)
+    return means
 
 
 def is_additive(spec: Spec, variable: Variable) -> bool:

@@ -82,6 +82,18 @@ class Stages:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
         self._depths: dict[str, int] = {}
+        self.tables: dict[str, str] = {}
+        """Each value from `each_of` has here the definition of the table that it comes from."""
+        self.joins: dict[str, str] = {}
+        """Each such value has here the clause that joins its table."""
+
+    def each_of(self, count: int, place: str) -> str:
+        """Name a value that is `place`. Where that is -1, the row repeats for each number below `count`."""
+        place, table = self.name(place), f"places{len(self.tables) + 1}"
+        name = self.name(f"CASE WHEN {place} < 0 THEN {table}.place ELSE {place} END")
+        self.tables[name] = f"{table}(place) AS (VALUES {', '.join(f'({at})' for at in range(count))})"
+        self.joins[name] = f"JOIN {table} ON {place} < 0 OR {table}.place = 0"
+        return name
 
     def name(self, sql: str) -> str:
         """A short name for an expression that is used more than once."""

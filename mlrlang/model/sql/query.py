@@ -12,17 +12,29 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.data.options import Reading
 from mlrlang.data.table import Block
+from mlrlang.design.variable import Variable
 from mlrlang.estimators.glm_fit import GlmFit
 from mlrlang.estimators.groups import GroupedFit
 from mlrlang.estimators.poisson_effects import PoissonEffectsFit
 from mlrlang.expressions.catalog import HOSTED
 from mlrlang.expressions.evaluate import Evaluator
-from mlrlang.expressions.rows import plan
+from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
+from mlrlang.model.prediction.adapting import no_rows
 from mlrlang.model.prediction.spellings import usual_respellings
 from mlrlang.model.prediction.units import Transform, response_transform
 from mlrlang.model.sql import arithmetic
-from mlrlang.model.sql.fragments import Stages, cases, double, identifier, inexpressible, number, total, where
+from mlrlang.model.sql.fragments import (
+    Sql,
+    Stages,
+    cases,
+    double,
+    identifier,
+    inexpressible,
+    number,
+    total,
+    where,
+)
 from mlrlang.model.sql.linear import SqlDesign
 from mlrlang.model.sql.reading import SOURCE, raw_column, respelled_column
 from mlrlang.model.sql.translate import AS_COLUMN, Translator
@@ -40,14 +52,17 @@ def model_sql(model: Model, table: str, guess: bool = False) -> str:
 
     To `guess` is to do as `predict unseen=average` does.
     """
-    if guess and isinstance(model.fit, GlmFit) and len(model.fit.directions):
-        raise inexpressible("an average over levels of which some are separated", "leave out unseen=")
     stages = Stages()
     translator = _after_steps(model, stages)
     variables = {
         variable: [replace(column, sql=stages.name(column.sql)) for column in translator.basis(variable.node)]
         for variable in (*model.spec.used, *model.spec.keys)
     }
+    shares = []
+    if guess and model.family.link != "identity":
+        for factor in (variable for variable in model.spec.used if variable.levels):
+            variables[factor], share = _at_every_level(factor, variables[factor][0], stages)
+            shares.append(share)
     columns = SqlDesign(model.spec, variables, guess)
     offsets = [translator.column(node).as_number for node in model.formula.offsets]
     linear = stages.name(double(total([*_addends(model, columns), *offsets], "\n        ")))
@@ -55,11 +70,13 @@ def model_sql(model: Model, table: str, guess: bool = False) -> str:
     if not guess and (checks := list(_estimability(model, columns))):
         fit = where("\n    AND ".join(checks), fit)
     fit = _with_separation(model, columns, linear, fit)
+    if shares:
+        fit = f"SUM({' * '.join([*shares, f'({fit})'])})"
 
     what = " ".join("".join(letter if letter.isprintable() else " " for letter in str(model.formula)).split())
     null = "an input is missing, a level is new, or the fitted rows cannot tell"
     if guess:
-        null = "an input is missing. A new level counts as the average level"
+        null = "an input is missing. A new level gets the mean prediction over the levels"
     return (
         f"-- {model.method.title}: {what}\n"
         f"-- fit is NULL where {null}.\n"
@@ -72,8 +89,7 @@ def _after_steps(model: Model, stages: Stages) -> Translator:
     """A translator for the model's own expressions, on the columns that its steps leave."""
     spec, recipe = model.spec, model.recipe
     steps, sources = plan(recipe.steps, spec.inputs)
-    expressions = [*(variable.node for variable in (*spec.used, *spec.keys)), *spec.formula.offsets]
-    nodes = [node for tree in (*expressions, *(step.expression for step in steps)) for node in walk(tree)]
+    nodes = [node for tree in (*spec.right_side, *(step.expression for step in steps)) for node in walk(tree)]
     for step in steps:
         if step.is_lag:
             raise inexpressible(f"{step.name}, which reads other rows", AS_COLUMN)
@@ -90,9 +106,7 @@ def _after_steps(model: Model, stages: Stages) -> Translator:
     factors = [name for name in sources if recipe.kinds[name] == "factor"]
     for name, changes in usual_respellings(spec, factors, steps, Reading.of(recipe.reading).merges_spellings):
         columns[name] = respelled_column(columns[name], changes, stages)
-    empty = {
-        name: Column(own.kind, np.empty(0, np.intp if own.coded else float)) for name, own in columns.items()
-    }
+    empty = dict(no_rows({name: own.kind for name, own in columns.items()}).columns)
 
     def translator(evaluator: Evaluator) -> Translator:
         return Translator(dict(columns), Block(dict(empty), np.arange(0)), evaluator, stages, letters)
@@ -103,6 +117,17 @@ def _after_steps(model: Model, stages: Stages) -> Translator:
         columns[step.name] = replace(found, sql=stages.name(found.sql))
         empty[step.name] = before.evaluator.column(step.expression, before.sample)
     return translator(spec.evaluator)
+
+
+def _at_every_level(factor: Variable, x: Sql, stages: Stages) -> tuple[list[Sql], str]:
+    """Repeat a row that has a new level at each of a factor's levels. Return the level, and its weight."""
+    levels, places = factor.levels or (), [str(at) for at in range(len(factor.counts))]
+    own = stages.name(x.by_level(dict(zip(levels, places, strict=True)), "-1"))
+    level = Sql(
+        stages.each_of(len(levels), own), "factor", places, Column("factor", np.arange(len(levels)), levels)
+    )
+    shares = map(number, np.array(factor.counts) / sum(factor.counts))
+    return [level], cases([(f"{own} < 0", level.by_level(dict(zip(levels, shares, strict=True))))], number(1))
 
 
 def _texts(held: Any) -> Iterator[str]:
@@ -120,7 +145,11 @@ def _addends(model: Model, columns: SqlDesign) -> list[str]:
         return [columns.by_key(keys[0], [total(columns.addends(own)) for own in fit.groups.coefficients])]
     addends = columns.addends(fit.coefficients)
     if fit.effects:
-        addends += _of_effects(columns, fit.effects.estimates)
+        estimates = [own.copy() for own in fit.effects.estimates]
+        if model.family.link == "log":  # A new level gets the mean count, and not the mean of its logarithm.
+            for key, own in zip(keys, estimates, strict=True):
+                own[-1] += np.log(np.average(np.exp(own[:-1] - own[-1]), weights=key.counts))
+        addends += _of_effects(columns, estimates)
     return addends
 
 
@@ -207,11 +236,12 @@ def _staged(stages: Stages, result: str) -> str:
         raise inexpressible(
             f"the {count:,} values that this model works out for each row", "use fewer inputs"
         )
-    steps = []
+    steps = list(stages.tables.values())
     for at, layer in enumerate(layers, 1):
         items = ",\n".join(f"      {sql} AS {name}" for name, sql in layer)
-        earlier = f"\n    FROM step{at - 1}" if at > 1 else ""
-        steps.append(
-            f"step{at} AS MATERIALIZED (\n    SELECT{' *,' if earlier else ''}\n{items}{earlier}\n  )"
+        joins = "".join(f"\n    {stages.joins[name]}" for name, _ in layer if name in stages.joins)
+        select = (
+            f"SELECT step{at - 1}.*,\n{items}\n    FROM step{at - 1}{joins}" if at > 1 else f"SELECT\n{items}"
         )
+        steps.append(f"step{at} AS MATERIALIZED (\n    {select}\n  )")
     return f"  WITH {', '.join(steps)}\n  SELECT {double(result)}\n  FROM step{len(layers)}"

@@ -11,12 +11,13 @@ import numpy as np
 from mlrlang.data.cells.notation import MISSING_TEXT
 from mlrlang.data.column import Kind
 from mlrlang.expressions.values import read_number
+from mlrlang.model.prediction.adapting import FALSE_WORDS, TRUE_WORDS
 from mlrlang.model.sql import dates
 from mlrlang.model.sql.fragments import Sql, Stages, cases, double, identifier, number, text, where
 
 SOURCE = "source"
 """The query's own name for the table. SQLite would take an unknown column for text without it."""
-_TRUTHS = {"TRUE": "'true', 't', 'yes', '1', '1.0'", "FALSE": "'false', 'f', 'no', '0', '0.0'"}
+_TRUTHS = {"TRUE": (*TRUE_WORDS, "1.0"), "FALSE": (*FALSE_WORDS, "0.0")}
 
 
 def raw_column(name: str, kind: Kind, reading: Mapping[str, Any], stages: Stages) -> Sql:
@@ -32,7 +33,9 @@ def raw_column(name: str, kind: Kind, reading: Mapping[str, Any], stages: Stages
             markers.discard("NA")
         return Sql(_unless_among(cell, [text(marker) for marker in sorted(markers)], stages), kind)
     if kind == "logical":
-        branches = [(f"LOWER({cell}) IN ({spellings})", truth) for truth, spellings in _TRUTHS.items()]
+        branches = [
+            (f"LOWER({cell}) IN ({', '.join(map(text, words))})", truth) for truth, words in _TRUTHS.items()
+        ]
         return Sql(stages.name(cases(branches)), kind)
     if kind == "date":
         return Sql(dates.from_text(cell, stages), kind)
