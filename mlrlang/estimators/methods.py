@@ -71,6 +71,10 @@ class Method:
         variants = (other for other in METHODS.values() if other.name == self.name)
         return not self.grouped and any(other.fixed_effects for other in variants)
 
+    def takes(self, option: str) -> bool:
+        """Say whether an option of `fit` is one of its own."""
+        return any(own.name == option for own in self.options)
+
     def allows(self, command: str, need: Need) -> bool:
         """Whether a command with this need works on a model that still has its rows."""
         return need == "rows" or need in self.offers or command in self.answers

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mlrlang.errors import MlrError
-from mlrlang.estimators.methods import METHODS, OWN_OPTIONS, Method, estimator_name
+from mlrlang.estimators.methods import METHODS, Method, estimator_name
 from mlrlang.estimators.standard_errors import SANDWICHES
 from mlrlang.formula import Formula
 from mlrlang.syntax.nodes import Name, Node
@@ -41,7 +41,9 @@ class Options:
 
     def setting(self, name: str) -> Any:
         """Give the value of one of the method's own options, or else its default."""
-        return self.settings.get(name, OWN_OPTIONS[name].default)
+        if name in self.settings:
+            return self.settings[name]
+        return next(option.default for option in METHODS[self.method].options if option.name == name)
 
     def changed(self, where: Node | None, given: Mapping[str, Any]) -> Options:
         """Apply the options of a `fit` or an `update` to these."""
@@ -63,8 +65,8 @@ class Options:
     def settled(self, method: Method, groups: Node | None = None) -> Options:
         """Check these against a method, and fill in its default errors. `groups` is the index's key."""
         for name in self.settings:
-            if (option := OWN_OPTIONS.get(name)) not in method.options:
-                owners = dict.fromkeys(other.name for other in METHODS.values() if option in other.options)
+            if not method.takes(name):
+                owners = dict.fromkeys(other.name for other in METHODS.values() if other.takes(name))
                 hint = f"it goes with {either(f'method={owner}' for owner in owners)}"
                 raise MlrError("bad-option", f"method={method.name} takes no {name}=", hint)
         if "covariance" not in method.offers and not method.grouped:

@@ -82,7 +82,8 @@ class Penalised(Estimator):
     def fit(self, design: Design, options: Options) -> Fit:
         """Follow the path on all the rows and in each fold, and solve exactly at the chosen penalty."""
         spec, n = design.spec, design.rows.n_rows
-        mix, wanted = _MIXES.get(options.method, options.setting("mix")), options.setting("lambda")
+        mix = _MIXES[options.method] if options.method in _MIXES else options.setting("mix")
+        wanted = options.setting("lambda")
         folds, first = _folds(design, options), 0 if spec.formula.intercept else 1
         with_ones = replace(spec, formula=replace(spec.formula, intercept=True))
         roles = _roles(with_ones, spec.formula.intercept, options.setting("keep"))
