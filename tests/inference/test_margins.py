@@ -246,3 +246,13 @@ def test_effects_are_drawn_beside_an_aliased_term():
     data = {**PLAIN, "total": X + np.array(PLAIN["z"])}
     (line,) = marks("fit y ~ w + x + z + total; plot effects w", Line, data=data)
     assert np.isfinite(line.upper).all()
+
+
+@pytest.mark.parametrize("by", ["f", "x"])
+def test_the_statement_offered_for_one_slope_lets_the_slope_differ(by):
+    x, noise = np.random.RandomState(0).normal(size=(2, 60))
+    session = session_on({"x": x, "f": np.arange(60) % 3, "y": x + noise})
+    (note,) = last(f"fit y ~ x + factor(f); slopes x by={by}", session).notes
+    slopes = last(f"{note.hint.partition(': ')[2]}; slopes x by={by}", session).tables["slopes"].columns
+    assert len(set(slopes["estimate"])) == 3
+    assert session.model.rank == {"f": 6, "x": 5}[by]

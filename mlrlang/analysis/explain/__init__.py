@@ -1,1 +1,1 @@
-"""A model in plain words: its effects, standardised coefficients and shares of R²."""
+"""This package says in sentences what a model has found."""

@@ -1,4 +1,4 @@
-"""Effects as differences between the fitted means of two rows that differ in one input alone.
+"""This module finds effects, as differences between the fitted means of rows that differ in one input.
 
 Each is a combination of the coefficients, found from both rows of the design matrix. So it comes out the same
 under any coding, and its interval follows from the model's own covariance.
@@ -14,69 +14,73 @@ from typing import Literal
 import numpy as np
 
 from mlrlang.analysis.explain.peaks import notable
-from mlrlang.analysis.explain.scales import Scale
-from mlrlang.analysis.margins.averages import Crossed, Given, mean_rows
+from mlrlang.analysis.explain.scales import InputScale
+from mlrlang.analysis.margins.averages import Crossed, InputValues, mean_rows
 from mlrlang.analysis.margins.estimates import (
     Estimates,
     estimable,
     standard_errors,
+    t_tests,
     tied_terms,
     wild_p_values,
 )
 from mlrlang.analysis.margins.inputs import Input, Inputs
-from mlrlang.analysis.margins.supposing import Supposed, part_of
+from mlrlang.analysis.margins.supposing import Supposed, columns_of, part_of
 from mlrlang.model.model import Model
-from mlrlang.stats.distributions import t_p
 from mlrlang.syntax.nodes import Node
 
-Kind = Literal["none", "step", "percent", "pair", "curve", "levels"]
+ChangeKind = Literal["none", "step", "percent", "pair", "curve", "levels"]
+"""An input is constant, rises by a step or a percentage, or has two values, a curve, or several levels."""
 Held = Mapping[Node, float]
-"""The values at which an input's partners are held."""
+"""An input's partners are held at these values."""
 
 MOST_LEVELS = 50
 """Of a factor with more, the commonest are compared, and those that a sentence names."""
 _CROSSED_LEVELS, _CROSSED_SETTINGS = 12, 3
-"""The same, where an input of several comparisons is looked at for several values of another."""
+"""So many levels of an input that interacts are compared, at so many values of its partner."""
 NAMED, _NAMED_CROSSED = 6, 4
-"""The most levels that one sentence names: alone, and for each value of another input."""
+"""One sentence names at most so many levels: alone, and for each value of another input."""
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
-    """The effects of one input, on the model's scale. The arrays are (settings, changes)."""
+class InputEffects:
+    """`InputEffects` are the effects of one input, on the model's scale.
+
+    The arrays are (settings, changes).
+    """
 
     input: Input
-    scale: Scale
-    kind: Kind
+    scale: InputScale
+    kind: ChangeKind
     changes: Sequence[tuple[float, float]] = ()
-    """From one value of the input to another."""
+    """Each goes from one value of the input to another."""
     settings: Sequence[Held] = ({},)
     varied: Sequence[Node | None] = (None,)
-    """For each setting, the partner that is away from its typical value."""
+    """This is the partner that each setting moves from its typical value."""
     named: Sequence[Sequence[int]] = ()
-    """For each setting, the levels of a factor that a sentence should name."""
+    """These are the levels of a factor that each setting's sentence should name."""
     spread: Sequence[tuple[int, float]] = ()
-    """Of all the levels of a factor, those with the lowest and highest estimates, and those estimates."""
+    """These are the lowest and the highest of all a factor's levels, each with its estimate."""
     estimate: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
-    """NaN where the data cannot tell."""
+    """It is NaN where the data cannot tell."""
     se: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
     p_adjusted: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
     """It allows for the input's other comparisons, and rests on `p_search` or `p_wild` where those exist."""
     tied_to: Sequence[str] = ()
-    """The other terms that cannot stay fixed while it changes."""
+    """These other terms cannot stay fixed while it changes."""
     remote: frozenset[tuple[int, int]] = frozenset()
-    """The settings and changes that lie far from every fitted row."""
+    """These pairs of a setting and a change lie far from every fitted row."""
 
     @property
     def comparisons(self) -> int:
-        """How many comparisons it has. Every level counts, since those named are picked by their size."""
+        """Count its comparisons. Every level counts, since those named are picked by their size."""
         changes = len(self.scale.profile.present) - 1 if self.kind == "levels" else len(self.changes)
         return max(changes * len(self.settings) - int(np.isnan(self.estimate).sum()), 1)
 
 
 def effects_of(
-    model: Model, inputs: Inputs, scales: Mapping[Node, Scale], weights: np.ndarray
-) -> list[Effects]:
+    model: Model, inputs: Inputs, scales: Mapping[Node, InputScale], weights: np.ndarray
+) -> list[InputEffects]:
     """Work out the effects of every input. `weights` say how much each term matters."""
     drafts, differences = [], []
     for each in inputs.of_terms:
@@ -102,10 +106,11 @@ def effects_of(
     return effects
 
 
-def _planned(each: Input, scales: Mapping[Node, Scale], weights: np.ndarray) -> Effects:
+def _planned(each: Input, scales: Mapping[Node, InputScale], weights: np.ndarray) -> InputEffects:
+    """Choose an input's changes, and the settings of its partners at which each will be estimated."""
     scale = scales[each.node]
     kind, changes = _changes(each, scale)
-    draft = Effects(each, scale, kind, changes)
+    draft = InputEffects(each, scale, kind, changes)
     if not each.partners or not changes:
         return draft
 
@@ -127,7 +132,8 @@ def _planned(each: Input, scales: Mapping[Node, Scale], weights: np.ndarray) -> 
     return replace(draft, settings=settings or [typical], varied=varied or [None])
 
 
-def _changes(each: Input, scale: Scale) -> tuple[Kind, list[tuple[float, float]]]:
+def _changes(each: Input, scale: InputScale) -> tuple[ChangeKind, list[tuple[float, float]]]:
+    """Choose the pairs of an input's values to compare, by its type and by how the model depends on it."""
     profile, moments = scale.profile, scale.profile.moments
     if scale.has_levels:
         if len(profile.present) < 2:
@@ -147,8 +153,8 @@ def _changes(each: Input, scale: Scale) -> tuple[Kind, list[tuple[float, float]]
     return "curve", list(pairwise(scale.marks))
 
 
-def _cells(draft: Effects, scales: Mapping[Node, Scale], values: Sequence[float]) -> Given:
-    """The input at some values, for each setting of its partners in turn."""
+def _cells(draft: InputEffects, scales: Mapping[Node, InputScale], values: Sequence[float]) -> InputValues:
+    """Set the input to some values, for each setting of its partners in turn."""
     cells = {draft.input.node: draft.scale.column(np.tile(values, len(draft.settings)))}
     for partner in draft.input.partners:
         held = [setting.get(partner, scales[partner].held) for setting in draft.settings]
@@ -157,12 +163,12 @@ def _cells(draft: Effects, scales: Mapping[Node, Scale], values: Sequence[float]
 
 
 def _with_notable_levels(
-    model: Model, inputs: Inputs, draft: Effects, scales: Mapping[Node, Scale]
-) -> Effects:
+    model: Model, inputs: Inputs, draft: InputEffects, scales: Mapping[Node, InputScale]
+) -> InputEffects:
     """Add the levels that stand out, from the predictions at all of them, of which there may be very many."""
     each, levels, first = draft.input, draft.scale.profile.present, int(draft.changes[0][0])
     supposed = Supposed(inputs, _cells(draft, scales, levels.tolist()), len(levels) * len(draft.settings))
-    columns = np.r_[tuple(model.spec.slices[at] for at in each.terms)]
+    columns = columns_of(model.spec, each.terms)
     rows = supposed.rows(part_of(model.spec, tuple(each.terms), each.offsets))
     heights = rows.combine(model.fit.coefficients[columns]).reshape(len(draft.settings), -1)
     with np.errstate(invalid="ignore"):
@@ -172,13 +178,15 @@ def _with_notable_levels(
     spread = []
     if not each.partners and np.isfinite(heights).all():
         spread = [(int(levels[at]), float(heights[0, at])) for at in (heights.argmin(), heights.argmax())]
-    wanted = {*(int(end) for _, end in draft.changes), *np.concatenate(named).tolist(), *dict(spread)} - {
-        first
-    }
-    return replace(draft, changes=[(first, level) for level in sorted(wanted)], named=named, spread=spread)
+    wanted = {*(int(end) for _, end in draft.changes), *np.concatenate(named).tolist(), *dict(spread)}
+    changes = [(first, level) for level in sorted(wanted - {first})]
+    return replace(draft, changes=changes, named=named, spread=spread)
 
 
-def _differences(model: Model, inputs: Inputs, draft: Effects, scales: Mapping[Node, Scale]) -> Estimates:
+def _differences(
+    model: Model, inputs: Inputs, draft: InputEffects, scales: Mapping[Node, InputScale]
+) -> Estimates:
+    """Return the effect of each change at each setting, as a function of the coefficients."""
     if not draft.changes:
         return Estimates(np.empty(0), np.empty((0, 0)), np.arange(0))
     cells = _cells(draft, scales, [value for change in draft.changes for value in change])
@@ -188,7 +196,7 @@ def _differences(model: Model, inputs: Inputs, draft: Effects, scales: Mapping[N
 
 
 def _same_at_all(found: Estimates, settings: int) -> bool:
-    """As for a in log(a/b), which shares a term with b but has the same effect at any b."""
+    """Say whether the effects are the same at every setting, as those of a in log(a/b) are at any b."""
     gradients, values = found.gradient.reshape(settings, -1), found.values.reshape(settings, -1)
     return all(
         np.abs(part - part[0]).max(initial=0) <= tolerance * np.abs(part).max(initial=0)
@@ -197,12 +205,12 @@ def _same_at_all(found: Estimates, settings: int) -> bool:
 
 
 def _honest_p(model: Model, found: Estimates, se: np.ndarray, wild: np.ndarray) -> np.ndarray:
-    """The p-value of each difference, which is its `wild` one where it has that.
+    """Return the p-value of each difference, which is its `wild` one where it has that.
 
     `p_search` exists only for coefficients, so a difference that rests on one takes its value. One that rests
     on several keeps its own, unless the search accounts for all that looked clear among them.
     """
-    p = np.where(np.isnan(wild), t_p(found.values / np.where(se > 0, se, np.nan), model.test_df), wild)
+    p = np.where(np.isnan(wild), t_tests(model, found.values, se)["p"], wild)
     if "p_search" not in model.adjusted_p:
         return p
     usual, honest = model.coefficients["p"][found.columns], model.honest_p[found.columns]
@@ -216,6 +224,7 @@ def _honest_p(model: Model, found: Estimates, se: np.ndarray, wild: np.ndarray) 
 
 
 def _tied_to(model: Model, each: Input, found: Estimates) -> list[str]:
+    """Name the other terms that make an input's effects inestimable."""
     # A tie to the parts of its own interactions only means that some combination has no rows.
     terms = model.formula.terms
     own = {node for at in each.terms for node in terms[at].expressions}

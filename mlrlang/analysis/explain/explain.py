@@ -1,4 +1,4 @@
-"""What a model says, as one result."""
+"""This module gathers what a model says into the result of `explain`."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mlrlang.analysis.explain.effects import Effects, effects_of
+from mlrlang.analysis.explain.effects import InputEffects, effects_of
 from mlrlang.analysis.explain.importance import ranked, shares_grid, shares_of, weights_without_shares
 from mlrlang.analysis.explain.response import ResponseWording, titled
-from mlrlang.analysis.explain.scales import Scale, scales_of
-from mlrlang.analysis.explain.sentences import Writer, change_words
+from mlrlang.analysis.explain.scales import InputScale, scales_of
+from mlrlang.analysis.explain.sentences import ParagraphWriter, change_words
 from mlrlang.analysis.explain.standardised import standardised
 from mlrlang.analysis.explain.support import with_remote
 from mlrlang.analysis.inference.common import doubts, robust_errors
@@ -38,14 +38,16 @@ def explain(
         raise MlrError("no-terms", "the model has no inputs to explain", "add some, as in update . ~ . + x")
     chosen = _reading(model, inputs, wanted)
     betas, scales, response = standardised(model, inputs), scales_of(model, inputs), ResponseWording.of(model)
-    shares = shares_of(model, seed, samples) if "least-squares" in model.method.offers else None
+    shares = shares_of(model, seed, samples) if model.method.is_least_squares else None
     weights = np.nan_to_num(shares.r2) if shares else weights_without_shares(model, betas)
     effects = effects_of(model, inputs, scales, weights)
 
     told = ranked(model, effects, weights)
     told = [each for each in told if each.input.node in chosen] if wanted else told[:top]
     others = len(scales) > 1 or bool(model.formula.offsets or model.formula.fixed)
-    writer = Writer(response, scales, model.test_df, model.options.level, others, tuple(model.adjusted_p))
+    writer = ParagraphWriter(
+        response, scales, model.test_df, model.options.level, others, tuple(model.adjusted_p)
+    )
     text = [_opening(model), *(writer.paragraph(with_remote(each, design, scales)) for each in told)]
     if not wanted and (rest := len(effects) - len(told)):
         text.append(
@@ -68,7 +70,7 @@ def explain(
 
 
 def _reading(model: Model, inputs: Inputs, wanted: Sequence[Name]) -> set[Node]:
-    """The inputs that read some columns, or that a derived column among them follows."""
+    """Return the inputs that read some columns, or that a derived column among them follows."""
     fields = model.trained("explain").design.rows.fields
     own, chosen = {each.node for each in inputs.of_terms}, set[Node]()
     for name in wanted:
@@ -77,9 +79,8 @@ def _reading(model: Model, inputs: Inputs, wanted: Sequence[Name]) -> set[Node]:
             column,
             *(source for step in inputs.steps if step.name == column for source in step.inputs),
         ]
-        if not (
-            found := own & {node for source in sources for node in inputs_reading(model, inputs, source)}
-        ):
+        found = own & {node for source in sources for node in inputs_reading(model, inputs, source)}
+        if not found:
             hint = f"its inputs are {listed(map(quote_name, model.spec.inputs), 12)}"
             if any(column in model.spec.reads[key.node] for key in model.spec.keys):
                 hint = (
@@ -91,6 +92,7 @@ def _reading(model: Model, inputs: Inputs, wanted: Sequence[Name]) -> set[Node]:
 
 
 def _opening(model: Model) -> str:
+    """Write the first sentence, on the rows fitted and on how much the model accounts for."""
     figures, formula = model.figures, model.formula
     assert formula.response_node is not None
     response = titled(model, formula.response_node)
@@ -110,12 +112,12 @@ def _opening(model: Model) -> str:
             what += " that the offset leaves"
     if np.isnan(share):
         return f"{start}, {response} never varies, so there is nothing to account for."
-    return (
-        f"{start}, the model accounts for {'over 99.9%' if 0.999 < share < 1 else percent(share)} of {what}."
-    )
+    amount = "over 99.9%" if 0.999 < share < 1 else percent(share)
+    return f"{start}, the model accounts for {amount} of {what}."
 
 
 def _caveats(model: Model, response: ResponseWording) -> Iterator[str]:
+    """Yield the closing sentences, on what the effects do not show and how their intervals were made."""
     formula = model.formula
     if formula.instruments:
         yield (
@@ -138,14 +140,11 @@ def _caveats(model: Model, response: ResponseWording) -> Iterator[str]:
     elif not model.testable:
         yield "The fit is exact, so there are no intervals."
     elif errors := robust_errors(model):
-        yield (
-            f"The intervals use errors {errors}."
-            if model.clusters
-            else f"The intervals use robust errors ({errors})."
-        )
+        kind = f"errors {errors}" if model.clusters else f"robust errors ({errors})"
+        yield f"The intervals use {kind}."
 
 
-def _notes(model: Model, effects: Sequence[Effects]) -> Iterator[Note]:
+def _notes(model: Model, effects: Sequence[InputEffects]) -> Iterator[Note]:
     if square := stored_square(model):
         yield square
     if unknown := [each for each in effects if np.isnan(each.estimate).any()]:
@@ -157,8 +156,12 @@ def _notes(model: Model, effects: Sequence[Effects]) -> Iterator[Note]:
 
 
 def _effects(
-    model: Model, effects: Sequence[Effects], response: ResponseWording, scales: Mapping[Node, Scale]
+    model: Model,
+    effects: Sequence[InputEffects],
+    response: ResponseWording,
+    scales: Mapping[Node, InputScale],
 ) -> Grid:
+    """Make the table `effects`, with a row for each change of each input at each setting."""
     labels = [
         (each.scale.name, change_words(each, change), at)
         for each in effects
@@ -172,7 +175,7 @@ def _effects(
         np.concatenate([getattr(each, name).ravel() for each in effects])
         for name in ("estimate", "se", "p_adjusted")
     )
-    tests = t_tests(model, estimate, se, model.options.level)
+    tests = t_tests(model, estimate, se)
     columns = {
         **{field: [row[at] for row in labels] for at, field in enumerate(("input", "change", "at"))},
         **{field: response.converted(tests[field]) for field in ("estimate", "lower", "upper")},

@@ -1,4 +1,4 @@
-"""How much each term matters: its share of R², and which inputs to speak of first."""
+"""This module measures how much each term matters, and so which inputs to speak of first."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.explain.effects import MOST_LEVELS, Effects
+from mlrlang.analysis.explain.effects import MOST_LEVELS, InputEffects
 from mlrlang.analysis.margins.inputs import uncoded
 from mlrlang.analysis.selection.pool import pool_of
 from mlrlang.digits import fixed
@@ -40,7 +40,7 @@ def shares_of(model: Model, seed: int, orders: int | None) -> Shares:
 
 
 def weights_without_shares(model: Model, standardised: Grid) -> np.ndarray:
-    """How much each term matters where there is no R² to share: its squared t values, or else its sizes."""
+    """Weigh each term where there is no R² to share: by its squared t values, or else by its sizes."""
     start = int(model.formula.intercept)
     sizes = model.coefficients["t"][start:] if model.testable else standardised.columns["estimate"]
     squares = np.nan_to_num(sizes, posinf=0, neginf=0) ** 2
@@ -49,7 +49,7 @@ def weights_without_shares(model: Model, standardised: Grid) -> np.ndarray:
     )
 
 
-def ranked(model: Model, effects: Sequence[Effects], weights: np.ndarray) -> list[Effects]:
+def ranked(model: Model, effects: Sequence[InputEffects], weights: np.ndarray) -> list[InputEffects]:
     """Order the inputs by their weight, with those of no clear direction after the rest, and controls last.
 
     Instrumented inputs lead, since the model was fitted for their sake.
@@ -64,11 +64,11 @@ def ranked(model: Model, effects: Sequence[Effects], weights: np.ndarray) -> lis
 
     instrumented = {part for term in model.formula.endogenous for part in walk(term.node)}
 
-    def is_control(each: Effects) -> bool:
+    def is_control(each: InputEffects) -> bool:
         levels = len(each.scale.profile.present)
         return levels > MOST_LEVELS or (levels > 2 and uncoded(each.input.node) in units)
 
-    def rank(each: Effects) -> tuple[bool, bool, bool, float]:
+    def rank(each: InputEffects) -> tuple[bool, bool, bool, float]:
         is_clear = (each.p_adjusted < 1 - model.options.level).any()
         weight = weights[list(each.input.terms)].sum().round(12)
         return each.input.node not in instrumented, is_control(each), not is_clear, -weight
@@ -77,9 +77,9 @@ def ranked(model: Model, effects: Sequence[Effects], weights: np.ndarray) -> lis
 
 
 def shares_grid(
-    model: Model, shares: Shares, standardised: Grid, effects: Sequence[Effects], seed: int
+    model: Model, shares: Shares, standardised: Grid, effects: Sequence[InputEffects], seed: int
 ) -> Grid:
-    """The table `shares`, which prints with the largest first."""
+    """Make the table `shares`, which prints with the largest first."""
     spec, start = model.spec, int(model.formula.intercept)
     # A coefficient that is part of an interaction, a curve or an aliased set means nothing read alone.
     entangled = {

@@ -1,4 +1,4 @@
-"""Which of a factor's many levels a sentence should name."""
+"""This module picks which of a factor's many levels a sentence should name."""
 
 from __future__ import annotations
 
@@ -6,18 +6,19 @@ from itertools import zip_longest
 
 import numpy as np
 
-from mlrlang.analysis.explain.scales import Scale
+from mlrlang.analysis.explain.scales import InputScale
 from mlrlang.expressions.values import read_number
 from mlrlang.syntax.nodes import Call
 
 _MOST_ORDERED = 400
+"""More numbered levels than this are taken for ids, whose order means nothing."""
 _RARE = 0.2
 """A level with under this share of the median level's rows stands out mostly by chance."""
 _PROMINENT = 0.1
 """A peak that rises less than this share of the whole range above its surroundings is a wiggle."""
 
 
-def notable(scale: Scale, heights: np.ndarray, reference: int, most: int) -> list[int]:
+def notable(scale: InputScale, heights: np.ndarray, reference: int, most: int) -> list[int]:
     """Pick at most so many levels besides the reference, given the `heights` of all that occur.
 
     Levels in an order, such as hours, give their peaks and troughs, and others their highest and lowest.
@@ -39,7 +40,8 @@ def notable(scale: Scale, heights: np.ndarray, reference: int, most: int) -> lis
     return sorted([level for level in chosen if level != reference][:most])
 
 
-def _is_ordered(scale: Scale) -> bool:
+def _is_ordered(scale: InputScale) -> bool:
+    """Say whether a factor's levels are the intervals of cut(), or rising numbers."""
     if len(scale.profile.present) > _MOST_ORDERED:
         return False
     if isinstance(scale.node, Call) and scale.node.function == "cut":
@@ -49,7 +51,7 @@ def _is_ordered(scale: Scale) -> bool:
 
 
 def _peaks(heights: np.ndarray) -> np.ndarray:
-    """The summit, and then the peaks by how far one must descend from each to reach higher ground."""
+    """Return the summit, and then the other peaks by how far one must descend from each to get higher."""
     prominences = np.full(len(heights), np.inf)
     for at, height in enumerate(heights):
         if at != heights.argmax():

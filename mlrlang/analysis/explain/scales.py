@@ -1,45 +1,45 @@
-"""The values at which each input is looked at, and the size of step that suits it."""
+"""This module chooses the values at which each input is looked at, and the size of step that suits it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor, isfinite, log10
+from math import isfinite, isnan
 
 import numpy as np
 
+from mlrlang.analysis.explain.response import titled
+from mlrlang.analysis.margins.cells import Setting
 from mlrlang.analysis.margins.inputs import Inputs, name_of
-from mlrlang.digits import in_full
+from mlrlang.digits import decimal_place, in_full
 from mlrlang.model.model import Model
 from mlrlang.model.typical import Distribution, distributions
 from mlrlang.syntax.nodes import Call, Name, Node, walk
 
 _FEW_LEVELS, _RARE = 6, 0.2
+"""Among more levels, the first is no reference if it has under this share of the commonest one's rows."""
 _DAYS = (365, 30, 7, 1, 1 / 24)
+"""A date's step is one of these: a year, a month, a week, a day or an hour."""
 
 
 @dataclass(frozen=True, eq=False)
-class Scale(Distribution):
-    """An input on the fitted rows, with round values to speak of."""
+class InputScale(Distribution):
+    """An `InputScale` is an input's distribution on the fitted rows, with round values to speak of."""
 
     exact: bool = False
-    """Whether it has a meaning only at values that occur, so that none may be rounded."""
-    label: str | None = None
+    """This says that it has a meaning only at values that occur, so that none may be rounded."""
+    title: str = ""
+    """Sentences call it this."""
 
     @property
     def name(self) -> str:
-        """What tables and axes call it."""
+        """Return what tables and axes call it."""
         return name_of(self.node)
-
-    @property
-    def title(self) -> str:
-        """What sentences call it."""
-        return self.label or self.name
 
     @cached_property
     def marks(self) -> Sequence[float]:
-        """A low, a middle and a high value of a number, as far as they differ."""
+        """Return a low, a middle and a high value of a number, as far as they differ."""
         marks = list(self.quantiles)
         if marks and marks[0] == marks[-1]:
             marks[0], marks[-1] = self.profile.moments.low, self.profile.moments.high
@@ -47,12 +47,16 @@ class Scale(Distribution):
 
     @property
     def held(self) -> float:
-        """Its typical value, rounded like the marks."""
+        """Return the value at which it is held while a partner changes: its typical one, rounded."""
         return self._rounded(self.typical) if self.quantiles else self.typical
 
     @property
     def reference(self) -> int:
-        """The first level, as in the coefficients; but among many, a rare one would blur every comparison."""
+        """Return the level that the others are compared with.
+
+        That is the first, as in the coefficients. But among many, a rare one would blur every comparison, and
+        the commonest takes its place unless relevel() chose it.
+        """
         counts, present = self.profile.counts, self.profile.present
         assert counts is not None
         chosen = any(isinstance(node, Call) and node.function == "relevel" for node in walk(self.node))
@@ -61,42 +65,43 @@ class Scale(Distribution):
 
     @property
     def step(self) -> float:
-        """A round difference that two rows often show."""
+        """Return a round difference that two rows often show."""
         usual, least = 2 * self.profile.moments.sd, 1 if self.profile.whole else 0
         if self.profile.kind == "date":
             return max(next((days for days in _DAYS if days <= usual), _DAYS[-1]), least)
-        return max(10.0 ** floor(log10(usual)), least)
+        return max(10.0 ** -decimal_place(usual, 1), least)
 
     @property
-    def percent(self) -> float:
-        """The step in percent, for an input of which the model takes the logarithm."""
+    def percent(self) -> int:
+        """Return the step in percent, for an input of which the model takes the logarithm."""
         return 10 if self.profile.moments.sd > 0.05 * self.profile.moments.mean else 1
 
     def values(self, most: int) -> Sequence[float]:
-        """The marks, or the commonest levels in their own order."""
+        """Return the marks of a number, or the `most` commonest levels in their own order."""
         return np.sort(self.profile.commonest(most)).tolist() if self.has_levels else self.marks
 
     def word(self, value: float) -> str:
-        """One of its values, for a sentence."""
-        if value != value:
+        """Write one of its values for a sentence."""
+        if isnan(value):
             return "missing"
-        if self.has_levels:
-            return self.profile.levels[int(value)]
-        return str(self.column([value]).cells()[0]) if self.profile.kind == "date" else in_full(value)
+        return in_full(value) if self.profile.kind == "number" else Setting(self, [value]).words[0]
 
     def _rounded(self, value: float) -> float:
-        """To two digits of the spread. A small amount of something positive keeps two of its own."""
+        """Round a value to two digits of the spread.
+
+        A small amount of something positive keeps two of its own.
+        """
         low, high = self.profile.moments.low, self.profile.moments.high
         spread = self.quantiles[-1] - self.quantiles[0] or high - low
         if self.exact or not isfinite(spread) or not spread:
             return value
-        short = round(value, 1 - floor(log10(value if 0 <= low < value < spread else spread)))
+        short = round(value, decimal_place(value if 0 <= low < value < spread else spread, 2))
         return short if low <= short <= high else value
 
 
-def scales_of(model: Model, inputs: Inputs, all_marked: bool = False) -> dict[Node, Scale]:
+def scales_of(model: Model, inputs: Inputs, all_marked: bool = False) -> dict[Node, InputScale]:
     """Describe all the inputs. Only curves and partners get marks, unless they are `all_marked`."""
-    spec, design, labels = model.spec, model.trained("explain").design, model.recipe.labels
+    spec, design = model.spec, model.trained("explain").design
     nodes = inputs.read_by(spec)
     marked = {partner for each in inputs.of_terms for partner in each.partners}
     for each in inputs.of_terms:
@@ -105,12 +110,12 @@ def scales_of(model: Model, inputs: Inputs, all_marked: bool = False) -> dict[No
             marked.add(each.node)
     as_levels = {part for variable in spec.used if variable.levels for part in inputs.parts[variable.node]}
     return {
-        node: Scale(
+        node: InputScale(
             node,
             found.profile,
             found.quantiles,
             found.profile.kind == "date" or node in as_levels,
-            labels.get(name_of(node)),
+            titled(model, node),
         )
         for node, found in distributions(design, nodes, set(nodes) if all_marked else marked).items()
     }

@@ -1,4 +1,4 @@
-"""One input's effects as a paragraph."""
+"""This module writes one input's effects as a paragraph."""
 
 from __future__ import annotations
 
@@ -7,32 +7,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.analysis.explain.effects import NAMED, Effects
+from mlrlang.analysis.explain.effects import NAMED, InputEffects
 from mlrlang.analysis.explain.response import ResponseWording
-from mlrlang.analysis.explain.scales import Scale
-from mlrlang.digits import in_full, p_value
+from mlrlang.analysis.explain.scales import InputScale
+from mlrlang.digits import in_full, p_value, percent_as_typed
 from mlrlang.stats.inference.multiplicity import bonferroni_critical
 from mlrlang.syntax.nodes import Node
 from mlrlang.wording import counted, listed
 
 _ALLOWANCES = {"p_search": "the search that chose the terms", "p_wild": "how few the clusters are"}
 _HELD = 3
+"""A sentence gives the values of at most so many partners that are held."""
 _MINOR = 0.25
 """A second partner that moves the effect less than this, beside the first, is left to the table."""
 
-Cell = tuple[int, int]
-"""A setting and a change."""
+Comparison = tuple[int, int]
+"""These are the positions of a setting and a change, which make one cell of an input's effects."""
 
 
 @dataclass(frozen=True)
 class _Sentence:
-    """`opening`, the response, and then for each cell its amount and what follows that."""
+    """A `_Sentence` is planned as its `opening`, then the response, then each cell's amount and tail."""
 
     opening: Sequence[str]
-    tails: Mapping[Cell, str]
+    tails: Mapping[Comparison, str]
 
 
-def change_words(effects: Effects, change: tuple[float, float]) -> str:
+def change_words(effects: InputEffects, change: tuple[float, float]) -> str:
     """Describe a change for a table."""
     if effects.kind in ("step", "percent"):
         return _step_words(effects)
@@ -40,38 +41,41 @@ def change_words(effects: Effects, change: tuple[float, float]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Writer:
-    """It writes paragraphs in which all of an input's intervals hold together, by Bonferroni's method."""
+class ParagraphWriter:
+    """A `ParagraphWriter` tells effects, with all of an input's intervals holding together (Bonferroni)."""
 
     response: ResponseWording
-    scales: Mapping[Node, Scale]
+    scales: Mapping[Node, InputScale]
     df: float
     level: float
     others: bool
-    """Whether the model has anything else to hold fixed."""
+    """This says whether the model has anything else to hold fixed."""
     adjustments: Sequence[str]
-    """The names of the model's adjusted p-values."""
+    """These are the names of the model's adjusted p-values."""
 
-    def paragraph(self, effects: Effects) -> str:
+    def paragraph(self, effects: InputEffects) -> str:
         """Tell one input's effects, or why it has none."""
         if np.isnan(effects.estimate).all():
             return _why_nothing(effects)
         single = len(effects.changes) == 1 and effects.kind != "levels"
         plan = [each for each in (self._by_partner if single else self._by_setting)(effects) if each.tails]
-        remote = [cell for sentence in plan for cell in sentence.tails if cell in effects.remote]
         cells = [cell for sentence in plan for cell in sentence.tails]
+        remote = [cell for cell in cells if cell in effects.remote]
         if remote == cells:
-            return " ".join([*self._freedoms(effects), self._unsaid(effects, remote)])
+            return " ".join([*self._introduction(effects), self._unsaid(effects, remote)])
         plan = _without(plan, remote)
         sentences = [self._written(effects, sentence, sentence is plan[0]) for sentence in plan]
-        sentences += [self._unsaid(effects, remote)] if remote else []
-        return " ".join([*self._freedoms(effects), *sentences, *self._remarks(effects, cells)])
+        if remote:
+            sentences.append(self._unsaid(effects, remote))
+        return " ".join([*self._introduction(effects), *sentences, *self._remarks(effects, cells)])
 
-    def _unsaid(self, effects: Effects, remote: Sequence[Cell]) -> str:
+    def _unsaid(self, effects: InputEffects, remote: Sequence[Comparison]) -> str:
+        """Say which comparisons are left out for lying far from the rows."""
         cases = (self._case(effects, cell) for cell in remote)
         return f"No fitted rows come near enough to compare {listed(cases)}."
 
-    def _freedoms(self, effects: Effects) -> Iterator[str]:
+    def _introduction(self, effects: InputEffects) -> Iterator[str]:
+        """Say that the model lets an effect bend or depend on other inputs, if it does."""
         freedoms = ["bend"] if effects.kind == "curve" else []
         if partners := [self.scales[node].title for node in effects.settings[0]]:
             freedoms.append(f"depend on {listed(partners, 4)}")
@@ -79,8 +83,8 @@ class Writer:
             link = f"the link between {effects.scale.title} and {self.response.name}"
             yield f"The model lets {link} {' and '.join(freedoms)}."
 
-    def _by_partner(self, effects: Effects) -> Iterator[_Sentence]:
-        """For one change: a sentence for each partner that is varied."""
+    def _by_partner(self, effects: InputEffects) -> Iterator[_Sentence]:
+        """Plan a sentence for each partner that is varied, for an input with one change."""
         scale = effects.scale
         if effects.kind in ("step", "percent"):
             lead = f"where {scale.title} is {_step_words(effects)}"
@@ -100,8 +104,8 @@ class Writer:
             tails = {(row, 0): self._when(effects, row) for row in rows}
             yield _Sentence([lead, self._held(effects, rows[0])], tails)
 
-    def _by_setting(self, effects: Effects) -> Iterator[_Sentence]:
-        """For several changes: a sentence for each setting of the partners."""
+    def _by_setting(self, effects: InputEffects) -> Iterator[_Sentence]:
+        """Plan a sentence for each setting of the partners, for an input with several changes."""
         scale, known = effects.scale, ~np.isnan(effects.estimate)
         ends = {at: effects.changes[at][1] for at in np.flatnonzero(known.any(axis=0)).tolist()}
         if effects.kind == "levels":
@@ -123,13 +127,15 @@ class Writer:
                 yield _Sentence([*opening, self._when(effects, row)], own)
                 opening = []
 
-    def _when(self, effects: Effects, row: int) -> str:
+    def _when(self, effects: InputEffects, row: int) -> str:
+        """Write the value of the partner that a setting varies, as 'when z is 3'."""
         if (partner := effects.varied[row]) is None:
             return ""
         scale = self.scales[partner]
         return f"when {scale.title} is {scale.word(effects.settings[row][partner])}"
 
-    def _held(self, effects: Effects, row: int) -> str:
+    def _held(self, effects: InputEffects, row: int) -> str:
+        """Say that the other inputs are held fixed, with the values of the partners among them."""
         setting = {
             node: value for node, value in effects.settings[row].items() if node != effects.varied[row]
         }
@@ -140,11 +146,12 @@ class Writer:
             values[_HELD - 1 :] = [f"{len(values) - _HELD + 1:,} more at their median or commonest level"]
         return f"the others held fixed{f' ({listed(values)})' if values else ''}" if self.others else ""
 
-    def _written(self, effects: Effects, sentence: _Sentence, first: bool) -> str:
+    def _written(self, effects: InputEffects, sentence: _Sentence, first: bool) -> str:
+        """Write out a planned sentence. The `first` one says what its intervals are."""
         count, clauses, label = effects.comparisons, [], ""
         if first:
             allowing = f", allowing for {count:,} comparisons" if count > 1 else ""
-            label = f"{100 * self.level:g}% interval{allowing}: "
+            label = f"{percent_as_typed(self.level)} interval{allowing}: "
         for cell, tail in sentence.tails.items():
             if (margin := self._critical(effects) * effects.se[cell]) > 0:
                 amount, interval = self.response.with_interval(effects.estimate[cell], margin)
@@ -156,10 +163,10 @@ class Writer:
         opening = ", ".join(filter(None, sentence.opening))
         return f"{opening[0].upper()}{opening[1:]}, {statement}" if opening else statement
 
-    def _critical(self, effects: Effects) -> float:
+    def _critical(self, effects: InputEffects) -> float:
         return bonferroni_critical(self.level, self.df, effects.comparisons)
 
-    def _verdict(self, effects: Effects, cells: Sequence[Cell]) -> Iterator[str]:
+    def _verdict(self, effects: InputEffects, cells: Sequence[Comparison]) -> Iterator[str]:
         """Say which directions are unclear, going by the adjusted p-values rather than by the intervals."""
         rows, changes = np.transpose(cells)
         p = effects.p_adjusted[rows, changes]
@@ -177,10 +184,12 @@ class Writer:
         elif unclear.any() and not clear.any():
             yield "So the direction is unclear." if len(cells) == 1 else "None of these directions is clear."
 
-    def _case(self, effects: Effects, cell: Cell) -> str:
+    def _case(self, effects: InputEffects, cell: Comparison) -> str:
+        """Name one comparison, as 'b against a when z is 3'."""
         return f"{change_words(effects, effects.changes[cell[1]])} {self._when(effects, cell[0])}".rstrip()
 
-    def _remarks(self, effects: Effects, cells: Sequence[Cell]) -> Iterator[str]:
+    def _remarks(self, effects: InputEffects, cells: Sequence[Comparison]) -> Iterator[str]:
+        """Yield the closing sentences: which directions are unclear, and what was not covered."""
         yield from self._verdict(effects, cells)
         rows, changes = np.transpose(cells)
         parts, others = [], len(effects.scale.profile.present) - 1
@@ -193,10 +202,8 @@ class Writer:
                 ]
                 parts[0] += f"; over them all, the estimates run from {' to '.join(ends)}"
         for partner in filter(None, dict.fromkeys(effects.varied)):
-            scale, named = (
-                self.scales[partner],
-                sum(effects.varied[row] == partner for row in set(rows.tolist())),
-            )
+            scale = self.scales[partner]
+            named = sum(effects.varied[row] == partner for row in set(rows.tolist()))
             if len(scale.profile.present) > named > 0:
                 parts.append(f"{named} of the {len(scale.profile.present):,} levels of {scale.title}")
         if parts:
@@ -206,8 +213,11 @@ class Writer:
             yield f"Some comparisons are left out, since the data cannot {cause}."
 
 
-def _without(plan: Sequence[_Sentence], cells: Sequence[Cell]) -> list[_Sentence]:
-    """A sentence that loses all its cells hands its opening, less its own setting, to the next."""
+def _without(plan: Sequence[_Sentence], cells: Sequence[Comparison]) -> list[_Sentence]:
+    """Take some cells out of a plan.
+
+    A sentence that loses all its cells hands its opening, less its own setting, to the next.
+    """
     kept: list[_Sentence] = []
     handed: Sequence[str] = ()
     for sentence in plan:
@@ -220,7 +230,7 @@ def _without(plan: Sequence[_Sentence], cells: Sequence[Cell]) -> list[_Sentence
     return kept
 
 
-def _why_nothing(effects: Effects) -> str:
+def _why_nothing(effects: InputEffects) -> str:
     name = effects.scale.title
     if effects.kind == "none":
         return f"The data say nothing about {name}, which is the same in every row used."
@@ -232,21 +242,21 @@ def _why_nothing(effects: Effects) -> str:
     return f"The data hold too few combinations of {name} with the other inputs to give its effect."
 
 
-def _step_words(effects: Effects) -> str:
+def _step_words(effects: InputEffects) -> str:
     scale = effects.scale
     if effects.kind == "percent":
-        return f"{scale.percent:g}% higher"
+        return f"{scale.percent}% higher"
     if scale.profile.kind == "date":
         return f"{counted(int(scale.step), 'day')} later" if scale.step >= 1 else "1 hour later"
     return f"{in_full(scale.step)} higher"
 
 
-def _rather_than(scale: Scale, change: tuple[float, float]) -> str:
+def _rather_than(scale: InputScale, change: tuple[float, float]) -> str:
     return f"where {scale.title} is {scale.word(change[1])} rather than {scale.word(change[0])}"
 
 
-def _commonest(scale: Scale, values: Mapping[int, float], most: int) -> list[int]:
-    """The keys of the commonest levels, in order."""
+def _commonest(scale: InputScale, values: Mapping[int, float], most: int) -> list[int]:
+    """Return the keys whose values are the `most` commonest levels, in order. A number keeps them all."""
     if (counts := scale.profile.counts) is None:
         return list(values)
     return sorted(sorted(values, key=lambda key: -counts[int(values[key])])[:most])

@@ -1,4 +1,4 @@
-"""Coefficients in standard deviations, with each variable standardised before any are multiplied.
+"""This module puts coefficients in standard deviations, with variables standardised before they multiply.
 
 With x = m + s z, a product of variables expands into products of their z. So a term's standardised
 coefficients gather parts from every term that contains it, and are linear in the coefficients as fitted.
@@ -16,8 +16,9 @@ from math import factorial, prod
 import numpy as np
 
 from mlrlang.analysis.inference.conditions import Multiplicand, multiplicands
-from mlrlang.analysis.margins.estimates import Estimates, standard_errors
+from mlrlang.analysis.margins.estimates import Estimates, standard_errors, t_tests
 from mlrlang.analysis.margins.inputs import Inputs
+from mlrlang.analysis.margins.supposing import columns_of
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.design.spec import CodedTerm
@@ -27,19 +28,22 @@ from mlrlang.parallel import added
 from mlrlang.result import Grid
 
 _MOST_CELLS = 4_000_000
-"""Of the matrix that leads from a product's coefficients to those of a term that it contains."""
+"""A term is left blank if its gradient on the products that contain it would have more cells than this."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    """The weighted mean and standard deviation of each of some columns."""
+    """`_Moments` are the weighted mean and standard deviation of each of some columns."""
 
     mean: np.ndarray
     sd: np.ndarray
 
 
 def standardised(model: Model, inputs: Inputs) -> Grid:
-    """The table `standardised`. Under a link the response has no spread of its own, and stays as it is."""
+    """Make the table `standardised`.
+
+    Under a link the response has no spread of its own, and stays as it is.
+    """
     spec, start = model.spec, int(model.formula.intercept)
     steps = [step for step in inputs.steps if set(step.inputs) <= set(spec.inputs)]
     products = [multiplicands(spec, term, steps) for term in spec.terms]
@@ -56,20 +60,18 @@ def standardised(model: Model, inputs: Inputs) -> Grid:
         elif spec.terms[at].width * sum(spec.terms[each].width for each in [at, *wider]) > _MOST_CELLS:
             estimate[columns] = np.nan
         else:
-            sources = np.r_[tuple(spec.slices[each] for each in [at, *wider])]
+            sources = columns_of(spec, [at, *wider])
             gradient = np.hstack([_part(products[at], products[each], moments) for each in [at, *wider]])
             found = Estimates(gradient @ model.fit.coefficients[sources], gradient, sources)
             estimate[columns] = np.where(model.fit.kept[columns], found.values, np.nan)
             (se[columns],) = standard_errors(model, [found])
-    margin = model.critical_t() * np.where(se > 0, se, np.nan)
-    figures = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
-    return Grid(
-        {"name": spec.names[start:], **{k: v[start:] / unit for k, v in figures.items()}}, shown=False
-    )
+    tests = t_tests(model, estimate, se)
+    figures = {field: tests[field][start:] / unit for field in ("estimate", "lower", "upper")}
+    return Grid({"name": spec.names[start:], **figures}, shown=False)
 
 
 def _moments(design: Design, parts: Sequence[Multiplicand]) -> tuple[dict[Multiplicand, _Moments], float]:
-    """The moments of each variable's columns, and the standard deviation of the response, from one pass."""
+    """Find the moments of each variable's columns, and the response's standard deviation, in one pass."""
     parts, weights_node = list(dict.fromkeys(parts)), design.weights
     terms = tuple(CodedTerm(Term((variable.node,)), (variable,), (full,)) for variable, full in parts)
     spec = replace(design.spec, formula=replace(design.spec.formula, intercept=False), terms=terms)
@@ -99,7 +101,7 @@ def _moments(design: Design, parts: Sequence[Multiplicand]) -> tuple[dict[Multip
 def _part(
     term: Sequence[Multiplicand], wider: Sequence[Multiplicand], moments: Mapping[Multiplicand, _Moments]
 ) -> np.ndarray:
-    """What the coefficients of a product give to the standardised ones of a term within it."""
+    """Return the matrix from the coefficients of a product to the standardised ones of a term within it."""
     sizes = [len(moments[part].sd) for part in term]
     total = np.zeros((prod(sizes), prod(len(moments[part].sd) for part in wider)))
     for places in _placings(term, wider):
@@ -115,7 +117,7 @@ def _part(
 
 
 def _placings(term: Sequence[Multiplicand], wider: Sequence[Multiplicand]) -> Iterator[tuple[int, ...]]:
-    """Each way to find a term's variables among those of a product."""
+    """Yield each way to find a term's variables among those of a product."""
     for places in permutations(range(len(wider)), len(term)):
         if all(wider[at][0].node == variable.node for at, (variable, _) in zip(places, term, strict=True)):
             yield places
@@ -124,7 +126,7 @@ def _placings(term: Sequence[Multiplicand], wider: Sequence[Multiplicand]) -> It
 def _rescaling(
     own: Multiplicand, other: Multiplicand, moments: Mapping[Multiplicand, _Moments]
 ) -> np.ndarray:
-    """A variable's centred columns in a product, in terms of its standardised columns in a term."""
+    """Write a variable's centred columns in a product in terms of its standardised columns in a term."""
     if own[1] == other[1]:
         return np.diag(moments[own].sd)
     basis, wanted = (part[0].coding_matrix(part[1]) - moments[part].mean for part in (own, other))

@@ -1,4 +1,4 @@
-"""Which comparisons of a factor's levels would be made at values that those levels never come near."""
+"""This module finds comparisons of a factor's levels at values that those levels never come near."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.explain.effects import Effects
-from mlrlang.analysis.explain.scales import Scale
+from mlrlang.analysis.explain.effects import InputEffects
+from mlrlang.analysis.explain.scales import InputScale
 from mlrlang.data.column import Column
 from mlrlang.design.design import Design
 from mlrlang.expressions.profile import ExpressionColumns
@@ -17,10 +17,10 @@ from mlrlang.stats.descriptive.grouped import GroupStatistics
 from mlrlang.syntax.nodes import Node
 
 _MARGIN = 0.5
-"""How far past a level's own range, as a share of that range, is too far."""
+"""A value is too far from a level if it lies past the level's range by more than this share of it."""
 
 
-def with_remote(effects: Effects, design: Design, scales: Mapping[Node, Scale]) -> Effects:
+def with_remote(effects: InputEffects, design: Design, scales: Mapping[Node, InputScale]) -> InputEffects:
     """Mark the remote comparisons: in `temp * season`, summer is not to be set against autumn at −4°."""
     partner = effects.varied[0]
     if partner is None or not effects.scale.has_levels or scales[partner].has_levels:
@@ -31,8 +31,8 @@ def with_remote(effects: Effects, design: Design, scales: Mapping[Node, Scale]) 
     return replace(effects, remote=frozenset((row, at) for row, at in np.argwhere(remote).tolist()))
 
 
-def far_from_levels(design: Design, factor: Scale, number: Node, values: Sequence[float]) -> np.ndarray:
-    """Whether each of some values of a number lies far from the rows of each level, as (values, levels)."""
+def far_from_levels(design: Design, factor: InputScale, number: Node, values: Sequence[float]) -> np.ndarray:
+    """Say whether each of some values of a number lies far from each level's rows, as (values, levels)."""
     expressions = ExpressionColumns(design.rows, [factor.node, number], design.spec.evaluator)
 
     def scan(task: Callable[[np.ndarray, np.ndarray], Answer]) -> Iterator[Answer]:

@@ -1,1 +1,1 @@
-"""Averages of a model's predictions, and of their slopes, with some inputs set to chosen values."""
+"""This package averages predictions at set inputs, for `means`, `slopes`, `explain` and their plots."""

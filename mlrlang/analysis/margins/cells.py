@@ -1,4 +1,4 @@
-"""The cells of a table of means or slopes: which inputs were named, and the values that they are set to."""
+"""This module lays out the cells of a table of means or slopes: the inputs named, and their values."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from mlrlang import limits
-from mlrlang.analysis.margins.averages import Given
+from mlrlang.analysis.margins.averages import InputValues, combinations
 from mlrlang.analysis.margins.inputs import Inputs, inputs_of, is_absorbed, name_of, uncoded
 from mlrlang.digits import significant
 from mlrlang.errors import MlrError, closest
@@ -27,14 +27,21 @@ from mlrlang.wording import listed
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """The values that one input is set to: numbers, or the codes of its levels."""
+    """A `Setting` is the values that one input is set to: numbers, or the codes of its levels."""
 
     input: Distribution
     values: Sequence[float]
 
+    @property
+    def rounded_to_days(self) -> Setting:
+        """Return a date's values as whole days. A number's stay as they are."""
+        if self.input.profile.kind != "date":
+            return self
+        return replace(self, values=np.round(self.values).tolist())
+
     @cached_property
     def words(self) -> list[str]:
-        """The values as a table's labels spell them."""
+        """Spell the values for a table's labels, with four digits or as many as tell them apart."""
         if self.input.has_levels:
             return [self.input.profile.levels[int(code)] for code in self.values]
         if self.input.profile.kind == "date":
@@ -42,15 +49,13 @@ class Setting:
         short = [label(v) if v % 1 == 0 else significant(v, commas=False) for v in self.values]
         return short if len(set(short)) == len(short) else list(map(label, self.values))
 
-    @property
-    def is_numeric(self) -> bool:
-        """Whether a table holds the values as numbers."""
-        return self.input.profile.kind == "number"
-
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Every combination of some settings. The first changes fastest, as in emmeans."""
+class ReferenceGrid:
+    """A `ReferenceGrid` has a cell for each combination of settings.
+
+    The first changes fastest, as in emmeans.
+    """
 
     settings: Sequence[Setting]
 
@@ -59,18 +64,17 @@ class Cells:
 
     @cached_property
     def places(self) -> Sequence[np.ndarray]:
-        """For each setting, the position of its value in each cell."""
-        sizes = [len(setting.values) for setting in self.settings]
-        return np.unravel_index(np.arange(len(self)), sizes, order="F") if sizes else ()
+        """Return, for each setting, the position of its value in each cell."""
+        return combinations([len(setting.values) for setting in self.settings])
 
     @property
     def name(self) -> str:
-        """The inputs that are set."""
+        """Name the inputs that are set, as 'a:b'."""
         return ":".join(name_of(setting.input.node) for setting in self.settings)
 
     @property
-    def given(self) -> Given:
-        """The inputs' columns, with a row for each cell."""
+    def given(self) -> InputValues:
+        """Return the inputs' columns, with a row for each cell."""
         return {
             setting.input.node: setting.input.column(setting.values).take(places)
             for setting, places in zip(self.settings, self.places, strict=True)
@@ -78,7 +82,7 @@ class Cells:
 
     @cached_property
     def words(self) -> list[str]:
-        """A name for each cell."""
+        """Name each cell by its values."""
         parts = [
             [each.words[at] for at in places] for each, places in zip(self.settings, self.places, strict=True)
         ]
@@ -86,8 +90,8 @@ class Cells:
 
     @property
     def labels(self) -> Sequence[str | float | None]:
-        """The column of a table that names the cells: numbers for one number, and missing for no input."""
-        if len(self.settings) == 1 and self.settings[0].is_numeric:
+        """Return the column that names the cells in data: numbers for one number, and None for no input."""
+        if len(self.settings) == 1 and self.settings[0].input.profile.kind == "number":
             return [float(value) for value in self.settings[0].values]
         return self.words if self.settings else [None]
 
@@ -100,21 +104,20 @@ class Cells:
 
 
 def named_inputs(model: Model, typed: Sequence[Node], command: str) -> tuple[Inputs, list[Node]]:
-    """The model's inputs, and the one that each of some columns or calls stands for."""
+    """Return the model's inputs, and the one that each of some columns or calls stands for."""
     rows = model.trained(command).design.rows
     asked = [names.resolve(node, rows.fields) for node in typed]
     inputs = inputs_of(model.spec, rows, asked)
-    found = [matching_input(model, inputs, node) for node in asked]
-    return inputs, found
+    return inputs, [_matching_input(model, inputs, node) for node in asked]
 
 
 def key_parts(key: Node | None) -> list[Node]:
-    """The columns and calls of a key, or of several."""
+    """Return the columns and calls of a key, or of several keys."""
     return [part for each in keys.several(key) for part in keys.parts(each)] if key else []
 
 
 def inputs_reading(model: Model, inputs: Inputs, column: str) -> list[Node]:
-    """The inputs that are made from a column."""
+    """Return the inputs that are made from a column."""
     rows = model.trained("this").design.rows
     found = []
     for node in inputs.read_by(model.spec):
@@ -124,8 +127,8 @@ def inputs_reading(model: Model, inputs: Inputs, column: str) -> list[Node]:
     return found
 
 
-def matching_input(model: Model, inputs: Inputs, node: Node) -> Node:
-    """The input that a resolved column or call stands for: `cyl` stands for `factor(cyl)`."""
+def _matching_input(model: Model, inputs: Inputs, node: Node) -> Node:
+    """Return the input that a resolved column or call stands for: `cyl` stands for `factor(cyl)`."""
     known, text = inputs.read_by(model.spec), unparse(node)
     found = [each for each in known if each == node] or [e for e in known if uncoded(e) == uncoded(node)]
     if len(found) == 1:
@@ -152,7 +155,7 @@ def refuse_absorbed(model: Model, node: Node) -> None:
 
 
 def levels_of(model: Model, found: Distribution) -> Sequence[float] | None:
-    """The values of an input that is a factor in effect, or None for a number.
+    """Return the values of an input that is a factor in effect, or None for a number.
 
     As in emmeans, that includes a number with two values, and one that the model also reads as levels.
     """
@@ -170,7 +173,7 @@ def levels_of(model: Model, found: Distribution) -> Sequence[float] | None:
 def settings_of(
     model: Model, nodes: Sequence[Node], known: Mapping[Node, Distribution], at: Sequence[str]
 ) -> list[Setting]:
-    """A factor at its levels, and a number at its mean and a standard deviation either side.
+    """Set a factor to its levels, and a number to its mean and a standard deviation either side.
 
     The values `at` are for the last number among the nodes, or else for the last node.
     """
@@ -195,6 +198,7 @@ def settings_of(
 
 
 def _value(found: Distribution, word: str) -> float:
+    """Read one of the values of `at=`, as a level's code, a date or a number."""
     if found.has_levels:
         levels = {found.profile.levels[code]: code for code in found.profile.present.tolist()}
         return levels[level_named(word, list(levels), name_of(found.node))]
@@ -206,7 +210,7 @@ def _value(found: Distribution, word: str) -> float:
 
 
 def level_named(word: str, levels: Sequence[str], of: str) -> str:
-    """The level that a word spells, whatever its letter case if that leaves no doubt."""
+    """Return the level that a word spells, whatever its letter case if that leaves no doubt."""
     spelled = names.matching(word, levels) or [
         level for level in levels if read_number(level) == read_number(word)
     ]
@@ -217,7 +221,7 @@ def level_named(word: str, levels: Sequence[str], of: str) -> str:
     raise MlrError("unknown-level", f'{of} has no level "{word}" in the fitted rows', hint)
 
 
-def for_reading(grid: Grid, cells: Mapping[str, Cells]) -> Grid:
+def for_reading(grid: Grid, cells: Mapping[str, ReferenceGrid]) -> Grid:
     """Make a table print the cells that its fields name by their words, which have fewer digits."""
     columns = dict(grid.columns)
     for field, own in cells.items():

@@ -1,4 +1,4 @@
-"""Functions of a model's coefficients, with their standard errors by the delta method."""
+"""This module holds functions of a model's coefficients, and finds their errors by the delta method."""
 
 from __future__ import annotations
 
@@ -9,18 +9,17 @@ import numpy as np
 
 from mlrlang.estimators import wild
 from mlrlang.estimators.base import estimator_of
-from mlrlang.estimators.effects import FixedEffects
-from mlrlang.estimators.within_fit import WithinFit
 from mlrlang.model.model import Model
 from mlrlang.stats.distributions import t_p
 
 _CELLS_AT_ONCE = 4_000_000
 _ROWS_AT_ONCE = 256
+"""Gradients are written out at full width in batches of at most so many numbers and rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Some functions of the coefficients: their `values`, and their `gradient` on some `columns`.
+    """`Estimates` are some functions of the coefficients: their `values`, and their `gradient` on `columns`.
 
     A value is NaN where the function has no meaning to the model, or the rows cannot tell it. Where fixed
     effects stand in for the intercept, the column past the design's last is the mean of the response.
@@ -34,11 +33,11 @@ class Estimates:
         return len(self.values)
 
     def take(self, rows: slice | np.ndarray) -> Estimates:
-        """Some of the functions."""
+        """Return some of the functions."""
         return Estimates(self.values[rows], self.gradient[rows], self.columns)
 
     def differences(self, later: np.ndarray, earlier: np.ndarray) -> Estimates:
-        """Those at the positions `later`, less those at the positions `earlier`."""
+        """Return the functions at the positions `later`, less those at the positions `earlier`."""
         varying = (self.gradient != self.gradient[:1]).any(axis=0)
         gradient = self.gradient[:, varying]
         with np.errstate(invalid="ignore"):
@@ -46,15 +45,10 @@ class Estimates:
         return Estimates(values, gradient[later] - gradient[earlier], self.columns[varying])
 
     def spread(self, width: int) -> np.ndarray:
-        """The gradient on all the design's columns."""
+        """Return the gradient on all the design's columns."""
         spread = np.zeros((len(self), width + 1))
         spread[:, self.columns] = self.gradient
         return spread[:, :-1]
-
-
-def fixed_effects(model: Model) -> FixedEffects | None:
-    """The fixed effects of a model that has any."""
-    return model.fit.effects if isinstance(model.fit, WithinFit) else None
 
 
 def with_average_effect(model: Model, linear: Estimates, unset: Sequence[int]) -> Estimates:
@@ -63,7 +57,7 @@ def with_average_effect(model: Model, linear: Estimates, unset: Sequence[int]) -
     The fit passes through the means, so a prediction is the response's mean plus (x - mean of x)'b. Those
     of the terms at the positions `unset` that the effects absorb are part of that average.
     """
-    if not (effects := fixed_effects(model)):
+    if not (effects := model.fit.effects):
         return linear
     centre = sum(own[:, -1] for own in effects.columns)
     gradient = np.column_stack([linear.spread(model.spec.width) - centre, np.ones(len(linear))])
@@ -75,7 +69,7 @@ def with_average_effect(model: Model, linear: Estimates, unset: Sequence[int]) -
 
 
 def _batches(groups: Sequence[Estimates], width: int) -> Iterator[np.ndarray]:
-    """All the gradients, written out some rows at a time. A call of BLAS costs much the same for one row."""
+    """Yield all the gradients at full width, in batches, since a call of BLAS costs as much for one row."""
     most = max(min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(width, 1)), 1)
     batch: list[np.ndarray] = []
     for group in groups:
@@ -99,12 +93,12 @@ def estimable(model: Model, linear: Estimates, unit: float = 1.0) -> Estimates:
 
 
 def standard_errors(model: Model, groups: Sequence[Estimates]) -> list[np.ndarray]:
-    """The standard errors of each group, or NaN where there is no estimate or it cannot be tested."""
+    """Return the standard errors of each group, with NaN where there is no estimate or no test."""
     if not model.testable:
         return [np.full(len(group), np.nan) for group in groups]
     variances = [model.covariance.of(rows).diagonal() for rows in _batches(groups, model.spec.width)]
     errors = np.sqrt(np.abs(np.concatenate([np.empty(0), *variances])))
-    if effects := fixed_effects(model):
+    if effects := model.fit.effects:
         rates = np.concatenate([g.gradient[:, g.columns == model.spec.width].sum(axis=1) for g in groups])
         errors = np.hypot(errors, rates * np.sqrt(model.variance / effects.weights[0][:-1].sum()))
     return [
@@ -114,7 +108,7 @@ def standard_errors(model: Model, groups: Sequence[Estimates]) -> list[np.ndarra
 
 
 def tests_of(model: Model, estimates: Estimates, level: float) -> dict[str, np.ndarray]:
-    """The columns `estimate se t p lower upper`, with `p_wild` where the clusters are few."""
+    """Return the columns `estimate se t p lower upper`, with `p_wild` where the clusters are few."""
     (se,) = standard_errors(model, [estimates])
     table = t_tests(model, estimates.values, se, level)
     if "p_wild" not in model.adjusted_p:
@@ -123,8 +117,10 @@ def tests_of(model: Model, estimates: Estimates, level: float) -> dict[str, np.n
     return {**table, "p_wild": wild_p_values(model, [estimates], [se])[0], **ends}
 
 
-def t_tests(model: Model, values: np.ndarray, se: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    """The columns `estimate se t p lower upper`. What the model fixes outright has no test."""
+def t_tests(
+    model: Model, values: np.ndarray, se: np.ndarray, level: float | None = None
+) -> dict[str, np.ndarray]:
+    """Return the columns `estimate se t p lower upper`. What the model fixes outright has no test."""
     usable = np.where(se > 0, se, np.nan)
     t, margin = values / usable, model.critical_t(level) * usable
     return {
@@ -140,7 +136,7 @@ def t_tests(model: Model, values: np.ndarray, se: np.ndarray, level: float) -> d
 def wild_p_values(
     model: Model, groups: Sequence[Estimates], errors: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
-    """`p_wild` for each function that has a standard error, if the model's coefficients have it.
+    """Return `p_wild` for each function that has a standard error, if the model's coefficients have it.
 
     Each takes a bootstrap of its own, so past a limit the largest groups get NaN.
     """
@@ -161,7 +157,7 @@ def wild_p_values(
 
 
 def tied_terms(model: Model, linear: Estimates, unit: float = 1.0) -> list[int]:
-    """The positions of the terms whose exact dependence keeps some linear functions from being estimated."""
+    """Return the positions of the terms whose exact dependence makes some linear functions inestimable."""
     null_space, spec = model.fit.null_space, model.spec
     violated = np.zeros(len(null_space.vectors), bool)
     for rows in _batches([linear], spec.width):

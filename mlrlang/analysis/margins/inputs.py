@@ -1,8 +1,8 @@
-"""The things that a reader can imagine changing, and how the model's expressions depend on each.
+"""This module finds the things that a reader can imagine changing, and how the model depends on each.
 
 An input is usually a column: `x` in `log(x)`, or in `x + I(x^2)`. It is a larger expression where the model
-sees its columns only through that one, as with `a/b` in `log(a/b)`, or `cut(x, 3)`. A derived
-column that cannot change on its own, as after `let x2 = x^2`, is read as its definition.
+sees its columns only through that one, as with `a/b` in `log(a/b)`, or `cut(x, 3)`. A derived column that
+cannot change on its own, as after `let x2 = x^2`, is read as its definition.
 """
 
 from __future__ import annotations
@@ -25,37 +25,42 @@ from mlrlang.syntax import label_of, unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Unary, rewrite
 
 Shape = Literal["flat", "line", "log", "curve"]
+"""An expression does not change with an input, is a line in it or in its logarithm, or is anything else."""
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """One input, and how the model's terms depend on it."""
+    """An `Input` is one thing that can change, with how the model's terms depend on it."""
 
     node: Node
     terms: Mapping[int, Sequence[Node]]
-    """The positions of those that depend on it, each with its other inputs."""
+    """These are the positions of the terms that depend on it, each with its other inputs."""
     offsets: tuple[Node, ...]
     partners: tuple[Node, ...]
-    """All the other inputs of those terms and offsets, on which its effect may depend."""
+    """These are all the other inputs of those terms and offsets, on which its effect may depend."""
     shape: Shape
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """All the inputs of a model's right side."""
+    """`Inputs` are all the inputs of a model's right side."""
 
     spec: Spec
     of_terms: Sequence[Input]
-    """In the order of the terms. It leaves out those that only an offset reads, and keys of fixed effects."""
+    """They are in the terms' order, without keys of fixed effects and inputs that only an offset reads."""
     parts: Mapping[Node, Sequence[Node]]
-    """The inputs of each variable and each offset."""
+    """These are the inputs of each variable and each offset."""
     steps: tuple[Step, ...]
-    """How to get from inputs to the derived columns that follow them."""
+    """These steps lead from the inputs to the derived columns that follow them."""
     sample: Block
-    """No rows of the columns that are read."""
+    """This block has the columns that are read, and no rows."""
+
+    def of_term(self, at: int) -> set[Node]:
+        """Return the inputs of the term at a position."""
+        return {part for variable in self.spec.terms[at].variables for part in self.parts[variable.node]}
 
     def read_by(self, spec: Spec) -> list[Node]:
-        """The inputs of the model's spec, or of a part of it."""
+        """Return the inputs of the model's spec, or of a part of it."""
         expressions = [*(variable.node for variable in spec.used), *spec.formula.offsets]
         return list(dict.fromkeys(part for node in expressions for part in self.parts[node]))
 
@@ -66,7 +71,7 @@ def name_of(node: Node) -> str:
 
 
 def uncoded(node: Node) -> Node:
-    """An expression without the calls that only say how it is coded."""
+    """Strip an expression of the calls that only say how it is coded, such as factor()."""
     while isinstance(node, Call) and (called := function_of(node)) and called.recodes and node.arguments:
         node = node.arguments[0]
     return node
@@ -104,47 +109,47 @@ def inputs_of(spec: Spec, rows: Rows, asked: Collection[Node] | None = None) -> 
         shapes = (
             [_shape(meaning[each], node) for each in product if node in parts[each]] for product in products
         )
-        found.append(Input(node, places, offsets, partners, _sum(map(_product, shapes))))
+        found.append(Input(node, places, offsets, partners, _shape_of_sum(map(_shape_of_product, shapes))))
     sample = rows.sample([*spec.inputs, *(name for step in steps for name in step.inputs)])
     return Inputs(spec, found, parts, steps, sample)
 
 
 def is_absorbed(spec: Spec, node: Node) -> bool:
-    """Whether an input is part of the key of a fixed effect, which then holds some of its effect."""
+    """Say whether an input is part of the key of a fixed effect, which then holds some of its effect."""
     parts = (part for term in spec.formula.fixed for part in keys.parts(term.node))
     return uncoded(node) in map(uncoded, parts)
 
 
 def _dependent(expressions: Sequence[Node], rows: Rows, asked: Collection[Node]) -> tuple[Step, ...]:
-    """The steps that made a column of the model from nothing but what its other columns hold."""
-    roots: dict[Node, set[Node]] = {}
+    """Return the steps whose columns cannot change on their own, and so are read as their definitions.
+
+    Such a column is made from nothing but what the model's other columns hold, or from one that is `asked`
+    for.
+    """
+    roots: dict[Node, set[Node]] = {}  # The loaded columns behind each derived one.
     usable = []
     for at, step in enumerate(rows.steps):
         leaves, later = _leaves(step.expression, step.inputs), {other.name for other in rows.steps[at + 1 :]}
         unchanged = later.isdisjoint([step.name, *step.inputs]) and step.name not in step.inputs
-        if (
-            leaves
-            and unchanged
-            and all(isinstance(leaf, Name) for leaf in leaves)
-            and rows.fields.keys() >= {*step.inputs}
-        ):
+        is_plain = bool(leaves) and all(isinstance(leaf, Name) for leaf in leaves)
+        if is_plain and unchanged and rows.fields.keys() >= {*step.inputs}:
             roots[Name(step.name)] = {root for leaf in leaves for root in roots.get(leaf, {leaf})}
             usable.append((step, leaves))
     used = {leaf for node in expressions for leaf in _leaves(node, rows.fields)}
     dependent = []
     for step, leaves in reversed(usable):
-        others = used - {name := Name(step.name)}
-        if name not in used:
+        if (name := Name(step.name)) not in used:
             continue
-        fixed = roots[name] <= {root for other in others for root in roots.get(other, {other})}
-        if fixed or (name not in asked and not roots[name].isdisjoint(asked)):
+        others = used - {name}
+        determined = roots[name] <= {root for other in others for root in roots.get(other, {other})}
+        if determined or (name not in asked and not roots[name].isdisjoint(asked)):
             used = others | set(leaves)
             dependent.append(step)
     return tuple(reversed(dependent))
 
 
 def _substituted(node: Node, step: Step) -> Node:
-    """Not inside a call that stands apart, which must stay as the model has it."""
+    """Put a step's definition in place of its column, unless that is inside a call which stands apart."""
     if _leaves(node, [step.name]) != [Name(step.name)]:
         return node
     return rewrite(node, lambda leaf: step.expression if leaf == Name(step.name) else leaf)
@@ -156,7 +161,11 @@ def _parts(
     columns: Container[str],
     asked: Collection[Node] | None,
 ) -> Mapping[Node, list[Node]]:
-    """The inputs of each expression, given what it means."""
+    """Return the inputs of each expression, given its `meaning` once derived columns are written out.
+
+    A factor that shares no column with another expression is an input itself. So is the common core of
+    expressions that read the same columns, unless inputs were `asked` for. Otherwise the leaves are.
+    """
     leaves = {node: _leaves(meant, columns) for node, meant in meaning.items()}
     users = defaultdict(list)
     for node, own in leaves.items():
@@ -177,18 +186,22 @@ def _parts(
 
 
 def _is_opened(factor: Node, leaves: Sequence[Node], asked: Collection[Node]) -> bool:
-    """Whether a column is asked for of which a factor is more than a recoding, as x is in `I(x > 2)`."""
+    """Say whether a column is asked for of which a factor is more than a recoding, as x in `I(x > 2)`."""
     inner = uncoded(factor)
     return inner not in leaves and {factor, inner}.isdisjoint(asked) and not set(leaves).isdisjoint(asked)
 
 
 def _separable(call: Node, expressions: Iterable[Node], columns: Container[str]) -> bool:
-    """Whether some expressions read the columns of a call, such as log(x), through that call alone."""
+    """Say whether some expressions read the columns of a call, such as log(x), through that call alone."""
     others = {leaf for node in expressions for leaf in _leaves(node, columns, [call])} - {call}
     return others.isdisjoint(_leaves(call, columns))
 
 
 def _leaves(node: Node, columns: Container[str], whole: Container[Node] = ()) -> list[Node]:
+    """Return the columns that an expression reads.
+
+    A call that stands apart, or is kept `whole`, counts as one.
+    """
     if node in whole:
         return [node]
     if isinstance(node, Name):
@@ -200,11 +213,12 @@ def _leaves(node: Node, columns: Container[str], whole: Container[Node] = ()) ->
 
 
 def is_constant(node: Node) -> bool:
-    """Whether it is a summary of all the rows, such as mean(x), which stays as it was learned."""
+    """Say whether a node is a summary of all the rows, such as mean(x), which stays as it was learned."""
     return isinstance(node, Call) and look_up(node).summarises and not _stands_apart(node)
 
 
 def _stands_apart(node: Node) -> bool:
+    """Say whether an expression is an input of its own, as the season is in `date + factor(month(date))`."""
     if not isinstance(node, Call):
         return isinstance(node, Chain) and "%%" in node.operators
     called = look_up(node)
@@ -212,7 +226,7 @@ def _stands_apart(node: Node) -> bool:
 
 
 def _core(node: Node, columns: Container[str]) -> Node:
-    """The smallest part of an expression that holds all its leaves."""
+    """Return the smallest part of an expression that holds all its leaves."""
     if len(leaves := _leaves(node, columns)) == 1:
         return leaves[0]
     bearing = [child for child in operands(node) if _leaves(child, columns)]
@@ -220,7 +234,7 @@ def _core(node: Node, columns: Container[str]) -> Node:
 
 
 def _shape(node: Node, of: Node) -> Shape:
-    """How an expression changes with an input while the others stand still. In doubt it is a curve."""
+    """Say how an expression changes with an input while the others stand still. In doubt it is a curve."""
     if not _moves(node, of):
         return "flat"
     if node == of:
@@ -229,13 +243,13 @@ def _shape(node: Node, of: Node) -> Shape:
         case Unary("-" | "+", operand):
             return _shape(operand, of)
         case Chain(terms, ("+" | "-", *_)):
-            return _sum(_shape(term, of) for term in terms)
+            return _shape_of_sum(_shape(term, of) for term in terms)
         case Chain(factors, ("*" | "/", *_) as signs):
             if any(
                 sign == "/" and _moves(factor, of) for sign, factor in zip(signs, factors[1:], strict=True)
             ):
                 return "curve"
-            return _product([_shape(factor, of) for factor in factors])
+            return _shape_of_product([_shape(factor, of) for factor in factors])
         case Call(function):
             shape, given = look_up(node).shape, look_up(node).arguments(node)
             if shape == "line" or (function == "poly" and given.get("degree", Number(1)) == Number(1)):
@@ -243,11 +257,12 @@ def _shape(node: Node, of: Node) -> Shape:
             if shape == "log" and _is_power(given["x"], of):
                 return "log"
             if function == "ifelse" and not _moves(given["test"], of):
-                return _sum([_shape(given["yes"], of), _shape(given["no"], of)])
+                return _shape_of_sum([_shape(given["yes"], of), _shape(given["no"], of)])
     return "curve"
 
 
 def _moves(node: Node, of: Node) -> bool:
+    """Say whether an expression changes with an input."""
     if node == of:
         return True
     if _stands_apart(node) or is_constant(node):
@@ -256,7 +271,7 @@ def _moves(node: Node, of: Node) -> bool:
 
 
 def _is_power(node: Node, of: Node) -> bool:
-    """Whether it is proportional to a power of the input, so that its logarithm is a line in the input's."""
+    """Say whether an expression is proportional to a power of an input, so that their logs form a line."""
     match node:
         case Chain(factors, ("*" | "/", *_)) if node != of:
             return all(_is_power(factor, of) for factor in factors if _moves(factor, of))
@@ -267,10 +282,12 @@ def _is_power(node: Node, of: Node) -> bool:
     return node == of
 
 
-def _sum(shapes: Iterable[Shape]) -> Shape:
+def _shape_of_sum(shapes: Iterable[Shape]) -> Shape:
     moving = {shape for shape in shapes if shape != "flat"}
-    return "curve" if len(moving) > 1 else moving.pop() if moving else "flat"
+    if len(moving) > 1:
+        return "curve"
+    return moving.pop() if moving else "flat"
 
 
-def _product(shapes: Sequence[Shape]) -> Shape:
-    return "curve" if sum(shape != "flat" for shape in shapes) > 1 else _sum(shapes)
+def _shape_of_product(shapes: Sequence[Shape]) -> Shape:
+    return "curve" if sum(shape != "flat" for shape in shapes) > 1 else _shape_of_sum(shapes)

@@ -1,4 +1,4 @@
-"""What `means`, `slopes` and their plots work out: an estimate for each cell."""
+"""This module works out an estimate for each cell, for `means`, `slopes` and their plots."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ from math import prod
 import numpy as np
 
 from mlrlang import limits
-from mlrlang.analysis.margins.averages import Crossed, FittedRows, Given, mean_rows
+from mlrlang.analysis.margins.averages import Crossed, FittedRows, InputValues, mean_rows
 from mlrlang.analysis.margins.backtransform import ResponseScale, mean_response
-from mlrlang.analysis.margins.cells import Cells, Setting, levels_of
-from mlrlang.analysis.margins.estimates import Estimates, estimable, standard_errors, tests_of, tied_terms
+from mlrlang.analysis.margins.cells import ReferenceGrid, Setting, levels_of
+from mlrlang.analysis.margins.estimates import Estimates, estimable, tests_of, tied_terms
 from mlrlang.analysis.margins.inputs import Inputs
 from mlrlang.analysis.margins.nested import Nest, Refined, nests_of
 from mlrlang.analysis.margins.pairs import LevelPairs
-from mlrlang.analysis.margins.supposing import part_of
 from mlrlang.model.model import Model
 from mlrlang.model.typical import Distribution, distributions
 from mlrlang.result import Grid
@@ -26,7 +25,7 @@ from mlrlang.syntax.nodes import Node
 
 @dataclass(frozen=True)
 class MarginRequest:
-    """The options of `means` and `slopes`."""
+    """A `MarginRequest` holds the options of `means` and `slopes`."""
 
     by: Node | None = None
     at: Sequence[str] = ()
@@ -39,57 +38,61 @@ class MarginRequest:
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """A model's mean prediction in some cells, or its mean slope `along` an input."""
+    """`Margins` are a model's mean predictions in some cells, or its mean slopes `along` an input."""
 
     model: Model
     inputs: Inputs
     known: Mapping[Node, Distribution]
-    """The inputs that are named."""
-    cells: Cells
+    """These are the distributions of the inputs that were named."""
+    cells: ReferenceGrid
     request: MarginRequest
     along: Node | None = None
 
     @cached_property
     def scale(self) -> ResponseScale:
-        """The scale of the estimates."""
+        """Return the scale of the estimates."""
         return ResponseScale.of(self.model, self.request.scale)
 
     @property
     def level(self) -> float:
-        """The confidence level of the intervals."""
+        """Return the confidence level of the intervals."""
         return self.request.level or self.model.options.level
 
     @property
     def by_rows(self) -> bool:
-        """Whether the other inputs run through the fitted rows."""
+        """Say whether the other inputs run through the fitted rows, rather than a balanced grid."""
         return self.request.average == "rows"
 
     @cached_property
     def distributions(self) -> Mapping[Node, Distribution]:
-        """The distribution of every input among the fitted rows."""
+        """Return the distribution of every input among the fitted rows."""
         others = [node for node in self.inputs.read_by(self.model.spec) if node not in self.known]
         return {**self.known, **distributions(self.model.trained("means").design, others)}
 
     @cached_property
     def factors(self) -> dict[Node, Setting]:
-        """The inputs that are factors in effect, at all their levels."""
+        """Return the inputs that are factors in effect, each set to all its levels."""
         levels = {node: levels_of(self.model, found) for node, found in self.distributions.items()}
         return {
             node: Setting(self.distributions[node], own) for node, own in levels.items() if own is not None
         }
 
     @property
-    def level_columns(self) -> Given:
-        """The levels of the `factors`, as columns."""
+    def level_columns(self) -> InputValues:
+        """Return the levels of the `factors`, as columns."""
         return {node: each.input.column(each.values) for node, each in self.factors.items()}
 
     @property
     def unit(self) -> float:
-        """A usual change in the input of a slope."""
+        """Return a usual change in the input of a slope, which the test of estimability needs."""
         return self.known[self.along].profile.moments.sd if self.along else 1.0
 
     @cached_property
     def _linear_and_nests(self) -> tuple[Estimates, Sequence[Nest]]:
+        """Average the linear predictor.
+
+        If a balanced grid is inestimable, try again within nested factors.
+        """
         model, design, cells = self.model, self.model.trained("means").design, self.cells.given
         if self.by_rows:
             only = next((each for each in self.inputs.of_terms if each.node == self.along), None)
@@ -104,7 +107,7 @@ class Margins:
         background = Crossed({**means, **self.level_columns})
         linear = mean_rows(model, self.inputs, cells, background, along=self.along)
         if np.isnan(estimable(model, linear, self.unit).values).any():
-            suspects = self.inputs.read_by(part_of(model.spec, tuple(self.obstacles(linear))))
+            suspects = {node for at in self.obstacles(linear) for node in self.inputs.of_term(at)}
             nests = nests_of(
                 design, {node: own for node, own in self.level_columns.items() if node in suspects}
             )
@@ -116,7 +119,7 @@ class Margins:
         return linear, ()
 
     def obstacles(self, linear: Estimates) -> list[int]:
-        """The positions of the terms that keep some linear functions from being estimated."""
+        """Return the positions of the terms that keep some linear functions from being estimated."""
         spec, used = self.model.spec, linear.take(np.isfinite(linear.values))
         touched = np.zeros(spec.width + 1, bool)
         touched[used.columns] = used.gradient.any(axis=0)
@@ -126,22 +129,22 @@ class Margins:
 
     @property
     def nests(self) -> Sequence[Nest]:
-        """The nested factors that were averaged within those that hold them."""
+        """Return the nested factors that were averaged within those that hold them."""
         return self._linear_and_nests[1]
 
     @property
     def linear(self) -> Estimates:
-        """The estimates on the model's scale, whether or not the rows determine them."""
+        """Return the estimates on the model's scale, whether or not the rows determine them."""
         return self._linear_and_nests[0]
 
     @cached_property
     def determined(self) -> Estimates:
-        """The estimates on the model's scale, missing where the rows do not determine them."""
+        """Return the estimates on the model's scale, missing where the rows do not determine them."""
         return estimable(self.model, self.linear, self.unit)
 
     @cached_property
     def estimates(self) -> Estimates:
-        """The estimates on the scale that was asked for."""
+        """Return the estimates on the scale that was asked for."""
         if not (undo := self.scale.undo):
             return self.determined
         if not self.by_rows:
@@ -154,16 +157,14 @@ class Margins:
 
     @cached_property
     def table(self) -> dict[str, np.ndarray]:
-        """The columns `estimate se t p lower upper`."""
+        """Return the columns `estimate se t p lower upper`."""
         table = tests_of(self.model, self.estimates, self.level)
         if self.scale.undo and not self.by_rows:
-            (se,) = standard_errors(self.model, [self.determined])
-            margin = self.model.critical_t(self.level) * se
-            table["lower"], table["upper"] = self.scale.interval(self.determined.values, margin)
+            table["lower"], table["upper"] = self.scale.interval(self.model, self.determined, self.level)
         return table
 
     def linear_differences(self, pairs: LevelPairs) -> Estimates:
-        """Differences on the model's scale. The rows may determine one without determining either side."""
+        """Return differences on the model's scale. One may be estimable though neither of its sides is."""
         return estimable(self.model, self.linear.differences(pairs.later, pairs.earlier), self.unit)
 
     def compared(self, pairs: LevelPairs) -> Grid:

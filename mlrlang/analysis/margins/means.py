@@ -1,4 +1,4 @@
-"""Adjusted means and the differences between them, as in R's emmeans."""
+"""This module gives adjusted means and the differences between them, as R's emmeans does."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlrlang.analysis.margins.cells import (
-    Cells,
+    ReferenceGrid,
     for_reading,
     key_parts,
     named_inputs,
@@ -28,8 +28,8 @@ from mlrlang.syntax.nodes import Chain, Node
 
 def adjusted_means(
     model: Model, typed: Sequence[Node], request: MarginRequest
-) -> tuple[Margins, Cells, Cells]:
-    """The means of the inputs that were named; their levels; and the groups of `by=`."""
+) -> tuple[Margins, ReferenceGrid, ReferenceGrid]:
+    """Return the means at the inputs that were named, the grid of their levels, and that of `by=`."""
     for node in typed:
         if isinstance(node, Chain) and list(node.operators) == ["|"]:  # As emmeans writes it.
             hint = "write means {} by={}".format(*map(unparse, node.operands))
@@ -39,14 +39,14 @@ def adjusted_means(
     for node in nodes:
         refuse_absorbed(model, node)
     known = distributions(model.trained("means").design, nodes)
-    cells = Cells(settings_of(model, nodes, known, request.at))
+    cells = ReferenceGrid(settings_of(model, nodes, known, request.at))
     cells.check_size(model, "means")
-    levels, groups = Cells(cells.settings[: len(named)]), Cells(cells.settings[len(named) :])
+    levels, groups = ReferenceGrid(cells.settings[: len(named)]), ReferenceGrid(cells.settings[len(named) :])
     return Margins(model, inputs, known, cells, request), levels, groups
 
 
 def means(model: Model, typed: Sequence[Node], request: MarginRequest) -> Result:
-    """The tables `means` and `pairs`."""
+    """Make the tables `means` and `pairs`."""
     found, levels, groups = adjusted_means(model, typed, request)
     pairs = LevelPairs.of(levels, groups, request.adjust, request.against)
     columns = {

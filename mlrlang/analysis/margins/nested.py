@@ -1,4 +1,4 @@
-"""Factors whose levels each occur with just one level of another, as classes do within schools.
+"""This module averages over factors whose levels each occur with one level of another, as classes in schools.
 
 Crossing them would ask for classes in schools that they are not in. As in emmeans, each is averaged within
 the level that holds it.
@@ -13,7 +13,7 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from mlrlang.analysis.margins.averages import Given, count_of, crossed_with
+from mlrlang.analysis.margins.averages import InputValues, count_of, crossed_with
 from mlrlang.analysis.margins.estimates import Estimates
 from mlrlang.data.column import Column
 from mlrlang.design.design import Design
@@ -22,8 +22,10 @@ from mlrlang.expressions.values import places
 from mlrlang.syntax.nodes import Node
 
 
-def combinations_seen(design: Design, levels: Given, groups: Sequence[Sequence[Node]]) -> list[np.ndarray]:
-    """For each group of inputs, the combinations in the fitted rows, as (inputs, combinations).
+def combinations_seen(
+    design: Design, levels: InputValues, groups: Sequence[Sequence[Node]]
+) -> list[np.ndarray]:
+    """Return, for each group of inputs, the combinations in the fitted rows, as (inputs, combinations).
 
     They are given as positions among each input's `levels`.
     """
@@ -45,20 +47,21 @@ def combinations_seen(design: Design, levels: Given, groups: Sequence[Sequence[N
 
 
 def _positions(column: Column, levels: Column) -> np.ndarray:
+    """Return the position of each of a column's values among its `levels`."""
     values = places(column.levels, levels.levels)[column.values] if column.coded else column.values
     return np.searchsorted(levels.values, values).clip(max=len(levels.values) - 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Nest:
-    """A factor, and those that hold it, from the inside out. Each has a row for every innermost level."""
+    """A `Nest` is a factor and those that hold it, from the inside out, with a row for each inner level."""
 
     columns: Mapping[Node, Column]
     weights: np.ndarray
     """The levels of each factor count alike within the level that holds them."""
 
 
-def nests_of(design: Design, levels: Given) -> list[Nest]:
+def nests_of(design: Design, levels: InputValues) -> list[Nest]:
     """Find the chains of nested factors among the inputs that have `levels`."""
     sizes = {node: len(column.values) for node, column in levels.items()}
     pairs = [(inner, outer) for inner, outer in permutations(levels, 2) if sizes[inner] > sizes[outer] > 1]
@@ -77,6 +80,7 @@ def nests_of(design: Design, levels: Given) -> list[Nest]:
 
 
 def _weights(chain: Mapping[Node, np.ndarray]) -> np.ndarray:
+    """Weight the innermost levels of a chain so that each factor's count alike within the next one's."""
     codes = list(chain.values())
     weights = np.ones(len(codes[0]))
     for inner, outer in pairwise(codes):
@@ -86,15 +90,16 @@ def _weights(chain: Mapping[Node, np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Refined:
-    """Cells that are split by the levels of nested factors, and how to average them back."""
+    """`Refined` cells are split by the levels of nested factors, with the weights that average them back."""
 
-    cells: Given
+    cells: InputValues
     owners: np.ndarray
     weights: np.ndarray
     count: int
+    """This is the number of original cells, and `owners` says to which of them each split cell belongs."""
 
     @classmethod
-    def of(cls, cells: Given, nests: Sequence[Nest]) -> Refined:
+    def of(cls, cells: InputValues, nests: Sequence[Nest]) -> Refined:
         """Split each cell by the innermost levels that it can hold."""
         count = count_of(cells)
         owners, weights = np.arange(count), np.ones(count)
@@ -109,7 +114,10 @@ class Refined:
         return cls(cells, owners, weights, count)
 
     def averaged(self, fine: Estimates) -> Estimates:
-        """The estimates of the original cells. One that holds no level is missing."""
+        """Average the estimates of the split cells into the original ones.
+
+        One that holds no level is missing.
+        """
         totals = np.bincount(self.owners, self.weights, self.count)
         shares = self.weights / totals[self.owners]
         gradient = np.zeros((self.count, len(fine.columns)))

@@ -1,4 +1,4 @@
-"""Differences between means or slopes, with tests and intervals that allow for their number."""
+"""This module compares means or slopes in pairs, with tests and intervals that allow for their number."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlrlang import limits
-from mlrlang.analysis.margins.cells import Cells, level_named
+from mlrlang.analysis.margins.cells import ReferenceGrid, level_named
 from mlrlang.analysis.margins.estimates import Estimates, tests_of
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
@@ -25,25 +25,30 @@ _REMARKS = {
 
 @dataclass(frozen=True, eq=False)
 class LevelPairs:
-    """Which of some levels are compared, in each of some groups. Arrays run through one group at a time."""
+    """`LevelPairs` say which levels are compared in each group.
 
-    levels: Cells
-    groups: Cells
+    Their arrays run through one group at a time.
+    """
+
+    levels: ReferenceGrid
+    groups: ReferenceGrid
     later: np.ndarray
     earlier: np.ndarray
-    """Positions among all the cells."""
+    """Each comparison is the cell at a position in `later`, less that at its position in `earlier`."""
     adjust: str
     notes: tuple[Note, ...] = ()
 
     @classmethod
-    def of(cls, levels: Cells, groups: Cells, adjust: str | None, against: str | None) -> LevelPairs:
-        """Each level less each earlier one, or less the one `against` which all are compared."""
+    def of(
+        cls, levels: ReferenceGrid, groups: ReferenceGrid, adjust: str | None, against: str | None
+    ) -> LevelPairs:
+        """Pair each level with each earlier one, or with the one `against` which all are compared."""
         count, notes = len(levels), []
         adjust = adjust or ("tukey" if against is None else "dunnett")
         if against is not None or adjust == "dunnett":
-            control = (
-                0 if against is None else levels.words.index(level_named(against, levels.words, levels.name))
-            )
+            control = 0
+            if against is not None:
+                control = levels.words.index(level_named(against, levels.words, levels.name))
             later = np.delete(np.arange(count), control)
             earlier = np.full(count - 1, control)
         elif (total := len(groups) * count * (count - 1) // 2) > limits.PAIRS:
@@ -56,7 +61,7 @@ class LevelPairs:
         return cls(levels, groups, (starts + later).ravel(), (starts + earlier).ravel(), adjust, tuple(notes))
 
     def _labels(self) -> dict[str, list]:
-        """The columns `contrast` and `by`."""
+        """Return the columns `contrast` and `by`."""
         words = [f"({word})" if " - " in word or word.startswith("-") else word for word in self.levels.words]
         count, groups = len(words), self.groups.labels
         return {
@@ -101,6 +106,7 @@ class LevelPairs:
         family: np.ndarray,
         level: float,
     ) -> tuple[np.ndarray, float]:
+        """Return the adjusted p-values of one family of comparisons, and its critical value."""
         p, df = table["p"][family], model.test_df
         if self.adjust in ("holm", "bonferroni"):
             adjusted = holm(p) if self.adjust == "holm" else np.minimum(p * len(p), 1)

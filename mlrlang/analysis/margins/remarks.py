@@ -1,4 +1,4 @@
-"""What to say beside means or slopes: how they were averaged, and why any are missing."""
+"""This module writes what is said beside means or slopes: how they were averaged, and why any are missing."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ def background(found: Margins) -> str:
 
 
 def _balance(found: Margins, others: Sequence[Node]) -> Iterator[str]:
+    """Yield the sentences that describe a balanced grid of the `others`."""
     if factors := [name_of(node) for node in others if node in found.factors]:
         yield f"The levels of {listed(factors)} count alike."
     for nest in found.nests:
@@ -44,13 +45,12 @@ def _balance(found: Margins, others: Sequence[Node]) -> Iterator[str]:
 
 
 def _with_mean(number: Distribution) -> str:
-    mean = number.profile.moments.mean
-    shown = float(round(mean)) if number.profile.kind == "date" else mean
-    return f"{name_of(number.node)} ({Setting(number, [shown]).words[0]})"
+    (mean,) = Setting(number, [number.profile.moments.mean]).rounded_to_days.words
+    return f"{name_of(number.node)} ({mean})"
 
 
 def notes_on(found: Margins) -> Iterator[Note]:
-    """Why any estimates or errors are missing, and what else to be careful of."""
+    """Yield notes on why any estimates or errors are missing, and on what else to be careful of."""
     noun, model = "slope" if found.along else "mean", found.model
     if (missing := np.isnan(found.estimates.values)).any():
         cells = (found.cells.words[at] for at in np.flatnonzero(missing))
@@ -82,7 +82,7 @@ def _extrapolation(setting: Setting) -> Iterator[Note]:
 
 
 def _why_missing(found: Margins, missing: np.ndarray) -> tuple[str, str | None]:
-    """The cause, and what to type about it."""
+    """Return the cause of the `missing` estimates, and what to type about it."""
     model, spec, linear = found.model, found.model.spec, found.linear.take(missing)
     if np.isnan(linear.values).all():
         if found.nests:
@@ -105,14 +105,14 @@ def _why_missing(found: Margins, missing: np.ndarray) -> tuple[str, str | None]:
     terms = [str(spec.terms[at].term) for at in obstacles]
     causes = [*terms, "the fixed effects"] if model.formula.fixed else terms
     cause = f"the data cannot separate {listed(causes)}" if causes[1:] else f"{terms[0]} varies too little"
-    involved = found.inputs.read_by(part_of(spec, tuple(obstacles)))
+    involved = {node for at in obstacles for node in found.inputs.of_term(at)}
     if not found.by_rows and found.cells.given.keys().isdisjoint(involved):
         return cause, "to average over the combinations that occur: average=rows"
     return cause, f"leave out what adds nothing: update . ~ . - {terms[-1]}"
 
 
 def _empty_cells(found: Margins, factors: Sequence[Node]) -> str:
-    """The first few combinations of some factors' levels that have no rows."""
+    """Name the first few combinations of some factors' levels that have no rows."""
     settings = [found.factors[node] for node in factors]
     (seen,) = combinations_seen(found.model.trained("means").design, found.level_columns, [factors])
     empty = np.ones([len(setting.values) for setting in settings], bool)

@@ -1,4 +1,4 @@
-"""Average slopes and the differences between them, as in R's marginaleffects."""
+"""This module gives average slopes and the differences between them, as R's marginaleffects does."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from math import copysign, nan, sqrt
 import numpy as np
 
 from mlrlang.analysis.margins.cells import (
-    Cells,
+    ReferenceGrid,
     Setting,
     for_reading,
     key_parts,
@@ -22,6 +22,7 @@ from mlrlang.analysis.margins.inputs import name_of, uncoded
 from mlrlang.analysis.margins.margins import MarginRequest, Margins
 from mlrlang.analysis.margins.pairs import LevelPairs
 from mlrlang.analysis.margins.remarks import background, notes_on
+from mlrlang.digits import percent_as_typed
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.model.typical import distributions
@@ -32,33 +33,31 @@ from mlrlang.wording import listed
 
 
 def average_slopes(model: Model, typed: Node, request: MarginRequest) -> Margins:
-    """The slopes along an input. Values `at` without a `by` are the input's own."""
+    """Return the slopes along an input. Values `at` without a `by` are the input's own."""
     by = key_parts(request.by or (typed if request.at else None))
     inputs, (along, *nodes) = named_inputs(model, [typed, *by], "slopes")
     known = distributions(model.trained("slopes").design, list(dict.fromkeys([along, *nodes])))
-    smooth = any(v.levels is None and along in inputs.parts[v.node] for v in model.spec.used)
-    if known[along].has_levels or not (
-        smooth or any(along in inputs.parts[n] for n in model.formula.offsets)
-    ):
+    numbers = [*(each.node for each in model.spec.used if each.levels is None), *model.formula.offsets]
+    if known[along].has_levels or not any(along in inputs.parts[node] for node in numbers):
         message = f"the model reads {name_of(along)} only as levels, so it has no slope"
         raise MlrError("wrong-type", message, f"compare them: means {unparse(uncoded(along))}", typed.span)
-    cells = Cells(settings_of(model, nodes, known, request.at))
+    cells = ReferenceGrid(settings_of(model, nodes, known, request.at))
     cells.check_size(model, "slopes")
     return Margins(model, inputs, known, cells, replace(request, average="rows"), along)
 
 
 def slopes(model: Model, typed: Node, request: MarginRequest) -> Result:
-    """The tables `slopes` and `pairs`, and for a numeric `by` the Johnson-Neyman range."""
+    """Make the tables `slopes` and `pairs`, and for a numeric `by` find the Johnson-Neyman range."""
     found = average_slopes(model, typed, request)
     assert found.along is not None
     cells, name = found.cells, name_of(found.along)
     if request.against is not None and not cells.settings:
         raise MlrError("bad-option", "against= names a level of by=, and there is none", "add by=KEY")
-    pairs = LevelPairs.of(cells, Cells(()), request.adjust, request.against)
+    pairs = LevelPairs.of(cells, ReferenceGrid(()), request.adjust, request.against)
     values = {"level": found.level, "df": model.test_df, "adjust": pairs.adjust}
     closing = []
     if len(cells.settings) == 1 and levels_of(model, cells.settings[0].input) is None and model.testable:
-        bounds, sentence = johnson_neyman(found)
+        bounds, sentence = _johnson_neyman(found)
         values["jn_lower"], values["jn_upper"] = bounds
         closing.append(sentence)
     unit = "day" if found.known[found.along].profile.kind == "date" else "unit"
@@ -85,25 +84,29 @@ def _notes(found: Margins) -> list[Note]:
     notes = []
     if jumps := [v.label for v in spec.used if v.levels is not None and found.along in parts[v.node]]:
         message = f"A slope leaves out the jumps that {listed(jumps)} makes."
-        notes.append(Note("jumps", message, f"to count them, compare means: means {name} at=c(...)"))
+        hint = f"to count them, compare means: means {unparse(found.along)} at=c(...)"
+        notes.append(Note("jumps", message, hint))
     if found.cells.settings and not found.scale.undo and not np.ptp(found.linear.gradient, axis=0).any():
         message = f"The model gives {name} one slope, whatever {found.cells.name} is."
-        hint = f"to let it differ: update . ~ . + {unparse(found.along)}:{found.cells.name}"
+        others = [each.input.node for each in found.cells.settings if each.input.node != found.along]
+        term = ":".join(map(unparse, [found.along, *others])) if others else f"I({unparse(found.along)}^2)"
+        hint = f"to let it differ: update . ~ . + {term}"
         notes.append(Note("no-interaction", message, hint))
     return notes
 
 
-def johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
-    """The two values of a numeric `by` at which the slope's interval touches zero, and a sentence on them.
+def _johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
+    """Return the two values of a numeric `by` at which the slope's interval touches zero, and a sentence.
 
     They solve a quadratic, where the slope on the model's scale is a straight line in `by`.
     """
     assert found.along is not None
     model, by = found.model, found.cells.settings[0].input
     moments = by.profile.moments
-    spots = np.array([0.0, 1.0, *(np.array([0.13, 0.71, 0.93]) * (moments.high - moments.low) + moments.low)])
-    spots[:2] = moments.low, moments.high
-    linear = replace(found, cells=Cells([Setting(by, spots.tolist())])).linear
+    # The ends of the range fix the line, and three uneven spots between them show whether it is one.
+    between = moments.low + np.array([0.13, 0.71, 0.93]) * (moments.high - moments.low)
+    spots = np.array([moments.low, moments.high, *between])
+    linear = replace(found, cells=ReferenceGrid([Setting(by, spots.tolist())])).linear
     shares = (spots[:, None] - moments.low) / (moments.high - moments.low or nan)
     start, rise = linear.gradient[0], linear.gradient[1] - linear.gradient[0]
     if not rise.any() or np.isnan(estimable(model, linear).values).any():
@@ -114,6 +117,7 @@ def johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
 
     line = Estimates(np.zeros(2), np.array([start, rise]), linear.columns)
     first, step = linear.values[0], linear.values[1] - linear.values[0]
+    # At a share s of the range, slope² - t² variance is (1, s) form (1, s)', and is positive if clear.
     form = np.outer([first, step], [first, step])
     form -= model.critical_t(found.level) ** 2 * model.covariance.of(line.spread(model.spec.width))
     if np.isnan(form).any():
@@ -124,18 +128,18 @@ def johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
     clear = form[0, 0] + 2 * form[0, 1] * middles + form[1, 1] * middles**2 > 0
     lower, upper = (moments.low + root * (moments.high - moments.low) for root in roots)
     ends = moments.low + edges * (moments.high - moments.low)
-    words = Setting(by, (ends.round() if by.profile.kind == "date" else ends).tolist()).words
+    words = Setting(by, ends.tolist()).rounded_to_days.words
     signs = np.where(clear, np.where(first + step * middles > 0, "positive", "negative"), "unclear")
     stretches = [f"{sign} from {a} to {b}" for sign, (a, b) in zip(signs, pairwise(words), strict=True)]
     scale = " on the model's scale" if found.scale.undo else ""
     return (lower, upper), (
         f"Over the fitted range of {name_of(by.node)}, the slope{scale} is {listed(stretches)} "
-        f"(Johnson-Neyman, {100 * found.level:g}%)."
+        f"(Johnson-Neyman, {percent_as_typed(found.level)})."
     )
 
 
 def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
-    """The real roots of a x² + 2 half_b x + c in order, or NaN, without cancellation."""
+    """Return the real roots of a x² + 2 half_b x + c in order, without cancellation, or else NaN."""
     if not a or (square := half_b**2 - a * c) <= 0:
         return nan, nan
     far = -half_b - copysign(sqrt(square), half_b)

@@ -1,8 +1,8 @@
-"""The terms of a model, and their derivatives, at supposed values of its inputs."""
+"""This module evaluates the terms of a model, and their derivatives, at supposed values of its inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,12 +24,12 @@ from mlrlang.syntax.nodes import Call, Name, Node
 
 @dataclass(frozen=True, eq=False)
 class _Supposing(Evaluator):
-    """An evaluator that takes the inputs as `given`, and follows the derived columns that they fix."""
+    """A `_Supposing` evaluator takes the inputs as `given`, and derives the columns that follow them."""
 
     given: Mapping[Node, Column] = field(default_factory=dict)
     definitions: Mapping[Node, Step] = field(default_factory=dict)
     sample: Block | None = None
-    """No rows of the table's columns, which a learned constant such as mean(x) still asks for."""
+    """This has the table's columns and no rows. A learned constant such as mean(x) still asks for them."""
 
     def value(self, node: Node, block: Block) -> Value:
         if node in self.given:
@@ -41,7 +41,7 @@ class _Supposing(Evaluator):
         return super().value(node, block)
 
     def derivative(self, node: Node, along: Node, block: Block) -> Derivative:
-        """The derivative of an expression by one input, with the others held fixed."""
+        """Return the derivative of an expression by one input, with the others held fixed."""
         if node in self.given or is_constant(node):
             return 1.0 if node == along else None
         if step := self.definitions.get(node):
@@ -66,7 +66,7 @@ class _Supposing(Evaluator):
 
 @dataclass(frozen=True, eq=False)
 class DesignRows:
-    """Some rows of some terms, or of their derivatives: the sum of the `matrices`, and the `offset`.
+    """`DesignRows` are rows of some terms, or of their derivatives: the sum of `matrices`, and the `offset`.
 
     The offset is NaN in a row that has no meaning to the model, such as one with the logarithm of 0.
     """
@@ -75,16 +75,16 @@ class DesignRows:
     offset: np.ndarray
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
-        """The linear predictor of each row."""
+        """Return the linear predictor of each row."""
         return sum((matrix.combine(coefficients[None])[0] for matrix in self.matrices), self.offset)
 
     def sums(self, weights: np.ndarray) -> np.ndarray | float:
-        """The weighted sum of the rows."""
+        """Return the weighted sum of the rows."""
         return sum(matrix.sums(weights[None])[0] for matrix in self.matrices)
 
 
 class Supposed:
-    """So many rows in which the inputs have the `given` values."""
+    """`Supposed` rows are `count` rows in which the inputs have the `given` values."""
 
     def __init__(self, inputs: Inputs, given: Mapping[Node, Column], count: int) -> None:
         own = inputs.spec.evaluator
@@ -93,7 +93,7 @@ class Supposed:
         self.block = Block({}, np.zeros(count, np.intp))
 
     def rows(self, spec: Spec, along: Node | None = None) -> DesignRows:
-        """The rows of a spec's terms and offsets, or their derivatives `along` one input."""
+        """Return the rows of a spec's terms and offsets, or their derivatives `along` one input."""
         spec, count = replace(spec, evaluator=self._evaluator), len(self.block)
         encoded, offset = spec.encode(self.block), spec.offset(self.block) + np.zeros(count)
         meaningless = _cleared(encoded, count) | ~np.isfinite(offset)
@@ -134,13 +134,18 @@ def _cleared(encoded: dict[Variable, np.ndarray], count: int) -> np.ndarray:
 
 
 def part_of(spec: Spec, terms: tuple[int, ...] = (), offsets: tuple[Node, ...] = ()) -> Spec:
-    """The spec of just the terms at these positions, coded as they are, and of these offsets."""
+    """Return the spec of just the terms at these positions, coded as they are, and of these offsets."""
     formula = replace(spec.formula, intercept=False, offsets=offsets)
     return replace(spec, formula=formula, terms=tuple(spec.terms[at] for at in terms), keys=())
 
 
+def columns_of(spec: Spec, terms: Iterable[int]) -> np.ndarray:
+    """Return the positions in the design of the columns of the terms at these positions."""
+    return np.concatenate([np.arange(spec.slices[at].start, spec.slices[at].stop) for at in terms])
+
+
 def _placed(spec: Spec, at: int, encoded: Mapping[Variable, np.ndarray], count: int) -> Matrix:
-    """One term's columns, in their places among those of the whole spec."""
+    """Assemble one term's columns, in their places among those of the whole spec."""
     own, start = part_of(spec, (at,)).assemble(encoded, count), spec.slices[at].start
     groups = tuple(replace(group, at=group.at + start) for group in own.groups)
     return Matrix(spec.width, own.dense, own.at + start, groups)

@@ -1,1 +1,1 @@
-"""What each kind of plot shows, worked out from the rows. A plot stays small however many rows there are."""
+"""This package reduces tables and models to the marks of a plot, which `render` draws."""

@@ -1,4 +1,4 @@
-"""Box plots of a number within the levels of factors."""
+"""This module makes box plots of a number within the levels of factors."""
 
 from __future__ import annotations
 
@@ -48,6 +48,8 @@ def box_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) -> Dra
 
 
 def _marks(variables: Variables, key: int | None) -> list[Mark]:
+    """Return the boxes and outlying points of the first variable, by the levels of that at `key`."""
+
     def scan(task: Callable[[np.ndarray, np.ndarray], Answer]) -> Iterator[Answer]:
         def run(arrays: Sequence[np.ndarray]) -> Answer:
             values, places = finite(arrays[0], np.zeros(len(arrays[0])) if key is None else arrays[key])

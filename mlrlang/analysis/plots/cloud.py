@@ -1,4 +1,4 @@
-"""Rows reduced, a block at a time, to what a picture can show: points or their density, bars, a trend."""
+"""This module reduces rows, a block at a time, to the points, density, bars or trend of a picture."""
 
 from __future__ import annotations
 
@@ -14,13 +14,16 @@ from mlrlang.analysis.plots.marks import Bars, Density, Line, Mark, Points
 from mlrlang.parallel import added
 from mlrlang.stats.descriptive.moments import Moments
 
-Scan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
-"""A pass over some variables: `task(arrays)` for each block of rows. What is not finite is not drawn."""
+VariableScan = Callable[[Callable[[Sequence[np.ndarray]], Any]], Iterator[Any]]
+"""It yields `task(arrays)` for each block of some variables' rows. What is not finite is not drawn."""
 
 BLOCK_ROWS = 131_072
-"""More than is usual, since each block makes a grid of its own and does little else."""
+"""This is more than usual, since each block makes a grid of its own and does little else."""
 MOST_POINTS = 10_000
+"""More rows than this are drawn as a density."""
+GOLDEN_STRIDE = (math.sqrt(5) - 1) / 2
 _FINEST = 1e-300
+"""A narrower range would overflow when it is divided into cells."""
 FEW_VALUES = 30
 """Whole numbers in no wider a range get a bar each."""
 LONELY = 2
@@ -29,21 +32,24 @@ _DENSITY_KEY = "Darker shading means more rows; rows that lie apart are drawn as
 
 
 def finite(*arrays: np.ndarray) -> Sequence[np.ndarray]:
-    """Keeps the rows in which all the arrays are finite."""
+    """Keep the rows in which all the arrays are finite."""
     good = reduce(np.logical_and, map(np.isfinite, arrays))
     return arrays if good.all() else [array[good] for array in arrays]
 
 
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """A variable's moments and range, and whether its values are whole. Those of blocks add."""
+    """An `Extent` is a variable's moments and range, and whether its values are whole.
+
+    Those of blocks add.
+    """
 
     moments: Moments
     whole: bool
 
     @classmethod
     def of(cls, values: np.ndarray) -> Extent:
-        """Measures the finite values of one block."""
+        """Measure the finite values of one block."""
         (values,) = finite(values)
         return cls(Moments.of(values), all((part == np.rint(part)).all() for part in (values[:64], values)))
 
@@ -52,11 +58,11 @@ class Extent:
 
     @property
     def flat(self) -> bool:
-        """Whether the values are too close together for a grid to be laid between them."""
+        """Say whether the values are too close together for a grid to be laid between them."""
         return self.moments.high - self.moments.low <= max(1e-12 * abs(self.moments.low), _FINEST)
 
     def edges(self, cells: int) -> np.ndarray:
-        """Lays about so many cells over the range. Whole numbers are shared evenly, to avoid stripes."""
+        """Lay about so many cells over the range. Whole numbers are shared evenly, to avoid stripes."""
         low, high = (self.moments.low, self.moments.high) if self.moments.n else (0.0, 0.0)
         if self.whole and max(-low, high) < 2**48:
             step = math.ceil((high - low + 1) / cells)
@@ -65,13 +71,13 @@ class Extent:
         return np.linspace(low - margin, high + margin, cells + 1)
 
 
-def extents(scan: Scan) -> Sequence[Extent]:
-    """Measures each variable, in one pass."""
+def extents(scan: VariableScan) -> Sequence[Extent]:
+    """Measure each variable, in one pass."""
     return added(scan(lambda arrays: [Extent.of(values) for values in arrays]))
 
 
-def evenly(rows: np.ndarray, stride: float = 0.6180339887498949) -> np.ndarray:
-    """Gives each row's position a number from 0 to 1, whatever its block.
+def evenly(rows: np.ndarray, stride: float = GOLDEN_STRIDE) -> np.ndarray:
+    """Give each row's position a number from 0 to 1, whatever its block.
 
     Multiples of an irrational number spread evenly, and fall into step with no hour or weekday.
     """
@@ -80,6 +86,7 @@ def evenly(rows: np.ndarray, stride: float = 0.6180339887498949) -> np.ndarray:
 
 
 def _cells(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Return the cell of each value, among evenly spaced edges."""
     count = len(edges) - 1
     places = values - edges[0]
     places *= count / (edges[-1] - edges[0])
@@ -88,18 +95,21 @@ def _cells(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """One variable against another. `sums` holds the count, Σx and Σy in each column of its grid."""
+    """A `Cloud` is one variable against another.
+
+    `sums` has the count, Σx and Σy in each column of its grid.
+    """
 
     marks: Sequence[Mark]
     sums: np.ndarray
 
     @property
     def dense(self) -> bool:
-        """Whether there were too many rows to draw one by one."""
+        """Say whether there were too many rows to draw one by one."""
         return len(self.marks) > 1
 
     def trend(self, span: float = 0.75) -> list[Line]:
-        """Cleveland's local linear smoother (tricube weights) of the columns' means, given enough rows."""
+        """Smooth the columns' means by Cleveland's local linear regression, if there are enough rows."""
         counts, *totals = self.sums[:, self.sums[0] > 0]
         if len(counts) < 4 or counts.sum() < 10:
             return []
@@ -122,9 +132,9 @@ class Cloud:
 
 
 def clouds(
-    scan: Scan, known: Sequence[Extent], pairs: Sequence[tuple[int, int]], cells: int = 160
+    scan: VariableScan, known: Sequence[Extent], pairs: Sequence[tuple[int, int]], cells: int = 160
 ) -> list[Cloud]:
-    """Reduces each pair of variables, given by their positions with x first, in one pass."""
+    """Reduce each pair of variables, given by their positions with x first, in one pass."""
     grids = [(known[x].edges(cells), known[y].edges(cells * 3 // 4)) for x, y in pairs]
     few = [min(known[x].moments.n, known[y].moments.n) <= MOST_POINTS for x, y in pairs]
 
@@ -154,12 +164,12 @@ def clouds(
 
 
 def captioned(words: str, drawn: Sequence[Cloud]) -> str:
-    """Adds the key to the shading to a caption, if any of the clouds is shaded."""
+    """Add the key to the shading to a caption, if any of the clouds is shaded."""
     return f"{words} {_DENSITY_KEY}".strip() if any(cloud.dense for cloud in drawn) else words
 
 
-def histograms(scan: Scan, known: Sequence[Extent], bins: int | None = None) -> list[Bars]:
-    """Counts each variable into bars, in one pass. A bar holds its left edge, and the last one both."""
+def histograms(scan: VariableScan, known: Sequence[Extent], bins: int | None = None) -> list[Bars]:
+    """Count each variable into bars, in one pass. A bar holds its left edge, and the last one both."""
     edges = [_bar_edges(extent, bins) for extent in known]
     counts = added(
         scan(lambda arrays: [np.histogram(finite(x)[0], at)[0] for x, at in zip(arrays, edges, strict=True)])
@@ -168,13 +178,13 @@ def histograms(scan: Scan, known: Sequence[Extent], bins: int | None = None) -> 
 
 
 def _bar_edges(extent: Extent, bins: int | None) -> np.ndarray:
-    """Round numbers, for about as many bars as Rice's rule gives."""
+    """Return the edges of so many even `bins`, or else round ones for about as many as Rice's rule gives."""
+    if bins:
+        return Extent(extent.moments, whole=False).edges(bins)
     n, low, high = extent.moments.n, extent.moments.low, extent.moments.high
-    wanted = bins or min(60, max(5, math.ceil(2 * n ** (1 / 3))))
-    if bins or not n or extent.flat or (extent.whole and high - low < max(wanted, FEW_VALUES)):
-        return (Extent(extent.moments, False) if bins else extent).edges(
-            max(wanted, 0 if bins else FEW_VALUES)
-        )
+    wanted = min(60, max(5, math.ceil(2 * n ** (1 / 3))))
+    if not n or extent.flat or (extent.whole and high - low < max(wanted, FEW_VALUES)):
+        return extent.edges(max(wanted, FEW_VALUES))
     rough = (high - low) / wanted
     power = 10.0 ** math.floor(math.log10(rough))
     step = min((power * size for size in (1, 2, 5, 10)), key=lambda step: abs(math.log(step / rough)))

@@ -1,4 +1,4 @@
-"""The plot of a model's coefficients with their intervals."""
+"""This module plots a model's coefficients with their intervals."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Intervals, Mark, Panel, Plot
-from mlrlang.digits import significant
+from mlrlang.digits import percent_as_typed, significant
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.result import Note
@@ -18,9 +18,8 @@ MOST_COEFFICIENTS = 50
 
 def coefficient_plot(model: Model) -> Drawn:
     """Draw each finite estimate, with its interval where the method has one."""
-    table = model.coefficients
-    unsure = {field: table.get(field, table["estimate"]) for field in ("t", "lower", "upper")}
-    table = {**table, **unsure}
+    # Without standard errors, intervals have no width and estimates rank by their size.
+    table = {**dict.fromkeys(("t", "lower", "upper"), model.coefficients["estimate"]), **model.coefficients}
     if model.options.by:
         table = _by_term(table, model.spec.width)
     p = table["p"] if model.options.by else model.honest_p
@@ -47,7 +46,7 @@ def coefficient_plot(model: Model) -> Drawn:
         Guide(x=0),
         Intervals(estimate, np.arange(len(shown)), lower, upper, horizontal=True),
     ]
-    intervals = f", with {100 * model.options.level:g}% confidence intervals" if "p" in table else ""
+    intervals = f", with {percent_as_typed(model.options.level)} confidence intervals" if "p" in table else ""
     caption = (
         f"Estimates, also written by their names{intervals}. "
         "Each is per unit of its own input, so sizes compare only where units do."
@@ -57,7 +56,7 @@ def coefficient_plot(model: Model) -> Drawn:
 
 
 def _by_term(table: Mapping[str, Any], width: int) -> dict[str, Any]:
-    """The table of a fit by groups, with each coefficient's groups together and in its name."""
+    """Reorder the table of a fit by groups so that each coefficient's groups are together, and name them."""
     table = {field: cells.reshape(-1, width).T.ravel() for field, cells in table.items()}
     names = [f"{name}, {group}" for name, group in zip(table["name"], table["group"], strict=True)]
     return {**table, "name": names}

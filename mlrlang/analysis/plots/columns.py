@@ -1,4 +1,4 @@
-"""Plots of a table's columns: one against others, all pairs, and histograms."""
+"""This module plots a table's columns: one against others, all pairs, and histograms."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from mlrlang.analysis.plots.cloud import (
     BLOCK_ROWS,
+    GOLDEN_STRIDE,
     Extent,
-    Scan,
+    VariableScan,
     captioned,
     clouds,
     evenly,
@@ -18,7 +19,18 @@ from mlrlang.analysis.plots.cloud import (
     finite,
     histograms,
 )
-from mlrlang.analysis.plots.marks import Axis, Drawn, Intervals, Line, Mark, Panel, Plot, Points
+from mlrlang.analysis.plots.marks import (
+    MOST_LEVELS,
+    MOST_SERIES,
+    Axis,
+    Drawn,
+    Intervals,
+    Line,
+    Mark,
+    Panel,
+    Plot,
+    Points,
+)
 from mlrlang.data.table import Block
 from mlrlang.digits import fixed
 from mlrlang.errors import MlrError
@@ -32,22 +44,22 @@ from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Node
 from mlrlang.wording import counted, listed
 
-MOST_LEVELS = 30
-MOST_SERIES = 6
+_JITTER = 0.56
+"""The rows of a level are spread over this share of the distance between two levels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Variables:
-    """Expressions on some rows, as numbers. A level is its place on the axis, jittered."""
+    """`Variables` are expressions on some rows, as numbers. A level is its place on the axis, jittered."""
 
-    scan: Scan
+    scan: VariableScan
     axes: Sequence[Axis]
     extents: Sequence[Extent]
     notes: Sequence[Note]
 
 
 def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray] | None = None) -> Variables:
-    """Readies resolved expressions for drawing. `last` is one more, with a value for each loaded row."""
+    """Prepare resolved expressions for drawing. `last` is one more, with a value for each loaded row."""
     columns = names.inputs(nodes, rows.fields)
     evaluator = learn(nodes, rows)
     sample = rows.sample(columns)
@@ -78,8 +90,9 @@ def variables_of(rows: Rows, nodes: Sequence[Node], last: tuple[Axis, np.ndarray
         for position, node in enumerate(nodes):
             values = evaluator.column(node, block).values
             if node in places:
-                jitter = evenly(block.rows, 0.6180339887498949 + 0.4142135623730951 * position) - 0.5
-                values = places[node][_codes(values)] + 0.56 * jitter
+                # Each variable has a stride of its own, or two factors' rows would line up on diagonals.
+                jitter = evenly(block.rows, GOLDEN_STRIDE + (np.sqrt(2) - 1) * position) - 0.5
+                values = places[node][_codes(values)] + _JITTER * jitter
             arrays.append(np.asarray(values, float))
         return arrays
 
@@ -116,7 +129,7 @@ def _codes(values: np.ndarray) -> np.ndarray:
 
 
 def _group_sums(variables: Variables, x: int, y: int, group: int | None) -> np.ndarray:
-    """In each level of `group`: n, Σx, Σy, Σx², Σxy and Σy², about the overall means."""
+    """Return n, Σx, Σy, Σx², Σxy and Σy² about the overall means, in each level of any `group`."""
     size = 1 if group is None else len(variables.axes[group].levels)
     x_mean, y_mean = (variables.extents[at].moments.mean for at in (x, y))
 
@@ -135,7 +148,7 @@ def _group_sums(variables: Variables, x: int, y: int, group: int | None) -> np.n
 
 
 def _lines(variables: Variables, x: int, y: int, group: int | None) -> tuple[list[Mark], str]:
-    """The least-squares line, or one for each level of `group`; and for a single line, the correlation."""
+    """Return the least-squares line with its correlation in words, or a line for each level of `group`."""
     n, u, v, uu, uv, vv = _group_sums(variables, x, y, group)
     across, up = variables.extents[x].moments, variables.extents[y].moments
     with np.errstate(all="ignore"):
@@ -155,7 +168,7 @@ def _lines(variables: Variables, x: int, y: int, group: int | None) -> tuple[lis
 
 
 def level_means(variables: Variables, number: int, group: int) -> Intervals:
-    """Marks a variable's mean in each level of another, with one standard deviation either side."""
+    """Mark a variable's mean in each level of another, with one standard deviation either side."""
     n, u, _, uu, _, _ = _group_sums(variables, number, number, group)
     with np.errstate(all="ignore"):
         mean, sd = variables.extents[number].moments.mean + u / n, np.sqrt((uu - u * u / n) / (n - 1))
@@ -163,6 +176,7 @@ def level_means(variables: Variables, number: int, group: int) -> Intervals:
 
 
 def _by_level(variables: Variables, x: int, y: int, group: int) -> list[Mark]:
+    """Return the points of two variables, in a series for each level of `group`."""
     parts = variables.scan(lambda arrays: np.array(finite(arrays[x], arrays[y], np.rint(arrays[group]))))
     across, up, codes = np.concatenate(list(parts), axis=1)
     return [
@@ -172,19 +186,15 @@ def _by_level(variables: Variables, x: int, y: int, group: int) -> list[Mark]:
 
 
 def scatter_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) -> Drawn:
-    """Draws the response against each term, which is one expression, or a number and a factor."""
+    """Draw the response against each term, which is one expression, or a number and a factor."""
     nodes = list(dict.fromkeys([response, *(node for term in terms for node in term)]))
     variables = variables_of(rows, nodes)
     axes = variables.axes
     plans = []
     for term in terms:
         x, *groups = sorted(map(nodes.index, term), key=lambda at: bool(axes[at].levels))
-        if groups and (
-            len(groups) > 1
-            or axes[x].levels
-            or axes[0].levels
-            or not 0 < len(axes[groups[0]].levels) <= MOST_SERIES
-        ):
+        has_one_factor = len(groups) == 1 and 0 < len(axes[groups[0]].levels) <= MOST_SERIES
+        if groups and (axes[x].levels or axes[0].levels or not has_one_factor):
             message = f"an interaction is drawn for a number and a factor of at most {MOST_SERIES} levels"
             raise MlrError("cannot-plot", message, "fit the model, then type plot effects", term[0].span)
         # Levels run down the page, where long names have room.
@@ -203,13 +213,12 @@ def scatter_plot(rows: Rows, response: Node, terms: Sequence[Sequence[Node]]) ->
             keys.append("A level's large dot is its mean, with one standard deviation either side.")
         panels.append(Panel(axes[x], axes[y], marks, remark if group is None else f"by {axes[group].label}"))
     against = ":".join(map(label_of, terms[0])) if len(terms) == 1 else "each input"
-    return Plot(
-        f"{axes[0].label} against {against}", panels, captioned(" ".join(dict.fromkeys(keys)), made)
-    ), variables.notes
+    caption = captioned(" ".join(dict.fromkeys(keys)), made)
+    return Plot(f"{axes[0].label} against {against}", panels, caption), variables.notes
 
 
 def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> Drawn:
-    """Draws each expression against each other, with their histograms on the diagonal."""
+    """Draw each expression against each other, with their histograms on the diagonal."""
     variables = variables_of(rows, nodes)
     axes = variables.axes
     pairs = [(x, y) for y in range(len(nodes)) for x in range(y)]
@@ -232,7 +241,7 @@ def pairs_plot(rows: Rows, nodes: Sequence[Node]) -> Drawn:
 
 
 def histogram_plot(rows: Rows, nodes: Sequence[Node], bins: int | None = None) -> Drawn:
-    """Draws a histogram of each number, and the counts of each factor's levels."""
+    """Draw a histogram of each number, and the counts of each factor's levels."""
     variables = variables_of(rows, nodes)
     count = Axis("Rows", kind="whole")
     panels = []

@@ -1,4 +1,4 @@
-"""From a kind of plot and its arguments as typed, to what is drawn."""
+"""This module goes from a kind of plot and its arguments as typed to what is drawn."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mlrlang.analysis.margins.cells import named_inputs
 from mlrlang.analysis.margins.inputs import inputs_of
 from mlrlang.analysis.margins.margins import MarginRequest
 from mlrlang.analysis.plots import boxes, coefficients, columns, effects, margins, residuals
-from mlrlang.analysis.plots.marks import Drawn
+from mlrlang.analysis.plots.marks import MOST_PANELS, Drawn
 from mlrlang.analysis.plots.selection import selection_plot
 from mlrlang.design.binding import bind
 from mlrlang.errors import MlrError
@@ -25,10 +25,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
-MOST_PANELS = 12
-PAIRED = 6
-"""Columns in `pairs` unless they are named."""
-MOST_PAIRED = 8
+PAIRED, MOST_PAIRED = 6, 8
+"""`plot pairs` draws so many columns when it chooses them, and so many when they are named."""
 
 
 def of_table(
@@ -65,15 +63,15 @@ def of_table(
 
 
 def of_model(model: Model, kind: str, nodes: Sequence[Node] = ()) -> Drawn:
-    """Draw the coefficients, or one of the checks of the residuals."""
+    """Draw the coefficients, the path of a penalty, or one of the checks of the residuals."""
     if kind == "path":
         from mlrlang.analysis.plots.path import model_path
         from mlrlang.analysis.selection.search import last_selection
 
         chosen = last_selection(model)
-        return (
-            of_search(model, ()) if chosen and chosen.request.method == "lasso" else (model_path(model), [])
-        )
+        if chosen and chosen.request.method == "lasso":
+            return of_search(model, ())
+        return model_path(model), []
     if kind == "coefficients":
         return coefficients.coefficient_plot(model)
     rows = model.trained(f"plot {kind}").design.rows
@@ -90,7 +88,7 @@ def of_model(model: Model, kind: str, nodes: Sequence[Node] = ()) -> Drawn:
 
 
 def of_search(model: Model | None, results: Sequence[Result]) -> Drawn:
-    """The search that chose the model, or else the last one among `results`."""
+    """Draw the search that chose the model, or else the last one among `results`."""
     from mlrlang.analysis.selection.search import last_selection
 
     own = model and last_selection(model)
@@ -107,11 +105,13 @@ def of_search(model: Model | None, results: Sequence[Result]) -> Drawn:
 
 
 def _resolved(nodes: Sequence[Node], rows: Rows) -> list[Node]:
+    """Resolve typed expressions among the columns, without repeats. Text in quotes names a column."""
     spelled = (Name(node.value, span=node.span) if isinstance(node, Text) else node for node in nodes)
     return list(dict.fromkeys(names.resolve(node, rows.fields) for node in spelled))
 
 
 def _first(items: Sequence[Item], most: int, noun: str, statement: str) -> tuple[Sequence[Item], list[Note]]:
+    """Keep the first few items, with a note if any are left out."""
     if len(items) <= most:
         return items, []
     message = f"The first {most} of {counted(len(items), noun)} are drawn."
@@ -119,6 +119,7 @@ def _first(items: Sequence[Item], most: int, noun: str, statement: str) -> tuple
 
 
 def _numeric(rows: Rows, model: Model | None) -> list[Node]:
+    """Choose the numeric columns to draw: those of the model if it has several, and else the table's."""
     usable = [
         name
         for name, field in rows.fields.items()
@@ -149,11 +150,11 @@ def _of_formula(rows: Rows, tree: Tilde, kind: str) -> Drawn:
 def _effects(model: Model, named: Sequence[Node], request: MarginRequest) -> Drawn:
     if model.method.grouped:
         model.require("plot effects", "covariance")
-    inputs, nodes = named_inputs(model, named, "plot effects")
-    if not named:
-        inputs = inputs_of(
-            model.spec, model.trained("plot effects").design.rows, list(map(Name, model.spec.inputs))
-        )
+    if named:
+        inputs, nodes = named_inputs(model, named, "plot effects")
+    else:
+        rows, nodes = model.trained("plot effects").design.rows, []
+        inputs = inputs_of(model.spec, rows, list(map(Name, model.spec.inputs)))
     if not inputs.of_terms:
         raise MlrError(
             "cannot-plot", "the model has no inputs, so it has no effects", "fit some inputs first"
@@ -164,9 +165,8 @@ def _effects(model: Model, named: Sequence[Node], request: MarginRequest) -> Dra
         raise MlrError("cannot-plot", message, "leave it out")
     wanted = [by_node[node] for node in dict.fromkeys(nodes)] or inputs.of_terms
     shown, notes = _first(wanted, MOST_PANELS, "input", "plot effects a, b")
-    return effects.effect_plot(
-        model, inputs, shown, request.scale, request.level or model.options.level
-    ), notes
+    level = request.level or model.options.level
+    return effects.effect_plot(model, inputs, shown, request.scale, level), notes
 
 
 def of_margins(model: Model, kind: str, nodes: Sequence[Node], request: MarginRequest) -> Drawn:

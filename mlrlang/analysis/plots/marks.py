@@ -1,4 +1,4 @@
-"""A plot as plain numbers, ready to be drawn in a terminal or a file."""
+"""This module describes a plot as plain numbers, ready to be drawn in a terminal or a file."""
 
 from __future__ import annotations
 
@@ -10,49 +10,54 @@ import numpy as np
 
 from mlrlang.result import Note
 
+MOST_PANELS = 12
+MOST_LEVELS = 30
+MOST_SERIES = 6
+"""A picture stays legible with so many panels, levels along an axis, and colours in a panel."""
+
 Tone = Literal["data", "model", "guide"]
-"""Whether a mark shows the rows, something fitted to them, or a reference to judge them by."""
+"""A mark shows the rows, something fitted to them, or a reference to judge them by."""
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """A dot at each pair of `x` and `y`."""
+    """`Points` are a dot at each pair of `x` and `y`."""
 
     x: np.ndarray
     y: np.ndarray
     tone: Tone = "data"
     labels: Sequence[str] = ()
-    """One a point, or none."""
+    """There is one for each point, or none."""
     series: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """Too many points to draw: how many lie in each cell of an even grid, indexed by x and then y."""
+    """A `Density` stands for too many points to draw: it counts those in each cell of a grid, by x then y."""
 
     x: np.ndarray
     y: np.ndarray
-    """The edges of the cells."""
+    """`x` and `y` are the edges of the cells."""
     counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """A line through points in their order. It breaks where a value is missing."""
+    """A `Line` runs through points in their order. It breaks where a value is missing."""
 
     x: np.ndarray
     y: np.ndarray
     tone: Tone = "model"
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
-    """A band around it."""
+    """`lower` and `upper` bound a band around it."""
     series: str | None = None
-    """Its name in the legend. Each series of a panel has its own colour."""
+    """This is its name in the legend. Each series of a panel has its own colour."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """The bars of a histogram. `x` holds their edges, so it is one longer than `y`."""
+    """`Bars` make a histogram. `x` holds their edges, so it is one longer than `y`."""
 
     x: np.ndarray
     y: np.ndarray
@@ -69,21 +74,21 @@ class Intervals:
     tone: Tone = "model"
     series: str | None = None
     horizontal: bool = False
-    """Whether `lower` and `upper` are values of x rather than of y."""
+    """This says that `lower` and `upper` are values of x rather than of y."""
 
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """A level box with whiskers at each `y`."""
+    """`Boxes` are horizontal boxes with whiskers, one at each `y`."""
 
     x: np.ndarray
-    """Five rows: the lower whiskers' ends, the three quartiles, and the upper whiskers' ends."""
+    """Its five rows are the lower whiskers' ends, the three quartiles, and the upper whiskers' ends."""
     y: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """A dashed line right across the panel, at `x` or at `y`."""
+    """A `Guide` is a dashed line right across the panel, at `x` or at `y`."""
 
     x: float | None = None
     y: float | None = None
@@ -94,18 +99,18 @@ Mark = Points | Density | Line | Bars | Intervals | Boxes | Guide
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A panel's axis. Any `levels` stand at 0, 1 and so on from the left or top. Dates are days from 1970."""
+    """An `Axis` has numbers, dates as days from 1970, or `levels` at 0, 1 and so on from the left or top."""
 
     label: str = ""
     levels: Sequence[str] = ()
     kind: Literal["number", "whole", "date"] = "number"
     covers: Sequence[float] = ()
-    """Values that it must reach besides those of its marks, so that panels can share a scale."""
+    """It must reach these values besides those of its marks, so that panels can share a scale."""
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Marks on one pair of axes."""
+    """A `Panel` holds the marks on one pair of axes."""
 
     x: Axis
     y: Axis
@@ -115,12 +120,12 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """One picture, of one or more panels."""
+    """A `Plot` is one picture, of one or more panels."""
 
     title: str
     panels: Sequence[Panel]
     caption: str = ""
-    """How to read it."""
+    """This says how to read it."""
     triangle: bool = False
     """The panels are the lower triangle of a matrix, row by row, with its diagonal."""
     compact: bool = False
@@ -130,3 +135,4 @@ class Plot:
 
 
 Drawn = tuple[Plot, Sequence[Note]]
+"""This is a plot, with the notes on what it leaves out."""

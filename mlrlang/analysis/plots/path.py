@@ -1,4 +1,4 @@
-"""What a penalty does: the held-out error and the coefficients at each value of lambda."""
+"""This module plots what a penalty does: the held-out error and the coefficients at each lambda."""
 
 from __future__ import annotations
 

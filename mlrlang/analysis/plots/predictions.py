@@ -1,9 +1,10 @@
-"""Predictions beside what happened: along time where there is one, and otherwise one against the other."""
+"""This module plots predictions beside what happened: along any time, or else one against the other."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,11 @@ from mlrlang.wording import counted
 
 _MOST_GROUPS = 6
 _LEAST_IN_A_BIN = 15
+"""A share of yeses among fewer rows would be mostly noise."""
 _MOST_TIMES = 2_000
 """Past so many, neighbouring times are drawn as their mean."""
 _LEAST_HISTORY, _HISTORY_A_STEP = 60, 4
-"""How many of the last times stand before a forecast."""
+"""At least so many of the last times stand before a forecast, and so many for each of its steps."""
 
 
 def _response_name(model: Model) -> str:
@@ -68,16 +70,11 @@ def held_out_plot(model: Model, held: HeldOutPredictions) -> Drawn:
     panels, averaged = [], False
     for code in chosen[:_MOST_GROUPS].tolist():
         own = codes[held.positions] == code
-        past, later = (
-            _series(times[codes == code], [actual[codes == code]]),
-            _series(times[held.positions][own], [each[own] for each in figures]),
-        )
+        past = _series(times[codes == code], [actual[codes == code]])
+        later = _series(times[held.positions][own], [each[own] for each in figures])
         averaged |= past.is_averaged
-        panels.append(
-            _along_time(
-                axis, name, past, later, f"{unparse(key)} {groups.levels[code]}" if groups and key else ""
-            )
-        )
+        group = f"{unparse(key)} {groups.levels[code]}" if groups and key else ""
+        panels.append(_along_time(axis, name, past, later, group))
     caption = "From the dashed line on, the model was fitted to earlier rows only."
     if reads_own_past(model):
         caption += " Each prediction is one step ahead."
@@ -95,16 +92,12 @@ def forecast_plot(model: Model, found: Forecast) -> Drawn:
     history = _history(model, keys, name) if model.training else None
     panels = []
     for start in range(0, min(future.groups, _MOST_GROUPS) * future.steps, future.steps):
-        own, key = (
-            slice(start, start + future.steps),
-            [future.index[hidden].take([start]).cells()[0] for hidden in keys],
-        )
+        own = slice(start, start + future.steps)
+        key = [future.index[hidden].take([start]).cells()[0] for hidden in keys]
         later = _series(time.values[own] if time else future.step[own] + 1.0, [each[own] for each in figures])
-        past = (
-            history(key, max(_LEAST_HISTORY, _HISTORY_A_STEP * future.steps))
-            if history
-            else _Series(np.empty(0), [np.empty(0)])
-        )
+        past = _Series(np.empty(0), [np.empty(0)])
+        if history:
+            past = history(key, max(_LEAST_HISTORY, _HISTORY_A_STEP * future.steps))
         title = ", ".join(
             f"{field} {datum(cell) if isinstance(cell, float) else cell}"
             for field, cell in zip(names, key, strict=False)
@@ -115,7 +108,10 @@ def forecast_plot(model: Model, found: Forecast) -> Drawn:
 
 
 def _history(model: Model, keys: Sequence[str], name: str) -> Callable[[Sequence[Any], int], _Series]:
-    """From a group's key and a count to so many of its last values. Without a time they count up to 0."""
+    """Return a function from a group's key and a count to so many of the group's last values.
+
+    Without a time, their places count up to 0.
+    """
     rows = passing_rows(model, "plot predictions")
     assert rows.index is not None
     transform = response_transform(model) if name != model.formula.response else None
@@ -165,31 +161,34 @@ def new_rows_plot(model: Model, given: Rows, result: Result) -> Drawn:
 
 @dataclass(frozen=True, eq=False)
 class _Series:
+    """A `_Series` holds some figures at distinct times, in order."""
+
     times: np.ndarray
     figures: Sequence[np.ndarray]
     is_averaged: bool = False
 
 
 def _series(times: np.ndarray, figures: Sequence[np.ndarray]) -> _Series:
-    """Some figures in the order of time, with their means where several rows share one."""
+    """Put some figures in the order of time, with their means where several rows share one."""
     known = np.isfinite(times) & np.isfinite(figures[0])
     distinct, places = np.unique(times[known], return_inverse=True)
-    places //= -(-max(len(distinct), 1) // _MOST_TIMES)
+    places //= ceil(max(len(distinct), 1) / _MOST_TIMES)
     counts = np.bincount(places)
     times, *means = (np.bincount(places, each[known]) / counts for each in (times, *figures))
     return _Series(times, means, len(counts) < len(places))
 
 
 def _along_time(axis: Axis, name: str, past: _Series, later: _Series, title: str) -> Panel:
+    """Draw the `later` predictions, and the actual values of the `past`, against time."""
     fit, *interval = later.figures
     lower, upper = interval or (None, None)
-    marks: list[Mark] = [Line(later.times, fit, "model", lower, upper, series="predicted")]
-    if len(fit) == 1:
-        marks = [
-            Intervals(later.times, fit, interval[0], interval[1])
-            if interval
-            else Points(later.times, fit, "model")
-        ]
+    marks: list[Mark]
+    if len(fit) != 1:
+        marks = [Line(later.times, fit, "model", lower, upper, series="predicted")]
+    elif interval:
+        marks = [Intervals(later.times, fit, interval[0], interval[1])]
+    else:
+        marks = [Points(later.times, fit, "model")]
     if len(past.times):
         marks += [
             Line(past.times, past.figures[0], "data", series="actual"),
@@ -214,7 +213,7 @@ def _against_actual(title: str, name: str, actual: np.ndarray, fit: np.ndarray) 
 
 
 def _calibration(title: str, name: str, actual: np.ndarray, fit: np.ndarray) -> Plot:
-    """Yes and no would make two bands, so rows with like predictions are drawn as their share of yeses."""
+    """Draw rows with like predictions as their share of yeses, since yes and no would make two bands."""
     bins = np.array_split(np.argsort(fit, kind="stable"), min(10, len(fit) // _LEAST_IN_A_BIN))
     chances, shares = (np.array([values[rows].mean() for rows in bins]) for values in (fit, actual))
     ends = chances[[0, -1]]
@@ -224,10 +223,10 @@ def _calibration(title: str, name: str, actual: np.ndarray, fit: np.ndarray) -> 
 
 
 def _with_interval(cells: Cells) -> list[np.ndarray]:
-    """The predictions, with the ends of their interval if they have one."""
-    return (
-        [cells["fit"]] if np.isnan(cells["lower"]).all() else [cells["fit"], cells["lower"], cells["upper"]]
-    )
+    """Return the predictions, with the ends of their interval if they have one."""
+    if np.isnan(cells["lower"]).all():
+        return [cells["fit"]]
+    return [cells["fit"], cells["lower"], cells["upper"]]
 
 
 def _cloud(x: np.ndarray, y: np.ndarray) -> list[Mark]:

@@ -1,4 +1,4 @@
-"""Plots that check a model against its rows: residuals, normal quantiles and influence."""
+"""This module plots a model against its rows: residuals, normal quantiles and influence."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.plots.cloud import BLOCK_ROWS, Cloud, Scan, captioned, clouds, extents, finite
+from mlrlang.analysis.plots.cloud import BLOCK_ROWS, Cloud, VariableScan, captioned, clouds, extents, finite
 from mlrlang.analysis.plots.columns import level_means, variables_of
 from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Line, Mark, Panel, Plot, Points
 from mlrlang.errors import MlrError
@@ -21,13 +21,17 @@ from mlrlang.syntax.nodes import Node
 from mlrlang.wording import counted
 
 NAMED_ROWS = 3
+"""So many of the most extreme rows carry their numbers, as in R."""
 TAIL = 500
 """So many of the lowest and highest residuals are drawn one by one."""
 _BINS, _REACH = 65_536, 12.0
+"""The others are counted in so many bins of their arcsinh, out to so far either side."""
 
 
-def _scan(model: Model, pick: Callable[[Observations], Sequence[np.ndarray]], leverage: bool = True) -> Scan:
-    """A pass over what `pick` takes from the fitted rows."""
+def _scan(
+    model: Model, pick: Callable[[Observations], Sequence[np.ndarray]], leverage: bool = True
+) -> VariableScan:
+    """Return a pass over the variables that `pick` takes from the fitted rows."""
     if model.trained("plot").design.rows.table.in_memory:
         arrays = pick(observations(model, "plot", leverage))
         blocks = [
@@ -42,23 +46,24 @@ def _scan(model: Model, pick: Callable[[Observations], Sequence[np.ndarray]], le
 
 
 def _largest(table: np.ndarray, count: int) -> np.ndarray:
-    """The columns with the largest entries in the last row, largest first."""
+    """Return the columns of a table that have the largest entries in its last row, largest first."""
     if table.shape[1] > count:
         table = table[:, np.flatnonzero(table[-1] >= np.partition(table[-1], -count)[-count])]
     return table[:, np.argsort(-table[-1], kind="stable")[:count]]
 
 
-def _extremes(scan: Scan, count: int) -> np.ndarray:
-    """The rows with the largest values of the scan's last variable."""
+def _extremes(scan: VariableScan, count: int) -> np.ndarray:
+    """Return a scan's variables on the rows where its last variable is largest."""
     return _largest(np.hstack(list(scan(lambda arrays: _largest(np.array(finite(*arrays)), count)))), count)
 
 
 def _named(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> Points:
+    """Return points that carry the numbers of the rows at these positions."""
     return Points(x, y, labels=[str(int(row) + 1) for row in rows])
 
 
-def _cloud(scan: Scan) -> Cloud:
-    """Of the second variable against the first."""
+def _cloud(scan: VariableScan) -> Cloud:
+    """Reduce a scan's second variable against its first."""
     return clouds(scan, extents(lambda task: scan(lambda arrays: task(arrays[:2]))), [(0, 1)])[0]
 
 
@@ -76,7 +81,7 @@ def _residual_axis(model: Model) -> Axis:
 
 
 def residual_plot(model: Model) -> Plot:
-    """Draws the residuals against the fitted values, with their trend."""
+    """Draw the residuals against the fitted values, with their trend."""
     _require_residuals(model)
 
     def pick(found: Observations) -> list[np.ndarray]:
@@ -97,7 +102,7 @@ def residual_plot(model: Model) -> Plot:
 
 
 def residuals_against(model: Model, nodes: Sequence[Node]) -> Drawn:
-    """Draws the residuals against expressions, resolved among the columns of the model's table."""
+    """Draw the residuals against expressions, resolved among the columns of the model's table."""
     _require_residuals(model)
     rows = model.trained("plot").design.rows
     found = observations(model, "plot residuals against a column", leverage=False)
@@ -126,7 +131,7 @@ def _leverage_notes(model: Model, drawn: int) -> list[Note]:
 
 
 def qq_plot(model: Model) -> Drawn:
-    """Draws R's plot(model, 2). Between the tails, many residuals are thinned by a fine histogram."""
+    """Draw R's plot(model, 2). Between the tails, many residuals are thinned by a fine histogram."""
     model.require("plot qq", "least-squares")
     if model.variance == 0 and not model.fit.exact:
         raise MlrError(
@@ -170,7 +175,7 @@ def qq_plot(model: Model) -> Drawn:
 
 
 def influence_plot(model: Model) -> Drawn:
-    """Draws R's plot(model, 5), beside Cook's distance row by row."""
+    """Draw R's plot(model, 5), beside Cook's distance row by row."""
     model.require("plot influence", "least-squares")
     _require_residuals(model)
     if not model.rank:

@@ -1,4 +1,4 @@
-"""The scores of the models that a search passed through."""
+"""This module plots the scores of the models that a search passed through."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ NAMED_STEPS = 16
 
 
 def selection_plot(search: Result) -> Plot:
-    """Draws the scores in the result of a `select`, step by step or size by size."""
+    """Draw the scores in the result of a `select`, step by step or size by size."""
     stepwise = "steps" in search.tables
     table = search.tables["steps" if stepwise else "subsets"].columns
     places = np.array(table["step" if stepwise else "size"], float)
