@@ -53,9 +53,10 @@ def is_aliased(residual_length: np.ndarray | float, residual_noise: np.ndarray |
 def aliased_in_order(inverse: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Say whether each column is aliased with those before it, given the inverse of their triangular factor.
 
-    Column j of that inverse is the combination x - Xb of column j, scaled so that it has length 1.
+    Column j of that inverse is the combination x - Xb of column j, scaled so that it has length 1. Both
+    arguments may be stacks.
     """
-    return is_aliased(1.0, combined_noise(inverse.T, noise))
+    return is_aliased(1.0, combined_noise(inverse.mT, noise[..., None])[..., 0])
 
 
 def vanishes_in_cross_products(squares: np.ndarray, original: np.ndarray | float) -> np.ndarray:

@@ -216,7 +216,6 @@ def test_searches_in_step_end_where_a_naive_one_does(monkeypatch):
     "limits", [{}, {"size": 3}, {"most": 2}, {"keep": (1,)}, {"keep": (1, 2), "size": 2}, {"enter": 0.9}]
 )
 def test_a_swept_search_takes_the_steps_of_the_orthogonal_one(limits, monkeypatch):
-    monkeypatch.setattr(walking, "_SWEEP_FROM", 0)
     answered = 0
     for seed in range(30):
         monkeypatch.setattr(crossproducts, "ABSORB_FROM", 5 if seed % 2 else 100)
@@ -228,6 +227,7 @@ def test_a_swept_search_takes_the_steps_of_the_orthogonal_one(limits, monkeypatc
             expected = searched(problem, rule)
             figures = [[[*move, f, log_p] for move, f, log_p, *_ in own.steps] for own in (path, expected)]
             assert np.ravel(figures[0]) == pytest.approx(np.ravel(figures[1]), rel=1e-8)
+            assert path.levels == pytest.approx(expected.levels, rel=1e-7)
             assert not expected.cycled
             answered += 1
     assert answered > 10

@@ -21,6 +21,7 @@ from mlrlang.model.model import Model
 from mlrlang.model.prediction.accuracy import Accuracy
 from mlrlang.model.prediction.unseen import Counts, averaged
 from mlrlang.parallel import added
+from mlrlang.stats.estimability import negligible
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.search.folds import FoldProblems
 from mlrlang.stats.search.predictor import Predictor
@@ -130,8 +131,11 @@ class _Scorer:
             own = averaged(spec, of_x, encoded, block, counts)[0]
             return own + combination[-1] * (matrix.dense[-1] - shift[-1])
 
-        assert predictor.probe is not None
-        errors = np.where(np.abs(mean_of(predictor.probe)) < 1, mean_of(predictor.error), np.nan)
+        errors, null_space = mean_of(predictor.residual), predictor.null_space
+        for vector in null_space.vectors:
+            errors[~negligible(mean_of(vector))] = np.nan
+        if null_space.empty.any():
+            errors[mean_of(null_space.empty.astype(float)) != 0] = np.nan
         accuracy = self._accuracy(block, errors)
         return replace(accuracy, guessed=accuracy.n), block.rows[~np.isnan(errors)]
 

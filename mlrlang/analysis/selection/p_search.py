@@ -12,6 +12,7 @@ from mlrlang.analysis.selection.search import TIME_LIMIT, Search, Selection
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
 from mlrlang.result import Note
+from mlrlang.stats.search.effort import Effort
 from mlrlang.stats.search.perturbed import PerturbedResponses
 from mlrlang.stats.search.problem import SearchProblem
 from mlrlang.stats.search.selective import selective_p_values
@@ -29,7 +30,7 @@ def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
     if adjust is False or chosen.rank == chosen.formula.intercept:
         return chosen
     obstacle = _obstacle(search) or (None if adjust else _slowness(search))
-    responses = None if obstacle else _responses(search, chosen)
+    responses = None if obstacle else _responses(search, chosen, Effort(inf if adjust else _BUDGET))
     if responses is None:
         reason, hint = obstacle or ("the model with every candidate has no residual", None)
         if adjust:
@@ -41,13 +42,7 @@ def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
     else:
         rule = replace(search.rule, top=1, sizes=False)
         try:
-            found = selective_p_values(
-                responses,
-                rule,
-                terms,
-                lambda other: search.run(other, rule).terms,
-                inf if adjust else _BUDGET,
-            )
+            found = selective_p_values(responses, rule, terms, lambda other: search.run(other, rule).terms)
         except MlrError as error:
             if error.code == TIME_LIMIT:
                 error.hint = "skip p_search with adjust=no, or allow more time with seconds="
@@ -81,7 +76,7 @@ def _slowness(search: Search) -> tuple[str, str] | None:
     return None
 
 
-def _responses(search: Search, chosen: Model) -> PerturbedResponses | None:
+def _responses(search: Search, chosen: Model, effort: Effort) -> PerturbedResponses | None:
     """The chosen model may code a factor otherwise than the pool does. Its columns then follow the pool's."""
     pool = search.pool.spec
     known = {(term.term, term.full) for term in pool.terms}
@@ -100,7 +95,9 @@ def _responses(search: Search, chosen: Model) -> PerturbedResponses | None:
         [every[: chosen.formula.intercept], *(every[places[t.term, t.full]] for t in chosen.spec.terms)]
     )
     kept = chosen.fit.kept
-    responses = PerturbedResponses(problem, pool.width, columns[kept].tolist(), chosen.fit.coefficients[kept])
+    responses = PerturbedResponses(
+        problem, pool.width, columns[kept].tolist(), chosen.fit.coefficients[kept], effort
+    )
     return responses if responses.df > 0 and responses.full_sse > 0 else None
 
 

@@ -29,7 +29,13 @@ from mlrlang.stats.search.batched import ChosenModel, in_batches
 from mlrlang.stats.search.best import SubsetRanking, best
 from mlrlang.stats.search.problem import SearchProblem, columns_of_gram, search_problem
 from mlrlang.stats.search.rule import SaturatedModel, SearchRule, full_mse
-from mlrlang.stats.search.stepwise import LeastSquaresSteps, StepwisePath, stepwise_search, swept_search
+from mlrlang.stats.search.stepwise import (
+    SWEEP_FROM,
+    LeastSquaresSteps,
+    StepwisePath,
+    stepwise_search,
+    swept_search,
+)
 from mlrlang.wording import counted
 
 TIME_LIMIT = "time-limit"
@@ -149,12 +155,11 @@ class Search:
             raise _saturated(self.model.n, rule)
         return self.by_rule(rule, quiet)
 
-    def by_rule(
-        self, rule: SearchRule, quiet: bool = True, levels: bool = False
-    ) -> StepwisePath | SubsetRanking:
-        """Search the model's own rows by any rule. With `levels`, a path has the range of its `sl`."""
+    def by_rule(self, rule: SearchRule, quiet: bool = True) -> StepwisePath | SubsetRanking:
+        """Search the model's own rows by any rule."""
         if self.selection.test == "f" or rule.method == "best":
-            return (not levels and swept_search(self.problem, rule)) or self.run(self.problem, rule, quiet)
+            swept = swept_search(self.problem, rule) if len(self.problem.gram.cross) >= SWEEP_FROM else None
+            return swept or self.run(self.problem, rule, quiet)
         try:
             self._refitted = RefittedSteps(
                 self.model, self.pool.candidates, self._refit, rule, self.selection.test
@@ -190,7 +195,7 @@ class Search:
         rule = replace(self.rule, top=1, sizes=False)
         for problem, end in in_batches(problems, rule):
             try:
-                yield end or ChosenModel(problem, self.run(problem, rule).terms, None)
+                yield end or ChosenModel(problem, self.run(problem, rule).terms)
             except MlrError as error:
                 if error.code == TIME_LIMIT:
                     raise

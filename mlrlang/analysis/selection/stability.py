@@ -84,7 +84,7 @@ def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:
     rule = search.rule
 
     def band(level: float) -> tuple[float, float] | None:
-        path = search.by_rule(replace(rule, enter=level, stay=level), levels=True)
+        path = search.by_rule(replace(rule, enter=level, stay=level))
         return path.levels if isinstance(path, StepwisePath) and path.terms == chosen else None
 
     used = [rule.stay] if rule.method == "backward" else [rule.enter, rule.stay]

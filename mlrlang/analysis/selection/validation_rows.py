@@ -50,11 +50,10 @@ class ValidationRows:
 
     def __call__(self, predictor: Predictor) -> float:
         """Give the SSE of a model on the validation rows."""
-        if predictor.well_conditioned:
-            return predictor.sse(self._gram)
-        return float(
-            sum(self._design.scan(lambda matrix, _: (predictor.errors(matrix, guess=True) ** 2).sum()))
-        )
+        sse = predictor.sse(self._gram)
+        if sse is None:
+            sse = float(sum(self._design.scan(lambda matrix, _: (predictor.residuals(matrix) ** 2).sum())))
+        return sse
 
     def r2(self, sse: float) -> float:
         """The R² of a model with this SSE on the validation rows."""

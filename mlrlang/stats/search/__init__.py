@@ -1,7 +1,13 @@
-"""Searches over whole terms, on a triangular factor of the rows.
+"""This package searches among whole terms, on the cross-products of the rows or a triangular factor of them.
 
 Read `problem` and `rule` first, and then `stepwise`, which moves one `submodel` by the orthogonal updates of
-`qr_update`. `best` hands the same problem to the exact search. `lockstep` applies a stepwise rule to many
-regressions at once: to folds and resamples (`batched` and `bootstrap`, by the `sweep` operator), and to the
-`perturbed` responses from which `selective` and `truncated` find p-values that allow for the search.
+`qr_update`. That route serves every search, and the others must agree with it. Each is for one slow job:
+
+| job | modules |
+|---|---|
+| a wide search, and the same search in many folds or samples | `batched`, by `sweep` and `lockstep` |
+| forward searches in many samples of a wide design | `bootstrap`, by `sweep` and `lockstep` |
+| searches by Wald tests under robust errors or fixed effects | `wald` |
+| p-values that allow for the search | `selective`, by `perturbed`, `truncated`, `lockstep` and `backward` |
+| the best of all subsets | `best`, which poses the problem to `stats.subsets` |
 """

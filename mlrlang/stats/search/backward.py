@@ -30,7 +30,7 @@ class BackwardPath:
         problem, count = responses.problem(0, responses.observed[0]), len(responses.candidates)
         path = stepwise_search(LeastSquaresSteps(problem, rule), problem.n, count, rule)
         self.chosen, inside = path.terms, set(range(count))
-        may_leave = np.isin(np.arange(count), list(path.terms.difference(rule.keep)))
+        may_leave = responses.candidates.mask(path.terms.difference(rule.keep))
         ranks, sse, removed, margins = [], [], [], []
         for step in path.steps:
             if not step.move.aliased:

@@ -7,13 +7,15 @@ orthogonal search of `stepwise`. So the choices are the same either way.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from math import log
 
 import numpy as np
 
 from mlrlang import progress
 from mlrlang.stats import aliasing
+from mlrlang.stats.estimability import NullSpace
 from mlrlang.stats.search.lockstep import LockstepSearch, Moves, MoveTable
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import SearchProblem
@@ -22,24 +24,35 @@ from mlrlang.stats.search.submodel import Move, Submodel
 from mlrlang.stats.search.sweep import StoredProducts, SweepStack
 
 _BATCH_CELLS = 4_000_000
-_NOISE = 1e-9
+"""The cross-products of the problems in one batch hold about this many numbers."""
+_NEARLY_CONSTANT = 1e-9
 """A column that varies by less than this share of its mean may be aliased with the intercept."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChosenModel:
-    """The terms that a search ended at."""
+    """A `ChosenModel` holds the terms that a search ended at."""
 
     problem: SearchProblem
     terms: set[int]
-    error: np.ndarray | None
-    """The combination of columns that gives the residual, if it is at hand and holds for every row."""
+    residual: np.ndarray | None = None
+    """These weights on the columns give y - Xb. They are None unless every row is known to be estimable."""
 
     def predictor(self) -> Predictor:
-        """Return what it takes to score other rows."""
-        if self.error is None:
+        """Return the model's coefficients and null space, with which to score other rows."""
+        if self.residual is None:
             return Submodel(self.problem, self.terms).predictor()
-        return Predictor(self.problem.gram.shift, self.error, None, np.empty(0), True)
+        shift = self.problem.gram.shift
+        return Predictor(shift, self.residual, NullSpace.none(len(shift)))
+
+
+@dataclass(eq=False)
+class SearchLog:
+    """A `SearchLog` records a single search: its moves, and the log p of every test that decided one."""
+
+    moves: list[Move] = field(default_factory=list)
+    significant: list[float] = field(default_factory=list)
+    insignificant: list[float] = field(default_factory=list)
 
 
 def can_sweep(problem: SearchProblem, rule: SearchRule) -> bool:
@@ -69,11 +82,11 @@ def in_batches(
 
 
 def batched_search(
-    problems: Sequence[SearchProblem], rule: SearchRule, moves: list[Move] | None = None
+    problems: Sequence[SearchProblem], rule: SearchRule, record: SearchLog | None = None
 ) -> list[ChosenModel | None]:
-    """Search problems by a rule that `can_sweep` them. A single problem's moves can be added to `moves`."""
+    """Search problems by a rule that `can_sweep` them. The search of just one can be put on `record`."""
     with np.errstate(all="ignore"):  # NaN marks a problem as unsound.
-        search = _SweptSearch(problems, rule, moves)
+        search = _SweptSearch(problems, rule, record)
         search.run()
         return search.chosen_models()
 
@@ -81,10 +94,10 @@ def batched_search(
 class _SweptSearch(LockstepSearch):
     """There is a sweep for each problem. With an absorbed term, one more for each has that term in."""
 
-    def __init__(self, problems: Sequence[SearchProblem], rule: SearchRule, log: list[Move] | None) -> None:
+    def __init__(self, problems: Sequence[SearchProblem], rule: SearchRule, record: SearchLog | None) -> None:
         candidates = problems[0].candidates
         super().__init__(candidates, rule, np.array([problem.n for problem in problems]))
-        self._problems, self._absorbed, self._log = problems, problems[0].absorbed, log
+        self._problems, self._absorbed, self._record = problems, problems[0].absorbed, record
         self._widths = np.array([len(columns) for columns in candidates.columns])
         columns = candidates.model_columns(rule.start(len(candidates)))
         cross = self._cross_products()
@@ -118,7 +131,7 @@ class _SweptSearch(LockstepSearch):
             self._slopes = border / np.where(diagonal > 0, diagonal, np.inf)[:, None]
             cross = np.array([cross, cross - self._slopes @ border.mT])
         shifts = np.array([gram.shift for gram in grams])[:, grams[0].inner]
-        varied = (squares >= (_NOISE * shifts) ** 2 * squares[:, :1]).all(axis=1)
+        varied = (squares >= (_NEARLY_CONSTANT * shifts) ** 2 * squares[:, :1]).all(axis=1)
         self.alive &= varied & ~empty[:, -1] & self._df.all(axis=1)
         cross /= self._lengths[:, None]
         cross /= self._lengths[:, :, None]
@@ -145,6 +158,12 @@ class _SweptSearch(LockstepSearch):
     def close_call(self, regressions: np.ndarray) -> None:
         self.alive[regressions] = False
 
+    def tested(self, costs: np.ndarray, adds: bool) -> None:
+        if self._record:
+            for log_p in (costs if adds else -costs).tolist():
+                is_significant = log_p < log(self.rule.enter if adds else self.rule.stay)
+                (self._record.significant if is_significant else self._record.insignificant).append(log_p)
+
     def refit(self, moves: Moves, adds: bool) -> None:
         problems, term, df, squares = moves
         self._k[problems] += df if adds else -df
@@ -153,25 +172,29 @@ class _SweptSearch(LockstepSearch):
         else:
             self._sweeps.flip(np.append(problems, problems + len(self._problems)), np.tile(term, 2))
         self._drop_unsound()
-        if self._log is not None:
+        if self._record:
             total = self._lengths[0, -1] ** 2
             moved, sse = float(total * squares[0]), float(total * self._sweeps.sse[self._now(problems)[0]])
             before = sse + moved if adds else sse - moved
-            self._log.append(Move(int(term[0]), adds, int(df[0]), moved, int(self._k[0]), sse, before))
-            progress.report(f"searching: step {len(self._log)}")
+            self._record.moves.append(
+                Move(int(term[0]), adds, int(df[0]), moved, int(self._k[0]), sse, before)
+            )
+            progress.report(f"searching: step {len(self._record.moves)}")
 
     def chosen_models(self) -> list[ChosenModel | None]:
         """Return where each search ended, or None for one that was given up."""
         gram, lengths = self._problems[0].gram, self._lengths
         inner = -self._sweeps.coefficients[self._now(np.arange(len(lengths)))] * lengths[:, -1:] / lengths
         inner[:, -1] = 1
-        errors = np.zeros((len(inner), len(gram.shift)))
-        errors[:, gram.inner] = inner
+        residuals = np.zeros((len(inner), len(gram.shift)))
+        residuals[:, gram.inner] = inner
         if self._absorbed is not None:
-            errors[:, gram.outer] = -(inner[:, None] @ self._slopes)[:, 0] * self.inside[:, [self._absorbed]]
+            residuals[:, gram.outer] = (
+                -(inner[:, None] @ self._slopes)[:, 0] * self.inside[:, [self._absorbed]]
+            )
         no_empty_column = (self.inside * (self._widths - self._df)).sum(axis=1) == 0
         ends: list[ChosenModel | None] = [None] * len(inner)
         for at in np.flatnonzero(self.alive & (self._k < self.n)).tolist():
             terms = set(self.inside[at].nonzero()[0].tolist())
-            ends[at] = ChosenModel(self._problems[at], terms, errors[at] if no_empty_column[at] else None)
+            ends[at] = ChosenModel(self._problems[at], terms, residuals[at] if no_empty_column[at] else None)
         return ends

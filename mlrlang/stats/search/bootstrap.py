@@ -21,7 +21,7 @@ from mlrlang.stats.search.rule import SearchRule
 from mlrlang.stats.search.sweep import SweepStack
 
 _LEAST_COLUMNS = 300
-"""With this many columns, it is over twice as quick as forming each sample's cross-products."""
+"""From about this many columns, it is quicker than forming each sample's cross-products."""
 _WIDEST_TERM = 20
 """A term with more columns would need too many of its cross-products tracked."""
 _STRIP = 512
@@ -114,7 +114,7 @@ class _SampleSearch(LockstepSearch):
         doubtful = (
             ~(pivots > 1 / aliasing.MAX_SWEPT_INFLATION)
             & (self._widths > 1)
-            & self.allowed(regressions, True)
+            & self.movable(regressions, True)
         )
         self.alive[regressions] &= self._sweeps.sound[regressions] & ~doubtful.any(axis=1)
         df = np.where(aliased, 0, self._widths)

@@ -17,6 +17,10 @@ from mlrlang.stats.search.rule import Criterion, SearchRule
 
 _CLEAR = 1e-7
 """A relative lead this large is well past rounding error, and past what a single search calls a tie."""
+_CLEAR_COST, _CLEAR_SQUARES = 1e-9, 1e-13
+"""A lead near zero must also be this large: in log p or the criterion's ratio, and as a share of the SSE."""
+_ALIASED_COST = -1e300
+"""The removal of an aliased term gets this cost, so that it comes before any other."""
 
 
 class MoveTable(NamedTuple):
@@ -58,9 +62,7 @@ class LockstepSearch(ABC):
         self._keys = np.random.default_rng(0).integers(2**64, size=len(candidates), dtype=np.uint64)
         self.full_mse = np.zeros(len(n))
         """That of the model with every candidate, which a subclass must fill in for Cp."""
-        self._kept = np.isin(np.arange(len(candidates)), rule.keep)
-        pairs = [(whole, part) for whole, parts in enumerate(candidates.contains) for part in parts]
-        self._wholes, self._parts = np.array(pairs, np.intp).reshape(-1, 2).T
+        self._candidates, self._kept = candidates, candidates.mask(rule.keep)
 
     @abstractmethod
     def move_table(self, regressions: np.ndarray) -> MoveTable:
@@ -73,6 +75,9 @@ class LockstepSearch(ABC):
     @abstractmethod
     def close_call(self, regressions: np.ndarray) -> None:
         """Hear that rounding may have decided these regressions' last move, or that it closed a cycle."""
+
+    def tested(self, costs: np.ndarray, adds: bool) -> None:  # noqa: B027
+        """Hear the costs of the moves that a search by p has just accepted or refused."""
 
     def run(self) -> None:
         """Move every regression until its search ends."""
@@ -87,8 +92,10 @@ class LockstepSearch(ABC):
                 if not asked.any():
                     continue
                 forced = (rule.size is not None) | (sizes[asked] > largest)
-                best, accepted = self._best(active[asked], table.take(asked), adds)
+                best, cost, accepted = self._best(active[asked], table.take(asked), adds)
                 wanted = (accepted | forced) & (best.term >= 0)
+                if rule.by == "p":
+                    self.tested(cost[~forced & (best.term >= 0)], adds)
                 unmoved[asked] = ~wanted
                 if wanted.any():
                     made = Moves(*(field[wanted] for field in best))
@@ -102,77 +109,66 @@ class LockstepSearch(ABC):
                 self.close_call(active[cycled])
                 active = active[~cycled]
 
-    def allowed(self, regressions: np.ndarray, adds: bool) -> np.ndarray:
-        """Say which terms may move without parting an interaction from the terms that it contains."""
-        inside = self.inside[regressions]
-        allowed = ~inside if adds else inside & ~self._kept
-        if len(self._parts):
-            rows, pairs = (~inside[:, self._parts] if adds else inside[:, self._wholes]).nonzero()
-            allowed[rows, (self._wholes if adds else self._parts)[pairs]] = False
-        return allowed
+    def movable(self, regressions: np.ndarray, adds: bool) -> np.ndarray:
+        """Say which terms may enter, or leave, each of some regressions."""
+        return self._candidates.movable(self.inside[regressions], self._kept, adds)
 
-    def _best(self, regressions: np.ndarray, table: MoveTable, adds: bool) -> tuple[Moves, np.ndarray]:
-        """Each regression's best move, with term -1 if it has none, and whether the rule accepts it."""
+    def _best(
+        self, regressions: np.ndarray, table: MoveTable, adds: bool
+    ) -> tuple[Moves, np.ndarray, np.ndarray]:
+        """Return each regression's best move, its cost, and whether the rule accepts it.
+
+        The term is -1 if there is no move. The cost is log p for an addition and -log p for a removal, or
+        else the relative change in the criterion.
+        """
         each, sign = np.arange(len(regressions)), 1 if adds else -1
-        allowed, df, squares = self.allowed(regressions, adds), table.df, table.squares
+        movable, df, squares = self.movable(regressions, adds), table.df, table.squares
 
         # Every criterion ranks single columns by their squares, so only the best of those is scored.
-        singles = allowed & (df == 1)
-        single, close = _least(np.where(singles, -sign * squares, np.inf), 1e-13 * table.sse[:, None], adds)
-        contending = allowed & (df > 1)
+        singles, slack = movable & (df == 1), _CLEAR_SQUARES * table.sse
+        single, close = _least(np.where(singles, -sign * squares, np.inf), slack[:, None], adds)
+        contending = movable & (df > 1)
         contending[each, single] |= singles[each, single]
         rows, terms = contending.nonzero()
-        n, k, sse = self.n[regressions[rows]], table.k[rows], table.sse[rows]
+        n, k = self.n[regressions], table.k
+        self.alive[regressions[rows[(n - k)[rows] <= (df[rows, terms] if adds else 0)]]] = False
+        if len(rows) > len(regressions):  # F's tail is slow to compute, so it pays to score fewer moves.
+            hopeful = _undominated(rows, sign * df[rows, terms], sign * squares[rows, terms], slack[rows])
+            rows, terms = rows[hopeful], terms[hopeful]
+
+        n, k, sse = n[rows], k[rows], table.sse[rows]
         moved_df, moved = df[rows, terms], np.maximum(squares[rows, terms], 0)
         residual_df = n - k - moved_df if adds else n - k
-        costs = np.full(allowed.shape, np.inf)
+        costs = np.full(movable.shape, np.inf)
         if self.rule.by == "p":
             f = moved / moved_df / (sse - moved if adds else sse) * residual_df
-            costs[rows, terms] = sign * _log_p_of_leaders(rows, f, moved_df, residual_df, adds)
+            costs[rows, terms] = sign * f_log_p(f, moved_df, residual_df)
             limit = sign * log(self.rule.enter if adds else self.rule.stay)
         else:
             criterion = Criterion(self.rule.by, n, self.full_mse[regressions[rows]])
             after = criterion.at(k + sign * moved_df, sse - sign * moved)
             costs[rows, terms], limit = after / criterion.at(k, sse) - 1, 0.0
         if not adds:
-            costs[allowed & (df == 0)] = -1e300  # Aliased terms leave first.
+            costs[movable & (df == 0)] = _ALIASED_COST
 
-        term, tied = _least(costs, 1e-9, adds)
+        term, tied = _least(costs, _CLEAR_COST, adds)
         cost = costs[each, term]
-        close |= tied | ~(abs(cost - limit) > 1e-9 + _CLEAR * abs(limit))
+        close |= tied | ~(abs(cost - limit) > _CLEAR_COST + _CLEAR * abs(limit))
         self.close_call(regressions[close])
-        self.alive[regressions[rows[residual_df < 1]]] = False
         moves = Moves(regressions, np.where(cost < np.inf, term, -1), df[each, term], squares[each, term])
-        return moves, cost < limit
+        return moves, cost, cost < limit
 
 
-def _log_p_of_leaders(
-    rows: np.ndarray, f: np.ndarray, df: np.ndarray, residual_df: np.ndarray, adds: bool
-) -> np.ndarray:
-    """Return log p for each F test, or an infinity where another test of the same row surely ranks ahead.
+def _undominated(rows: np.ndarray, df: np.ndarray, gains: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Mark the moves that no other move of their row clearly beats in gain, at no more degrees of freedom.
 
-    F's tail is slow to compute, so it is first bracketed: from above by Chernoff's bound, and from below by
-    the first term of the incomplete beta function's series.
+    No test or criterion prefers any of the others. For removals, `df` and the `gains` in SSE are negative.
     """
-    if len(rows) < 2_000 or not (np.diff(rows) == 0).any():
-        return f_log_p(f, df, residual_df)
-    a, b, odds = df / 2, residual_df / 2, f * df / residual_df
-    kernel = a * np.log(odds) - (a + b) * np.log1p(odds)
-    peak = a * np.log(a / b) - (a + b) * np.log1p(a / b)
-    upper = np.where(f > 1, kernel - peak, 0.0)
-    # By Stirling's formula, the log of b B(a, b) exceeds `peak` by no more than this.
-    lower = kernel - peak - np.log(2 * np.pi * b * (a + b) / a) / 2 - 1 / (12 * a) - 1 / (12 * b)
-    hopeful = -lower if adds else upper
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    sizes = np.diff(starts, append=len(rows))
-    guess = -upper if adds else -f
-    leads = guess == np.maximum.reduceat(guess, starts).repeat(sizes)
-    log_p = np.full(len(rows), np.inf if adds else -np.inf)
-    log_p[leads] = f_log_p(f[leads], df[leads], residual_df[leads])
-    reached = np.maximum.reduceat(-log_p if adds else log_p, starts).repeat(sizes)
-    rest = ~leads & ~(hopeful < reached - 1e-3)
-    log_p[rest] = f_log_p(f[rest], df[rest], residual_df[rest])
-    return log_p
+    distinct, places = np.unique(df, return_inverse=True)
+    best = np.full((rows[-1] + 1, len(distinct)), -np.inf)
+    np.maximum.at(best.ravel(), rows * len(distinct) + places, gains)
+    rivals = np.maximum.accumulate(best, axis=1)[rows, places]
+    return ~(rivals > gains + _CLEAR * abs(gains) + slack)
 
 
 def _least(costs: np.ndarray, slack: np.ndarray | float, adds: bool) -> tuple[np.ndarray, np.ndarray]:

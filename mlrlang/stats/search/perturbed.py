@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlrlang.stats.search.effort import Effort
 from mlrlang.stats.search.factor import GramFactor
 from mlrlang.stats.search.problem import SearchProblem, columns_of_gram
 from mlrlang.stats.search.qr_update import UpdatedQR
@@ -72,7 +73,12 @@ class PerturbedResponses:
     """
 
     def __init__(
-        self, problem: SearchProblem, width: int, columns: Sequence[int], estimates: np.ndarray
+        self,
+        problem: SearchProblem,
+        width: int,
+        columns: Sequence[int],
+        estimates: np.ndarray,
+        effort: Effort,
     ) -> None:
         factor = problem.factors[0]
         full = UpdatedQR(factor.matrix, factor.noise)
@@ -94,8 +100,7 @@ class PerturbedResponses:
         self._factor = replace(factor, matrix=matrix[:, own], noise=factor.noise[own])
         self._problem = replace(problem, gram=columns_of_gram(problem.gram, own))
         self.candidates, self.n = problem.candidates, problem.n
-        self.work = 0.0
-        """The arithmetic done so far, in units of roughly a microsecond, but the same on every machine."""
+        self.effort = effort
 
     @property
     def observed(self) -> np.ndarray:
@@ -142,12 +147,13 @@ class PerturbedResponses:
         )
         df = np.zeros(len(self.candidates), np.intp)
         constant, (linear, quadratic) = np.zeros(len(df)), np.zeros((2, count, len(df)))
-        self.work += (100 + self._factor.matrix.size / 300) * (1 + moved)
+        self.effort.charge_fit(moved, self._factor.matrix.size)
         for adds in directions:
-            for own, ranks, effects in submodel.effects(adds, responses):
+            groups = list(submodel.effects(adds, responses))
+            self.effort.charge_weighing(sum(len(own) for own, _, _ in groups[1:]))
+            for own, ranks, effects in groups:
                 df[own] = ranks
                 constant[own] = (effects[..., -1] ** 2).sum(axis=1)
                 linear[:, own] = 2 * np.einsum("trj,tr->jt", effects[..., :-1], effects[..., -1])
                 quadratic[:, own] = np.einsum("trj,trj->jt", effects[..., :-1], effects[..., :-1])
-                self.work += 100
         return SubmodelSquares(submodel.k, sse, df, Quadratics(constant, linear, quadratic))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,6 +31,53 @@ class Candidates:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def mask(self, terms: Iterable[int | None]) -> np.ndarray:
+        """Return a mask that is true for the given terms."""
+        mask = np.zeros(len(self), bool)
+        mask[[term for term in terms if term is not None]] = True
+        return mask
+
+    @cached_property
+    def _containments(self) -> np.ndarray:
+        """Return each pair of a term and one that it contains, as a row of wholes over a row of parts."""
+        pairs = [(whole, part) for whole, parts in enumerate(self.contains) for part in parts]
+        return np.array(pairs, np.intp).reshape(-1, 2).T
+
+    def movable(self, inside: np.ndarray, kept: np.ndarray, adds: bool) -> np.ndarray:
+        """Say which terms may enter, or leave, without parting an interaction from those that it contains.
+
+        `inside` masks the terms of a model, or has a row for each of several. The `kept` terms never leave.
+        """
+        wholes, parts = self._containments
+        movable = ~inside if adds else inside & ~kept
+        *models, pairs = (~inside[..., parts] if adds else inside[..., wholes]).nonzero()
+        movable[(*models, (wholes if adds else parts)[pairs])] = False
+        return movable
+
+    @cached_property
+    def only_column(self) -> np.ndarray:
+        """Return the column of each term that has just one, and -1 for the others."""
+        return np.array([own[0] if len(own) == 1 else -1 for own in self.columns], np.intp)
+
+    @cached_property
+    def _width_classes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return `by_width` for all the terms. A class has the widths up to 2, 4, 8 and so on."""
+        widths = np.array([len(own) for own in self.columns])
+        classes, found = np.ceil(np.log2(np.maximum(widths, 2))), []
+        for each in np.unique(classes):
+            terms = np.flatnonzero(classes == each)
+            columns = np.full((len(terms), max(widths[terms].max(), 1)), -1)
+            for row, term in zip(columns, terms, strict=True):
+                row[: widths[term]] = self.columns[term]
+            found.append((terms, columns))
+        return found
+
+    def by_width(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the terms of a mask in classes of like width, each with a row of columns padded with -1."""
+        for terms, columns in self._width_classes:
+            if (own := wanted[terms]).any():
+                yield terms[own], columns[own]
 
     def columns_of(self, terms: Collection[int]) -> list[int]:
         """Return the columns of some terms, in order."""
@@ -91,9 +138,8 @@ class SearchProblem:
         if self.absorbed is None:
             return (factorise(gram, self.scan, self.epsilon, known[0], self.by_rows),)
         without = replace(gram, outer=gram.outer[:0], diagonal=gram.diagonal[:0], border=gram.border[:, :0])
-        return factorise(without, self.scan, self.epsilon, known[0]), factorise(
-            gram, self.scan, self.epsilon, known[1]
-        )
+        pairs = zip((without, gram), known, strict=True)
+        return tuple(factorise(own, self.scan, self.epsilon, whole) for own, whole in pairs)
 
     def part(
         self, gram: CrossProducts, scan: Scan, by_rows: Callable[[], np.ndarray] | None = None

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlrlang import progress
 from mlrlang.stats.search.backward import BackwardPath, has_fixed_path
 from mlrlang.stats.search.lockstep import LockstepSearch, Moves, MoveTable
 from mlrlang.stats.search.perturbed import PerturbedResponses, Quadratics, SubmodelSquares
@@ -23,7 +22,10 @@ from mlrlang.stats.search.truncated import INSIDE, OUTSIDE, UNKNOWN, TruncatedTe
 Rerun = Callable[[SearchProblem], set[int]]
 """The search, from a problem to the terms that it chooses."""
 
-_BATCH_CELLS, _HELD_CELLS = 1 << 18, 1 << 24
+_BATCH_CELLS = 1 << 18
+"""So many pairs of a response and a term are searched in lockstep at a time."""
+_HELD_CELLS = 1 << 24
+"""The sums of squares of the submodels that were visited are forgotten once they hold so many numbers."""
 _CHECK_SPACING = 1.0
 """How far apart in t the exact search is run again, to look for rival subsets."""
 
@@ -36,15 +38,16 @@ class SelectivePValues(NamedTuple):
 
 
 def selective_p_values(
-    responses: PerturbedResponses, rule: SearchRule, chosen: set[int], rerun: Rerun, budget: float
+    responses: PerturbedResponses, rule: SearchRule, chosen: set[int], rerun: Rerun
 ) -> SelectivePValues:
-    """Test each coefficient of the `chosen` terms, until the `work` of the responses passes the `budget`."""
+    """Test each coefficient of the `chosen` terms, until the `effort` of the responses is exhausted."""
     observed, df = np.maximum(responses.observed, 1e-9).tolist(), responses.df
-    prober = _Prober(responses, rule, chosen, rerun, budget)
+    prober = _Prober(responses, rule, chosen, rerun)
     if rule.method == "best" and rule.by != "validation":
         tests, checked = prober.best_subset_tests(observed)
     else:
-        probe, batched = prober.one_by_one, rule.runs_in_lockstep and not responses.candidates.recode
+        batched = rule.runs_in_lockstep and not responses.candidates.recode
+        probe = prober.one_by_one
         if batched:
             path = BackwardPath(responses, rule) if has_fixed_path(responses, rule) else None
             probe = path.probe if path and path.chosen == chosen else prober.in_lockstep
@@ -58,34 +61,23 @@ class _Prober:
     """Finds out whether the search chooses the same terms for other responses."""
 
     def __init__(
-        self, responses: PerturbedResponses, rule: SearchRule, chosen: set[int], rerun: Rerun, budget: float
+        self, responses: PerturbedResponses, rule: SearchRule, chosen: set[int], rerun: Rerun
     ) -> None:
         self.responses, self.rule, self.chosen = responses, rule, chosen
-        self._rerun, self._budget = rerun, budget
+        self._rerun, self.effort = rerun, responses.effort
         self._known: dict[bytes, SubmodelSquares] = {}
-        self._searches = 0
         self._lockstep_agrees: bool | None = None
-
-    @property
-    def exhausted(self) -> bool:
-        return self.responses.work > self._budget
-
-    def count(self, searches: int, work: float) -> None:
-        self._searches += searches
-        self.responses.work += work
-        progress.report(f"p-values after the search: {self._searches:,} searches")
 
     def choice(self, coefficient: int, t: float) -> set[int]:
         """The terms that the search itself chooses for one response."""
         problem = self.responses.problem(coefficient, t)
-        terms, cells = len(problem.candidates), problem.factors[0].matrix.size
-        self.count(1, terms * (200 + cells / 100))
+        self.effort.charge_search(len(problem.candidates), problem.factors[0].matrix.size)
         return self._rerun(problem)
 
     def one_by_one(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
         status = np.full(len(t), UNKNOWN)
         for at in range(len(t)):
-            if not self.exhausted:
+            if not self.effort.exhausted:
                 status[at] = INSIDE if self.choice(coefficients[at], t[at]) == self.chosen else OUTSIDE
         return status
 
@@ -93,12 +85,12 @@ class _Prober:
         """The first batch also checks that the observed response gives the chosen terms, despite any tie."""
         if self._lockstep_agrees is None:
             status = self._in_batches(np.append(0, coefficients), np.append(self.responses.observed[0], t))
-            self._lockstep_agrees = bool(status[0] != OUTSIDE)
+            self._lockstep_agrees = bool(status[0] == INSIDE)
             if self._lockstep_agrees:
                 return status[1:]
-        return (
-            self._in_batches(coefficients, t) if self._lockstep_agrees else self.one_by_one(coefficients, t)
-        )
+        if self._lockstep_agrees:
+            return self._in_batches(coefficients, t)
+        return self.one_by_one(coefficients, t)
 
     def _in_batches(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
         size = max(_BATCH_CELLS // len(self.responses.candidates), 1)
@@ -110,7 +102,7 @@ class _Prober:
     def squares(self, inside: np.ndarray) -> SubmodelSquares | None:
         """A submodel's sums of squares, unless they are yet to be found and the budget is spent."""
         key = inside.tobytes()
-        if key not in self._known and not self.exhausted:
+        if key not in self._known and not self.effort.exhausted:
             if len(self._known) * len(inside) * len(self.responses.observed) > _HELD_CELLS:
                 self._known.clear()
             self._known[key] = self.responses.squares(np.flatnonzero(inside).tolist(), self.rule.directions)
@@ -133,7 +125,7 @@ class _Prober:
                 test = self._against_rivals(coefficient, t, own, list(rivals.values()))
                 before = len(rivals)
                 for point in set(test.checkpoints(_CHECK_SPACING).tolist()) - won:
-                    if self.exhausted or len(rivals) > before:
+                    if self.effort.exhausted or len(rivals) > before:
                         break
                     winner = frozenset(self.choice(coefficient, point))
                     if winner == self.chosen or winner in rivals:
@@ -142,7 +134,7 @@ class _Prober:
                         rivals[winner] = responses.squares(winner)
                 else:
                     checked[coefficient] = len(rivals) == before
-                if checked[coefficient] or self.exhausted:
+                if checked[coefficient] or self.effort.exhausted:
                     break
             tests.append(test)
         return tests, checked
@@ -178,14 +170,14 @@ class _PerturbedSearch(LockstepSearch):
         super().__init__(responses.candidates, prober.rule, np.full(len(t), responses.n))
         self._prober, self._coefficients = prober, coefficients
         self._steps, self.full_mse = responses.steps(coefficients, t), responses.full_mse(coefficients, t)
-        self._chosen = np.isin(np.arange(self.inside.shape[1]), list(prober.chosen))
+        self._chosen = responses.candidates.mask(prober.chosen)
         self._strayed = np.zeros(len(t), bool)
 
     def status(self) -> np.ndarray:
         """Run the searches, and say for each whether it ends at the chosen terms."""
         with np.errstate(all="ignore"):
             self.run()
-        self._prober.count(len(self.n), 0)
+        self._prober.effort.count_searches(len(self.n))
         same = np.where((self.inside == self._chosen).all(axis=1), INSIDE, OUTSIDE)
         return np.where(self.alive | self._strayed, same, UNKNOWN)
 
@@ -202,7 +194,7 @@ class _PerturbedSearch(LockstepSearch):
                 df[rows], squares[rows] = submodel.df, submodel.squares.at(*at)
             else:
                 self.alive[own] = False
-        self._prober.count(0, 200 + 30 * groups.max() + inside.size / 40)
+        self._prober.effort.charge_lockstep_move(groups.max() + 1, inside.size)
         return MoveTable(k, sse, df, squares)
 
     def refit(self, moves: Moves, adds: bool) -> None:

@@ -8,13 +8,13 @@ from math import exp, inf, log, nan
 from typing import NamedTuple, Protocol
 
 from mlrlang import progress
-from mlrlang.stats.search.batched import batched_search, can_sweep
+from mlrlang.stats.search.batched import SearchLog, batched_search, can_sweep
 from mlrlang.stats.search.problem import SearchProblem
 from mlrlang.stats.search.rule import SaturatedModel, SearchRule, ValidationScore, criterion_for, partial_f
 from mlrlang.stats.search.submodel import TIE, Move, Submodel
 
-_SWEEP_FROM = 200
-"""With this many columns, the sweep operator is over twice as quick as orthogonal updates."""
+SWEEP_FROM = 400
+"""From about this many columns, one search takes long enough for the sweep operator to be worth trying."""
 
 
 class SearchStep(NamedTuple):
@@ -98,14 +98,14 @@ class LeastSquaresSteps:
 
 
 def swept_search(problem: SearchProblem, rule: SearchRule) -> StepwisePath | None:
-    """Search a wide problem by the sweep operator, if that is safe. The path has no `levels`."""
-    if len(problem.gram.cross) < _SWEEP_FROM or not can_sweep(problem, rule):
-        return None
-    moves: list[Move] = []
-    end = batched_search([problem], rule, moves)[0]
+    """Search a problem by the sweep operator, or return None if that is not safe."""
+    record = SearchLog()
+    end = batched_search([problem], rule, record)[0] if can_sweep(problem, rule) else None
     if end is None:
         return None
-    return StepwisePath(end.terms, [SearchStep(move, *partial_f(move, problem.n)) for move in moves])
+    steps = [SearchStep(move, *partial_f(move, problem.n)) for move in record.moves]
+    levels = exp(max(record.significant, default=-inf)), exp(min(record.insignificant, default=0.0))
+    return StepwisePath(end.terms, steps, levels=levels)
 
 
 def stepwise_search(
@@ -126,6 +126,7 @@ class _StepwiseSearch:
         self.by_score = rule.by not in ("p", "validation")
         self.steps: list[SearchStep] = []
         self.low, self.high = -inf, 0.0
+        """These are the largest log p that was found significant, and the smallest that was not."""
         self.validation_sse = model.validation_sse()
 
     def follow_rule(self) -> bool:

@@ -1,4 +1,4 @@
-"""The least-squares fit of some of the candidates, and the moves open to it: one whole term in or out."""
+"""This module holds the least-squares fit of some candidates, and weighs its moves: one term in or out."""
 
 from __future__ import annotations
 
@@ -8,123 +8,122 @@ from typing import NamedTuple
 import numpy as np
 
 from mlrlang.stats.search.predictor import Predictor, predictor
-from mlrlang.stats.search.problem import SearchProblem, containers
-from mlrlang.stats.search.qr_update import UpdatedQR
+from mlrlang.stats.search.problem import SearchProblem
+from mlrlang.stats.search.qr_update import LITTLE_LEFT, UpdatedQR
 
 TIE = 1e-10
 """Figures this close, relatively, differ by rounding alone."""
+_ROUNDING = 1e-14
+"""A change in SSE under this share of the SSE is lost in rounding."""
 
 
 class Move(NamedTuple):
-    """A term's entry or removal, which leads to a model of `k` coefficients."""
+    """A `Move` is a term's entry or removal, which leads to a model of `k` coefficients."""
 
     term: int
     adds: bool
     df: int
     squares: float
-    """The smaller model's SSE less the larger one's."""
+    """This is the smaller model's SSE less the larger one's."""
     k: int
     sse: float
     former_sse: float
 
     @property
     def aliased(self) -> bool:
-        """Whether the other terms already span this one."""
+        """Say whether the other terms already span this one."""
         return self.df <= 0 and self.squares <= 0
 
 
 class Submodel:
-    """A set of candidate terms with its fit, which is updated as terms move. The `kept` ones never leave."""
+    """A `Submodel` is a set of terms with its fit, which is updated as they move. `kept` ones never leave."""
 
     def __init__(self, problem: SearchProblem, terms: Collection[int], kept: Collection[int] = ()) -> None:
-        self.problem = problem
+        self.problem, self.terms = problem, set(terms)
         self._candidates = candidates = problem.candidates
-        self.terms = set(terms)
+        self._inside, self._kept = candidates.mask(terms), candidates.mask(kept)
+        # These terms change more than their own columns when they move, so each is weighed by a trial.
+        self._irregular = candidates.mask([problem.absorbed, *candidates.linked])
         self._qrs = [UpdatedQR(factor.matrix, factor.noise) for factor in problem.factors]
         for with_absorbed, qr in enumerate(self._qrs):
             present = self.terms if with_absorbed else self.terms - {problem.absorbed}
             qr.enter(candidates.model_columns(present))
-
-        self._containers = containers(candidates.contains)
-        # How many reasons each term has for not leaving, and for not entering.
-        self._bars_to_leaving = np.array([
-            (term not in self.terms) + (term in kept) + len(self.terms.intersection(wholes))
-            for term, wholes in enumerate(self._containers)
-        ], np.intp)  # fmt: skip
-        self._bars_to_entering = np.array([
-            (term in self.terms) + len(parts) - len(self.terms.intersection(parts))
-            for term, parts in enumerate(candidates.contains)
-        ], np.intp)  # fmt: skip
-        # Terms of one column are weighed all at once. The others have -1 here.
-        self._column = np.array([at[0] if len(at) == 1 else -1 for at in candidates.columns], np.intp)
-        self._column[[term for term in (problem.absorbed, *candidates.linked) if term is not None]] = -1
         self._read_fit()
 
     def _read_fit(self) -> None:
         """Read the rank and the SSE off the factor that now applies."""
-        self._absorbed_in = int(self.problem.absorbed in self.terms)
-        self.qr = self._qrs[self._absorbed_in]
-        self.k = self.qr.rank + self.problem.factors[self._absorbed_in].absorbed_rank
-        self.sse = self.qr.sse
+        with_absorbed = int(self.problem.absorbed in self.terms)
+        self.qr, self._factor = self._qrs[with_absorbed], self.problem.factors[with_absorbed]
+        self.k, self.sse = self.qr.rank + self._factor.absorbed_rank, self.qr.sse
 
     def predictor(self) -> Predictor:
-        """Return what it takes to score other rows."""
-        return predictor(self.problem, self.problem.factors[self._absorbed_in], self.qr)
+        """Return the model's coefficients and null space, with which to score other rows."""
+        return predictor(self.problem, self._factor, self.qr)
 
     def moves(self, adds: bool) -> list[Move]:
-        """Return the best addition, or removal, for each df.
-
-        Within one df, every criterion ranks moves alike.
-        """
-        terms, squares, others = self._open(adds)
-        moves = []
-        if len(terms):
+        """Return the best addition, or removal, for each df. Within one df, all criteria rank moves alike."""
+        singles, squares, others = self._movable(adds)
+        sign, moves = 1 if adds else -1, []
+        if len(singles):
             best = squares.max() if adds else squares.min()
-            near = (abs(squares - best) <= self._tie(best, adds)).nonzero()[0][0 if adds else -1]
-            sign, moved = 1 if adds else -1, float(squares[near])
+            near = np.flatnonzero(abs(squares - best) <= self._tie(best, adds))[0 if adds else -1]
+            moved = float(squares[near])
             moves.append(
-                Move(int(terms[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved, self.sse)
+                Move(int(singles[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved, self.sse)
             )
-        if not others:
+        if not others.any():
             return moves
+        for terms, columns in self._candidates.by_width(others & ~self._irregular):
+            bases = self.qr.term_bases(columns, adds)
+            figures = terms, bases.df, *self.qr.term_squares(bases, adds)
+            for term, df, moved, sse in zip(*(each.tolist() for each in figures), strict=True):
+                moves.append(Move(term, adds, df, moved if df else 0.0, self.k + sign * df, sse, self.sse))
+        moves += [self._trial(term, adds) for term in np.flatnonzero(others & self._irregular).tolist()]
         by_df: dict[int, Move] = {}
-        for move in sorted(moves + [self._weigh(term, adds) for term in others], reverse=not adds):
+        for move in sorted(moves, reverse=not adds):
             if move.df not in by_df or self._beats(move, by_df[move.df]):
                 by_df[move.df] = move
         return sorted(by_df.values(), reverse=not adds)
 
-    def effects(self, adds: bool, responses: slice) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        """Yield every addition or removal that is open, for a problem with no absorbed or recoded term.
+    def effects(
+        self, adds: bool, responses: slice
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | int, np.ndarray]]:
+        """Yield the effects of every open move on several responses, where no term is absorbed or recoded.
 
-        They come in groups: the terms, their df, and for each term what `UpdatedQR.effects` gives.
+        The moves come in groups, of which the first has the plain terms of one column. A group is its terms,
+        their df, and a (terms, effects, responses) array whose squares sum to each change in SSE.
         """
-        terms, _, others = self._open(adds)
-        yield terms, 1, self.qr.single_effects(self._column[terms], adds, responses)[:, None]
-        for term in others:
-            df, effects = self.qr.effects(self._candidates.columns[term], adds, responses)
-            yield np.array([term]), df, effects[None]
+        singles, _, others = self._movable(adds)
+        rows = self.qr.rows_for(adds)[:, responses]
+        vectors = self.qr.single_vectors(self._candidates.only_column[singles], adds)
+        yield singles, 1, (vectors[:, :, 0] @ rows)[:, None]
+        for terms, columns in self._candidates.by_width(others):
+            bases = self.qr.term_bases(columns, adds)
+            yield terms, bases.df, bases.vectors.mT @ rows
 
-    def _open(self, adds: bool) -> tuple[np.ndarray, np.ndarray, list[int]]:
-        """The terms of one plain column that may move, their sums of squares, and the others that may."""
-        terms = ((self._bars_to_entering if adds else self._bars_to_leaving) == 0).nonzero()[0]
-        columns, squares = self._column[terms], np.full(len(terms), np.nan)
-        if (single := columns >= 0).any():
-            squares[single] = self.qr.gains(columns[single]) if adds else self.qr.losses(columns[single])
-        unsure = np.isnan(squares)
-        return terms[~unsure], squares[~unsure], terms[unsure].tolist()
+    def _movable(self, adds: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the terms of one plain column that may move, their squares, and a mask of the other such."""
+        movable = self._candidates.movable(self._inside, self._kept, adds)
+        singles = np.flatnonzero(movable & ~self._irregular & (self._candidates.only_column >= 0))
+        squares = self.qr.single_squares(self._candidates.only_column[singles], adds)
+        sure = ~np.isnan(squares)
+        movable[singles[sure]] = False
+        return singles[sure], squares[sure], movable
 
     def _tie(self, squares: float, adds: bool) -> float:
-        return TIE * (min(squares, self.sse - squares) if adds else squares) + 1e-14 * self.sse
+        """Return how near to a move's sum of squares another's must come to count as equal."""
+        return TIE * (min(squares, self.sse - squares) if adds else squares) + _ROUNDING * self.sse
 
     def _beats(self, move: Move, other: Move) -> bool:
-        if move.adds and move.sse < 1e-4 * self.sse:
+        """Say whether a move is better than another of the same df, by more than rounding."""
+        if move.adds and move.sse < LITTLE_LEFT * self.sse:
             # Here the fall in SSE has lost the digits that matter.
             return move.sse < other.sse * (1 - 1e3 * TIE)
         lead = move.squares - other.squares if move.adds else other.squares - move.squares
         return lead > self._tie(other.squares, move.adds)
 
     def _change(self, term: int, adds: bool) -> tuple[Sequence[int], Sequence[int]]:
-        """The columns that leave and those that enter."""
+        """Return the columns that leave when a term moves, and those that enter."""
         if term in self._candidates.linked:
             before = set(self._candidates.columns_of(self.terms))
             after = set(self._candidates.columns_of(self.terms ^ {term}))
@@ -132,8 +131,8 @@ class Submodel:
         columns = self._candidates.columns[term]
         return ((), columns) if adds else (columns, ())
 
-    def _weigh(self, term: int, adds: bool) -> Move:
-        """Work out the move of a term that has several columns, or may be aliased, without making it."""
+    def _trial(self, term: int, adds: bool) -> Move:
+        """Work out the move of the absorbed term, or of one that recodes others, without making it."""
         if term != self.problem.absorbed:
             rank, sse, rise = self.qr.trial(*self._change(term, adds))
             k = self.k + rank - self.qr.rank
@@ -157,17 +156,12 @@ class Submodel:
         """Add the term if it is out, and remove it if it is in."""
         adds = term not in self.terms
         leaving, entering = self._change(term, adds)
-        for qr in self._qrs[term == self.problem.absorbed :]:
+        # The factor without the absorbed term takes no part in that term's own move.
+        for qr in self._qrs[1:] if term == self.problem.absorbed else self._qrs:
             if leaving:
                 qr.leave(leaving)
             if entering:
                 qr.enter(entering)
         self.terms ^= {term}
-        sign = 1 if adds else -1
-        self._bars_to_leaving[term] -= sign
-        self._bars_to_entering[term] += sign
-        for part in self._candidates.contains[term]:
-            self._bars_to_leaving[part] += sign
-        for whole in self._containers[term]:
-            self._bars_to_entering[whole] -= sign
+        self._inside[term] = adds
         self._read_fit()

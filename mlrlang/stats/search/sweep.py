@@ -1,13 +1,14 @@
-"""Many regressions at once, by the sweep operator on their cross-products (Goodnight, 1979).
+"""This module runs many regressions at once, by the sweep operator on their cross-products (Goodnight, 1979).
 
-This is quick, and right only far from aliasing. So each regression says whether it is still `sound`.
+A move costs a small part of an orthogonal update, but is right only far from aliasing. So each regression
+says whether it is still `sound`. `batched` and `bootstrap` run their searches on it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from mlrlang.stats.aliasing import MAX_SWEPT_INFLATION
 
 _MOST_PENDING = 96
 """Sweeps are applied to stored matrices in runs of this many, as one matrix product."""
+_INVERT_SINGLY_FROM = 100
+"""From this many columns, it pays to invert each triangle by itself, rather than the whole stack by LU."""
 
 
 class ProductStack(Protocol):
-    """The cross-products of [X y] for each of some regressions, scaled to a diagonal of 1."""
+    """A `ProductStack` gives the cross-products of [X y] for some regressions, scaled to a diagonal of 1."""
 
     def entries(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Return the same entries of every matrix, as a row for each matrix."""
@@ -29,18 +32,25 @@ class ProductStack(Protocol):
 
 
 class StoredProducts:
-    """Cross-products that are held whole, already swept on the columns of `start`. Overwrites `matrices`."""
+    """`StoredProducts` are cross-products that are held whole, and swept on the columns of `start`.
+
+    They take over the array of `matrices`.
+    """
 
     def __init__(self, matrices: np.ndarray, start: Sequence[int]) -> None:
         # Through Cholesky's factor, the inverse is that of one nearby matrix, so later sweeps can undo it.
-        columns = np.array(start, np.intp)
-        half = matrices.take(columns, axis=1)
-        uppers = _cholesky(half.take(columns, axis=2)).mT
-        roots = np.linalg.inv(uppers) if len(columns) < 100 else np.array([*map(triangular.invert, uppers)])
-        half = roots.mT @ half
-        half[:, :, columns] = -roots.mT
-        matrices[:, columns], matrices[:, :, columns] = 0, 0
-        matrices -= half.mT @ half
+        inside = np.array(start, np.intp)
+        outside = np.setdiff1d(np.arange(matrices.shape[1]), inside)
+        rows = matrices.take(inside, axis=1)
+        uppers = _cholesky(rows.take(inside, axis=2)).mT
+        if len(inside) < _INVERT_SINGLY_FROM:
+            roots = np.linalg.inv(uppers).mT
+        else:
+            roots = np.array([triangular.invert(upper).T for upper in uppers])
+        rows[:, :, outside] = roots @ rows.take(outside, axis=2)
+        rows[:, :, inside] = -roots
+        matrices[:, inside], matrices[:, :, inside] = 0, 0
+        matrices -= rows.mT @ rows
         self.matrices = matrices
 
     def entries(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -52,83 +62,97 @@ class StoredProducts:
         return self.matrices[which, columns]
 
 
-class SweepStack:
-    """A regression for each matrix of a `ProductStack`.
+class _TermBlocks(NamedTuple):
+    """`_TermBlocks` hold the diagonal blocks of the swept matrices, for the terms of one width over 1."""
 
-    A sweep changes a matrix by an outer product, and a search reads few of its entries. So only those are
-    tracked, and the outer products stay pending: a move costs O(p) times the number of those.
+    terms: np.ndarray
+    columns: np.ndarray
+    """They are (terms, width)."""
+    entries: np.ndarray
+    """They are (regressions, terms, width, width). Their diagonals are not kept up."""
+
+
+class SweepStack:
+    """A `SweepStack` holds a regression for each matrix of a `ProductStack`.
+
+    To weigh every move, a search reads only three parts of a swept matrix: its diagonal, the response's
+    column, and the block of each term. So only those are kept up to date. For the rest, the outer product
+    by which each sweep changes the matrix stays pending, and a move costs O(p) for each that does.
+
+    `terms` gives each term's columns, and `swept` the columns on which the products already are.
     """
 
     def __init__(
         self, products: ProductStack, width: int, terms: Sequence[Sequence[int]], swept: Sequence[int]
     ) -> None:
-        """`terms` gives each one's columns, and `swept` the columns on which the products already are."""
         self._products, self._width = products, width
         self._widths = np.array([len(columns) for columns in terms])
         self._starts = self._widths.cumsum() - self._widths
         self._term_columns = np.array([column for columns in terms for column in columns], np.intp)
-        self._choose_entries()
-        self._tracked = products.entries(self._rows, self._columns)
-        count = len(self._tracked)
+        self._singles = np.flatnonzero(self._widths == 1)
+
+        every = np.arange(width)
+        self._diagonal = products.entries(every, every)
+        """A column that is in has minus its variance inflation here, and any other its residual's square."""
+        self._response = products.entries(every, np.full(width, width - 1))
+        """A column that is in has its coefficient here, and any other its product with the residual."""
+        self._blocks = [self._blocks_of(size) for size in set(self._widths.tolist()) - {0, 1}]
+
+        count = len(self._diagonal)
         self._inside = np.zeros((count, width), bool)
         self._inside[:, swept] = True
+        # A pending sweep takes factor * vector * vector' from its matrix.
         self._vectors, self._factors = np.zeros((count, 0, width)), np.zeros((count, 0))
         self._pending = np.zeros(count, np.intp)
         self.sound = np.ones(count, bool)
-        """Whether each regression has kept clear of aliasing among its own columns and the response."""
-        self._check()
+        """This says whether each regression has kept clear of aliasing among its columns and the response."""
+        self._check_soundness()
 
-    def _choose_entries(self) -> None:
-        """Track the diagonal, the response's column, and the block of each term of several columns."""
-        width, every = self._width, np.arange(self._width)
-        rows, columns = [every, every], [every, np.full(width, width - 1)]
-        self._singles = np.flatnonzero(self._widths == 1)
-        self._blocks = []
-        for size in set(self._widths.tolist()) - {0, 1}:
-            terms = np.flatnonzero(self._widths == size)
-            own = self._term_columns[self._starts[terms, None] + every[:size]]
-            places = np.zeros((len(terms), size + 1, size + 1), np.intp)
-            places[:, :-1, :-1] = sum(map(len, rows)) + np.arange(own.size * size).reshape(-1, size, size)
-            places[:, -1, :-1] = places[:, :-1, -1] = width + own
-            places[:, every[:size], every[:size]] = own
-            rows.append(own.repeat(size))
-            columns.append(own.repeat(size, axis=0).ravel())
-            self._blocks.append((terms, places))
-        self._rows, self._columns = np.concatenate(rows), np.concatenate(columns)
+    def _blocks_of(self, size: int) -> _TermBlocks:
+        """Read the blocks of the terms that have so many columns."""
+        terms = np.flatnonzero(self._widths == size)
+        columns = self._term_columns[self._starts[terms, None] + np.arange(size)]
+        down, across = np.broadcast_arrays(columns[:, :, None], columns[:, None, :])
+        entries = self._products.entries(down.ravel(), across.ravel())
+        return _TermBlocks(terms, columns, entries.reshape(-1, *down.shape))
 
-    def _check(self) -> None:
-        """On the diagonal, a column that is in has minus its inflation, and any other its residual."""
-        diagonal = self._tracked[:, : self._width]
-        self.sound &= (~self._inside | ((diagonal < -0.5) & (diagonal > -MAX_SWEPT_INFLATION))).all(axis=1)
+    def _check_soundness(self) -> None:
+        inflation = -self._diagonal  # It is at least 1, unless rounding has ruined the sweep.
+        self.sound &= (~self._inside | ((inflation > 0.5) & (inflation < MAX_SWEPT_INFLATION))).all(axis=1)
         self.sound &= self.sse > 1 / MAX_SWEPT_INFLATION
 
     @property
     def sse(self) -> np.ndarray:
-        """Each regression's SSE."""
-        return self._tracked[:, self._width - 1]
+        """Return each regression's SSE, as a share of the response's sum of squares."""
+        return self._diagonal[:, -1]
 
     @property
     def coefficients(self) -> np.ndarray:
-        """Each regression's coefficients, with zero for the columns that are out."""
-        return np.where(self._inside, self._tracked[:, self._width : 2 * self._width], 0)
+        """Return each regression's coefficients, with zero for the columns that are out."""
+        return np.where(self._inside, self._response, 0)
 
     def changes(self, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return how far the SSE of some regressions would move if each term came in, or went out.
 
-        Also returns each term's least pivot, which is small if the model all but spans one of its columns.
+        Also return each term's least pivot, which is small if the model all but spans one of its columns.
         """
-        tracked = self._tracked[which]
+        diagonal, response = self._diagonal[which], self._response[which]
         changes, pivots = np.zeros((len(which), len(self._widths))), np.ones((len(which), len(self._widths)))
         columns = self._term_columns[self._starts[self._singles]]
-        pivots[:, self._singles] = own = np.abs(tracked[:, columns])
-        changes[:, self._singles] = tracked[:, self._width + columns] ** 2 / own
-        for terms, places in self._blocks:
-            blocks = tracked[:, places]
-            blocks *= np.sign(blocks[..., :1, :1])
-            blocks[..., -1, -1] = 2  # Any number above the greatest change will do.
-            lower = _cholesky(blocks)
-            pivots[:, terms] = np.einsum("stii->sti", lower).min(axis=2) ** 2
-            changes[:, terms] = np.vecdot(lower[..., -1, :-1], lower[..., -1, :-1])
+        pivots[:, self._singles] = np.abs(diagonal[:, columns])
+        changes[:, self._singles] = response[:, columns] ** 2 / pivots[:, self._singles]
+        for terms, columns, entries in self._blocks:
+            # The change is r' B^-1 r for the block B and the response's entries r. That is the squared
+            # length of the last row of Cholesky's factor of [[B, r], [r', c]], for any c above the change.
+            size = columns.shape[1]
+            bordered = np.full((len(which), len(terms), size + 1, size + 1), 2.0)
+            bordered[..., :size, :size] = entries[which]
+            bordered[..., range(size), range(size)] = diagonal[:, columns]
+            bordered[..., :size, :size] *= np.sign(bordered[..., :1, :1])
+            bordered[..., size, :size] = bordered[..., :size, size] = response[:, columns]
+            lower = _cholesky(bordered)
+            pivots[:, terms] = lower.diagonal(axis1=2, axis2=3).min(axis=2) ** 2
+            changes[:, terms] = np.vecdot(lower[..., size, :size], lower[..., size, :size])
         return changes, pivots
 
     def flip(self, which: np.ndarray, terms: np.ndarray) -> None:
@@ -137,13 +161,13 @@ class SweepStack:
         for column in range(widths.max(initial=0)):
             wide = widths > column
             self.sweep(which[wide], self._term_columns[starts[wide] + column])
-        self._check()
+        self._check_soundness()
 
     def sweep(self, which: np.ndarray, columns: np.ndarray) -> None:
         """For each of some regressions, in ascending order, bring one column in or take it out."""
         self._make_room()
-        everyone, pending = len(which) == len(self._tracked), self._pending[which].max()
-        rows, each = slice(None) if everyone else which, np.arange(len(which))
+        everyone, pending = len(which) == len(self.sound), self._pending[which].max()
+        rows = slice(None) if everyone else which
         shares = self._vectors[which, :pending, columns] * self._factors[rows, :pending]
         vectors = self._products.rows(which, columns)
         if everyone:
@@ -151,17 +175,22 @@ class SweepStack:
         else:  # Gathering their pending vectors would take longer than the products.
             vectors -= [own @ self._vectors[at, :pending] for at, own in zip(which, shares, strict=True)]
         # With the pivot moved by 1, one outer product sweeps every entry but the pivot itself.
-        pivots = self._tracked[which, columns]
+        pivots = self._diagonal[which, columns]
         signs = np.sign(pivots)
-        vectors[each, columns] = pivots - signs
-        self._tracked[rows] -= (vectors / pivots[:, None])[:, self._rows] * vectors[:, self._columns]
-        self._tracked[which, columns] = -1 / pivots
+        vectors[np.arange(len(which)), columns] = pivots - signs
+        scaled = vectors / pivots[:, None]
+        self._diagonal[rows] -= scaled * vectors
+        self._response[rows] -= scaled * vectors[:, -1:]
+        for _, own, entries in self._blocks:
+            entries[rows] -= scaled[:, own, None] * vectors[:, own[:, None]]
+        self._diagonal[which, columns] = -1 / pivots
         self._inside[which, columns] = signs > 0
         places = self._pending[which]
         self._vectors[which, places], self._factors[which, places] = vectors, 1 / pivots
         self._pending[rows] += 1
 
     def _make_room(self) -> None:
+        """Make room for one more pending sweep, by applying the others to stored matrices or by growing."""
         room = self._factors.shape[1]
         if self._pending.max() < room:
             return
@@ -169,13 +198,13 @@ class SweepStack:
             self._products.matrices -= (self._vectors.mT * self._factors[:, None]) @ self._vectors
             self._factors[:], self._pending[:] = 0, 0
         else:
-            more = min(max(room, 32), _MOST_PENDING // 2, self._width)
+            more = min(_MOST_PENDING // 3, self._width)
             self._vectors = np.pad(self._vectors, ((0, 0), (0, more), (0, 0)))
             self._factors = np.pad(self._factors, ((0, 0), (0, more)))
 
 
 def _cholesky(stack: np.ndarray) -> np.ndarray:
-    """NumPy fails a whole stack for one singular matrix. Here that one's factor is NaN."""
+    """Return Cholesky's factor of each matrix, or NaN for a singular one, where NumPy would fail them all."""
     with suppress(np.linalg.LinAlgError):
         return np.linalg.cholesky(stack)
     if len(stack) == 1:
