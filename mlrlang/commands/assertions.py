@@ -8,7 +8,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from mlrlang.commands.declaration import commands
-from mlrlang.commands.outline import Outline
+from mlrlang.commands.outline import MODEL_VALUES, Outline
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError, closest
 from mlrlang.formula import column_names
@@ -24,30 +24,12 @@ if TYPE_CHECKING:
 Sourced = tuple[str, Any]
 """Where a figure came from, and its value."""
 
-_OF_TABLES = """
-columns complete group groups holdout labels matched method missing n name predictors rows rows_wanted
-step suggested test time times train unmatched validation
-"""
-_OF_MODELS = """
-accuracy adj_r2 adjust aic ar_lower ar_upper auc bias bic brier check_loss chisq chisq_p chow_f chow_p
-count coverage cp cv_naive_rmse cv_r2 cv_r2_all cv_rmse cv_rmse_all deviance deviance_explained df
-df_residual df_test dispersion equation estimate f f_p fitted_r2 fitted_rmse flagged folds formula
-hausman_p jn_lower jn_upper lambda level log_loss loglik lower mae mape mix n_all n_groups naive_rmse
-nonzero null_deviance omitted orderings p power pseudo_r2 r2 r2_all rmse rmse_all robust_r2 same samples
-sargan_p se seed share_below sigma singletons sl_high sl_low sse tau terms threshold type unscored
-update upper validation_r2 validation_rmse weighed_down within_r2
-"""
-"""The names of all the values that commands give, without a model and with one. --check goes by them."""
-
-
-def gives_values(command: str) -> bool:
-    """Whether a command says something of a table or a model, unlike `export` and `assert`."""
-    return commands()[command].group not in ("Output", "Session") or command in ("open", "use")
-
 
 def last_result(session: Session) -> Result | None:
     """The last result of a command that `gives_values`."""
-    return next((result for result in reversed(session.results) if gives_values(result.command)), None)
+    return next(
+        (result for result in reversed(session.results) if commands()[result.command].is_analysis), None
+    )
 
 
 def known_values(session: Session) -> dict[str, Sourced]:
@@ -71,18 +53,18 @@ def asserted(session: Session, condition: Node) -> Result:
             return Name(unparse(call))
         return call
 
-    outline = with_summaries(condition, worked_out)
-    for name in names_in(outline):
+    in_figures = with_summaries(condition, worked_out)
+    for name in _names_in(in_figures):
         if name.name not in known:
             columns = session.current_table.fields if session.current_table else ()
-            raise unknown_value(name, list(known), name.name in columns)
+            raise _unknown_value(name, list(known), name.name in columns)
         used[name.name] = known[name.name]
     values = {name: value for name, (_, value) in used.items()}
     figures = listed(
         (f"{name} is {_shown(value)} (from {source})" for name, (source, value) in used.items()), 20
     )
     figures = f": {figures}" if figures else ""
-    if not _holds(rewrite(outline, lambda leaf: _filled(leaf, values))):
+    if not _holds(rewrite(in_figures, lambda leaf: _filled(leaf, values))):
         message = f"{unparse(condition)} does not hold{figures}"
         raise MlrError("assertion-failed", message, "the statements after it were not run")
     return Result(values, text=[f"{unparse(condition)} holds{figures}."], figures=())
@@ -92,29 +74,31 @@ def check_names(outline: Outline, condition: Node) -> None:
     """Without running a script, refuse the names that no statement so far could have given a value."""
     from mlrlang.analysis.tables.summarise import with_summaries
 
-    possible = [*_OF_TABLES.split(), *known_values(outline.session)]
+    of_models, possible = MODEL_VALUES.split(), ["columns", "rows", *known_values(outline.session)]
+    for command in commands().values():
+        (of_models if command.needs == "model" else possible).extend(command.values.split())
     if outline.current_model:
-        possible += _OF_MODELS.split()
-    columns = outline.table.fields or () if outline.current_table else ()
-    for name in names_in(with_summaries(condition, lambda _: Name("NA"))):
+        possible += of_models
+    columns = (outline.table.fields or ()) if outline.current_table else ()
+    for name in _names_in(with_summaries(condition, lambda _: Name("NA"))):
         if name.name in possible:
             continue
-        if name.name in _OF_MODELS.split():
-            raise unknown_value(name, [], name.name in columns)
-        error = unknown_value(name, possible, name.name in columns)
+        if name.name in of_models:
+            raise _unknown_value(name, [], name.name in columns)
+        error = _unknown_value(name, possible, name.name in columns)
         if name.name not in columns and not closest(name.name, possible):
             error.hint = 'export values "-" lists those of the statement before it'
         raise error
 
 
-def names_in(condition: Node) -> list[Name]:
+def _names_in(condition: Node) -> list[Name]:
     """The names in a condition, but for constants such as TRUE."""
     from mlrlang.expressions.evaluate import CONSTANTS
 
     return [name for name in column_names(condition) if name.name not in CONSTANTS]
 
 
-def unknown_value(name: Name, known: Sequence[str], is_column: bool) -> MlrError:
+def _unknown_value(name: Name, known: Sequence[str], is_column: bool) -> MlrError:
     """The error for a name that is not among those `known`."""
     if is_column:
         hint = f"test a column by a summary, as in assert count(is.na({unparse(name)})) == 0"
@@ -131,7 +115,7 @@ def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sour
     """A summary such as `min(r2)`, of the first table that has its columns, if any has."""
     from mlrlang.analysis.tables.summarise import summarise
 
-    names, table = list(dict.fromkeys(name.name for name in names_in(call))), session.current_table
+    names, table = list(dict.fromkeys(name.name for name in _names_in(call))), session.current_table
     for source, grid in _grids(session, names) if names else ():
         if set(names) <= set(grid.columns):
             table = _columns_of(grid, names)
@@ -200,9 +184,9 @@ def _filled(leaf: Node, values: dict[str, Any]) -> Node:
     if not isinstance(leaf, Name) or leaf.name not in values:
         return leaf
     value = values[leaf.name]
-    return (
-        Name("missing") if _is_missing(value) or (isinstance(value, list) and not value) else to_node(value)
-    )
+    if _is_missing(value) or (isinstance(value, list) and not value):
+        return Name("missing")
+    return to_node(value)
 
 
 def _holds(condition: Node) -> bool:

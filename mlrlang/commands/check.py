@@ -18,7 +18,6 @@ from mlrlang.commands.parsing import declared_by, parse_call, statements_with_re
 from mlrlang.commands.pipes import PIPE
 from mlrlang.commands.scripts import Script, running
 from mlrlang.commands.session import Session
-from mlrlang.commands.steps import follow
 from mlrlang.errors import MlrError, closest
 from mlrlang.syntax.statements import mark
 from mlrlang.syntax.tokens import Token
@@ -73,12 +72,15 @@ class Checker:
         self.errors += [found for found in errors if found.code != "missing-parameter" or is_told]
         if command is None:
             return
-        for found in errors if word in commands() else ():
-            found.command = found.command or command.name
+        if word in commands():
+            for found in errors:
+                found.command = found.command or command.name
         if errors:
             self._trust(command, tokens)
         if outline.to_print is not None:
-            outline.to_print |= {*command.prints, *(["columns"] if command.makes == "table" else [])}
+            outline.to_print |= set(command.prints)
+            if command.makes == "table":
+                outline.to_print |= {"columns"}
         for keyword, name in pairwise(mark(tokens, command.takes.form)):
             if command.makes and keyword.type == "AS":
                 outline.name(command.makes, name.unquoted)
@@ -87,7 +89,9 @@ class Checker:
         """The mistakes of which one statement can have several."""
         outline, shape = self.outline, call.command.takes
         yield from mentions.mistakes_in(call, outline)
-        for name in call.argument if isinstance(shape, shapes.Names) and "models" in shape.offers else ():
+        if not (isinstance(shape, shapes.Names) and "models" in shape.offers):
+            return
+        for name in call.argument:
             try:
                 outline.named_model(name.name, name.span)
             except MlrError as error:
@@ -99,25 +103,31 @@ class Checker:
         session.current_table = outline.table.dataset if outline.current_table else None
         session.tables = {name: found.dataset for name, found in outline.tables.items() if found.dataset}
         session.current_model = None
-        is_at_hand = command.needs != "table" or session.current_table is not None
-        if outline.purpose == "edit" and command.needs:
-            is_at_hand = False
-        if "tables" in command.takes.offers and len(session.tables) < len(outline.tables):
-            is_at_hand = False
-        if command.name == "split" and "holdout" in call.given and outline.current_model:
-            is_at_hand = False  # The groups or times may be those of the model, which is not fitted here.
-        if name := mentions.file_named(call):
-            if command.writes:
-                self._note_file(name, call)
-            elif outline.is_to_come(name):
-                is_at_hand = False
+        name = mentions.file_named(call)
+        if name and command.writes:
+            self._note_file(name, call)
+        is_at_hand = self._is_at_hand(call)
         for condition in mentions.conditions(call):
             mentions.field_of(condition, outline, outline.table.fields if outline.current_table else None)
-        follow(outline, call)
+        call.take_step(outline)
         if not is_at_hand and command.name == "source":
             self._trust(command, [])
         elif is_at_hand and (command.makes == "table" or command.harmless):
             self._run(call)
+
+    def _is_at_hand(self, call: CommandCall) -> bool:
+        """Say whether every table and file that a call would read is really there to be read."""
+        command, outline, session = call.command, self.outline, self.session
+        if not command.writes and (name := mentions.file_named(call)) and outline.is_to_come(name):
+            return False
+        if command.needs and outline.purpose == "edit":
+            return False
+        if command.needs == "table" and session.current_table is None:
+            return False
+        if "tables" in command.takes.offers and len(session.tables) < len(outline.tables):
+            return False
+        # The groups or times to hold out may be those of the model, which is not fitted here.
+        return not (command.name == "split" and "holdout" in call.given and outline.current_model)
 
     def _run(self, call: CommandCall) -> None:
         outline, session = self.outline, self.session
@@ -129,10 +139,8 @@ class Checker:
         elif call.command.makes == "model":
             outline.model = ModelOutline.of(session.model)
         elif call.command.makes == "table":
-            is_whole = outline.purpose == "rehearse"
-            outline.table = (
-                TableOutline.of(session.table) if is_whole else TableOutline.glimpsed(session.table)
-            )
+            outline_of = TableOutline.of if outline.purpose == "rehearse" else TableOutline.glimpsed
+            outline.table = outline_of(session.table)
 
     def _note_file(self, name: str, call: CommandCall) -> None:
         if name == PIPE and call.command.name == "export":

@@ -9,20 +9,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from mlrlang.commands.outline import ModelOutline, Outline, TableOutline
 from mlrlang.commands.phrasebook.words import option_hint, value_hint
+from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import NOTHING, Shape
 from mlrlang.errors import MlrError, Span, closest
 from mlrlang.syntax.nodes import Clause, Node
 from mlrlang.syntax.options import REPLACE, Option
+from mlrlang.syntax.statements import mark
+from mlrlang.syntax.tokens import Token
 from mlrlang.syntax.values import spelled
 from mlrlang.wording import listed, quote_name
 
 if TYPE_CHECKING:
-    from mlrlang.commands.outline import Outline
-    from mlrlang.commands.session import Session
     from mlrlang.estimators.methods import Need
 
-Body = Callable[["Session", "CommandCall"], Any]
+Body = Callable[[Session, "CommandCall"], Any]
 """Gives a Result. `source` alone gives a Script, for the interpreter to run."""
 
 GROUPS = ("Data", "Exploring", "Models", "Inference", "Checks", "Prediction", "Output", "Session")
@@ -55,6 +57,11 @@ class Command:
     """Whether it can write a file. If so it takes replace=."""
     prints: Sequence[str] = ()
     """The names of its result's tables, beyond a new table's `columns` and those of a model's summary."""
+    values: str = ""
+    """These name its result's values, with blanks between, so that --check knows what `assert` may name.
+
+    A new table's `rows` and `columns`, and the values of a model's summary, go without saying.
+    """
     step: Callable[[Outline, CommandCall], object] | None = None
     """Checks a call against names and types alone, and carries the outline on. See `steps.follow`."""
     harmless: bool = False
@@ -75,6 +82,15 @@ class Command:
     def usage(self) -> str:
         """How a statement of it is written, in one line."""
         return " ".join(filter(None, [self.name, self.takes.usage, "[as NAME]" if self.makes else ""]))
+
+    @property
+    def is_analysis(self) -> bool:
+        """Say whether its result tells of a table or a model, as those of `export` and `assert` do not."""
+        return self.group not in ("Output", "Session") or self.name in ("open", "use")
+
+    def marked(self, tokens: Sequence[Token]) -> list[Token]:
+        """Return the tokens of one of its statements, with options and keywords marked as the parser sees."""
+        return mark(tokens, self.takes.form, self.option_by_name, self.takes.words)
 
     def read_options(self, clauses: Sequence[Clause]) -> dict[str, Any]:
         """The value of each option that a statement gives."""
@@ -123,6 +139,8 @@ class CommandCall:
     argument_span: Span | None = None
     clauses: Sequence[Clause] = ()
     """Each name=value as it was written."""
+    following: Sequence[CommandCall] = ()
+    """These are the next two statements to run, or as many as are left."""
 
     def __getitem__(self, name: str) -> Any:
         return self.given.get(name, self.command.option_by_name[name].default)
@@ -130,6 +148,27 @@ class CommandCall:
     def span_of(self, option: str) -> Span | None:
         """Where an option was given, or else the whole statement."""
         return next((clause.span for clause in self.clauses if clause.key.name == option), self.span)
+
+    def take_step(self, outline: Outline) -> None:
+        """Check this call against names and types alone, and record in the outline what it would change.
+
+        This happens before the command runs, and in its place under --check and in an editor. A command that
+        declares no `step` leaves the columns and the formula alone. Unknown columns and functions need no
+        step, since `mentions` finds those from the declaration.
+        """
+        command = self.command
+        if command.needs:
+            getattr(outline, command.needs)  # This raises if there is no such table or model.
+        if (model := outline.current_model) and model.method:
+            model.method.require(command.name, command.requires, has_rows=not model.opened)
+        if command.step:
+            command.step(outline, self)
+        elif command.makes == "table" and command.needs:
+            outline.table = outline.table.with_fields(outline.table.fields)
+        elif command.makes == "table":
+            outline.table = TableOutline()
+        elif command.makes == "model" and not command.needs:
+            outline.model = ModelOutline()
 
     def typed_values(
         self, inputs: Collection[str], columns: Collection[str] = ()

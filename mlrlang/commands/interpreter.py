@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,6 @@ from mlrlang.commands.parsing import declared_by, parse_call, python_call, state
 from mlrlang.commands.pipes import PIPE
 from mlrlang.commands.scripts import Script, read_script, running
 from mlrlang.commands.session import Session
-from mlrlang.commands.steps import follow
 from mlrlang.errors import MlrError, Source, cause_of
 from mlrlang.parallel import single_threaded_blas
 from mlrlang.result import Result
@@ -45,7 +44,8 @@ def parse_script(session: Session, source: Source, parameters: Parameters | None
         call = parse_call(tokens, parameters)
         calls.append(call)
         parameters = declared_by(call, parameters)
-        piped = piped or (call.command.writes and file_named(call) == PIPE)
+        if call.command.writes and file_named(call) == PIPE:
+            piped = True
         if call.command.name == "source" and (inner := _parse_sourced(session, call, parameters)):
             parameters, piped = inner.parameters, piped or inner.exports_to_pipe
     return Parsed(calls, parameters, piped)
@@ -79,13 +79,18 @@ def run(session: Session, script: str | Source | Script, show: Listener | None =
     return results
 
 
-def run_calls(session: Session, calls: list[CommandCall], show: Listener | None = None) -> None:
+def run_calls(
+    session: Session,
+    calls: list[CommandCall],
+    show: Listener | None = None,
+    after: Sequence[CommandCall] = (),
+) -> None:
     """Runs calls in turn, up to the first error or `quit`."""
     for at, call in enumerate(calls):
         if session.finished:
             return
-        session.following = calls[at + 1 : at + 3]
-        result = execute(session, call, show)
+        following = [*calls[at + 1 : at + 3], *after][:2]
+        result = execute(session, replace(call, following=following), show)
         if show:
             with explained(call):  # A long table is computed as it prints.
                 show(result)
@@ -100,11 +105,11 @@ def execute(session: Session, call: CommandCall, show: Listener | None = None) -
     """`show` gets only the results of a script that the call runs."""
     command = call.command
     with session.all_or_nothing(), explained(call), session.hosting():
-        follow(Outline(session), call)
+        call.take_step(Outline(session))
         former = session.current_model
         result = command.body(session, call)
         if isinstance(result, Script):
-            result = _sourced(session, result, show)
+            result = _run_sourced(session, result, show, call.following)
         if call.label is not None and command.makes:
             session.name(command.makes, call.label)
         text = call.span.text if call.span else ""
@@ -128,7 +133,9 @@ def _record(session: Session, call: CommandCall, result: Result, former: Model |
     transcript.keep_only([model, *session.models.values()])
 
 
-def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
+def _run_sourced(
+    session: Session, script: Script, show: Listener | None, after: Sequence[CommandCall]
+) -> Result:
     """The history keeps only the `source` statement, as paths inside the script are relative to it."""
     history = len(session.history)
     with running(session, script.path):
@@ -137,7 +144,7 @@ def _sourced(session: Session, script: Script, show: Listener | None) -> Result:
         except MlrError as error:
             error.command = error.command or "source"  # So that it keeps its place in that script.
             raise
-        run_calls(session, calls, show)
+        run_calls(session, calls, show, after)
     del session.history[history:]
     name = Path(script.source.name or "").name
     return Result(

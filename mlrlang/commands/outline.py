@@ -23,8 +23,23 @@ if TYPE_CHECKING:
 MODEL_TABLES = ("coefficients", "absorbed", "first_stage", "groups", "path")
 """The tables that a model's summary may have, which can be exported whenever there is a model."""
 
+MODEL_VALUES = """
+adj_r2 aic ar_lower ar_upper bic check_loss chisq chisq_p chow_f chow_p deviance deviance_explained
+df_residual df_test dispersion equation f f_p formula hausman_p lambda level loglik mix n n_groups nonzero
+null_deviance omitted pseudo_r2 r2 rmse robust_r2 sargan_p sigma singletons sse tau terms weighed_down
+within_r2
+"""
+"""These name the values that a model's summary may have, under one method or another."""
+
 Purpose = Literal["run", "rehearse", "edit"]
 """A statement is about to run; or --check goes through it with the real rows; or an editor, with none."""
+
+
+def as_spelled(name: str, columns: Collection[str]) -> str:
+    """Spell a typed name as the columns do, whatever its letter case. An unknown name is left as it is."""
+    from mlrlang.expressions.names import matching
+
+    return next(iter(matching(name, columns)), name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +70,10 @@ class TableOutline:
             None,
             first_rows,
         )
+
+    def lacks(self, role: str) -> bool:
+        """Say whether the table is known to hold out no rows for this role, which is test or validation."""
+        return self.origin is not None and not self.split_since and not getattr(self.origin, role)
 
     def with_fields(self, fields: Mapping[str, Field | None] | None) -> TableOutline:
         """The outline after a change that has not really been made."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +17,10 @@ from mlrlang.errors import MlrError
 from mlrlang.result import Result
 
 if TYPE_CHECKING:
-    from mlrlang.commands.declaration import CommandCall
     from mlrlang.data.load import Loaded
     from mlrlang.expressions import Dataset, Rows
     from mlrlang.model.model import Model
     from mlrlang.model.prediction.forecast import Forecast
-    from mlrlang.result import Result
 
 
 class Session(Workspace["Dataset", "Model"]):
@@ -35,8 +33,6 @@ class Session(Workspace["Dataset", "Model"]):
         """The embedding program's own, which expressions may call."""
         self.parameters = Parameters()
         self.pipes = Pipes()
-        self.following: Sequence[CommandCall] = ()
-        """The next two statements of the running script, or as many as are left."""
         self.scripts: tuple[Path, ...] = ()
         """Those now running, outermost first."""
         self.loaded: tuple[Path, ...] = ()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
+from mlrlang.commands.declaration import CommandCall
 from mlrlang.commands.pipes import PIPE
 from mlrlang.commands.session import Session
 from mlrlang.data.inflow import Inflow
@@ -21,10 +22,10 @@ from mlrlang.result import Cells, Note, Result
 from mlrlang.wording import counted
 
 
-def streamed(session: Session, request: PredictionRequest) -> Result | None:
+def streamed(session: Session, request: PredictionRequest, following: Sequence[CommandCall]) -> Result | None:
     """Score standard input as it comes, if the script and the input allow. If not, it is left to be read."""
     model, pipes = session.model, session.pipes
-    if not (pipes.input and Inflow.suits(pipes.input) and _only_exported(session)):
+    if not (pipes.input and Inflow.suits(pipes.input) and _only_exported(following)):
         return None
     if request.strict or any(step.is_lag for step in model.recipe.steps):
         return None
@@ -34,7 +35,7 @@ def streamed(session: Session, request: PredictionRequest) -> Result | None:
     if inflow.ended or not names or lacking_inputs(model, names):
         return None
     pipes.take_input()
-    flow = _Filter(inflow, pipes.take_output(), session.following[0]["plain"])
+    flow = _Filter(inflow, pipes.take_output(), following[0]["plain"])
     try:
         result = predict_in_turn(model, flow.rows(model.recipe.reading), request, flow.write)
     except MlrError as error:
@@ -45,11 +46,11 @@ def streamed(session: Session, request: PredictionRequest) -> Result | None:
     return replace(result, text=text, notes=[*flow.notes(), *result.notes])
 
 
-def _only_exported(session: Session) -> bool:
+def _only_exported(following: Sequence[CommandCall]) -> bool:
     """Whether all that is left of the script is to write the predictions to the pipe."""
-    if len(session.following) != 1 or len(session.scripts) > 1:
+    if len(following) != 1:
         return False
-    export = session.following[0]
+    export = following[0]
     return export.command.name == "export" and export.argument == ("predictions", PIPE)
 
 

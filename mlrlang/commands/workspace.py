@@ -58,6 +58,14 @@ class Workspace(Generic[TableLike, ModelLike]):
             models[name] = self.model
         self.tables, self.models = tables, models
 
+    def use(self, name: str, span: Span | None = None) -> None:
+        """Make the table or model of this name current."""
+        look_up(name, {**self.tables, **self.models}, "table or model", span)
+        if name in self.tables:
+            self.table = self.tables[name]
+        else:
+            self.model = self.models[name]
+
     def named_table(self, name: str, span: Span | None = None) -> TableLike:
         """The table that `as` gave this name."""
         return look_up(name, self.tables, "table", span)

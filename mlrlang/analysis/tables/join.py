@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -25,6 +25,12 @@ from mlrlang.syntax.nodes import Call, Name, Text
 from mlrlang.wording import counted, listed, numbered, quote_name, unique_names
 
 _EXAMPLES = 3
+
+
+def added_names(columns: Collection[str], brought: Iterable[str], table: str) -> list[str]:
+    """Name the columns brought from `table`. One whose name is among `columns` gains that of its table."""
+    wanted = (f"{column}_{table}" if column in columns else column for column in brought)
+    return unique_names([*columns, *wanted])[len(columns) :]
 
 
 def join(dataset: Dataset, other: Dataset, name: str, on: Sequence[Name], to: Sequence[Name] = ()) -> Change:
@@ -57,8 +63,7 @@ def join(dataset: Dataset, other: Dataset, name: str, on: Sequence[Name], to: Se
         message = f"no row has a match in {name}: the key here has {here}, and there {there or 'nothing'}"
         raise MlrError("no-match", message, "choose a key that means the same in both tables", on[0].span)
 
-    wanted = (f"{column}_{name}" if column in dataset.fields else column for column in brought)
-    added = unique_names([*dataset.fields, *wanted])[len(dataset.fields) :]
+    added = added_names(dataset.fields, brought, name)
     for new, old in zip(added, brought, strict=True):
         column = lookup.columns[old].take(rows)
         if written := telling_text(column):

@@ -52,6 +52,7 @@ def _check_names(outline: Outline, call: CommandCall) -> None:
     "fit travelTime ~ miles + gas",
     takes=_Labels(),
     step=_check_names,
+    values="labels",
 )
 def label(session: Session, call: CommandCall) -> Result:
     """Labels columns of the current table, and of every model that was fitted to them."""

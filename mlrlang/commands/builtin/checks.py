@@ -75,6 +75,7 @@ def diagnose(session: Session, call: CommandCall) -> Result:
     requires=("rows", "least-squares"),
     makes="model",
     prints=("outliers", "moved"),
+    values="count threshold",
 )
 def outliers(session: Session, call: CommandCall) -> Result:
     """List the current model's outliers, or fit it again without them."""
@@ -98,6 +99,7 @@ def outliers(session: Session, call: CommandCall) -> Result:
     options=[options.Share("level", "the confidence level of the interval, if not the model's")],
     needs="model",
     requires=("rows", "least-squares"),
+    values="lower power update upper",
 )
 def boxcox(session: Session, call: CommandCall) -> Result:
     """Find the power of the response that suits the current model."""

@@ -40,6 +40,7 @@ def _resolved(session: Session, call: CommandCall) -> list[Node]:
     options=[options.Expression("by", "a key, to describe each of its groups")],
     needs="table",
     prints=("columns", "numbers", "dates", "factors"),
+    values="groups",
 )
 def describe(session: Session, call: CommandCall) -> Result:
     """Describe some columns of the current table, or all."""
@@ -61,6 +62,7 @@ def describe(session: Session, call: CommandCall) -> Result:
     takes=shapes.Expressions(1, 2, where=True),
     needs="table",
     prints=("counts",),
+    values="missing n",
 )
 def table(session: Session, call: CommandCall) -> Result:
     """Count the current table's rows by one or two columns."""
@@ -88,6 +90,7 @@ def table(session: Session, call: CommandCall) -> Result:
     ],
     needs="table",
     prints=("pairs", "matrix", "p_values"),
+    values="method n",
 )
 def correlate(session: Session, call: CommandCall) -> Result:
     """Correlate some columns of the current table, or all."""
@@ -131,6 +134,7 @@ def _screen_step(outline: Outline, call: CommandCall) -> None:
     needs="table",
     step=_screen_step,
     prints=("inputs", "redundant", "left_out"),
+    values="complete n predictors rows_wanted suggested",
 )
 def screen(session: Session, call: CommandCall) -> Result:
     """Look at each term of a formula alone, on the current table."""
@@ -160,6 +164,7 @@ def screen(session: Session, call: CommandCall) -> Result:
     needs="model",
     requires=("rows",),
     prints=("effects", "shares", "standardised"),
+    values="orderings",
 )
 def explain(session: Session, call: CommandCall) -> Result:
     """Put the current model into words."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mlrlang.commands import steps
 from mlrlang.commands.assertions import last_result
 from mlrlang.commands.declaration import CommandCall, command, commands
 from mlrlang.commands.files import ending
@@ -51,8 +51,15 @@ def _target(session: Session | Outline, call: CommandCall) -> tuple[Path, str]:
 
 
 def _step(outline: Outline, call: CommandCall) -> None:
+    """Check the file's name and the options, and that some earlier statement prints the table."""
     _target(outline, call)
-    steps.export(outline, call)
+    what = call.argument[0]
+    if outline.purpose == "run" or outline.to_print is None:  # Running knows which tables were printed.
+        return
+    known = [*call.command.takes.choices, *outline.printed, *outline.tables]
+    of_command = commands()[what].prints if what in commands() else ()
+    if what not in known and set(of_command).isdisjoint(outline.printed):
+        raise _not_printed(what, known, call)
 
 
 @command(
@@ -182,15 +189,20 @@ def _unknown_table(session: Session, what: str, call: CommandCall) -> MlrError:
         hint = f"get it for the current model first: {stale[-1].statement or stale[-1].command}"
         return MlrError("unknown-table", message, hint, call.argument_span)
     known = ["data", "observations", *session.printed(), *session.tables]
-    titles = {name: result.tables[name].title or "" for name, result in session.printed().items()}
-    last = [name for name, title in titles.items() if title.lower() == what.lower()]
+    for name, result in reversed(session.printed().items()):
+        if (result.tables[name].title or "").lower() == what.lower():
+            return _not_printed(what, known, call, titled=name)
+    return _not_printed(what, known, call)
+
+
+def _not_printed(what: str, known: Sequence[str], call: CommandCall, titled: str | None = None) -> MlrError:
+    """Make the error for a table that is not among those `known`. `titled` is one with that heading."""
+    printers = [name for name, each in commands().items() if what in each.prints]
     if what in ("residuals", "fitted", "leverage", "cooks"):
         hint = "they are among the observations: export observations " + quote_text(call.argument[1])
-    elif not last and (
-        printers := [name for name, each in commands().items() if what in (each.prints or ())]
-    ):
+    elif printers and not titled:
         hint = f"it comes from {either(printers)}, so run that first"
-    elif near := last[-1] if last else closest(what, known):
+    elif near := titled or closest(what, known):
         hint = f"did you mean {near}?"
     else:
         hint = f"run the command that prints it first, or export {either(dict.fromkeys(known))}"

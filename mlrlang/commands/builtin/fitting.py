@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from mlrlang.commands import shapes, steps
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
+
+from mlrlang import formula as algebra
+from mlrlang.commands import mentions, shapes
 from mlrlang.commands.builtin.shaping import ROWS
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import ModelOutline, Outline, TableOutline, as_spelled
 from mlrlang.commands.session import Session
 from mlrlang.data.formats import DATA_ENDINGS
 from mlrlang.errors import MlrError
 from mlrlang.estimators import methods
 from mlrlang.result import Result
-from mlrlang.syntax import options, quote_text
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax import label_of, options, quote_text
+from mlrlang.syntax.nodes import Name, Node, Tilde, rewrite
 from mlrlang.wording import counted, listed
+
+if TYPE_CHECKING:
+    from mlrlang.data.column import Field
+    from mlrlang.design.spec import Spec
+    from mlrlang.estimators.options import Options
+    from mlrlang.expressions import Dataset
+    from mlrlang.model.model import Recipe
 
 
 class _Groups(options.Value):
@@ -37,6 +49,83 @@ _OPTIONS = [
 ]
 
 
+class _Unsolved(NamedTuple):
+    spec: Spec
+    options: Options
+    recipe: Recipe
+
+
+def _fit_step(outline: Outline, call: CommandCall) -> None:
+    """For `fit` and `update`: the formula is expanded, and a rehearsal also learns its design."""
+    table, tree = outline.table, call.argument
+    former = outline.model if call.command.needs == "model" else None
+    if table.fields is None or (former and former.formula is None):
+        algebra.expand(tree)
+        outline.model = ModelOutline(None, table)
+        return
+    known = {*table.fields, *(former.formula.variables if former and former.formula else ())}
+    tree = tree.map(lambda part: rewrite(part, lambda leaf: _respelled(leaf, known)))
+    if former and former.formula:
+        kept = former.formula
+        if former.searched:  # The search may have dropped just those terms whose columns have since gone.
+            kept = kept.with_terms(term for term in kept.terms if _reads_only(term.node, table.fields))
+        tree = algebra.update(kept, tree).tree
+    searched = bool(former and former.searched)
+    formula = algebra.expand(
+        tree, [name for name, field in table.fields.items() if not (field and field.identifier)]
+    )
+    for node in [formula.response_node, *(node for term in formula.terms for node in term.expressions)]:
+        if node and not isinstance(node, Name):
+            mentions.field_of(node, outline, table.fields)
+    method = _method(call, formula, table, former.method if former else None)
+    plan = None
+    if outline.purpose == "rehearse" and table.dataset and (former is None or former.plan):
+        plan = _planned(table.dataset, tree, call, former.plan.options if former and former.plan else None)
+    elif outline.purpose != "run" and method.name != "logistic" and isinstance(formula.response_node, Name):
+        _refuse_text(formula.response_node, table.fields.get(formula.response_node.name))
+    outline.model = ModelOutline(formula, table, plan, method, searched=searched)
+
+
+def _method(
+    call: CommandCall, formula: algebra.Formula, table: TableOutline, former: methods.Method | None
+) -> methods.Method:
+    """Find the method that a call asks for. What an `update` does not mention stays as in the `former`."""
+    name = call.given.get("method", former.name if former else call["method"])
+    grouped = bool(former and former.grouped)
+    if by := call.given.get("by"):
+        grouped = by != Name("none")
+        if grouped and (mistake := next(mentions.mistakes(by, table.fields), None)):
+            raise mistake
+    return methods.METHODS[
+        methods.estimator_name(name, bool(formula.fixed), bool(formula.instruments), grouped)
+    ]
+
+
+def _reads_only(node: Node, columns: Collection[str]) -> bool:
+    return not any(mentions.mistakes(node, columns))
+
+
+def _refuse_text(response: Name, field: Field | None) -> None:
+    if field and field.kind == "factor":
+        hint = "a response must be numbers; for one of two levels, add method=logistic"
+        raise MlrError("text-response", f"the response {label_of(response)} is text", hint, response.span)
+
+
+def _respelled(leaf: Node, columns: Collection[str]) -> Node:
+    if not isinstance(leaf, Name) or leaf.name in columns:
+        return leaf
+    return Name(as_spelled(leaf.name, columns), span=leaf.span)
+
+
+def _planned(dataset: Dataset, tree: Tilde, call: CommandCall, former: Options | None) -> _Unsolved:
+    from mlrlang.estimators.options import Options
+    from mlrlang.model.fit import asked_design, eligible_rows, prepare, recipe_for
+
+    bound, options = prepare(dataset, tree, (former or Options()).changed(call.where, call.given))
+    design, _ = asked_design(bound, eligible_rows(dataset, options), options)
+    return _Unsolved(design.spec, options, recipe_for(dataset, design))
+
+
 @command(
     "fit",
     group="Models",
@@ -59,7 +148,7 @@ _OPTIONS = [
     options=_OPTIONS,
     needs="table",
     makes="model",
-    step=steps.fit,
+    step=_fit_step,
 )
 def fit(session: Session, call: CommandCall) -> Result:
     """Fit a formula to the current table, and make that the current model."""
@@ -81,7 +170,7 @@ def fit(session: Session, call: CommandCall) -> Result:
     options=_OPTIONS,
     needs="model",
     makes="model",
-    step=steps.fit,
+    step=_fit_step,
 )
 def update(session: Session, call: CommandCall) -> Result:
     """Fit the current model again, with its formula or options changed."""
@@ -124,6 +213,18 @@ def design(session: Session, call: CommandCall) -> Result:
     return design(session.model, call["rows"])
 
 
+def _save_step(outline: Outline, call: CommandCall) -> None:
+    """Refuse the name of a data file or of SQL, which `export` writes."""
+    if call.argument.lower().endswith(DATA_ENDINGS):  # In Stata, save writes the data.
+        hint = 'write save "model.json"; for the table, export data "data.csv"'
+        raise MlrError(
+            "unknown-format", "save stores a model, and this names a data file", hint, call.argument_span
+        )
+    if call.argument.lower().endswith(".sql"):
+        hint = f"for a query that predicts: export model {quote_text(call.argument)}"
+        raise MlrError("unknown-format", "save writes JSON, and this names SQL", hint, call.argument_span)
+
+
 @command(
     "save",
     group="Output",
@@ -134,6 +235,7 @@ def design(session: Session, call: CommandCall) -> Result:
     takes=shapes.File("model.json"),
     needs="model",
     writes=True,
+    step=_save_step,
 )
 def save(session: Session, call: CommandCall) -> Result:
     """Write the current model to a file."""
@@ -141,14 +243,6 @@ def save(session: Session, call: CommandCall) -> Result:
     from mlrlang.model.disclosure import values_held
 
     path = session.file(call.argument, "write", call["replace"])
-    if call.argument.lower().endswith(DATA_ENDINGS):  # In Stata, save writes the data.
-        hint = 'write save "model.json"; for the table, export data "data.csv"'
-        raise MlrError(
-            "unknown-format", "save stores a model, and this names a data file", hint, call.argument_span
-        )
-    if call.argument.lower().endswith(".sql"):
-        hint = f"for a query that predicts: export model {quote_text(call.argument)}"
-        raise MlrError("unknown-format", "save writes JSON, and this names SQL", hint, call.argument_span)
     storage.save(session.model, path)
     text = f"Saved the model to {call.argument}."
     training = session.model.training

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from mlrlang.commands import shapes, steps
+from mlrlang.commands import shapes
+from mlrlang.commands.builtin.shaping import CHANGES_TABLE
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline, TableOutline, as_spelled
 from mlrlang.commands.session import Session
 from mlrlang.result import Result
-from mlrlang.syntax import options
+from mlrlang.syntax import label_of, options
+from mlrlang.syntax.keys import parts, several
 
-_CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
+
+def _summarise_step(outline: Outline, call: CommandCall) -> None:
+    """The new table holds the keys and the summaries."""
+    fields = outline.table.fields or {}
+    keys = [part for key in several(call["by"]) for part in parts(key)] if call["by"] else []
+    names = [*(as_spelled(label_of(key), fields) for key in keys), *(name.name for name, _ in call.argument)]
+    outline.table = TableOutline(dict.fromkeys(names))
 
 
 @command(
@@ -23,8 +32,8 @@ _CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
     "summarise n = count(), total = sum(profit), each = total / n by=city\nshow",
     takes=shapes.Assignments(),
     options=[options.Expression("by", "the key that makes the groups, or several as c(a, b)")],
-    step=steps.summarise,
-    **_CHANGES_TABLE,
+    step=_summarise_step,
+    **CHANGES_TABLE,
 )
 def summarise(session: Session, call: CommandCall) -> Result:
     """Replace the current table by one with a row for each group."""
@@ -43,7 +52,7 @@ def summarise(session: Session, call: CommandCall) -> Result:
     "so do lag() and cumsum() where the index has no time.",
     example="load example startups\nsort city, -profit\nshow",
     takes=shapes.Expressions(1),
-    **_CHANGES_TABLE,
+    **CHANGES_TABLE,
 )
 def sort(session: Session, call: CommandCall) -> Result:
     """Put the current table's rows in order."""
@@ -51,6 +60,20 @@ def sort(session: Session, call: CommandCall) -> Result:
 
     session.table, result = sort(session.table, call.argument)
     return result
+
+
+def _join_step(outline: Outline, call: CommandCall) -> None:
+    """The other table's columns are added. One whose name is taken gains that of its table."""
+    from mlrlang.analysis.tables.join import added_names
+
+    fields, other = outline.table.fields, outline.named_table(call.argument, call.argument_span).fields
+    if fields is None or other is None:
+        outline.table = outline.table.with_fields(None)
+        return
+    keys = {as_spelled(key.name, other) for key in call["to"] or call["on"]}
+    brought = {name: field for name, field in other.items() if name not in keys}
+    added = dict(zip(added_names(fields, brought, call.argument), brought.values(), strict=True))
+    outline.table = outline.table.with_fields({**fields, **added})
 
 
 @command(
@@ -66,8 +89,9 @@ def sort(session: Session, call: CommandCall) -> Result:
         options.Columns("on", "the key that matches the rows", ()),
         options.OtherColumns("to", "the key in the named table, if it has another name there", ()),
     ],
-    step=steps.join,
-    **_CHANGES_TABLE,
+    step=_join_step,
+    values="matched unmatched",
+    **CHANGES_TABLE,
 )
 def join(session: Session, call: CommandCall) -> Result:
     """Add a named table's columns to the current one."""

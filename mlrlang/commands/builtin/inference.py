@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from mlrlang.commands import shapes, steps
+import re
+
+from mlrlang.commands import shapes
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline
 from mlrlang.commands.session import Session
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, closest
 from mlrlang.result import Result
-from mlrlang.syntax import options
-from mlrlang.syntax.nodes import Node
+from mlrlang.syntax import label_of, options
+from mlrlang.syntax.nodes import Name, Node, walk
 from mlrlang.syntax.values import items, spelled
+from mlrlang.wording import listed
 
 
 @command(
@@ -25,12 +29,37 @@ from mlrlang.syntax.values import items, spelled
     needs="model",
     requires=("rows", "least-squares"),
     prints=("anova",),
+    values="type",
 )
 def anova(session: Session, call: CommandCall) -> Result:
     """Test each of the current model's terms."""
     from mlrlang.analysis.inference.anova import anova
 
     return anova(session.model, int(call["type"]))
+
+
+def _test_step(outline: Outline, call: CommandCall) -> None:
+    """Each name must be a coefficient or a term. Without a design, the levels in brackets go unchecked."""
+    model = outline.model
+    if outline.purpose == "run" or model.formula is None:  # With the solution, test itself can say more.
+        return
+    terms = [label_of(term.node) for term in (*model.formula.terms, *model.formula.endogenous)]
+    names = [*(model.plan.spec.names if model.plan else ["(Intercept)"]), *terms]
+    with_levels = bool(model.plan) and not (model.searched or model.formula.endogenous)
+    known = {_folded(name, with_levels) for name in ["intercept", *names]}
+    for node in (node for sides in call.argument for side in sides for node in walk(side)):
+        if isinstance(node, Name) and _folded(node.name, with_levels) not in known:
+            near = closest(node.name, names[:2_000])
+            hint = (
+                f"did you mean {near}?" if near else f"the coefficients are {listed(dict.fromkeys(names), 8)}"
+            )
+            raise MlrError("unknown-coefficient", f"no coefficient is named {node.name}", hint, node.span)
+
+
+def _folded(name: str, with_levels: bool) -> str:
+    from mlrlang.analysis.inference.restrictions import folded
+
+    return folded(name if with_levels else re.sub(r"\[.*?\](?=:|$)", "", name))
 
 
 @command(
@@ -47,7 +76,8 @@ def anova(session: Session, call: CommandCall) -> Result:
     options=[options.Share("level", "the confidence level of the interval, if not the model's")],
     needs="model",
     requires=("covariance",),
-    step=steps.test,
+    step=_test_step,
+    values="df estimate lower p se upper",
 )
 def test(session: Session, call: CommandCall) -> Result:
     """Test linear restrictions on the current model's coefficients."""
@@ -69,6 +99,12 @@ class _Stars(options.Option):
         if len(levels) > 3:
             raise self.refusal(node)
         return tuple(sorted(levels, reverse=True))
+
+
+def _compare_step(outline: Outline, call: CommandCall) -> None:
+    """Refuse to compare all the named models where there are none."""
+    if not call.argument and not outline.models and outline.to_print is not None:
+        raise MlrError("no-model", "no model has a name yet", "name each as you fit it: fit y ~ a as small")
 
 
 @command(
@@ -93,6 +129,7 @@ class _Stars(options.Option):
         options.Whole("digits", "the decimals of every estimate", least=0, most=8),
     ],
     prints=("estimates", "models"),
+    step=_compare_step,
 )
 def compare(session: Session, call: CommandCall) -> Result:
     """Set some named models side by side, or all of them."""
@@ -100,7 +137,5 @@ def compare(session: Session, call: CommandCall) -> Result:
     from mlrlang.analysis.inference.paper import PaperOptions
 
     named = [(name.name, session.named_model(name.name, name.span)) for name in call.argument]
-    if not named and not session.models:
-        raise MlrError("no-model", "no model has a name yet", "name each as you fit it: fit y ~ a as small")
     layout = PaperOptions(**{name: value for name, value in call.given.items() if name != "rows"})
     return compare(named or list(session.models.items()), layout, call["rows"] == "common")

@@ -59,6 +59,7 @@ def request_of(call: CommandCall) -> MarginRequest:
     needs="model",
     requires=("rows", "covariance"),
     prints=("means", "pairs"),
+    values="adjust df",
 )
 def means(session: Session, call: CommandCall) -> Result:
     """Give the adjusted means."""
@@ -83,6 +84,7 @@ def means(session: Session, call: CommandCall) -> Result:
     needs="model",
     requires=("rows", "covariance"),
     prints=("slopes", "pairs"),
+    values="adjust df jn_lower jn_upper",
 )
 def slopes(session: Session, call: CommandCall) -> Result:
     """Give the average slopes."""

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mlrlang.commands import shapes, steps
+from mlrlang.commands import shapes
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline
 from mlrlang.commands.pipes import PIPE
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
@@ -16,8 +17,82 @@ from mlrlang.result import Note, Result
 from mlrlang.syntax import options
 
 if TYPE_CHECKING:
-    from mlrlang.expressions import Rows
+    from mlrlang.expressions import Dataset, Rows
     from mlrlang.model.model import Model
+
+
+_HELD_OUT = ("test", "validation")
+SCORES = (
+    "accuracy auc bias brier check_loss coverage log_loss mae n_all naive_rmse r2_all rmse_all share_below"
+)
+"""These name the scores of predictions, beyond those that a model's summary has too."""
+
+
+def _predict_step(outline: Outline, call: CommandCall) -> None:
+    """Check that the rows to predict for exist, and that they hold the model's inputs."""
+    (kind, name), model = call.argument, outline.model
+    if kind == "name" and not outline.tables:  # In Stata, `predict yhat` makes a column.
+        hint = 'predict alone gives the fitted values, and predict "new.csv" scores a file'
+        raise MlrError("unknown-name", f"no table is named {name}", hint)
+    if outline.purpose == "run":  # Reading a file twice would double the work.
+        return
+    rows, origin = None, model.table.origin
+    if kind == "name":
+        rows = outline.named_table(name, call.argument_span).dataset
+    elif kind == "file" and not outline.is_to_come(name):
+        rows = _file_to_score(outline, call)
+    elif (
+        kind in _HELD_OUT and model.table.lacks(kind) and outline.current_table and outline.table.lacks(kind)
+    ):
+        from mlrlang.analysis.selection.split_rows import none_held_out
+
+        raise none_held_out(kind)
+    if model.plan and not model.searched:
+        from mlrlang.model.prediction.new_rows import conformed
+        from mlrlang.model.prediction.typed import typeable, typed_rows
+
+        values, call = call.typed_values(typeable(model.plan), model.plan.recipe.columns)
+        _refuse_misplaced_options(call)
+        if "next" in call.given:  # A forecast makes some of its own inputs.
+            return
+        if rows:
+            is_own = origin is not None and rows.table is origin.table
+            conformed(model.plan, rows.rows, [column.name for column in call["id"]], is_own=is_own)
+        elif values and not call["others"]:
+            conformed(model.plan, typed_rows(model.plan, values))
+    elif model.table.fields is not None:
+        # A value may be typed for a column at any stage of its derivation.
+        loaded = [*origin.table.fields, *(step.name for step in origin.rows.steps)] if origin else []
+        columns = list(dict.fromkeys([*model.table.fields, *model.table.earlier, *loaded]))
+        # Only the model can tell a column from an option of its name.
+        ambiguous = set(columns) & set(call.command.option_by_name)
+        if ambiguous.isdisjoint(clause.key.name for clause in call.clauses):
+            call.typed_values(columns, columns)
+
+
+def _file_to_score(outline: Outline, call: CommandCall) -> Dataset:
+    from mlrlang.expressions import Dataset
+
+    plan = outline.model.plan
+    try:
+        return Dataset(
+            outline.session.read_table(call.argument.value, plan.recipe.reading if plan else None).table
+        )
+    except MlrError as error:
+        raise error.at(call.argument_span) from None
+
+
+def _refuse_misplaced_options(call: CommandCall) -> None:
+    """Refuse `others=` and `next=` for rows that they do not suit."""
+    kind, ahead = call.argument.kind, call["next"]
+    if call["others"] and kind != "fitted" and not ahead:
+        hint = "to fill the gaps of a file or a table, use fill before the fit"
+        raise MlrError("bad-option", "others= goes with typed values", hint, call.span_of("others"))
+    if ahead and kind in _HELD_OUT:
+        message = "next= is for rows that follow the whole table"
+        raise MlrError(
+            "bad-option", message, f"write predict {kind}, or predict next={ahead}", call.span_of("next")
+        )
 
 
 @command(
@@ -51,8 +126,9 @@ if TYPE_CHECKING:
         ),
     ],
     needs="model",
-    step=steps.predict,
+    step=_predict_step,
     prints=("predictions",),
+    values=f"{SCORES} mape steps",
 )
 def predict(session: Session, call: CommandCall) -> Result:
     """Predict the rows that a statement names or types."""
@@ -64,23 +140,16 @@ def predict(session: Session, call: CommandCall) -> Result:
 
     model, kind = session.model, call.argument.kind
     values, call = call.typed_values(typeable(model), model.recipe.columns)
-    ids, is_held_out = [name.name for name in call["id"]], kind in ("test", "validation")
+    ids, is_held_out = [name.name for name in call["id"]], kind in _HELD_OUT
     guess = call["unseen"] == "average" or (is_held_out and call["unseen"] is None)
     request = PredictionRequest(call["level"], call["scale"], ids, call["strict"], guess)
     typical, ahead = bool(call["others"]), call["next"]
-    if typical and kind != "fitted" and not ahead:
-        hint = "to fill the gaps of a file or a table, use fill before the fit"
-        raise MlrError("bad-option", "others= goes with typed values", hint, call.span_of("others"))
-    if ahead and is_held_out:
-        hint = f"write predict {kind}, or predict next={ahead}"
-        raise MlrError(
-            "bad-option", "next= is for rows that follow the whole table", hint, call.span_of("next")
-        )
+    _refuse_misplaced_options(call)
 
     if call.argument == ("file", PIPE) and not ahead:
         from mlrlang.commands.streaming import streamed
 
-        if passed_on := streamed(session, request):
+        if passed_on := streamed(session, request, call.following):
             return passed_on
 
     rows: Rows | None
@@ -120,9 +189,6 @@ def _rows(session: Session, given: shapes.RowSource) -> tuple[Rows | None, Seque
     model = session.model
     match given.kind:
         case "name":
-            if not session.tables:  # In Stata, `predict yhat` makes a column.
-                hint = 'predict alone gives the fitted values, and predict "new.csv" scores a file'
-                raise MlrError("unknown-name", f"no table is named {given.value}", hint)
             return session.named_table(given.value).rows, ()
         case "file":
             # A pipe may be of any length, so its rows are scored in blocks from a temporary file.

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mlrlang.commands import shapes, steps
+from mlrlang.commands import shapes
+from mlrlang.commands.builtin.predicting import SCORES
 from mlrlang.commands.builtin.splitting import HOLDOUT
 from mlrlang.commands.declaration import CommandCall, command
 from mlrlang.commands.outline import Outline
 from mlrlang.commands.session import Session
-from mlrlang.estimators.methods import LAMBDA
+from mlrlang.estimators.methods import LAMBDA, METHODS
 from mlrlang.result import Result
 from mlrlang.syntax import options
 
@@ -60,8 +62,12 @@ def _request(call: CommandCall) -> SelectOptions:
 
 
 def _select_step(outline: Outline, call: CommandCall) -> None:
+    """From here on, any of the model's terms may be gone. After a lasso's choice, so is any penalty."""
     _request(call)
-    steps.search(outline, call)
+    model = replace(outline.model, searched=True)
+    if call.argument == "lasso" and model.method and model.method.module == "penalised":
+        model = replace(model, method=METHODS["ols"], plan=None)
+    outline.model = model
 
 
 @command(
@@ -108,6 +114,7 @@ def _select_step(outline: Outline, call: CommandCall) -> None:
     ],
     step=_select_step,
     prints=("steps", "subsets"),
+    values="cp cv_naive_rmse cv_r2 cv_r2_all cv_rmse cv_rmse_all holdout validation_r2",
 )
 def select(session: Session, call: CommandCall) -> Result:
     """Search among the current model's terms, and make the chosen model current."""
@@ -133,6 +140,7 @@ def select(session: Session, call: CommandCall) -> Result:
         options.SEED,
     ],
     prints=("scores",),
+    values=f"{SCORES} fitted_r2 fitted_rmse folds holdout method seed unscored",
 )
 def validate(session: Session, call: CommandCall) -> Result:
     """Score the current model on rows that it has not seen."""
@@ -156,6 +164,7 @@ def validate(session: Session, call: CommandCall) -> Result:
         options.SEED,
     ],
     prints=("terms", "methods"),
+    values="same samples sl_high sl_low",
 )
 def stability(session: Session, call: CommandCall) -> Result:
     """Run the last search again on bootstrap samples."""

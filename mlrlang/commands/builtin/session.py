@@ -5,14 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from mlrlang.commands import steps
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline
 from mlrlang.commands.scripts import Script, read_script
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import File, RawText, Word
 from mlrlang.errors import MlrError
 from mlrlang.result import Grid, Result
+from mlrlang.syntax import quote_text
 from mlrlang.wording import counted
+
+
+def _use_step(outline: Outline, call: CommandCall) -> None:
+    """A named table or model becomes current."""
+    name = call.argument
+    if name.endswith((".dta", ".csv")) and name not in outline.tables:
+        hint = f"a file is read with load {quote_text(name)}"
+        raise MlrError("unknown-name", "use takes the name of a table or model", hint, call.argument_span)
+    outline.use(name, call.argument_span)
 
 
 @command(
@@ -22,18 +32,20 @@ from mlrlang.wording import counted
     help="A name stands for the table or model as it was when `as` named it.",
     takes=Word("NAME", offers=("tables", "models")),
     example="load example cement\nfit y ~ x1 as small\nfit y ~ . as full\nuse small\nsummary",
-    step=steps.use,
+    step=_use_step,
+    values="name n",
 )
 def use(session: Session, call: CommandCall) -> Result:
     """Make a named table or model current. Its step has already looked the name up."""
     name = call.argument
+    session.use(name)
     if name in session.tables:
-        table = session.table = session.tables[name]
+        table = session.table
         values = {"name": name, "rows": table.n_rows, "columns": len(table.fields)}
         return Result(values, text=[f"The current table is {name}: {table.size}."], figures=())
     from mlrlang.model.summary import brief_formula
 
-    model = session.model = session.models[name]
+    model = session.model
     values = {"name": name, "formula": str(model.formula), "n": model.n}
     return Result(values, text=[f"The current model is {name}: {brief_formula(model)}"], figures=())
 

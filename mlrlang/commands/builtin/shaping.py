@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mlrlang.commands import shapes, steps
+from mlrlang.commands import mentions, shapes
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline, as_spelled
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.result import Note, Result
 from mlrlang.syntax import options
 
 ROWS = options.Whole("rows", "how many rows to show", 10, least=1)
-_CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
+CHANGES_TABLE = {"group": "Data", "needs": "table", "makes": "table"}
 
 
 @command(
@@ -33,6 +34,15 @@ def show(session: Session, call: CommandCall) -> Result:
     return views.show(session.table, call["rows"], call.argument, call.where)
 
 
+def _let_step(outline: Outline, call: CommandCall) -> None:
+    """Each name becomes a column, of the type that its expression has."""
+    fields = outline.table.fields
+    if fields is not None:
+        for name, expression in call.argument:
+            fields = {**fields, name.name: mentions.field_of(expression, outline, fields)}
+    outline.table = outline.table.with_fields(fields)
+
+
 @command(
     "let",
     summary="derive a column",
@@ -40,8 +50,8 @@ def show(session: Session, call: CommandCall) -> Result:
     "the training rows only. For the functions, type help functions.",
     example="load example startups\nlet spend = rd + administration + marketing\nfit profit ~ spend",
     takes=shapes.Assignments(),
-    step=steps.let,
-    **_CHANGES_TABLE,
+    step=_let_step,
+    **CHANGES_TABLE,
 )
 def let(session: Session, call: CommandCall) -> Result:
     """Derive columns one after another, so that each may use those before it."""
@@ -62,7 +72,7 @@ def let(session: Session, call: CommandCall) -> Result:
     help="Rows keep their numbers. To leave rows out of one fit only, use fit ... where.",
     example='load example startups\nfilter rd > 0 & city != "Hatay"',
     takes=shapes.Condition(),
-    **_CHANGES_TABLE,
+    **CHANGES_TABLE,
 )
 def filter_rows(session: Session, call: CommandCall) -> Result:
     """Keep the current table's rows where a condition holds."""
@@ -72,13 +82,22 @@ def filter_rows(session: Session, call: CommandCall) -> Result:
     return result
 
 
+def _keep_step(outline: Outline, call: CommandCall) -> None:
+    """Only the columns named are left."""
+    fields = outline.table.fields
+    if fields is not None:
+        kept = (as_spelled(name.name, fields) for name in call.argument)
+        fields = {name: fields.get(name) for name in kept}
+    outline.table = outline.table.with_fields(fields)
+
+
 @command(
     "keep",
     summary="keep only some columns",
     example="load example startups\nkeep profit, rd, city",
     takes=shapes.Names(1),
-    step=steps.keep,
-    **_CHANGES_TABLE,
+    step=_keep_step,
+    **CHANGES_TABLE,
 )
 def keep(session: Session, call: CommandCall) -> Result:
     """Keep only some of the current table's columns."""
@@ -88,13 +107,22 @@ def keep(session: Session, call: CommandCall) -> Result:
     return result
 
 
+def _drop_step(outline: Outline, call: CommandCall) -> None:
+    """The columns named are gone."""
+    fields = outline.table.fields
+    if fields is not None:
+        dropped = {as_spelled(name.name, fields) for name in call.argument}
+        fields = {name: field for name, field in fields.items() if name not in dropped}
+    outline.table = outline.table.with_fields(fields)
+
+
 @command(
     "drop",
     summary="remove columns",
     example="load example startups\ndrop administration",
     takes=shapes.Names(1),
-    step=steps.drop,
-    **_CHANGES_TABLE,
+    step=_drop_step,
+    **CHANGES_TABLE,
 )
 def drop(session: Session, call: CommandCall) -> Result:
     """Remove some of the current table's columns."""
@@ -104,14 +132,23 @@ def drop(session: Session, call: CommandCall) -> Result:
     return result
 
 
+def _rename_step(outline: Outline, call: CommandCall) -> None:
+    """The columns keep their places and types under new names."""
+    for new, old in call.argument:
+        if (fields := outline.table.fields) is not None:
+            former = as_spelled(old.name, fields)
+            fields = {new.name if name == former else name: field for name, field in fields.items()}
+        outline.table = outline.table.with_fields(fields)
+
+
 @command(
     "rename",
     summary="give a column a new name",
     help="The new name comes first. New rows may use either name.",
     example="load example startups\nrename research = rd",
     takes=shapes.Assignments(names=True),
-    step=steps.rename,
-    **_CHANGES_TABLE,
+    step=_rename_step,
+    **CHANGES_TABLE,
 )
 def rename(session: Session, call: CommandCall) -> Result:
     """Give some of the current table's columns new names."""
@@ -119,6 +156,14 @@ def rename(session: Session, call: CommandCall) -> Result:
 
     session.table, result = shaping.rename(session.table, call.argument)
     return result
+
+
+def _fill_step(outline: Outline, call: CommandCall) -> None:
+    """Refuse a `fill` that gives no value for the gaps."""
+    if call["with"] is None:
+        hint = 'add with=median, with=mean, with=0 or with="none"'
+        raise MlrError("bad-option", "fill needs a value for the gaps", hint)
+    outline.table = outline.table.with_fields(outline.table.fields)
 
 
 @command(
@@ -135,14 +180,12 @@ def rename(session: Session, call: CommandCall) -> Result:
         options.Expression("by", "the groups within which the mean or median is taken"),
         options.Columns("except", "columns to leave as they are", ()),
     ],
-    **_CHANGES_TABLE,
+    step=_fill_step,
+    **CHANGES_TABLE,
 )
 def fill(session: Session, call: CommandCall) -> Result:
     """Fill the gaps in some of the current table's columns."""
     from mlrlang.analysis.tables.filling import fill
 
-    if call["with"] is None:
-        hint = 'add with=median, with=mean, with=0 or with="none"'
-        raise MlrError("bad-option", "fill needs a value for the gaps", hint)
     session.table, result = fill(session.table, call.argument, call["with"], call["except"], call["by"])
     return result

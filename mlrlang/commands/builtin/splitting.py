@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from mlrlang.commands import shapes, steps
+from dataclasses import replace
+
+from mlrlang.commands import shapes
 from mlrlang.commands.declaration import CommandCall, command
+from mlrlang.commands.outline import Outline
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.result import Result
@@ -39,6 +42,7 @@ def _refuse_options_with_none(call: CommandCall, example: str) -> None:
     ],
     needs="table",
     makes="table",
+    values="group groups step time times",
 )
 def index(session: Session, call: CommandCall) -> Result:
     """Set, undo or show the current table's index."""
@@ -57,6 +61,14 @@ class _NoneOrWhere(shapes.Word):
     def __init__(self) -> None:
         super().__init__("WORD", ["none"], optional=True)
         self.usage = "[none | where CONDITION]"
+
+
+def _split_step(outline: Outline, call: CommandCall) -> None:
+    """From here on, rows may be held out."""
+    _refuse_options_with_none(call, "split test=0.2")
+    if call.where and call["test"] is not None:
+        raise MlrError("bad-option", "both where and test= choose the test rows", "give only one of the two")
+    outline.table = replace(outline.table, dataset=None, split_since=True)
 
 
 @command(
@@ -78,16 +90,14 @@ class _NoneOrWhere(shapes.Word):
     ],
     needs="table",
     makes="table",
-    step=steps.split,
+    step=_split_step,
+    values="holdout test train validation",
 )
 def split(session: Session, call: CommandCall) -> Result:
     """Hold out some of the current table's rows, or none."""
     from mlrlang.analysis.tables import holding
 
-    _refuse_options_with_none(call, "split test=0.2")
     test, validation = call["test"], call["validation"]
-    if call.where and test is not None:
-        raise MlrError("bad-option", "both where and test= choose the test rows", "give only one of the two")
     if not (call.argument or call.where) and test is None and validation is None:
         test = 0.2
     session.table, result = holding.split(

@@ -25,7 +25,6 @@ from mlrlang.syntax import quote_text
     example='param input = rd, least = 1000, town = "Hatay"\nload example startups\n'
     "fit profit ~ $input where $input > $least & city != $town",
     takes=shapes.Declarations(),
-    prints=(),
 )
 def param(session: Session, call: CommandCall) -> Result:
     """Keep the parameters for later scripts. This one's were put in their places when it was parsed."""
@@ -63,7 +62,6 @@ class _OnValues(shapes.Condition):
     'assert "rd" %in% terms\nvalidate\nassert r2 > 0.8 & rmse < 20000',
     takes=_OnValues(),
     step=_check_names,
-    prints=(),
 )
 def assert_condition(session: Session, call: CommandCall) -> Result:
     """Test the condition on the figures so far."""

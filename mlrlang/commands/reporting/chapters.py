@@ -14,8 +14,6 @@ from mlrlang.result import Result
 Chapter = tuple[str, list[Result]]
 
 _LONGEST_HEADING = 70
-_FROM_THE_SESSION = ("use", "open", "note")
-"""The commands for output and for the session that do say something of the analysis."""
 _HOUSEKEEPING = ("use", "show", "label")
 
 
@@ -26,7 +24,7 @@ def reportable(entries: Sequence[Entry]) -> list[Entry]:
         command = entry.result.command
         if command == "plot":
             kept.append(replace(entry, of_model=entry.result.values["kind"] in OF_MODEL))
-        elif commands()[command].group not in ("Output", "Session") or command in _FROM_THE_SESSION:
+        elif commands()[command].is_analysis or command == "note":
             kept.append(entry)
     return kept
 
