@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from mlrlang.api.model import fit as fit
     from mlrlang.api.model import load_model as load_model
     from mlrlang.api.notebook import load_ipython_extension as load_ipython_extension
-    from mlrlang.api.released_pickles import load_pickle as load_pickle
+    from mlrlang.api.pickles import restore as restore
     from mlrlang.api.result import MlrWarning as MlrWarning
     from mlrlang.api.result import Result as Result
-    from mlrlang.api.unpickling import restore as restore
     from mlrlang.errors import MlrError as MlrError
     from mlrlang.formula import Formula as Formula
     from mlrlang.formula import Term as Term
     from mlrlang.formula import parse_formula as parse_formula
+    from mlrlang.released_pickles import load_pickle as load_pickle
     from mlrlang.result import Note as Note
 
 __version__ = "0.1.0"
@@ -38,8 +38,8 @@ _HOMES = {
     "fit": "api.model",
     "load_model": "api.model",
     "load_ipython_extension": "api.notebook",
-    "load_pickle": "api.released_pickles",
-    "restore": "api.unpickling",
+    "load_pickle": "released_pickles",
+    "restore": "api.pickles",
     "MlrWarning": "api.result",
     "Result": "api.result",
     "MlrError": "errors",

@@ -11,7 +11,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-import mlrlang
 from mlrlang.api.result import warn_of_lost_rows
 from mlrlang.api.tables import as_columns, index_of, use_data
 from mlrlang.commands.session import Session
@@ -50,17 +49,8 @@ class DesignSpec:
     def __init__(
         self, spec: Spec, reading: Mapping[str, Any], sparse: bool = False, functions: Functions | None = None
     ) -> None:
-        self._spec, self._reading, self._sparse, self._functions = (
-            spec,
-            reading,
-            sparse,
-            dict(functions or {}),
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from mlrlang.api.pickles import of_spec
-
-        return mlrlang.restore, (of_spec(self._spec, self._reading, self._sparse, self._functions),)
+        self._spec, self._reading, self._sparse = spec, reading, sparse
+        self._functions = dict(functions or {})
 
     @property
     def formula(self) -> Formula:

@@ -69,7 +69,8 @@ class Interpreter:
                 run(session, script, made)
             finally:
                 session.parameters = session.parameters.without(given)
-        warn_of_lost_rows(dict.fromkeys(note for result in results for note in result.notes if not show))
+        if not show:
+            warn_of_lost_rows(dict.fromkeys(note for result in results for note in result.notes))
         return results
 
     def _argument(self, name: str, value: Any) -> Argument | tuple[Argument, ...]:

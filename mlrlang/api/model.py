@@ -8,15 +8,17 @@ from dataclasses import asdict, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-import mlrlang
 from mlrlang import limits
 from mlrlang import result as core
 from mlrlang.api.result import PlainNote, Result, as_frame, warn_of_lost_rows
 from mlrlang.api.tables import as_columns, index_of, use_data
+from mlrlang.commands.declaration import Command, commands
 from mlrlang.commands.interpreter import call
+from mlrlang.commands.manual import help_on
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.formula import Formula, Tilde
+from mlrlang.render import render
 from mlrlang.syntax import quote_text
 from mlrlang.syntax.values import Held
 from mlrlang.wording import quote_name
@@ -43,10 +45,14 @@ def fit(
     if functions:
         session.table.rows.require_in_memory("a fit with functions=")
         session.functions = dict(functions)
-    result = call(session, "fit", formula, **options)
-    result = replace(result, notes=[*notes, *result.notes]) if notes else result
-    warn_of_lost_rows(result.notes)
-    return Model(session, result, index_of(data))
+    return Model(session, _with_notes(call(session, "fit", formula, **options), notes), index_of(data))
+
+
+def _with_notes(result: core.Result, of_data: Sequence[core.Note]) -> core.Result:
+    """Put the notes from reading the data before a fit's own, and warn of those that tell of lost rows."""
+    notes = [*of_data, *result.notes]
+    warn_of_lost_rows(notes)
+    return replace(result, notes=notes)
 
 
 def load_model(path: FilePath) -> Model:
@@ -60,6 +66,11 @@ def _listed(value: Any) -> Any:
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1:
         return list(map(_listed, value))
     return str(value) if isinstance(value, Integral) and abs(int(value)) >= 10**15 else value
+
+
+def _on_models() -> list[str]:
+    """List the commands that need a model."""
+    return [name for name, command in commands().items() if command.needs == "model"]
 
 
 class Model:
@@ -96,18 +107,15 @@ class Model:
     def __getattr__(self, name: str) -> Any:
         if "result" in vars(self) and name in self.result.values:
             return self.result.values[name]
+        if name in _on_models():
+            return self._method_for(commands()[name])
         raise AttributeError(f"a Model has no attribute {name!r}")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from mlrlang.api.pickles import of_model
-
-        return mlrlang.restore, (of_model(self._session(), self.result._result, self._index),)
 
     def __deepcopy__(self, _: Any) -> Model:
         return self
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.result.values]
+        return list({*super().__dir__(), *self.result.values, *_on_models()})
 
     @property
     def values(self) -> dict[str, Any]:
@@ -181,7 +189,10 @@ class Model:
         index, positions = self._index if is_fitted else index_of(data), frame.pop("row").to_numpy() - 1
         if "next" in options:  # Its rows are the steps, whatever rows gave their inputs.
             index = None
-        frame.index = positions if index is None else index if len(index) == len(frame) else index[positions]
+        if index is None:
+            frame.index = positions
+        else:
+            frame.index = index if len(index) == len(frame) else index[positions]
         frame.attrs = {
             "notes": [PlainNote(asdict(note)) for note in result.notes],
             "scores": dict(result.values),
@@ -196,8 +207,7 @@ class Model:
         """With the formula edited, as in `". ~ . - gas"`, on the same table or on `data`."""
         session = self._session()
         notes = [] if data is None else use_data(session, data)
-        result = call(session, "update", formula, **options)
-        warn_of_lost_rows([*notes, *result.notes])
+        result = _with_notes(call(session, "update", formula, **options), notes)
         return Model(session, result, self._index if data is None else index_of(data))
 
     @overload
@@ -216,9 +226,9 @@ class Model:
         """Give the first rows of the design matrix, and how factors are coded."""
         return self._asked("design", **options)
 
-    def explain(self, **options: Any) -> Result:
+    def explain(self, *inputs: str, **options: Any) -> Result:
         """Say in sentences what each input does to the response."""
-        return self._asked("explain", **options)
+        return self._asked("explain", *inputs, **options)
 
     def means(self, *factors: str, **options: Any) -> Result:
         """Adjusted means and their differences, as in `means("city", by="size")`."""
@@ -309,6 +319,16 @@ class Model:
         for paragraph in self._paragraphs:
             session.transcript.add(paragraph, self._model, of_model=False)
         return session
+
+    def _method_for(self, command: Command) -> Callable[..., Result | Model]:
+        """Make the method of a command that has none written out. Its docstring is the command's help."""
+
+        def method(*arguments: Any, **options: Any) -> Result | Model:
+            run = self._made if command.makes == "model" else self._asked
+            return run(command.name, *arguments, **options)
+
+        method.__name__, method.__doc__ = command.name, render(help_on(command.name))
+        return method
 
     def _asked(self, command: str, /, *arguments: Any, **options: Any) -> Result:
         return Result(call(self._session(), command, *arguments, **options))

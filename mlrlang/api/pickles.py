@@ -1,28 +1,51 @@
-"""What a pickle of a model or a design spec holds: versioned plain data, and the name of `mlrlang.restore`.
+"""This module pickles models and design specs, as versioned plain data and the name of `mlrlang.restore`.
 
-The caller's own objects, which are a pandas index and any functions, are pickled as they are.
+The caller's own objects, which are a pandas index and any functions, are pickled as they are. Every use of
+the interface imports this module, so what only pickling needs is imported where it is used.
 """
 
 from __future__ import annotations
 
+import copyreg
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from mlrlang.api.snapshot import encoded
+from mlrlang.api.design import DesignSpec
+from mlrlang.api.model import Model
 from mlrlang.commands.session import Session
+from mlrlang.errors import MlrError
 from mlrlang.expressions.host import hosting
 from mlrlang.model import plain, storage
-
-if TYPE_CHECKING:
-    from mlrlang.design.spec import Spec
-    from mlrlang.result import Result
+from mlrlang.model.fit import with_rows
 
 VERSION = 1
 
 
-def of_model(session: Session, result: Result, index: Any) -> dict[str, Any]:
+def restore(saved: Mapping[str, Any]) -> Any:
+    """Rebuild a model or a design spec from the plain data in its pickle. `pickle` calls this by itself."""
+    from mlrlang.api.snapshot import decoded
+
+    if saved["version"] > VERSION or saved["model_version"] > storage.VERSION:
+        raise MlrError("newer-model", "this pickle is from a newer mlrlang", "upgrade mlrlang to open it")
+    parts = decoded(saved["parts"])
+    if saved["kind"] == "spec":
+        spec = plain.read_spec(parts["formula"], parts["design"])
+        return DesignSpec(spec, parts["reading"], saved["sparse"], saved["functions"])
+    session = Session(parts["table"], plain.from_plain(parts["model"]), saved["files"])
+    session.loaded, session.functions = tuple(map(Path, saved["loaded"])), saved["functions"]
+    if parts["lineage"]:
+        with session.hosting():
+            session.model = with_rows(session.model, parts["lineage"], parts["candidates"])
+    return Model(session, parts["result"], saved["index"])
+
+
+def _plain_model(public: Model) -> dict[str, Any]:
     """Describe a session's model. A table that is read in blocks stays behind, as it does in a model file."""
+    from mlrlang.api.snapshot import encoded
+
+    session, index = public._session(), public._index
     model, table, pandas = session.model, session.current_table, sys.modules.get("pandas")
     training = model.training if model.training and model.training.design.rows.table.in_memory else None
     with session.hosting():
@@ -32,7 +55,7 @@ def of_model(session: Session, result: Result, index: Any) -> dict[str, Any]:
         "lineage": training and training.lineage,
         "candidates": training and training.candidates.formula,
         "table": table if table and table.table.in_memory else None,
-        "result": result,
+        "result": public.result._result,
     }
     is_default = (
         pandas and isinstance(index, pandas.RangeIndex) and index.equals(pandas.RangeIndex(len(index)))
@@ -47,14 +70,20 @@ def of_model(session: Session, result: Result, index: Any) -> dict[str, Any]:
     }
 
 
-def of_spec(
-    spec: Spec, reading: Mapping[str, Any], sparse: bool, functions: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Describe a design spec."""
+def _plain_spec(public: DesignSpec) -> dict[str, Any]:
+    """Describe a design spec as plain data."""
+    from mlrlang.api.snapshot import encoded
+
+    spec, functions = public._spec, dict(public._functions)
     with hosting(functions):
-        parts = {"formula": str(spec.formula), "design": plain.plain_design(spec), "reading": reading}
-    return {**_head("spec"), "parts": encoded(parts), "sparse": sparse, "functions": dict(functions)}
+        parts = {"formula": str(spec.formula), "design": plain.plain_design(spec), "reading": public._reading}
+    return {**_head("spec"), "parts": encoded(parts), "sparse": public._sparse, "functions": functions}
 
 
 def _head(kind: str) -> dict[str, Any]:
     return {"version": VERSION, "model_version": storage.VERSION, "kind": kind}
+
+
+restore.__module__ = "mlrlang"  # So that pickles name it by its public place, wherever it is defined.
+copyreg.pickle(Model, lambda model: (restore, (_plain_model(model),)))
+copyreg.pickle(DesignSpec, lambda spec: (restore, (_plain_spec(spec),)))

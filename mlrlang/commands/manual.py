@@ -62,7 +62,7 @@ def _page(word: str, model: Model | None) -> Result | None:
     if not found:
         return _option_page(word)
     page = _topic_page(found)
-    if model and "aic" in found[0].names:
+    if model and model.method.is_least_squares and "aic" in found[0].names:
         return replace(page, tables={"conventions": conventions(model)})
     return page
 

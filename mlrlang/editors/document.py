@@ -52,7 +52,9 @@ class _Editing(Checker):
     def statement(self, tokens: list[Token]) -> None:
         first = len(self.errors)
         super().statement(tokens)
-        for error in self.errors[first:] if tokens[0].source is self.source else ():
+        if tokens[0].source is not self.source:
+            return
+        for error in self.errors[first:]:
             if error.span and error.span.source is not self.source:
                 error.message = f"in line {error.line} of {error.span.source.name}: {error.message}"
                 error.span = None

@@ -9,7 +9,6 @@ from mlrlang.commands.parsing import statements
 from mlrlang.errors import MlrError, Source, Span
 from mlrlang.expressions.names import matching
 from mlrlang.result import Result
-from mlrlang.syntax.statements import mark
 from mlrlang.syntax.tokens import OPERATORS, Token
 from mlrlang.wording import listed, quote_name
 
@@ -21,7 +20,7 @@ def help_at(outline: Outline, source: Source, offset: int, start: int = 0) -> tu
         if tokens is None or (command := commands().get(tokens[0].text)) is None:
             return None
         if command.takes.form != "raw":
-            tokens = mark(tokens, command.takes.form, command.option_by_name, command.takes.words)
+            tokens = command.marked(tokens)
         at = max((at for at, token in enumerate(tokens) if token.start <= offset <= token.end), default=None)
         if at is None:
             return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sys
 from base64 import b64encode
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +22,7 @@ from mlrlang.editors.hover import help_at
 from mlrlang.errors import MlrError, Source
 from mlrlang.render import render, render_error
 from mlrlang.repl.completion import suggestions
+from mlrlang.repl.console import GREETING, STOPPED
 from mlrlang.repl.place import goes_on
 from mlrlang.result import Result
 
@@ -34,7 +34,7 @@ class MlrKernel(Kernel):
 
     implementation = "mlrlang"
     implementation_version = __version__
-    banner = "mlrlang: multiple linear regression. Type help, or: load example deliveries"
+    banner = GREETING
     language_info = {  # noqa: RUF012
         "name": "mlr",
         "version": __version__,
@@ -55,7 +55,7 @@ class MlrKernel(Kernel):
         except MlrError as error:
             return self._failed(error.code, error.message, render_error(error, width=100, color=True))
         except KeyboardInterrupt:
-            return self._failed("interrupted", "stopped", "Stopped. What had finished is kept.")
+            return self._failed("interrupted", "stopped", STOPPED)
         return {
             "status": "ok",
             "execution_count": self.execution_count,
@@ -103,10 +103,7 @@ class MlrKernel(Kernel):
 
     async def do_is_complete(self, code: str) -> dict[str, Any]:
         """Tells a console whether Enter should run the text or go on to another line."""
-        with suppress(MlrError):  # Past a limit: running it says so.
-            if goes_on(code):
-                return {"status": "incomplete", "indent": "  "}
-        return {"status": "complete"}
+        return {"status": "incomplete", "indent": "  "} if goes_on(code) else {"status": "complete"}
 
 
 def install() -> str:

@@ -10,12 +10,27 @@ from mlrlang.errors import MlrError, Span
 from mlrlang.formula.terms import Formula, Term, column_names
 from mlrlang.syntax import parse_formula_tree, unparse
 from mlrlang.syntax.keys import parts as key_parts
-from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Tilde, Unary, rewrite, walk
+from mlrlang.syntax.nodes import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Text,
+    Tilde,
+    Unary,
+    rewrite,
+    walk,
+)
 from mlrlang.wording import quote_name
 
 _Terms = dict[frozenset[int], Span | None]
 """In order: each term as the numbers of its variables, with the text that made it."""
 
+_VARIABLES_A_PRODUCT = 16
+"""Copying so many of a long term's variables costs about as much as making one more product."""
 _MOST_PRODUCTS = 100 * limits.TERMS
 """Products that repeat each other can take long without passing the limit on terms."""
 
@@ -230,7 +245,7 @@ class _Expansion:
         left = self.terms(operands[0], node)
         for operator, operand in zip(operators, operands[1:], strict=True):
             right = self.terms(operand, node)
-            self.spend(len(left) + sum(map(len, left)) // 16, node)
+            self.spend(len(left) + sum(map(len, left)) // _VARIABLES_A_PRODUCT, node)
             if operator == "%in%":
                 right = {frozenset().union(*right): None}
             products = self.crossed(
@@ -262,7 +277,7 @@ class _Expansion:
         return {term: terms.get(term, span) for term, span in crossed.items()}
 
     def crossed(self, left: _Terms, right: _Terms, node: Node) -> _Terms:
-        self.spend(len(left) * len(right) + sum(map(len, left)) * len(right) // 16, node)
+        self.spend(len(left) * len(right) + sum(map(len, left)) * len(right) // _VARIABLES_A_PRODUCT, node)
         products: _Terms = {}
         for first in left:
             products.update(dict.fromkeys(map(first.union, right), node.span))
@@ -283,17 +298,7 @@ class _Expansion:
 def _is_condition(node: Node) -> bool:
     if isinstance(node, Unary):
         return node.operator == "!"
-    return isinstance(node, Chain) and node.operators[0] in (
-        "==",
-        "!=",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "&",
-        "|",
-        "%in%",
-    )
+    return isinstance(node, Chain) and node.operators[0] in (*COMPARISONS, "&", "|", "%in%")
 
 
 def _too_many(node: Node) -> MlrError:

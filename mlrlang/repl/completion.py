@@ -17,7 +17,7 @@ from mlrlang.syntax import options, quote_text
 from mlrlang.syntax.tokens import OPERAND_ENDS
 from mlrlang.wording import quote_name
 
-_MOST = 300
+_MOST_SUGGESTIONS = 300
 _MOST_LEVELS = 20_000
 
 
@@ -41,15 +41,15 @@ def suggestions(outline: Outline, text: str) -> list[Suggestion]:
         return []
     typed = place.typed
     if place.command and "coefficients" in place.command.takes.offers and place.previous.type != "EQUALS":
-        typed = _begun(text, [found.text for found in offered]) or typed
+        typed = _begun_coefficient(text, [found.text for found in offered]) or typed
     word = typed[len(place.quote) :].casefold() if typed == place.typed else typed.casefold()
     fitting = [found for found in offered if found.text.lstrip("`\"'").casefold().startswith(word)]
     if not fitting and len(word) > 1 and place.before:
         fitting = [found for found in offered if word in found.text.casefold()]
-    return [found._replace(replaces=len(typed)) for found in fitting[:_MOST]]
+    return [found._replace(replaces=len(typed)) for found in fitting[:_MOST_SUGGESTIONS]]
 
 
-def _begun(text: str, names: Sequence[str]) -> str:
+def _begun_coefficient(text: str, names: Sequence[str]) -> str:
     """The longest end of the text with which a name starts: a coefficient may be several tokens."""
     ends = (text[at:] for at in range(max(len(text) - 80, 1), len(text)) if text[at - 1] in " ,=+-*(")
     return next((end for end in ends if any(name.startswith(end) for name in names)), "")
@@ -90,8 +90,12 @@ def _arguments(outline: Outline, place: Place, found: Command) -> Iterator[Sugge
     shape, first = found.takes, len(place.before) == 1
     if first and not place.quote:
         yield from map(Suggestion, shape.choices)
-    if "files" in shape.offers and not isinstance(shape, shapes.WordAndFile):
-        yield from _files(outline, place) if place.typed or not shape.choices else ()
+    if (
+        "files" in shape.offers
+        and not isinstance(shape, shapes.WordAndFile)
+        and (place.typed or not shape.choices)
+    ):
+        yield from _files(outline, place)
     if place.quote in ("", "`"):
         if "tables" in shape.offers:
             yield from (Suggestion(quote_name(name), "table") for name in outline.tables)
@@ -113,8 +117,9 @@ def _arguments(outline: Outline, place: Place, found: Command) -> Iterator[Sugge
     if first and shape.takes_where and shape.form == "list" and not place.quote:
         yield Suggestion("where ", "use only some rows")
     if shape.form in ("words", "list") or place.previous.type == "WORD":
-        needs_word = first and not shape.usage.startswith("[") and shape.usage
-        yield from () if needs_word or (place.previous.type == "COMMA") else _options(outline, place, found)
+        needs_word = first and shape.usage and not shape.usage.startswith("[")
+        if not needs_word and place.previous.type != "COMMA":
+            yield from _options(outline, place, found)
 
 
 def _after_a_value(outline: Outline, place: Place, found: Command) -> Iterator[Suggestion]:
@@ -148,7 +153,7 @@ def _options(outline: Outline, place: Place, found: Command) -> Iterator[Suggest
 
         model = _model(outline)
         inputs = dict.fromkeys(typeable(model.plan) if model.plan else model.inputs, "input")
-        meanings = {**inputs, **meanings, **inputs}
+        meanings = inputs | {name: about for name, about in meanings.items() if name not in inputs}
     if place.quote in ("", "`"):
         yield from (
             Suggestion(f"{quote_name(name)}=", about) for name, about in meanings.items() if name not in given

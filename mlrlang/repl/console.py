@@ -18,6 +18,8 @@ from mlrlang.errors import MlrError
 from mlrlang.render import render_error, render_pieces
 from mlrlang.result import Result
 
+GREETING = "mlrlang: multiple linear regression. Type help, or: load example deliveries"
+STOPPED = "Stopped. What had finished is kept."
 _PIPED_WIDTH = 100
 _QUIET_SECONDS = 0.4
 """A statement that ends sooner than this shows no progress."""

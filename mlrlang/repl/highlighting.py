@@ -8,7 +8,6 @@ from mlrlang.commands.declaration import commands
 from mlrlang.commands.parsing import statements
 from mlrlang.errors import MlrError, Source
 from mlrlang.syntax.grammar import scan
-from mlrlang.syntax.statements import mark
 from mlrlang.syntax.tokens import OPERATORS
 
 _CLASSES = {
@@ -47,7 +46,7 @@ def _styles(source: Source) -> Iterator[tuple[int, str | None]]:
         if found.takes.form == "raw":
             yield from ((token.start, None) for token in tokens[1:])
             continue
-        marked = mark(tokens, found.takes.form, found.option_by_name, found.takes.words)
+        marked = found.marked(tokens)
         for token, following in zip(marked[1:], [*marked[2:], marked[0]], strict=False):
             if token.type == "NAME" and following.type == "OPEN":
                 yield token.start, "function"

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from mlrlang.commands.declaration import Command, commands
 from mlrlang.commands.parsing import statements
-from mlrlang.errors import Source
+from mlrlang.errors import MlrError, Source
 from mlrlang.syntax.grammar import scan
 from mlrlang.syntax.options import Option
-from mlrlang.syntax.statements import mark
 from mlrlang.syntax.tokens import Token, open_brackets
 
 
@@ -44,8 +43,9 @@ class Place:
     def option(self) -> Option | None:
         """The option whose value is being typed, if any."""
         clause = self.clause
-        known = self.command.option_by_name if self.command and clause and clause.type == "OPTION" else {}
-        return known.get(clause.unquoted) if clause else None
+        if self.command and clause and clause.type == "OPTION":
+            return self.command.option_by_name.get(clause.unquoted)
+        return None
 
     @property
     def call(self) -> list[Token]:
@@ -70,11 +70,14 @@ def place_at_end(text: str) -> Place | None:
     *before, _ = list(statements(Source(text[:start] + " _")))[-1]
     found = commands().get(before[0].text) if before else None
     if found and found.takes.form not in ("raw", "restrictions"):
-        before = mark(before, found.takes.form, found.option_by_name, found.takes.words)
+        before = found.marked(before)
     return Place(before, text[start:], found)
 
 
 def goes_on(text: str) -> bool:
     """Whether Enter should start a continuation line. An empty line always ends the input."""
-    found = list(statements(Source(text + "\n_")))[-1]
+    try:
+        found = list(statements(Source(text + "\n_")))[-1]
+    except MlrError:  # The text is past a limit, and running it says so.
+        return False
     return len(found) > 1 and bool(text.rpartition("\n")[2].strip())

@@ -29,12 +29,11 @@ from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.render.terminal import shortened, visible
 from mlrlang.repl.completion import suggestions
-from mlrlang.repl.console import Console, width_of
+from mlrlang.repl.console import GREETING, STOPPED, Console, width_of
 from mlrlang.repl.highlighting import fragments
 from mlrlang.repl.place import goes_on
 from mlrlang.wording import counted
 
-_GREETING = "mlrlang: multiple linear regression. Type help, or: load example deliveries"
 _STYLES = {
     "command": "bold ansiblue",
     "keyword": "ansiblue",
@@ -83,7 +82,7 @@ def interact(session: Session, console: Console) -> None:
 
     prompt.app.after_render += once_drawn
     if not session.results:
-        print(_GREETING, file=sys.stderr)
+        print(GREETING, file=sys.stderr)
     while not session.finished:
         if console.begun:
             print(file=sys.stderr)
@@ -101,7 +100,7 @@ def interact(session: Session, console: Console) -> None:
         except MlrError as error:
             console.error(error)
         except KeyboardInterrupt:
-            print("\rStopped. What had finished is kept.", file=sys.stderr)
+            print(f"\r{STOPPED}", file=sys.stderr)
 
 
 def _warm_up() -> None:
@@ -161,12 +160,11 @@ def _keys() -> KeyBindings:
     @keys.add("enter", filter=has_focus("DEFAULT_BUFFER") & ~has_selection)
     def enter(event: KeyPressEvent) -> None:
         buffer = event.current_buffer
-        with suppress(MlrError):  # Past a limit: running it says so.
-            if goes_on(buffer.text):
-                buffer.cursor_position = len(buffer.text)
-                buffer.newline(copy_margin=False)
-                return
-        buffer.validate_and_handle()
+        if goes_on(buffer.text):
+            buffer.cursor_position = len(buffer.text)
+            buffer.newline(copy_margin=False)
+        else:
+            buffer.validate_and_handle()
 
     @keys.add("escape", "enter", filter=has_focus("DEFAULT_BUFFER"))
     def new_line(event: KeyPressEvent) -> None:

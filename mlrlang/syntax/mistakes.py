@@ -178,8 +178,13 @@ def _side_by_side(tokens: Sequence[Token], at: int, in_formula: bool) -> tuple[s
         product = f"{previous.text} * {token.text}"
         hint = f"a name that starts with a digit goes in backticks: `{run.text}`; a product is {product}"
         return message, hint, run
-    joint = {"LIST": "a comma"}.get(tokens[0].type, "+" if in_formula else "an operator")
-    hint = f"put {'a comma or an operator' if open_brackets(tokens[:at]) else joint} between them"
+    if open_brackets(tokens[:at]):
+        joint = "a comma or an operator"
+    elif tokens[0].type == "LIST":
+        joint = "a comma"
+    else:
+        joint = "+" if in_formula else "an operator"
+    hint = f"put {joint} between them"
     if previous.type == "NAME" and token.type != "STRING" and "`" not in run.text:
         hint += f", or write one name in backticks: `{run.text}`"
     return message, hint, span_of([previous, token])

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from mlrlang.errors import Span
 
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
 
 @dataclass(frozen=True)
 class Node:

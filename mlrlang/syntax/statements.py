@@ -16,6 +16,7 @@ from mlrlang.wording import quote_name
 
 Form = Literal["raw", "words", "list", "formula", "word-list-or-formula", "equations", "restrictions"]
 """The forms of arguments. A command's declaration says which one it takes."""
+_BETWEEN_COEFFICIENTS = frozenset(["SIGN", "TIMES", "POWER", "COMMA", "EQUALS", "COMPARE", "OPEN", "CLOSE"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +43,14 @@ def split_statements(source: Source, raw: Container[str] = (), start: int = 0) -
             depth = max(0, depth + (token.type == "OPEN") - (token.type == "CLOSE"))
             if depth > limits.NESTING:
                 raise too_deep(token.span)
-        elif tokens and (token.text == ";" or tokens[0].text in raw or not (depth or _dangles(tokens))):
+        elif tokens:
+            goes_on = depth > 0 or tokens[-1].type in OPERATORS
+            if goes_on and token.text != ";" and tokens[0].text not in raw:
+                continue
             yield tokens
             tokens, depth = [], 0
     if tokens:
         yield tokens
-
-
-def _dangles(tokens: Sequence[Token]) -> bool:
-    return tokens[-1].type in OPERATORS
 
 
 def parse_statement(
@@ -159,6 +159,3 @@ def _join_coefficients(tokens: Sequence[Token], options: Container[str]) -> list
         return [*joined, *name]
     finish()
     return joined
-
-
-_BETWEEN_COEFFICIENTS = frozenset(["SIGN", "TIMES", "POWER", "COMMA", "EQUALS", "COMPARE", "OPEN", "CLOSE"])

@@ -82,9 +82,11 @@ def test_dropped_rows_warn_at_the_callers_line_and_indexes_follow(frame):
         assert model.predict(frame[::-1]).index.equals(frame.index[::-1])
 
 
-def test_every_command_on_a_model_is_a_method():
+def test_every_command_on_a_model_is_a_method(frame):
     on_models = {found.name for found in commands().values() if found.needs == "model"}
-    assert on_models <= set(dir(mlrlang.Model))
+    model = mlrlang.fit("y ~ x + z", frame)
+    assert all(getattr(model, name).__doc__ for name in on_models)
+    assert len(str(model.explain("x"))) < len(str(model.explain()))
 
 
 def test_methods_take_their_commands_options(frame):

@@ -110,3 +110,10 @@ def test_a_fit_calls_the_hosts_functions_on_whole_columns(tmp_path):
     close(again.predict(table)["fit"], table["y"] - again.residuals)
     with pytest.raises(MlrError, match="holds no code"):
         model.save(tmp_path / "m.json")
+
+
+def test_load_pickle_reads_a_design_matrix_of_today(tmp_path):
+    made = mlrlang.design_matrix("y ~ x", {"x": [1, None, 4], "y": [1, 3, 4]})
+    (path := tmp_path / "design.pickle").write_bytes(pickle.dumps(made))
+    again = mlrlang.load_pickle(path)
+    assert list(again.rows) == [0, 2] and again.X.equals(made.X) and again.notes == made.notes

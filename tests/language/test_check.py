@@ -12,7 +12,9 @@ def found(script):
 
 
 def test_all_errors_at_once_and_each_only_once(monkeypatch):
-    monkeypatch.setattr("mlrlang.model.fit.estimate", lambda *_, **__: pytest.fail("a model was fitted"))
+    monkeypatch.setattr(
+        "mlrlang.model.model.Model.__init__", lambda *_, **__: pytest.fail("a model was fitted")
+    )
     script = """load example startups
         let size = lgo(rd)
         fit profit ~ size + markting + adminstration as a
@@ -111,3 +113,15 @@ def test_the_names_of_tables_to_export():
 def test_a_command_that_the_method_cannot_answer():
     script = 'load example cement; fit y ~ .; save "m.json"; update . ~ . method=lasso\ntest x1 = 0'
     assert found(script) == [(2, "wrong-method")]
+
+
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        ('save "m.csv"', "unknown-format"),
+        ("compare", "no-model"),
+        ("split; predict test next=2", "bad-option"),
+    ],
+)
+def test_what_running_refuses_from_the_statement_alone(statement, code):
+    assert found(f"load example cement; fit y ~ x1; {statement}") == [(1, code)]

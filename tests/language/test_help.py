@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from mlrlang.commands import reference
-from mlrlang.commands.assertions import gives_values
 from mlrlang.commands.check import check
+from mlrlang.commands.declaration import commands
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.manual import topic_names
 from mlrlang.commands.scripts import Script
@@ -29,8 +29,8 @@ def test_the_example_of_each_topic_passes_the_check_and_runs(name):
     assert not list(Path().iterdir())
     results = run(Session(), EXAMPLES[name])
     assert results
-    # --check has its own list of the values that an assertion may name.
-    names = {value for result in results if gives_values(result.command) for value in result.values}
+    # --check knows from the declarations the values that an assertion may name.
+    names = {value for result in results if commands()[result.command].is_analysis for value in result.values}
     every = " & ".join(["TRUE", *(f"is.na({value})" for value in names)])
     assert check([Script(Source(f"load example cement; fit y ~ x1; assert {every}"))]) == []
 
@@ -68,3 +68,9 @@ def test_aic_as_other_packages_print_it():
 def test_the_command_reference_is_current():
     written = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert written == reference.page(), "run python -m mlrlang.commands.reference docs/commands.md"
+
+
+@pytest.mark.parametrize("method", ["quantile", "robust", "ridge", "poisson"])
+def test_aic_is_explained_without_figures_after_other_methods(method):
+    page = run(Session(), f"load example cement; fit x1 ~ x2 + y method={method}; help aic")[-1]
+    assert page.text and not page.tables

@@ -8,12 +8,12 @@ import sys
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from mlrlang import cli
-from mlrlang.commands.pipes import Pipes
 
 JOB = "load example startups\n"
 
@@ -173,6 +173,7 @@ def test_check_finds_a_value_that_cannot_exist(mlr):
     assert "did you mean rmse?" in mlr(GROUPS + "validate; assert rmsee < 1", "--check")[2]
     assert "no value named r2" in mlr(JOB + "assert r2 > 0", "--check")[2]
     assert "count(is.na(rd))" in mlr(JOB + "assert rd > 0", "--check")[2]
+    assert mlr("load example stores; fit sold ~ price; predict next=2; assert steps == 2", "--check")[0] == 0
     assert mlr(GROUPS + "assert rmse < 1 & min(r2) > 0 & count(is.na(rd)) == 0", "--check")[0] == 0
 
 
@@ -222,13 +223,27 @@ def test_a_pipe_gets_each_answer_before_it_sends_more(mlr, monkeypatch, capsys):
         os.close(sink)
 
     with os.fdopen(source) as piped, monkeypatch.context() as patch:
-        patch.setattr(cli, "_pipes", lambda *_: Pipes(piped.buffer, output))
+        patch.setattr(sys, "stdin", piped)
+        patch.setattr(sys, "stdout", SimpleNamespace(buffer=output))
         (sender := threading.Thread(target=send)).start()
         assert cli.run(["job.mlr", "-q"]) == 0
         sender.join()
     assert answered == [True] * 3 and capsys.readouterr().err == said
     streamed = pd.read_csv(io.BytesIO(output.getvalue()))
     pd.testing.assert_frame_equal(streamed, pd.read_csv(io.StringIO(whole)), rtol=1e-12)
+
+
+def test_a_sourced_filter_does_not_swallow_later_exports(monkeypatch):
+    Path("score.mlr").write_text(JOB + 'fit profit ~ rd; predict "-"; export predictions "-"')
+    (source, sink), output = os.pipe(), io.BytesIO()
+    os.write(sink, b"rd\n5e4\n")
+    (closer := threading.Timer(0.5, os.close, [sink])).start()
+    with os.fdopen(source) as piped:
+        monkeypatch.setattr(sys, "stdin", piped)
+        monkeypatch.setattr(sys, "stdout", SimpleNamespace(buffer=output))
+        assert cli.run(["-c", 'source "score.mlr"; export coefficients "c.csv"', "-q"]) == 0
+    closer.join()
+    assert output.getvalue().count(b"\n") == 2 and len(pd.read_csv("c.csv")) == 2
 
 
 @pytest.mark.parametrize("terms", ["price by=store", "price + store", "price | store"])

@@ -10,7 +10,7 @@ from mlrlang.commands.check import check
 from mlrlang.commands.declaration import commands
 from mlrlang.commands.interpreter import run
 from mlrlang.commands.manual import distinct_commands
-from mlrlang.commands.outline import MODEL_TABLES
+from mlrlang.commands.outline import MODEL_TABLES, MODEL_VALUES
 from mlrlang.commands.scripts import Script
 from mlrlang.commands.session import Session
 from mlrlang.editors.document import errors_in, outline_at
@@ -27,7 +27,7 @@ def assert_passes(text):
     assert not [str(error) for error in errors_in(text)], text
 
 
-def assert_tables_are_declared(result):
+def assert_result_is_declared(result):
     command = commands()[result.command]
     usual = (
         ["columns"]
@@ -38,6 +38,9 @@ def assert_tables_are_declared(result):
     )
     if not command.harmless:
         assert set(result.tables) <= {*command.prints, *usual}, f"{command.name} must declare prints="
+    if command.is_analysis:
+        declared = f"{command.values} rows columns {MODEL_VALUES}".split()
+        assert set(result.values) <= set(declared), f"{command.name} must declare values="
 
 
 @pytest.mark.parametrize("command", distinct_commands(), ids=lambda command: command.name)
@@ -47,7 +50,7 @@ def test_the_example_of_each_command(command):
     results = run(session := Session(), command.example)
     assert command.name in [result.command for result in results]
     for result in results:
-        assert_tables_are_declared(result)
+        assert_result_is_declared(result)
     if session.current_table:
         foreseen = outline_at(command.example + "\n", len(command.example) + 1)[0].table.fields
         assert foreseen is None or set(foreseen) == set(session.table.fields)

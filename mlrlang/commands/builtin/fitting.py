@@ -215,6 +215,7 @@ def design(session: Session, call: CommandCall) -> Result:
 
 def _save_step(outline: Outline, call: CommandCall) -> None:
     """Refuse the name of a data file or of SQL, which `export` writes."""
+    outline.file(call.argument, "write", call["replace"])
     if call.argument.lower().endswith(DATA_ENDINGS):  # In Stata, save writes the data.
         hint = 'write save "model.json"; for the table, export data "data.csv"'
         raise MlrError(

@@ -70,10 +70,8 @@ def _fit(word: str, given: _Arguments) -> Reply | str | None:
     data = given.take("data", or_next=True)
     words = re.findall(r"\w+", family.lower()) or ["gaussian"]
     family, *link = (part for part in words if part not in ("sm", "families", "link", "links"))
-    if family not in _FAMILIES or link not in (
-        [],
-        [{"binomial": "logit", "gaussian": "identity"}.get(family, "log")],
-    ):
+    usual_link = {"binomial": "logit", "gaussian": "identity"}.get(family, "log")
+    if family not in _FAMILIES or link not in ([], [usual_link]):
         kind = " with the link ".join([family, *link[:1]])
         return f"there is no family {kind}; method=logistic has the logit link, and method=poisson the log"
     reply = Reply(f"fit {formula}", without_frames(given.take("subset")))
@@ -81,7 +79,7 @@ def _fit(word: str, given: _Arguments) -> Reply | str | None:
         reply.differences.append("it fits the current table, so choose the rows with where")
     if method := _METHODS[word] or _FAMILIES[family]:
         reply.options["method"] = method
-    if refusal := _parted(word, reply, given):
+    if refusal := _rewrite_bars(word, reply, given):
         return refusal
     if offset := given.take("offset"):
         terms, bar, rest = reply.start.partition("|")
@@ -100,7 +98,7 @@ def _fit(word: str, given: _Arguments) -> Reply | str | None:
     return given.finish(reply)
 
 
-def _parted(word: str, reply: Reply, given: _Arguments) -> str | None:
+def _rewrite_bars(word: str, reply: Reply, given: _Arguments) -> str | None:
     """Rewrites what each package means by the parts after a bar, or says why that cannot be done."""
     first, *parts = split_outside_brackets(reply.start, "|")
     if word == "ivreg" and len(parts) == 1:

@@ -16,29 +16,14 @@ _SEARCHES = {
 }
 """By the value of SELECTION=: our method, and its options under the defaults of PROC REG."""
 _LEVELS = {"sle": "enter", "slentry": "enter", "sls": "stay", "slstay": "stay"}
-_ONLY_PRINT = frozenset(
-    [
-        "vif",
-        "tol",
-        "clb",
-        "cli",
-        "clm",
-        "stb",
-        "r",
-        "p",
-        "influence",
-        "spec",
-        "dw",
-        "ss1",
-        "ss2",
-        "ss3",
-        "solution",
-        "details",
-        "collin",
-    ]
-)
-_PROCEDURES = {"means": "describe", "summary": "summarise total = sum(x) by=g", "sort": "sort a, -b"}
-_PROCEDURES["glm"] = "fit y ~ a + factor(g)"
+_ONLY_PRINT = "vif tol clb cli clm stb r p influence spec dw ss1 ss2 ss3 solution details collin"
+"""These options change only what is printed, so a translation loses nothing without them."""
+_PROCEDURES = {
+    "means": "describe",
+    "summary": "summarise total = sum(x) by=g",
+    "sort": "sort a, -b",
+    "glm": "fit y ~ a + factor(g)",
+}
 
 
 def _model(found: re.Match[str]) -> Reply:
@@ -56,7 +41,9 @@ def _model(found: re.Match[str]) -> Reply:
         method, options = _SEARCHES[given.pop("selection")]
         typed = {_LEVELS[name]: given.pop(name) for name in list(given) if _LEVELS.get(name) in options}
         reply.then = " ".join([f"select {method}", *map("=".join, (options | typed).items())])
-    reply.lost = [f"{name}={value}".rstrip("=") for name, value in given.items() if name not in _ONLY_PRINT]
+    reply.lost = [
+        f"{name}={value}".rstrip("=") for name, value in given.items() if name not in _ONLY_PRINT.split()
+    ]
     return reply
 
 

@@ -12,23 +12,8 @@ from mlrlang.syntax import quote_text, unparse
 from mlrlang.syntax.nodes import Dot, Name, rewrite
 
 _METHODS = {
-    **dict.fromkeys(
-        [
-            "reg",
-            "regr",
-            "regre",
-            "regres",
-            "regress",
-            "areg",
-            "reghdfe",
-            "xtreg",
-            "newey",
-            "ivregress",
-            "ivreg",
-            "ivreg2",
-            "ivreghdfe",
-        ]
-    ),
+    **dict.fromkeys(["reg", "regr", "regre", "regres", "regress", "areg", "reghdfe", "xtreg", "newey"]),
+    **dict.fromkeys(["ivregress", "ivreg", "ivreg2", "ivreghdfe"]),
     "logit": "logistic",
     "logistic": "logistic",
     "poisson": "poisson",
@@ -226,7 +211,9 @@ def _describe(found: re.Match[str]) -> Reply | None:
     if not re.fullmatch(r"[\w. ]*", parts.arguments):
         return None
     word = found["command"]
-    start = "table" if word.startswith("tab") else "correlate" if "cor" in word else "describe"
+    start = "correlate" if "cor" in word else "describe"
+    if word.startswith("tab"):
+        start = "table"
     reply = parts.reply(f"{start} {', '.join(map(stata.term, parts.arguments.split()))}".strip())
     if found["by"]:
         reply.options["by"] = ":".join(found["by"].split())
@@ -259,7 +246,8 @@ def _margins(found: re.Match[str]) -> Reply | None:
 def _load(found: re.Match[str]) -> Reply:
     parts = Parts.of(found[1])
     parts.take("firstrow", 5)
-    reply = Reply(f"load {quote_text(parts.arguments.strip(chr(34)))}")
+    file = parts.arguments.strip('"')
+    reply = Reply(f"load {quote_text(file)}")
     if sheet := parts.take("sheet", 2):
         reply.options["sheet"] = quote_text(sheet.strip('"'))
     return parts.finish(reply)

@@ -11,29 +11,13 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions.elsewhere import from_stata
 from mlrlang.formula import column_names
 from mlrlang.syntax import parse_expression, unparse
-from mlrlang.syntax.nodes import Call, Chain, Dot, Name, Node, Number, Text, Unary, rewrite
+from mlrlang.syntax.nodes import COMPARISONS, Call, Chain, Dot, Name, Node, Number, Text, Unary, rewrite
 
 MISSING_IS_LARGE = (
     "in Stata a missing value is larger than any number, and here a comparison with it is missing"
 )
-_ONLY_PRINT = frozenset(
-    [
-        "noheader",
-        "notable",
-        "nolog",
-        "beta",
-        "or",
-        "irr",
-        "eform",
-        "first",
-        "baselevels",
-        "detail",
-        "d",
-        "clear",
-        "replace",
-    ]
-)
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_ONLY_PRINT = "noheader notable nolog beta or irr eform first baselevels detail d clear replace"
+"""These options change only what is printed, so a translation loses nothing without them."""
 _RESPELLED = {
     r"~=": "!=",
     r"\bln\(": "log(",
@@ -96,7 +80,7 @@ class Parts(NamedTuple):
     def finish(self, reply: Reply, weighted: bool = False) -> Reply:
         """The reply, with whatever was not taken as lost."""
         left = (f"{name}({inside})" if inside else name for name, inside in self.options.items())
-        reply.lost += [option for option in left if option not in _ONLY_PRINT]
+        reply.lost += [option for option in left if option not in _ONLY_PRINT.split()]
         if self.weights and not weighted:
             reply.lost.append("[{}={}]".format(*self.weights))
         return reply
@@ -177,7 +161,7 @@ def _test(node: Node) -> tuple[Node, list[tuple[Node, bool]]]:
         return (Chain(tests, ("|",) * (len(tests) - 1)) if tests[1:] else node), []
     if isinstance(node, Chain) and node.operators[0] == "%in%":
         return node, [(node.operands[0], False)]
-    if not (isinstance(node, Chain) and node.operators[0] in _COMPARISONS):
+    if not (isinstance(node, Chain) and node.operators[0] in COMPARISONS):
         node = Chain((node, Number(0.0)), ("!=",))
     (left, right), sign = node.operands, node.operators[0]
     if right in (Dot(), Text("")):
@@ -188,7 +172,7 @@ def _test(node: Node) -> tuple[Node, list[tuple[Node, bool]]]:
 def _not(node: Node) -> Node:
     if isinstance(node, Unary) and node.operator == "!":
         return node.operand
-    if isinstance(node, Chain) and node.operators[0] in _COMPARISONS:
+    if isinstance(node, Chain) and node.operators[0] in COMPARISONS:
         opposite = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
         return Chain(node.operands, (opposite[node.operators[0]],))
     return Unary("!", node)

@@ -88,7 +88,7 @@ _INSTEAD = {word: statement for statement, words in _JOBS.items() for word in wo
 NO_RANDOM_EFFECTS = (
     "there are no random effects; fixed ones are fit y ~ x | id, and clustered errors cluster=id"
 )
-_NO_LIKE = {
+_WITHOUT_EQUIVALENT = {
     "there are no packages: help lists it all": "library require install.packages ssc",
     "a file's name is relative to the script's folder, or else to the working one": "setwd cd getwd pwd",
     "load replaces the current table, and Ctrl-L clears the screen": "clear rm",
@@ -112,7 +112,7 @@ _NO_LIKE = {
     "a fit leaves out the rows with gaps by itself; to drop them, filter !is.na(x)": "na.omit dropna drop_na",
     "show gives the first rows; for others write show where row() > 40": "tail",
 }
-_INSTEAD_OF_NOTHING = {word: hint for hint, words in _NO_LIKE.items() for word in words.split()}
+_WHY_NOT = {word: hint for hint, words in _WITHOUT_EQUIVALENT.items() for word in words.split()}
 
 _OPTIONS = {
     "stay": "slstay sls pr prem pout alpha_to_remove",
@@ -156,10 +156,7 @@ _OTHER_OPTIONS = {
     "how": "join keeps every row of the current table, as a left join does",
 }
 _FOR_ONE_COMMAND = {
-    (
-        "fit",
-        "alpha",
-    ): "level= is 1 - alpha; glmnet's alpha is mix=, scikit-learn's is lambda=",
+    ("fit", "alpha"): "level= is 1 - alpha; glmnet's alpha is mix=, scikit-learn's is lambda=",
     ("predict", "alpha"): "level= is 1 - alpha, as in level=0.95",
     ("test", "alpha"): "level= is 1 - alpha, as in level=0.95",
     ("validate", "k"): "here that is folds=",
@@ -187,10 +184,7 @@ _VALUES = {
         "weights=w gives weighted least squares, and needs no method=": "wls",
         "here that is method=logistic": "logit binomial",
         "here that is method=quantile": "median lad",
-        **{
-            _INSTEAD_OF_NOTHING[word]: word
-            for word in ("probit", "gls", "tobit", "ologit", "mlogit", "nbreg")
-        },
+        **{_WHY_NOT[word]: word for word in ("probit", "gls", "tobit", "ologit", "mlogit", "nbreg")},
         NO_RANDOM_EFFECTS: "re random mixed",
     },
     "by": {"there is no corrected AIC; by=aic lacks the correction for small samples": "aicc"},
@@ -201,7 +195,7 @@ def word_hint(word: str) -> str | None:
     """What does the job of another language's command, or why nothing does."""
     if instead := _INSTEAD.get(word) or _INSTEAD.get(word.lower()):
         return f"that is done with: {instead}"
-    return _INSTEAD_OF_NOTHING.get(word.lower())
+    return _WHY_NOT.get(word.lower())
 
 
 def option_hint(command: str, options: Container[str], name: str) -> str | None:

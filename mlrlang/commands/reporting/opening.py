@@ -149,9 +149,8 @@ def _cautions(inquiry: Inquiry, trial: Trial | None, explained: Result | None) -
             yield f"The trial was given the actual {names}. Guessing any input will add error."
     else:
         yield "The model has not been tried on new rows here, so its figures may flatter it."
-    if (first_stage := model.fit.tables.get("first_stage")) and min(
-        first_stage.columns["f"]
-    ) < _WEAK_INSTRUMENTS:
+    first_stage = model.fit.tables.get("first_stage")
+    if first_stage and min(first_stage.columns["f"]) < _WEAK_INSTRUMENTS:
         yield "The instruments are weak, so the estimates are unreliable."
     if (checked := inquiry.latest("diagnose")) and "checks" in checked.tables:
         checks = checked.tables["checks"].columns

@@ -26,6 +26,10 @@ from mlrlang.wording import counted
 
 _HEAVY_TAILS = 2
 """For normal errors, RMSE is only 1.25 times the mean absolute error."""
+_LARGE_BIAS = 0.5
+"""A bias of this share of the RMSE makes up a quarter of the mean squared error."""
+_COVERAGE_SLACK = 0.1
+"""Coverage among a few dozen rows varies by chance, so only a larger shortfall is worth a caution."""
 _FEW_ROWS = 10
 """Fewer held-out rows than this say nothing about bias or coverage."""
 
@@ -78,10 +82,13 @@ class Trial:
             yield "On new rows it did no better than the naive guess, so do not rely on its predictions."
         if scores["rmse"] > _HEAVY_TAILS * scores["mae"] and self.model.family.name == "gaussian":
             yield "A few very large misses make up most of its error."
-        if scores["n"] >= _FEW_ROWS and abs(scores["bias"]) > 0.5 * scores["rmse"]:
+        if scores["n"] >= _FEW_ROWS and abs(scores["bias"]) > _LARGE_BIAS * scores["rmse"]:
             side, amount = "low" if scores["bias"] > 0 else "high", significant(abs(scores["bias"]), 3)
             yield f"Its predictions ran too {side}, by {amount}{self.scale} on average."
-        if scores["n"] >= _FEW_ROWS and scores.get("coverage", nan) < self.model.options.level - 0.1:
+        if (
+            scores["n"] >= _FEW_ROWS
+            and scores.get("coverage", nan) < self.model.options.level - _COVERAGE_SLACK
+        ):
             yield "Its intervals were too narrow on new rows."
 
     @property

@@ -31,10 +31,9 @@ class Names(Shape):
     ) -> None:
         self.least, self.most, self.offers, self.dot, self.takes_where = least, most, (of,), dot, where
         first, second = ("m1", "m2") if of == "models" else ("a", "b")
-        self.usage = (
-            first if most == 1 else f"{first} [, {second}]" if most == 2 else f"{first}, {second}, ..."
-        )
-        self.usage = self.usage if least else f"[{self.usage}]"
+        self.usage = {1: first, 2: f"{first} [, {second}]"}.get(most or 0, f"{first}, {second}, ...")
+        if not least:
+            self.usage = f"[{self.usage}]"
         if dot:
             self.usage += " | ."
         if where:

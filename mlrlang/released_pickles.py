@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-import mlrlang
 from mlrlang import result as core
 from mlrlang.analysis.inference.outliers import OutlierRule
 from mlrlang.analysis.selection.request import SelectOptions
@@ -205,7 +204,9 @@ def _model(old: Any) -> Model:
 
 def _regressor(old: Any) -> Any:
     """It has since gained parameters, and a record of which column is the response."""
-    regressor = mlrlang.sklearn.FormulaRegressor()
+    from mlrlang.sklearn import FormulaRegressor
+
+    regressor: Any = FormulaRegressor()
     if "model_" in vars(old):
         regressor.responses_ = list(old.model_._model.spec.response_inputs)
     vars(regressor).update(vars(old))
@@ -214,6 +215,8 @@ def _regressor(old: Any) -> Any:
 
 def _design_matrix(old: Any) -> DesignMatrix:
     """It did not keep its rows' positions, for which the labels of its index are the nearest thing."""
+    if "rows" in vars(old):  # A later version wrote it.
+        return DesignMatrix(**vars(old))
     return DesignMatrix(**vars(old), rows=old.X.index.to_numpy())
 
 
