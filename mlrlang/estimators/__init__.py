@@ -1,1 +1,4 @@
-"""The ways to fit a design. Each is one module with an `Estimator`, and one line in `methods.METHODS`."""
+"""This package holds the ways to fit a design.
+
+Each is a module with an `Estimator`, and a line in `methods.METHODS`.
+"""

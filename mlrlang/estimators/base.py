@@ -1,4 +1,4 @@
-"""What every estimator is asked, and what it gives back."""
+"""This module defines what every estimator is asked (`Estimator`), and what it gives back (`Fit`)."""
 
 from __future__ import annotations
 
@@ -29,68 +29,75 @@ from mlrlang.stats.sandwich import Scores
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """What the intervals of some predictions need. Each field has an entry a row, or one for all rows."""
+    """An `Uncertainty` holds what the intervals of some predictions need.
+
+    Each field has an entry for each row, or one for all rows.
+    """
 
     leverage: np.ndarray
-    """x'(X'WX)^-1 x, which tells how far a row lies from those fitted."""
+    """This is x'(X'WX)^-1 x, which tells how far a row lies from those fitted."""
     of_mean: np.ndarray
-    """The variance of the linear predictor."""
+    """This is the variance of the linear predictor."""
     dispersion: np.ndarray | float
     df: np.ndarray | float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
-    """What an estimator made of a design. A method with more to keep or to do has a subclass."""
+    """A `Fit` holds what an estimator made of a design.
+
+    Its methods suit a linear model fitted to the design's own columns. An estimator with more to keep or to
+    do has a subclass.
+    """
 
     coefficients: np.ndarray
-    """One for each column of the design, and zero where it is not `kept`."""
+    """There is one for each column of the design. It is zero where the column is not `kept`, but aliased."""
     kept: np.ndarray
     null_space: NullSpace
     """It says which combinations of the coefficients can be estimated."""
     residual_df: int
     dispersion: float
-    """What the bread is multiplied by for classical errors; in least squares, the residual variance."""
+    """The bread is multiplied by this for classical errors. In least squares it is the residual variance."""
     figures: Mapping[str, float]
-    """The method's measures of fit, which become the model's values."""
+    """These are the method's measures of fit, which become the model's values."""
     bread: Covariance | None = None
-    """(X'WX)^-1 or its counterpart, if the method has standard errors."""
+    """This is (X'WX)^-1 or its counterpart, if the method has standard errors."""
     exact: bool = False
-    """Whether the residuals are no more than rounding error, so that nothing can be tested."""
+    """This says that the residuals are no more than rounding error, so that nothing can be tested."""
     rounding: float = 0.0
-    """The length of the rounding error in the vector of residuals, where that is known."""
+    """This is the length of the rounding error in the vector of residuals, where that is known."""
     notes: Sequence[Note] = ()
     tables: Mapping[str, Grid] = field(default_factory=dict)
-    """The tables that its summary has beside the coefficients."""
+    """Its summary has these tables beside the coefficients."""
     effects: FixedEffects | None = None
     """These are the estimated fixed effects, if the formula has any."""
     gram: CrossProducts | None = None
     """These are the design's cross-products, if it was solved from them. A model file does not keep them."""
     clips_eigenvalues: ClassVar[bool] = False
-    """Whether a multi-way covariance has its negative eigenvalues set to zero, as in fixest."""
+    """This says that a multi-way covariance has its negative eigenvalues set to zero, as in fixest."""
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that have an estimate."""
+        """Return the number of coefficients that have an estimate."""
         return int(np.count_nonzero(self.kept))
 
     @property
     def estimates(self) -> np.ndarray:
-        """The coefficients as they are reported, with NaN for those that have no estimate."""
+        """Return the coefficients as they are reported, with NaN for those that have no estimate."""
         return np.where(self.kept, self.coefficients, np.nan)
 
     def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """Whether each row of a block of X has one prediction."""
+        """Say whether each row of a block of X has one prediction, whichever columns are aliased."""
         return self.null_space.estimable_rows(matrix)
 
     def own_covariance(self) -> Covariance:
-        """The covariance that the method gives when no other is asked for. It needs a `bread`."""
+        """Return the covariance that the method gives when no other is asked for. It needs a `bread`."""
         assert self.bread is not None
         return self.bread.scaled(self.dispersion)
 
     def linear_predictor(self, matrix: Matrix, block: Block) -> np.ndarray:
         """Predict, without any offset, the rows of a block whose X is `matrix`."""
-        return matrix.combine(self.coefficients[None])[0]
+        return matrix.times(self.coefficients)
 
     def leverage(self, matrix: Matrix) -> np.ndarray:
         """Give x'(X'WX)^-1 x for each row x of a block of X. It needs a `bread`."""
@@ -116,10 +123,15 @@ class Fit:
         """Give the ends of the interval for one new row, at each value of the linear predictor; or NaNs.
 
         `of_mean` is that value's variance, and `of_row` the dispersion over the row's weight. `critical` is
-        the half-width, in standard errors, of an interval at `level`. As it stands it suits normal errors.
+        the half-width, in standard errors, of an interval at `level`. The default takes errors to be normal.
         """
         margin = critical * np.sqrt(of_mean + of_row)
         return linear - margin, linear + margin
+
+    def score_reader(self, design: Design) -> Callable[[Block], Scores]:
+        """Return the function that gives the scores of a block of the fitted rows. It holds no table."""
+        read, coefficients = design.read, self.coefficients
+        return lambda block: Scores.of_residuals(*read(block), coefficients)
 
     def scores(
         self,
@@ -130,14 +142,14 @@ class Fit:
     ) -> Iterator[Answer]:
         """Run `task(block, scores, *slices)` on each block of the fitted rows, for sandwich covariances.
 
-        As it stands it suits a linear model fitted to the design's own columns. See `Design.map`.
+        For `aligned` and `also`, see `Design.map`.
         """
-        coefficients = self.coefficients
+        read, columns = self.score_reader(design), tuple(dict.fromkeys([*design.columns, *also]))
 
-        def run(block: Block, matrix: Matrix, weights: np.ndarray | None, *slices: Any) -> Answer:
-            return task(block, Scores.of_residuals(matrix, weights, coefficients), *slices)
+        def run(block: Block, *slices: Any) -> Answer:
+            return task(block, read(block), *slices)
 
-        return design.map(run, *aligned, also=also)
+        return design.rows.map(run, columns, *aligned, block_rows=design.block_rows)
 
     def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit] | None:
         """Return the least-squares design and fit that stand in for this one in checks and Wald tests.
@@ -152,7 +164,7 @@ class Fit:
         return None
 
     def reference_df(self) -> float:
-        """The degrees of freedom of tests without clusters. Infinity gives z and chi-squared tests."""
+        """Return the degrees of freedom of tests without clusters. Infinity gives z and chi-squared tests."""
         return self.residual_df
 
     def cluster_corrections(self, design: Design, kind: Sandwich, counts: Sequence[int]) -> list[float]:
@@ -172,12 +184,12 @@ class Fit:
         return []
 
     def details(self) -> dict[str, Any]:
-        """What a model file must hold beyond the fields of this class, as numbers, text, lists and arrays."""
+        """Return what a model file must hold beyond the fields of `Fit`, as plain data and arrays."""
         return {}
 
 
 class Estimator(ABC):
-    """A way to fit. It holds no state, so one instance serves every fit."""
+    """An `Estimator` is a way to fit. It holds no state, so one instance serves every fit."""
 
     family: Family = GAUSSIAN
 

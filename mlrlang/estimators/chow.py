@@ -1,4 +1,4 @@
-"""The test of whether the groups of `by=` all have the same coefficients."""
+"""This module tests whether the groups of `by=` all have the same coefficients."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from mlrlang.stats.distributions import f_p
 from mlrlang.stats.group_regressions import GroupSolutions
 
 _MOST_BIAS = 0.5
-"""In standard deviations of Wald's statistic. Covariances from few rows are noisy, which inflates it."""
+"""Covariances from few rows are noisy, which inflates Wald's statistic.
+
+The test is withheld if it does so by more than this many of the statistic's standard deviations.
+"""
 
 
 def chow_test(
@@ -55,7 +58,10 @@ def _obstacle(own: GroupSolutions, errors: GroupErrors, tested: int) -> str | No
 
 
 def _wald(own: GroupSolutions, middles: np.ndarray, pooled: np.ndarray) -> float:
-    """The statistic for independent groups, in terms of the `pooled` factor, where all is well scaled."""
+    """Return Wald's statistic for the hypothesis that independent groups have the same coefficients.
+
+    It works on the columns that the `pooled` triangular factor makes orthonormal, where all is well scaled.
+    """
     roots, estimates = pooled @ own.roots, own.coefficients @ pooled.T
     precisions = np.linalg.inv(roots @ middles @ roots.transpose(0, 2, 1))
     common = np.linalg.solve(precisions.sum(axis=0), np.einsum("gij,gj->i", precisions, estimates))

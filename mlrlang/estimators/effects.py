@@ -1,4 +1,4 @@
-"""What every estimator with fixed effects shares: its rows, its degrees of freedom and its predictions.
+"""This module holds what estimators with fixed effects share: rows, degrees of freedom and predictions.
 
 The conventions are those of the R package fixest.
 """
@@ -27,7 +27,7 @@ from mlrlang.wording import counted, listed
 
 
 def _levels(design: Design, factors: Sequence[Variable]) -> Iterator[list[np.ndarray]]:
-    """For each block of the fitted rows, their positions as loaded and then their level of each factor."""
+    """Yield, for each block of the fitted rows, their positions as loaded and their level of each factor."""
     spec = design.spec
 
     def task(block: Block) -> list[np.ndarray]:
@@ -39,13 +39,13 @@ def _levels(design: Design, factors: Sequence[Variable]) -> Iterator[list[np.nda
 
 
 def level_codes(design: Design) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The positions as loaded of the fitted rows, and their levels of each fixed effect."""
+    """Return the positions as loaded of the fitted rows, and their levels of each fixed effect."""
     positions, *codes = map(np.concatenate, zip(*_levels(design, design.spec.keys), strict=True))
     return positions, codes
 
 
 def without_rows(design: Design, positions: np.ndarray, options: Options) -> Design:
-    """The design learned again without the rows at some positions as loaded, which count as singletons."""
+    """Learn the design again without the rows at some positions as loaded, which count as singletons."""
     spec, rows = design.spec, design.rows.without([positions])
     # A search may yet want the variables that the terms do not now use.
     formula = spec.formula.with_terms(Term((node,)) for node in spec.variables)
@@ -78,7 +78,7 @@ def without_singletons(design: Design, options: Options) -> Design:
 
 
 def singleton_notes(design: Design) -> list[Note]:
-    """The note on the rows that `without_singletons` left out, if there are any."""
+    """Return the note on the rows that `without_singletons` left out, if there are any."""
     if not design.singletons:
         return []
     cause = "a row that is alone in its level of an effect says nothing about the terms"
@@ -86,12 +86,12 @@ def singleton_notes(design: Design) -> list[Note]:
 
 
 def absorbed_parameters(spec: Spec) -> int:
-    """The degrees of freedom that the effects take: their levels, less a reference for each but the first."""
+    """Count the parameters of the effects: their levels, less a reference for each effect but the first."""
     return sum(len(key.counts) - 1 for key in spec.keys) + 1 if spec.keys else 0
 
 
 def nested_parameters(design: Design) -> int:
-    """How many of `absorbed_parameters` belong to effects that lie within clusters, and so cost nothing."""
+    """Count the `absorbed_parameters` of effects within clusters, which cost clustered errors nothing."""
     spec, clusters = design.spec, {variable.node for variable in design.clusters}
     nested = [
         key.node in clusters or any(keys.as_factor(part) in clusters for part in keys.parts(term.node))
@@ -104,7 +104,7 @@ def nested_parameters(design: Design) -> int:
 
 
 def within_clusters(design: Design) -> list[bool]:
-    """For each effect, whether every level of it lies in one cluster under some key."""
+    """Say for each effect whether every level of it lies in one cluster, under some key of `cluster=`."""
     spec = design.spec
     homes = [np.full((len(design.clusters), len(key.counts)), -1) for key in spec.keys]
     inside = np.ones((len(spec.keys), len(design.clusters)), bool)
@@ -120,18 +120,19 @@ def within_clusters(design: Design) -> list[bool]:
 
 @dataclass(frozen=True, eq=False)
 class FixedEffects:
-    """What predictions need of the effects. Each field has an array for each effect, with its levels last.
+    """`FixedEffects` holds what predictions need of the estimated effects.
 
-    One entry follows the levels, for a level that is unknown. It is their average over the fitted rows.
+    Each field has an array for each effect, with the levels on its last axis. One more entry follows the
+    levels, for a level that is unknown. It is their average over the fitted rows.
     """
 
     estimates: Sequence[np.ndarray]
     columns: Sequence[np.ndarray]
-    """The part of each column of X that the effects explain, as (columns, levels)."""
+    """This is the part of each column of X that the effects explain, as (columns, levels)."""
     weights: Sequence[np.ndarray]
-    """The total weight of each level's rows."""
+    """This is the total weight of each level's rows."""
     free: Sequence[np.ndarray]
-    """A random direction in which the estimates can move without changing any fitted value."""
+    """This is a random null vector: the estimates can move along it without changing any fitted value."""
 
     @classmethod
     def of(
@@ -142,7 +143,10 @@ class FixedEffects:
         weights: Sequence[np.ndarray],
         free: Sequence[np.ndarray],
     ) -> FixedEffects:
-        """From one entry a level. The first effect takes the constant, and each other's first level is 0."""
+        """Build the effects from arrays with an entry for each level.
+
+        The first effect takes the constant, and each other effect's first level is 0.
+        """
         constant = sum(own[0] for own in estimates[1:])
         estimates = [estimates[0] + constant, *(own - own[0] for own in estimates[1:])]
         shares = [np.array(key.counts) / sum(key.counts) for key in spec.keys]
@@ -174,20 +178,23 @@ class FixedEffects:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def total(self, matrix: Matrix) -> np.ndarray:
-        """The sum of the effects in each row of a block of X."""
+        """Return the sum of the effects in each row of a block of X."""
         return _summed(self.estimates, matrix)
 
     def demeaned(self, matrix: Matrix) -> Matrix:
-        """A block of X without what the effects explain. The coefficients' covariance is of these columns."""
-        rest = absorption.remove(matrix.spread(), self.columns, _known(matrix))
-        return Matrix(matrix.width, rest, np.arange(matrix.width))
+        """Return a block of X less what the effects explain.
+
+        The coefficients' covariance is of these columns.
+        """
+        rest = absorption.remove(matrix.spread(), self.columns, key_codes(matrix))
+        return Matrix.of(rest)
 
     def linked(self, matrix: Matrix) -> np.ndarray:
-        """Whether the fitted rows connect each row's levels, so that the sum of their effects is known."""
+        """Say whether the fitted rows connect each row's levels, so that their effects' sum is known."""
         return estimability.linked(_summed(self.free, matrix))
 
     def leverage(self, matrix: Matrix) -> np.ndarray:
-        """The variance of each row's sum of effects, in units of the dispersion.
+        """Return the variance of each row's sum of effects, in units of the dispersion.
 
         It is exact for one effect and for balanced panels. Otherwise it is right on average over the rows.
         """
@@ -196,13 +203,16 @@ class FixedEffects:
         return np.maximum(_summed(inverses, matrix) - overlap, 0)
 
     def hat_values(self, matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
-        """The effects' part of each fitted row's leverage. It is exact for one, and for a balanced two."""
+        """Return the effects' part of each fitted row's leverage.
+
+        It is exact for one, and for a balanced two.
+        """
         own = 1.0 if weights is None else weights
         shares = (own / totals.take(codes) for totals, codes in zip(self.weights, matrix.keys, strict=True))
         return 1 - np.prod([1 - share for share in shares], axis=0)
 
     def unknown_variance(self, matrix: Matrix) -> np.ndarray:
-        """For each row, the variance between the levels of those effects whose level it lacks."""
+        """Return for each row the variance between the levels of those effects whose level it lacks."""
         variance = np.zeros(len(matrix))
         for own, weights, codes in zip(self.estimates, self.weights, matrix.keys, strict=True):
             if (codes < 0).any():
@@ -210,7 +220,7 @@ class FixedEffects:
         return variance
 
     def table(self, spec: Spec) -> Grid:
-        """The table `absorbed`, with a row for each level of each effect."""
+        """Return the table `absorbed`, with a row for each level of each effect."""
         names = np.array([str(term) for term in spec.formula.fixed], object)
         columns = {
             "term": np.repeat(names, [len(key.counts) for key in spec.keys]),
@@ -221,15 +231,17 @@ class FixedEffects:
 
 
 def described(spec: Spec) -> str:
-    """The sentence that names a design's effects and counts their levels."""
+    """Return the sentence that names a design's effects and counts their levels."""
     pairs = zip(spec.formula.fixed, spec.keys, strict=True)
     sizes = (f"{term} ({counted(len(key.counts), 'level')})" for term, key in pairs)
     return f"Fixed effects of {listed(sizes, 8)}."
 
 
-def _known(matrix: Matrix) -> list[np.ndarray]:
+def key_codes(matrix: Matrix) -> list[np.ndarray]:
+    """Return each row's level of each key. An unknown level is -1, which picks an array's last entry."""
     return [np.maximum(codes, -1) for codes in matrix.keys]
 
 
 def _summed(by_level: Sequence[np.ndarray], matrix: Matrix) -> np.ndarray:
-    return np.sum([own.take(codes) for own, codes in zip(by_level, _known(matrix), strict=True)], axis=0)
+    """Add up, for each row of a block, the entries that its levels have in an array for each effect."""
+    return np.sum([own.take(codes) for own, codes in zip(by_level, key_codes(matrix), strict=True)], axis=0)

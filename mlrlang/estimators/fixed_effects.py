@@ -1,4 +1,4 @@
-"""Least squares with fixed effects, `y ~ x | firm + year`, as fixest::feols."""
+"""This module fits least squares with fixed effects, `y ~ x | firm + year`, as fixest::feols does."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from mlrlang.estimators.within_fit import Regression, WithinFit, regression_fit,
 from mlrlang.stats.matrix import Matrix
 
 _MOST_WORK = 4e9
-"""The most rows times columns squared at which the bootstrap still fits an effect as dummies."""
+"""The bootstrap fits an effect as dummies only while rows times columns squared stay below this."""
 
 
 class FixedEffectsEstimator(Estimator):
-    """The estimator of a formula with fixed effects."""
+    """This estimator fits a formula with fixed effects."""
 
     def prepare(self, design: Design, options: Options) -> Design:
         """Leave out the singletons."""
@@ -35,7 +35,7 @@ class FixedEffectsEstimator(Estimator):
         return within_regression(design)
 
     def resampled(self, fit: Fit, design: Design) -> tuple[Fit, Design]:
-        """The wild bootstrap treats the effects as if they were written as terms."""
+        """Give the fit with dummies, since the wild bootstrap treats effects as if they were terms."""
         return _with_dummies(design)
 
     def restored(self, common: Mapping[str, Any], details: Mapping[str, Any]) -> Fit:
@@ -46,7 +46,7 @@ class FixedEffectsEstimator(Estimator):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _PartlyAbsorbed(Design):
-    """A design with only some of its effects, whose blocks still hold the columns of all."""
+    """This design absorbs only some of its effects, but its blocks still hold the table's columns for all."""
 
     all_columns: tuple[str, ...]
 
@@ -56,11 +56,11 @@ class _PartlyAbsorbed(Design):
 
 
 def _with_dummies(design: Design) -> tuple[Fit, Design]:
-    """The fit that the bootstrap resamples, and its design.
+    """Return the fit that the wild bootstrap resamples, and its design.
 
-    Signs that flip whole clusters leave an effect within clusters at rest, but move one that crosses them,
-    as years cross states. So those are fitted as dummies, unless they are too large. They then stay
-    absorbed, which leaves out only their small part in each resample's residuals.
+    Signs that flip whole clusters leave an effect within clusters at rest, but move one that crosses them, as
+    years cross states. So those are fitted as dummies, unless they are too large. They then stay absorbed,
+    which leaves out only their small part in each resample's residuals.
     """
     spec, width, dummied = design.spec, design.spec.width, []
     for key, is_nested in zip(spec.keys, effects.within_clusters(design), strict=True):

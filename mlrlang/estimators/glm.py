@@ -1,4 +1,4 @@
-"""What logistic and Poisson regression share: maximum likelihood under a canonical link."""
+"""This module holds what logistic and Poisson regression share: maximum likelihood under a canonical link."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from mlrlang.wording import counted, listed
 
 @dataclass(frozen=True)
 class ResponseTally:
-    """What one pass shows of the response. It adds over blocks."""
+    """A `ResponseTally` holds the range and the totals of a response. Those of several blocks add up."""
 
     lowest: float
     highest: float
@@ -37,13 +37,13 @@ class ResponseTally:
     weight: float
     total: float
     saturated: float
-    """The log-likelihood of a perfect fit."""
+    """This is the log-likelihood of a perfect fit."""
     whole: bool
-    """Whether every value is a whole number."""
+    """This says whether every value is a whole number."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, y: np.ndarray, weights: np.ndarray | None) -> ResponseTally:
-        """Look at one block."""
+        """Tally the response of one block."""
         weight, total = (len(y), y.sum()) if weights is None else (weights.sum(), weights @ y)
         with np.errstate(all="ignore"):  # A response out of range is about to be refused.
             saturated = likelihood.saturated(y, weights)
@@ -65,7 +65,10 @@ class ResponseTally:
 
 
 class Glm(Estimator):
-    """A generalised linear model. A subclass names its likelihood and says which responses suit it."""
+    """A `Glm` fits a generalised linear model.
+
+    A subclass names its likelihood and says which responses suit it.
+    """
 
     likelihood: Likelihood
 
@@ -74,7 +77,7 @@ class Glm(Estimator):
         """Refuse a response that the likelihood cannot describe, and give any notes on one that it can."""
 
     def excess(self, dispersion: float, response: ResponseTally) -> float:
-        """Estimate `LinkedFit.excess` from Pearson's dispersion."""
+        """Estimate `LinkedFit.excess` from Pearson's dispersion. Only counts have one."""
         return nan
 
     def fit(self, design: Design, options: Options) -> Fit:
@@ -117,7 +120,7 @@ class Glm(Estimator):
         return fit
 
     def problem(self, design: Design, scan: OffsetScan) -> glm.Problem:
-        """State a design in the terms of the numerical routines."""
+        """Restate a design as the arrays that `stats.glm` works on."""
         spec = design.spec
         intercept, n = spec.formula.intercept, design.rows.n_rows
         return glm.Problem(
@@ -125,7 +128,7 @@ class Glm(Estimator):
         )
 
     def response(self, scan: OffsetScan) -> ResponseTally:
-        """Look at the response of all the rows."""
+        """Tally the response of all the rows."""
         likelihood = self.likelihood
         return reduce(
             add, scan(lambda matrix, weights, _: ResponseTally.of(likelihood, matrix.dense[-1], weights))
@@ -142,7 +145,7 @@ class Glm(Estimator):
 def figures(
     deviance: float, null: float, pearson: float, response: ResponseTally, n: int, k: int
 ) -> dict[str, float]:
-    """The measures of fit of a model with `k` parameters, as R's glm defines them."""
+    """Return the measures of fit of a model with `k` parameters, as R's glm defines them."""
     loglik = response.saturated - deviance / 2
     return {
         "deviance": deviance,
@@ -169,13 +172,13 @@ def offset_scan(design: Design, hold: bool = True) -> OffsetScan:
 
 
 def bad_response(design: Design, message: str, hint: str, code: str = "bad-response") -> MlrError:
-    """An error that points at the response."""
+    """Return an error that points at the response."""
     node = design.spec.formula.response_node
     return MlrError(code, message, hint, node.span if node else None)
 
 
 def constant_response(design: Design, value: str) -> MlrError:
-    """The error for a response that has the same bounding value in every row."""
+    """Return the error for a response that has the same bounding value in every row."""
     message = f"{design.spec.formula.response} is {value} in every row used, so there is nothing to explain"
     return bad_response(design, message, "check any where, and the rows with missing values", "constant")
 
@@ -201,7 +204,7 @@ def separation_note(design: Design, limits: np.ndarray, separated: int) -> Note:
 
 
 def without_unbounded(spec: Spec, limits: np.ndarray) -> str:
-    """The update that drops the terms whose coefficients separation leaves without a finite estimate."""
+    """Write the update that drops the terms which separation leaves without a finite estimate."""
     terms = [
         term.term for term, columns in zip(spec.terms, spec.slices, strict=True) if limits[columns].any()
     ]

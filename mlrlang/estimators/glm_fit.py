@@ -1,4 +1,4 @@
-"""What a logistic or Poisson fit keeps, and how it predicts and scores rows."""
+"""This module defines what a logistic or Poisson fit keeps, and how it predicts and scores rows."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ from mlrlang.stats.sandwich import Scores
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinkedFit(Fit):
-    """What every logistic or Poisson fit has, with fixed effects or without."""
+    """A `LinkedFit` holds what every logistic or Poisson fit has, with fixed effects or without."""
 
     limits: np.ndarray
-    """For each coefficient, 0 if it is finite, the infinity that it tends to, or NaN if it is left free."""
+    """Each coefficient has 0 here if it is finite, else the infinity that it tends to, or NaN if free."""
     excess: float
     """For a count, its variance is mean + excess * mean². It is NaN for any other response."""
 
     @property
     def estimates(self) -> np.ndarray:
-        """Separation makes some infinite."""
+        """Return the coefficients as they are reported, with the infinities that separation gives some."""
         return np.where(self.kept, self.coefficients + self.limits, nan)
 
     @abstractmethod
@@ -51,16 +51,19 @@ class LinkedFit(Fit):
     def row_interval(
         self, linear: np.ndarray, of_mean: np.ndarray, of_row: np.ndarray, critical: np.ndarray, level: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A new count is negative binomial, which allows for overdispersion. Nothing else has an interval."""
+        """Give the interval for a new count, from a negative binomial, which allows for overdispersion.
+
+        Any other response has a NaN `excess`, and so no interval.
+        """
         mean, excess = np.exp(linear), (1 + self.excess) * (1 + of_mean) - 1
         return count_quantile(mean, excess, -critical), count_quantile(mean, excess, critical)
 
     def reference_df(self) -> float:
-        """Tests refer to the normal and chi-squared distributions."""
+        """Return infinity, so that tests refer to the normal and chi-squared distributions."""
         return inf
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds these two fields."""
+        """Add `limits` and `excess` to what a model file holds."""
         return {**super().details(), "limits": self.limits, "excess": self.excess}
 
     @staticmethod
@@ -74,7 +77,10 @@ class LinkedFit(Fit):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GlmFit(LinkedFit, IteratedFit):
-    """A maximum of the likelihood. Under separation, `coefficients` and `bread` are the other rows'."""
+    """A `GlmFit` maximises the likelihood.
+
+    Under separation, `coefficients` and `bread` come from the rows that are not separated.
+    """
 
     likelihood: Likelihood
     directions: np.ndarray
@@ -89,7 +95,7 @@ class GlmFit(LinkedFit, IteratedFit):
         return max(self.figures["null_deviance"] - self.figures["deviance"], 0.0) / df
 
     def score_reader(self, design: Design) -> Callable[[Block], Scores]:
-        """A row's score is its residual y - mean, and its working weight is its variance."""
+        """Score each row by its residual y - mean, with its variance as its working weight."""
         read = reader(design)
 
         def scores(block: Block) -> Scores:
@@ -124,7 +130,7 @@ class GlmFit(LinkedFit, IteratedFit):
         return WorkingDesign.of(working, working=reweighted) if overdispersed and excess > 0 else working
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds the directions."""
+        """Add the directions to what a model file holds."""
         return {**super().details(), "directions": self.directions}
 
 

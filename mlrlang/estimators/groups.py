@@ -1,4 +1,4 @@
-"""Least squares within each group, `fit y ~ x by=region`, with the Chow test that one fit would do."""
+"""This module fits least squares within each group, `fit y ~ x by=region`."""
 
 from __future__ import annotations
 
@@ -16,13 +16,14 @@ from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Estimator, Fit, Uncertainty
 from mlrlang.estimators.chow import chow_test
+from mlrlang.estimators.effects import key_codes
 from mlrlang.estimators.group_errors import group_errors
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.vcov import ROUNDING
 from mlrlang.result import Note
 from mlrlang.stats import group_regressions, triangular
 from mlrlang.stats.covariance import Covariance
-from mlrlang.stats.distributions import t_critical, t_p
+from mlrlang.stats.distributions import t_tests
 from mlrlang.stats.estimability import NullSpace, in_rounding_units, negligible
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.group_regressions import GroupSolutions, transformed
@@ -32,7 +33,10 @@ from mlrlang.wording import counted, listed
 
 @dataclass(frozen=True, eq=False)
 class GroupFits:
-    """Each field has the groups on its first axis, and after them one entry for a group that is unknown."""
+    """`GroupFits` holds the fit of every group.
+
+    Each field has the groups on its first axis, and after them one entry for a group that is unknown.
+    """
 
     coefficients: np.ndarray
     kept: np.ndarray
@@ -41,7 +45,7 @@ class GroupFits:
     null: np.ndarray | None
     """Each column is zero, or a null vector `in_rounding_units`. It is None if no group has one."""
     middles: np.ndarray | None
-    """M, where the covariance is F M F'. With classical errors it is the dispersion."""
+    """This is M, where the covariance is F M F'. It is None for classical errors."""
     dispersion: np.ndarray
     df: np.ndarray
     r2: np.ndarray
@@ -49,24 +53,27 @@ class GroupFits:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupedFit(Fit):
-    """A fit for each group. It has no coefficients of its own, so those of `Fit` are NaN."""
+    """A `GroupedFit` has a fit for each group.
+
+    It has no coefficients of its own, so those of `Fit` are NaN.
+    """
 
     groups: GroupFits
 
     def linear_predictor(self, matrix: Matrix, block: Block) -> np.ndarray:
         """Predict each row from its group's fit, or else from the mean of the fits over the fitted rows."""
-        return np.einsum("nm,mn->n", self.groups.coefficients[_codes(matrix)], matrix.spread())
+        return np.einsum("nm,mn->n", self.groups.coefficients[key_codes(matrix)[0]], matrix.spread())
 
     def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """Whether each row has one prediction, whichever columns its group takes as aliased."""
+        """Say whether each row has one prediction, whichever columns its group takes as aliased."""
         if self.groups.null is None:
             return np.ones(len(matrix), bool)
-        products = transformed(self.groups.null, _codes(matrix), matrix.spread())
+        products = transformed(self.groups.null, key_codes(matrix)[0], matrix.spread())
         return np.asarray(negligible(products).all(axis=0))
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
-        """Each row takes its own group's covariance, dispersion and degrees of freedom."""
-        groups, codes = self.groups, _codes(matrix)
+        """Give each row its own group's covariance, dispersion and degrees of freedom."""
+        groups, codes = self.groups, key_codes(matrix)[0]
         rotated = transformed(groups.roots, codes, matrix.spread())
         leverage, dispersion = np.einsum("mn,mn->n", rotated, rotated), groups.dispersion[codes]
         of_mean = dispersion * leverage
@@ -75,7 +82,7 @@ class GroupedFit(Fit):
         return Uncertainty(leverage, of_mean, dispersion, groups.df[codes])
 
     def coefficient_table(self, spec: Spec, level: float) -> dict[str, Any]:
-        """The table `groups`, with a row for each coefficient of each group."""
+        """Give the table `groups`, with a row for each coefficient of each group."""
         groups, (key,) = self.groups, spec.keys
         roots, df = groups.roots[:-1], groups.df[:-1, None]
         variances = classical = (roots**2).sum(axis=2) * groups.dispersion[:-1, None]
@@ -84,29 +91,21 @@ class GroupedFit(Fit):
             variances[variances <= ROUNDING * classical] = nan
         estimate = np.where(groups.kept[:-1], groups.coefficients[:-1], nan)
         se = np.where(groups.kept[:-1], np.sqrt(variances), nan)
-        usable = np.where(se > 0, se, nan)
-        t, margin = estimate / usable, t_critical(level, df) * usable
-        figures = {"estimate": estimate, "se": se, "t": t, "p": t_p(t, df)}
-        figures |= {"lower": estimate - margin, "upper": estimate + margin}
         return {
             "group": np.repeat(np.array(key.levels, object), spec.width),
             "name": np.tile(np.array(spec.names, object), len(key.counts)),
-            **{name: values.ravel() for name, values in figures.items()},
+            **{name: values.ravel() for name, values in t_tests(estimate, se, df, level).items()},
             "n": np.repeat(key.counts, spec.width),
             "r2": np.repeat(groups.r2[:-1], spec.width),
         }
 
     def details(self) -> dict[str, Any]:
-        """A model file holds every group's fit."""
+        """Put every group's fit in the model file."""
         return {each.name: getattr(self.groups, each.name) for each in fields(GroupFits)}
 
 
-def _codes(matrix: Matrix) -> np.ndarray:
-    return np.maximum(matrix.keys[0], -1)
-
-
 class ByGroup(Estimator):
-    """The estimator of `by=`."""
+    """This estimator fits `by=`."""
 
     def fit(self, design: Design, options: Options) -> Fit:
         """Fit every group in one pass over the rows, and one more for errors that are not classical."""
@@ -171,6 +170,7 @@ def _check_size(count: int, width: int) -> None:
 
 
 def _weighted_rows(matrix: Matrix, weights: np.ndarray | None) -> group_regressions.GroupedRows:
+    """Condense a block's rows of [X y], each times the root of its weight, within their groups."""
     columns = matrix.spread() if weights is None else matrix.spread() * np.sqrt(weights)
     return group_regressions.condensed(matrix.keys[0], np.ascontiguousarray(columns.T))
 
@@ -203,6 +203,7 @@ def _with_unknown(groups: GroupFits, shares: np.ndarray, dispersion: float) -> G
 
 
 def _notes(spec: Spec, groups: GroupFits, residual_df: np.ndarray) -> Iterator[Note]:
+    """Yield the notes on groups that have too few rows, aliased columns or no standard errors."""
     levels = spec.keys[0].levels or ()
 
     def named(marked: np.ndarray) -> str:

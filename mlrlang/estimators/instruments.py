@@ -1,4 +1,4 @@
-"""Two-stage least squares, `y ~ x | d ~ z`, with or without fixed effects, as fixest::feols."""
+"""This module fits two-stage least squares, `y ~ x | d ~ z`, with any fixed effects, as fixest does."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isfinite, nan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,19 +36,33 @@ from mlrlang.stats.special import special
 from mlrlang.wording import counted, listed
 
 WEAK_F = 10
-"""Staiger and Stock's rule of thumb for the first stage."""
+"""By Staiger and Stock's rule of thumb, instruments are weak if the first stage's F is below this."""
+
+
+class _ReducedForm(NamedTuple):
+    """This holds the regression of some response on all the instruments, with the model's kind of errors."""
+
+    slopes: np.ndarray
+    """These are the coefficients of the excluded instruments."""
+    errors: Vcov
+    exact: bool
 
 
 @dataclass(frozen=True, eq=False)
 class _Stages:
-    """The columns of both stages: the exogenous, the excluded instruments, the endogenous, and y."""
+    """This holds the columns of both stages, with any effects taken out.
+
+    They come in this order: the exogenous, the excluded instruments, the endogenous, and y. A regressor or a
+    response is given as a combination of them.
+    """
 
     design: Design
     data: Within
     names: list[str]
     exogenous: int
+    """This is the number of exogenous columns."""
     instruments: int
-    """The number of columns of the first stage, the exogenous ones included."""
+    """This is the number of columns of the first stage, the exogenous ones included."""
 
     @classmethod
     def of(cls, design: Design) -> _Stages:
@@ -64,13 +79,13 @@ class _Stages:
         return cls(design, within(design, read, len(names) + 1), names, len(shared), first.width)
 
     @cached_property
-    def each(self) -> np.ndarray:
-        """The combinations that pick one column each."""
+    def unit(self) -> np.ndarray:
+        """Return the combinations that each pick one column, which make the identity matrix."""
         return np.eye(len(self.names) + 1)
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """Where each column of X stands."""
+        """Return the place of each column of X among these columns."""
         places = {name: at for at, name in enumerate(self.names)}
         return np.array([places[name] for name in self.design.spec.names])
 
@@ -79,42 +94,45 @@ class _Stages:
         return range(self.instruments, len(self.names))
 
     def on_instruments(self, response: np.ndarray) -> Regression:
-        return Regression.of(self.data, self.each[: self.instruments], response)
+        return Regression.of(self.data, self.unit[: self.instruments], response)
 
     @cached_property
     def first(self) -> list[Regression]:
-        """The first stage of each endogenous column."""
-        return [self.on_instruments(self.each[at]) for at in self.endogenous]
+        """Return the first stage of each endogenous column."""
+        return [self.on_instruments(self.unit[at]) for at in self.endogenous]
 
     @cached_property
     def excluded(self) -> np.ndarray:
-        """The excluded instruments that add something to the exogenous columns."""
-        kept = self.on_instruments(self.each[-1]).triangle.kept
+        """Return the places of the excluded instruments that add something to the exogenous columns."""
+        kept = self.on_instruments(self.unit[-1]).triangle.kept
         return self.exogenous + np.flatnonzero(kept[self.exogenous :])
 
     @cached_property
     def fitted(self) -> np.ndarray:
-        """As `each`, but with the endogenous columns replaced by their first stage's fitted values."""
-        fitted = self.each.copy()
+        """Return `unit`, with the endogenous columns replaced by their first stage's fitted values."""
+        fitted = self.unit.copy()
         for at, stage in zip(self.endogenous, self.first, strict=True):
             fitted[at] = stage.coefficients @ stage.regressors
         return fitted
 
     def on_terms(self, columns: np.ndarray) -> Regression:
-        """Regress y on X, as some combinations give its columns. An endogenous one is the first aliased."""
-        return Regression.of(self.data, columns[self.columns], self.each[-1], np.argsort(self.columns))
+        """Regress y on X, whose columns are given by `unit` or `fitted`.
 
-    def reduced_form(self, response: np.ndarray, options: Options) -> tuple[np.ndarray, Vcov, WithinFit]:
-        """The coefficients of the excluded instruments for a response, under the model's kind of errors."""
+        Of collinear columns, an endogenous one is aliased first.
+        """
+        return Regression.of(self.data, columns[self.columns], self.unit[-1], np.argsort(self.columns))
+
+    def reduced_form(self, response: np.ndarray, options: Options) -> _ReducedForm:
+        """Regress a response on all the instruments, under the model's kind of errors."""
         found = self.on_instruments(response)
         fit = regression_fit(self.design, self.data, found, response - found.coefficients @ found.regressors)
         errors = vcov(fit, self.design, options)
         assert errors is not None
-        return found.coefficients[self.excluded], errors, fit
+        return _ReducedForm(found.coefficients[self.excluded], errors, fit.exact)
 
 
 class TwoStage(FixedEffectsEstimator):
-    """The estimator of a formula with instruments."""
+    """This estimator fits a formula with instruments."""
 
     def fit(self, design: Design, options: Options) -> Fit:
         """Regress y on the first stage's fitted values, and test the instruments."""
@@ -127,7 +145,7 @@ class TwoStage(FixedEffectsEstimator):
         if options.along_time and (errors := vcov(fit, design, options)):
             options = replace(options, lags=errors.lags)
 
-        first = [stages.reduced_form(stages.each[at], options) for at in stages.endogenous]
+        first = [stages.reduced_form(stages.unit[at], options) for at in stages.endogenous]
         strength = _first_stage_table(stages, first)
         figures = {**_likelihood_free(stages, fit), **_hausman(stages, fit), **_sargan(stages, fit)}
         notes = [*fit.notes, *_idle_instruments(stages)]
@@ -143,8 +161,9 @@ class TwoStage(FixedEffectsEstimator):
 
 
 def _require_identification(stages: _Stages, second: Regression) -> None:
+    """Refuse a model whose instruments do not determine every endogenous coefficient, and say why not."""
     formula, endogenous = stages.design.spec.formula, stages.columns >= stages.instruments
-    span, plain = formula.endogenous[0].span, stages.on_terms(stages.each)
+    span, plain = formula.endogenous[0].span, stages.on_terms(stages.unit)
     if not endogenous.any():
         message = "every endogenous column is among the instruments, so nothing is instrumented"
         raise MlrError("formula", message, "write: y ~ x | endogenous ~ instruments", span)
@@ -174,16 +193,16 @@ def _idle_instruments(stages: _Stages) -> Iterator[Note]:
         yield Note("idle-instrument", f"No use as an instrument: {which}, which {others} already determine.")
 
 
-def _first_stage_table(stages: _Stages, first: list[tuple[np.ndarray, Vcov, WithinFit]]) -> Grid:
+def _first_stage_table(stages: _Stages, first: list[_ReducedForm]) -> Grid:
     tested, rows = selecting(stages.excluded, stages.instruments), []
-    for at, (slopes, errors, fit) in zip(stages.endogenous, first, strict=True):
-        f = inf if fit.exact else errors.covariance.wald(tested, slopes)
+    for at, (slopes, errors, exact) in zip(stages.endogenous, first, strict=True):
+        f = inf if exact else errors.covariance.wald(tested, slopes)
         rows.append({"term": stages.names[at], "f": f, "p": float(f_p(f, len(slopes), errors.df))})
     return Grid.of_rows(("term", "f", "p"), rows, "First stage: the test of the instruments")
 
 
 def _likelihood_free(stages: _Stages, fit: WithinFit) -> dict[str, float]:
-    """Two-stage estimates maximise no likelihood, and their R squared can be below 0."""
+    """Return the figures of a two-stage fit, which maximises no likelihood and may have an R² below 0."""
     figures = {name: value for name, value in fit.figures.items() if name not in ("loglik", "aic", "bic")}
     spec, data = stages.design.spec, stages.data
     has_constant = spec.formula.intercept or bool(spec.keys)
@@ -195,10 +214,10 @@ def _likelihood_free(stages: _Stages, fit: WithinFit) -> dict[str, float]:
 
 
 def _hausman(stages: _Stages, fit: WithinFit) -> dict[str, float]:
-    """Wu and Hausman's F test of whether the first stage's fitted values add to plain least squares."""
-    plain, df = stages.on_terms(stages.each), len(stages.endogenous)
+    """Test by Wu and Hausman's F whether the first stage's fitted values add to plain least squares."""
+    plain, df = stages.on_terms(stages.unit), len(stages.endogenous)
     regressors = np.vstack([plain.regressors, stages.fitted[stages.endogenous]])
-    wider = Regression.of(stages.data, regressors, stages.each[-1])
+    wider = Regression.of(stages.data, regressors, stages.unit[-1])
     if fit.exact or wider.rank < plain.rank + df or fit.residual_df <= df or not wider.sse:
         return {"hausman_p": nan}
     f = max(plain.sse - wider.sse, 0) / df / (wider.sse / (fit.residual_df - df))
@@ -206,7 +225,7 @@ def _hausman(stages: _Stages, fit: WithinFit) -> dict[str, float]:
 
 
 def _sargan(stages: _Stages, fit: WithinFit) -> dict[str, float]:
-    """Sargan's test of whether the instruments explain the residuals. It needs one instrument to spare."""
+    """Test by Sargan's statistic whether the instruments explain the residuals. It needs one to spare."""
     spare = len(stages.excluded) - len(stages.endogenous)
     if not spare or fit.exact or fit.residual is None:
         return {"sargan_p": nan}
@@ -215,30 +234,35 @@ def _sargan(stages: _Stages, fit: WithinFit) -> dict[str, float]:
 
 
 def _anderson_rubin(
-    stages: _Stages, fit: WithinFit, first: tuple[np.ndarray, Vcov, WithinFit], options: Options
+    stages: _Stages, fit: WithinFit, first: _ReducedForm, options: Options
 ) -> list[tuple[float, float]] | None:
-    """The values b of the endogenous coefficient for which the instruments do not explain y - b d."""
+    """Return the values b of the one endogenous coefficient for which the instruments do not explain y - b d.
+
+    They come as intervals, of which there may be none. None means that the test cannot be made.
+    """
     if fit.exact:
         return None
     column = int(np.argmax(stages.columns))
-    estimate, endogenous = fit.coefficients[column], stages.each[stages.instruments]
+    estimate, endogenous = fit.coefficients[column], stages.unit[stages.instruments]
     scale = np.sqrt(fit.own_covariance().variances()[column])
-    rest = stages.each[-1] - estimate * endogenous
+    rest = stages.unit[-1] - estimate * endogenous
     at_estimate, both = (stages.reduced_form(y, options) for y in (rest, rest + scale * endogenous))
     tested, forms = selecting(stages.excluded, stages.instruments), (at_estimate, first, both)
-    of_rest, of_first, of_both = (errors.covariance.of(tested) for _, errors, _ in forms)
+    of_rest, of_first, of_both = (form.errors.covariance.of(tested) for form in forms)
     # A covariance that had to be repaired, or that is singular, supports no test.
     if any(
-        fitted.exact or errors.notes or np.isnan(errors.covariance.wald(tested, slopes))
-        for slopes, errors, fitted in forms
+        exact or errors.notes or np.isnan(errors.covariance.wald(tested, slopes))
+        for slopes, errors, exact in forms
     ):
         return None
-    critical = float(special("fdtri")(len(tested), first[1].df, options.level))
-    found = accepted(at_estimate[0], scale * first[0], (of_rest, scale**2 * of_first, of_both), critical)
+    critical = float(special("fdtri")(len(tested), first.errors.df, options.level))
+    covariances = of_rest, scale**2 * of_first, of_both
+    found = accepted(at_estimate.slopes, scale * first.slopes, covariances, critical)
     return [(float(estimate + scale * low), float(estimate + scale * high)) for low, high in found]
 
 
 def _doubts(stages: _Stages, strength: Grid, intervals: list[tuple[float, float]] | None) -> Iterator[Note]:
+    """Yield the notes on weak instruments, and on an Anderson-Rubin set that is empty or unbounded."""
     pairs = zip(strength.columns["term"], strength.columns["f"], strict=True)
     if weak := [f"{term} ({significant(f, 3)})" for term, f in pairs if f < WEAK_F]:
         message = (

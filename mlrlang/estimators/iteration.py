@@ -1,9 +1,8 @@
-"""What the estimators that pass over their rows many times share."""
+"""This module holds what the iterative estimators share: the logistic, Poisson, robust and quantile."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -17,37 +16,20 @@ from mlrlang.estimators.base import Fit
 from mlrlang.estimators.least_squares import from_cross_products
 from mlrlang.estimators.methods import METHODS
 from mlrlang.estimators.options import Options
-from mlrlang.parallel import Answer, single_threaded_blas
+from mlrlang.parallel import single_threaded_blas
 from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.matrix import Matrix
-from mlrlang.stats.sandwich import Scores
 
 _HELD_CELLS = 120_000_000
-"""About 1 GB of numbers."""
+"""Blocks are kept between passes up to this many numbers, which is about 1 GB."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IteratedFit(Fit):
-    """A fit that solves estimating equations, and so behaves near its estimates like a least-squares one."""
+    """An `IteratedFit` solves estimating equations, so near its estimates it behaves like least squares.
 
-    @abstractmethod
-    def score_reader(self, design: Design) -> Callable[[Block], Scores]:
-        """Give the function from some fitted rows to their scores. It holds no table."""
-
-    def scores(
-        self,
-        design: Design,
-        task: Callable[..., Answer],
-        *aligned: np.ndarray | None,
-        also: Sequence[str] = (),
-    ) -> Iterator[Answer]:
-        """Run `task(block, scores, *slices)` on each block of the fitted rows."""
-        read, columns = self.score_reader(design), tuple(dict.fromkeys([*design.columns, *also]))
-
-        def run(block: Block, *slices: Any) -> Answer:
-            return task(block, read(block), *slices)
-
-        return design.rows.map(run, columns, *aligned, block_rows=design.block_rows)
+    A subclass gives those equations in its `score_reader`.
+    """
 
     def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit] | None:
         """Return the weighted regression of the working response, or None if separation leaves no row."""
@@ -61,26 +43,26 @@ class IteratedFit(Fit):
         def working(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
             scores = read(block)
             residuals = scores.residuals if scores.weights is None else scores.residuals / scores.weights
-            return scores.matrix.combine(coefficients[None])[0] + residuals, scores.weights
+            return scores.matrix.times(coefficients) + residuals, scores.weights
 
         return WorkingDesign.of(design, working=working)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WorkingDesign(Design):
-    """A design with a working response and working weights in place of its own."""
+    """A `WorkingDesign` has the working response and weights of an iteration in place of the design's own."""
 
     working: Callable[[Block], tuple[np.ndarray, np.ndarray | None]]
     """It gives the response and the weights of some of the design's rows."""
 
     @property
     def weighted(self) -> bool:
-        """Working weights are weights too."""
+        """Say that `read` gives weights, as it does even if the user gave none."""
         return True
 
     @property
     def read(self) -> Callable[[Block], tuple[Matrix, np.ndarray | None]]:
-        """Its y is the working response."""
+        """Return the function that gives a block's [X y] and weights, where y is the working response."""
         spec, working = self.spec, self.working
 
         def read(block: Block) -> tuple[Matrix, np.ndarray | None]:
@@ -96,13 +78,13 @@ def gathered(design: Design, task: Callable[[Block], Any]) -> np.ndarray:
 
 
 def holds_blocks(design: Design, columns: int) -> bool:
-    """Whether there is room to keep so many columns of every row from one pass to the next."""
+    """Say whether there is room to keep so many columns of every row from one pass to the next."""
     return design.rows.table.in_memory and design.rows.n_rows * columns <= _HELD_CELLS
 
 
 @contextmanager
 def converging(options: Options) -> Iterator[None]:
-    """Run an iteration, whose failure to converge is an error and never an estimate."""
+    """Run an iteration, and turn its failure to converge into an error for the user."""
     try:
         with single_threaded_blas():
             yield

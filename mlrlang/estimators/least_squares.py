@@ -1,4 +1,4 @@
-"""Ordinary and weighted least squares."""
+"""This module fits ordinary and weighted least squares."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ _WIDE = 1_000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LeastSquaresFit(Fit):
-    """A least-squares fit, from which analyses of variance, diagnostics and searches start."""
+    """A `LeastSquaresFit` is the fit from which analyses of variance, diagnostics and searches start."""
 
     tss: float
 
     @cached_property
     def solution(self) -> Solution:
-        """The fit in the terms of the numerical routines."""
+        """Return the fit as the `Solution` that the routines of `stats` take."""
         assert self.bread is not None
         sse = self.figures["sse"]
         return Solution(self.coefficients, self.kept, self.bread, sse, self.tss, self.exact, self.null_space)
@@ -39,15 +39,15 @@ class LeastSquaresFit(Fit):
         return max(self.tss - self.figures["sse"], 0.0) / df / self.dispersion
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds the total sum of squares."""
+        """Put the total sum of squares in the model file."""
         return {"tss": self.tss}
 
 
 class LeastSquares(Estimator):
-    """The estimator of `method=ols`."""
+    """This estimator fits `method=ols`."""
 
     def fit(self, design: Design, options: Options) -> Fit:
-        """Solve the design's cross-products."""
+        """Solve the design's cross-products, or the rows themselves if the columns far outnumber them."""
         spec, n = design.spec, design.rows.n_rows
         if spec.width - spec.largest_group > max(_WIDE, 4 * n) and n * spec.width < limits.SUMMARY_CELLS // 4:
             solution = solve_saturated(design.scan, spec.formula.intercept)

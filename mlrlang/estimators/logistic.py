@@ -1,4 +1,4 @@
-"""Logistic regression, for a response that is yes or no."""
+"""This module fits logistic regression, for a response that is yes or no."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from mlrlang.wording import listed
 
 
 class LogisticRegression(Glm):
-    """The estimator of `method=logistic`."""
+    """This estimator fits `method=logistic`."""
 
     family = family.BINOMIAL
     likelihood = likelihoods.BINOMIAL
 
     def check(self, design: Design, response: ResponseTally) -> Sequence[Note]:
-        """The response has two levels, or is 0 or 1, or is a share of as many trials as its weight."""
+        """Require a response of two levels, of 0 and 1, or of shares of as many trials as the weights."""
         outcomes, name = design.spec.outcomes, design.spec.formula.response
         if len(outcomes) > 2:
             message = (

@@ -1,4 +1,7 @@
-"""Which methods there are, and what can be asked of each. It imports nothing numeric, so help is quick."""
+"""This module lists the methods, and what can be asked of each.
+
+It imports nothing numeric, so help is quick.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from mlrlang.syntax.options import SEED, Option, Positive, Share, Terms, Whole
 from mlrlang.wording import either
 
 Need = Literal["rows", "covariance", "least-squares"]
-"""What a command may need of a model: its fitted rows, standard errors, or `Model.solution`."""
+"""A command may need these of a model: its fitted rows, standard errors, or `Model.solution`."""
 
 _ALL_ERRORS = ("classical", *SANDWICHES)
 _WITHOUT_LEVERAGE = ("classical", *(name for name, kind in SANDWICHES.items() if not kind.discount))
@@ -21,32 +24,33 @@ _WITHOUT_LEVERAGE = ("classical", *(name for name, kind in SANDWICHES.items() if
 
 @dataclass(frozen=True)
 class Method:
-    """One way to fit, as the language knows it."""
+    """A `Method` declares one way to fit: its name, its options, and the commands that it answers."""
 
     name: str
-    """What `method=` calls it. Its variants for fixed effects and instruments share the name."""
+    """This is what `method=` calls it. Its variants for fixed effects and instruments share the name."""
     title: str
     module: str
-    """The module of this package whose `ESTIMATOR` does the work."""
+    """This names the module of this package whose `ESTIMATOR` does the work."""
     fixed_effects: bool = False
     instruments: bool = False
     grouped: bool = False
-    """Whether it is the variant that makes a fit for each group of `by=`."""
+    """This marks the variant that makes a fit for each group of `by=`."""
     options: tuple[Option, ...] = ()
-    """The options of `fit` that are its own."""
+    """These are the options of `fit` that are its own."""
     errors: tuple[str, ...] = ("classical",)
-    """The kinds of standard errors that it has, with the default first."""
+    """These are the kinds of standard errors that it has, with the default first."""
     clustered: str | None = None
-    """The kind that `cluster=` gives, if it has clustered errors."""
+    """This is the kind that `cluster=` gives, if it has clustered errors."""
     wild_bootstrap: bool = False
-    """Whether its coefficients get `p_wild` when the clusters are few."""
+    """This says whether its coefficients get `p_wild` when the clusters are few."""
     offers: tuple[Need, ...] = ()
+    """These are the needs that it meets, besides the rows."""
     answers: tuple[str, ...] = ()
-    """The commands that have a route of their own for it, whatever they otherwise need."""
+    """These commands have a route of their own for it, whatever they otherwise need."""
     reasons: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """For commands that have no meaning for it: why not, and what to type instead."""
+    """For each command that has no meaning for it, this says why not, and what to type instead."""
     text_response: bool = False
-    """Whether the response may be a factor."""
+    """This says whether the response may be a factor."""
 
     minimises_squares: bool = False
     """This marks least squares of any sort: ordinary, with fixed effects, in two stages or by group."""
@@ -76,7 +80,7 @@ class Method:
         return any(own.name == option for own in self.options)
 
     def allows(self, command: str, need: Need) -> bool:
-        """Whether a command with this need works on a model that still has its rows."""
+        """Say whether a command with this need works on a model that still has its rows."""
         return need == "rows" or need in self.offers or command in self.answers
 
     def require(self, command: str, needs: Iterable[Need], has_rows: bool) -> None:
@@ -242,7 +246,7 @@ METHODS: Mapping[str, Method] = {
         reasons=_GLM_REASONS,
     ),
 }
-"""The methods, by the name under which a model file records their estimator."""
+"""Each method has the key under which a model file records its estimator."""
 
 NAMES = tuple(dict.fromkeys(method.name for method in METHODS.values()))
 OWN_OPTIONS = {option.name: option for method in METHODS.values() for option in method.options}
@@ -273,7 +277,7 @@ def estimator_name(name: str, fixed_effects: bool, instruments: bool, grouped: b
 
 
 def refusal(method: Method, command: str, need: Need) -> MlrError:
-    """The one error for a command that a model cannot answer, with what to type instead."""
+    """Return the error for a command that a model cannot answer, with what to type instead."""
     if need == "rows":
         message = f"{command} needs the rows that the model was fitted to, and a saved model holds none"
         return MlrError("no-rows", message, "load the data, then fit it again with: update . ~ .")

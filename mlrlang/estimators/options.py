@@ -1,4 +1,4 @@
-"""How a model is to be fitted, beyond its formula."""
+"""This module holds the options that say how a model is to be fitted, beyond its formula."""
 
 from __future__ import annotations
 
@@ -16,23 +16,26 @@ from mlrlang.wording import either
 
 @dataclass(frozen=True)
 class Options:
-    """The options of `fit`. Those of a fitted model are settled: they name the errors that it has."""
+    """`Options` holds the options of `fit`.
+
+    Those of a fitted model are settled: they name the errors it has.
+    """
 
     where: Node | None = None
     weights: Node | None = None
     cluster: Node | None = None
     by: Node | None = None
-    """The key whose groups get a fit each."""
+    """This is the key whose groups get a fit each."""
     se: str = ""
-    """The kind of standard errors. It is empty until it is given or settled."""
+    """This is the kind of standard errors. It is empty until it is given or settled."""
     lags: int | None = None
-    """The lags of HAC errors, unless they are to be chosen."""
+    """These are the lags of HAC errors, unless they are to be chosen."""
     level: float = 0.95
     method: str = "ols"
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """The options given that are the method's own, such as `tau`."""
+    """These are the options given that are the method's own, such as `tau`."""
     default_errors: bool = False
-    """Whether `se` and `cluster` were settled by default, so that an update settles them afresh."""
+    """This says that `se` and `cluster` were settled by default, so that an update settles them afresh."""
 
     @property
     def along_time(self) -> bool:
@@ -87,6 +90,7 @@ class Options:
         return self
 
     def _clustered_kind(self, method: Method) -> str:
+        """Return the kind of errors under `cluster=`, or refuse a method or a kind that has no such form."""
         span = self.cluster.span if self.cluster else None
         if not method.clustered:
             hint = f"write se={method.errors[0]} in place of cluster="

@@ -1,4 +1,4 @@
-"""The lasso, ridge regression and the elastic net, with the penalty tuned by cross-validation."""
+"""This module fits the lasso, ridge regression and the elastic net, and tunes their penalty."""
 
 from __future__ import annotations
 
@@ -26,21 +26,27 @@ from mlrlang.stats.penalised.problem import ColumnRoles
 from mlrlang.wording import counted, listed
 
 _MIXES = {"lasso": 1.0, "ridge": 0.0}
-_QUANTILES, _TRACED = 400, 6
+_QUANTILES = 400
+"""A model keeps at most this many quantiles of the held-out errors, for its intervals."""
+_TRACED = 6
+"""`plot path` follows this many coefficients."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PenalisedFit(Fit):
-    """A fit whose coefficients are shrunk, so that it has no tests, and intervals from held-out errors."""
+    """A `PenalisedFit` has shrunk coefficients, so it has no tests.
+
+    Its intervals come from held-out errors.
+    """
 
     coverages: np.ndarray
     margins: np.ndarray
-    """The half-widths of the intervals that cover those shares of the held-out rows, at a weight of 1."""
+    """Intervals of these half-widths cover the shares `coverages` of the held-out rows, at a weight of 1."""
     tuning: str
-    """A sentence on how the penalty was chosen."""
+    """This sentence says how the penalty was chosen."""
     traced: np.ndarray
     traces: np.ndarray
-    """The standardised coefficients of the columns `traced`, with a row for each along the path."""
+    """Each row holds the standardised coefficient of one of the columns `traced`, along the path."""
 
     def row_interval(
         self, linear: np.ndarray, of_mean: np.ndarray, of_row: np.ndarray, critical: np.ndarray, level: float
@@ -58,12 +64,12 @@ class PenalisedFit(Fit):
         return [self.tuning, "Shrunk estimates have no tests. For the error on new rows: validate."]
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds what the intervals and `plot path` need."""
+        """Put what the intervals and `plot path` need in the model file."""
         return {name: getattr(self, name) for name in ("coverages", "margins", "tuning", "traced", "traces")}
 
 
 class Penalised(Estimator):
-    """The estimator of `method=lasso`, `ridge` and `elastic`."""
+    """This estimator fits `method=lasso`, `ridge` and `elastic`."""
 
     def prepare(self, design: Design, options: Options) -> Design:
         """Give every level an indicator, so that no choice of reference changes the fit."""
@@ -100,10 +106,7 @@ class Penalised(Estimator):
         figures |= {"r2": 1 - found.sse / found.tss if found.tss else nan, "rmse": sqrt(found.sse / n)}
         along = np.count_nonzero(found.path, axis=1) + len(roles.unpenalised)
         table = {"lambda": found.grid, "nonzero": along, "cv_rmse": found.cv_rmse}
-        sizes = abs(found.path[np.argmin(abs(np.log(found.grid / found.penalty)))]) + 1e-6 * abs(
-            found.path[-1]
-        )
-        traced = np.argsort(-sizes, kind="stable")[: min(_TRACED, np.count_nonzero(sizes))]
+        traced = _largest_columns(found)
         places = np.unique(np.linspace(0, len(errors) - 1, min(len(errors), _QUANTILES)).round()).astype(int)
         return PenalisedFit(
             coefficients=found.coefficients[first:],
@@ -140,7 +143,15 @@ class Penalised(Estimator):
         )
 
 
+def _largest_columns(found: TunedFit) -> np.ndarray:
+    """Pick the columns of the path that are largest at the chosen penalty, and then at the smallest one."""
+    nearest = np.argmin(abs(np.log(found.grid / found.penalty)))
+    sizes = abs(found.path[nearest]) + 1e-6 * abs(found.path[-1])
+    return np.argsort(-sizes, kind="stable")[: min(_TRACED, np.count_nonzero(sizes))]
+
+
 def _folds(design: Design, options: Options) -> FoldAssignment:
+    """Assign the rows to the folds that tune the penalty, as `validate` would."""
     rows = design.rows
     holdout = choose_holdout(rows, design.spec.variables, options.cluster)
     folds = assign_folds(rows, holdout, options.setting("folds"), options.setting("seed"))
@@ -153,7 +164,10 @@ def _folds(design: Design, options: Options) -> FoldAssignment:
 
 
 def _roles(spec: Spec, intercept: bool, keep: str | None) -> ColumnRoles:
-    """Columns that are not mere indicators are standardised, and the terms to `keep` have no penalty."""
+    """Mark the columns to standardise, and those to penalise.
+
+    Mere indicators are not standardised, and the terms to `keep` have no penalty.
+    """
     places = {frozenset(term.term.expressions): at for term, at in zip(spec.terms, spec.slices, strict=True)}
     numeric = [any(variable.levels is None for variable in term.variables) for term in spec.terms]
     standardised = np.repeat([False, *numeric], [1, *(term.width for term in spec.terms)])
@@ -169,10 +183,8 @@ def _roles(spec: Spec, intercept: bool, keep: str | None) -> ColumnRoles:
 
 def _tuning_sentence(wanted: str | float, folds: FoldAssignment) -> str:
     holdout = folds.holdout
-    units = {"rows": "", "groups": f" of whole groups by {holdout.by}", "time": " in time order"}[
-        holdout.kind
-    ]
-    where = counted(folds.count, "fold") + units
+    units = {"rows": "", "groups": f" of whole groups by {holdout.by}", "time": " in time order"}
+    where = counted(folds.count, "fold") + units[holdout.kind]
     if wanted == "min":
         return f"Lambda has the least error in {where}."
     if wanted == "1se":
@@ -181,6 +193,7 @@ def _tuning_sentence(wanted: str | float, folds: FoldAssignment) -> str:
 
 
 def _notes(found: TunedFit, mix: float, wide: bool) -> list[Note]:
+    """Return a note if the tuned penalty lies at either end of those that were tried."""
     if not found.path.any():
         return []
     if found.penalty == found.grid[0]:

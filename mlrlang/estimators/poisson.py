@@ -1,4 +1,4 @@
-"""Poisson regression, for counts and other responses that are never negative."""
+"""This module fits Poisson regression, for counts and other responses that are never negative."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from mlrlang.stats import likelihoods
 
 
 class PoissonRegression(Glm):
-    """The estimator of `method=poisson`."""
+    """This estimator fits `method=poisson`."""
 
     family = family.POISSON
     likelihood = likelihoods.POISSON
 
     def check(self, design: Design, response: ResponseTally) -> Sequence[Note]:
-        """The response is 0 or more. It need not be whole, since only its mean is modelled."""
+        """Require a response of 0 or more. It need not be whole, since only its mean is modelled."""
         name = design.spec.formula.response
         if response.lowest < 0:
             message = (
@@ -41,7 +41,7 @@ class PoissonRegression(Glm):
         return [Note("not-counts", message)]
 
     def excess(self, dispersion: float, response: ResponseTally) -> float:
-        """A squared Pearson residual has the mean 1 + excess * mean."""
+        """Estimate the excess variance. A squared Pearson residual has the mean 1 + excess * mean."""
         if not response.whole:
             return nan
         return float(np.maximum(dispersion * response.n - response.weight, 0)) / response.total

@@ -1,4 +1,7 @@
-"""Poisson regression with fixed effects, as fixest::fepois. Each of Newton's steps is a within regression."""
+"""This module fits Poisson regression with fixed effects, as fixest::fepois does.
+
+Each of Newton's steps is a within regression.
+"""
 
 from __future__ import annotations
 
@@ -32,18 +35,18 @@ from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import counted
 
 _SETTLED = 1e-5
-"""The covariance is that before the last step, so it is right to about this share."""
+"""The last step may move a linear predictor this far. The covariance is right to about this share."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoissonEffectsFit(LinkedFit, WithinFit):
-    """The within regression of the last step, with the figures of the likelihood."""
+    """A `PoissonEffectsFit` is the within regression of the last step, with the figures of the likelihood."""
 
     direction: np.ndarray
-    """The way in which separation sends the coefficients, scaled to move the rows concerned by 1 or more."""
+    """Separation sends the coefficients this way. It is scaled to move the rows concerned by 1 or more."""
     working: Design | None = None
     regression: WithinFit | None = None
-    """The design of that regression, and its own fit. A model file keeps neither."""
+    """These are the design of the last step's regression, and its own fit. A model file keeps neither."""
 
     def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit]:
         """Return the demeaned form of the last step's regression."""
@@ -57,11 +60,14 @@ class PoissonEffectsFit(LinkedFit, WithinFit):
         return np.where(self.effects.demeaned(matrix).times(self.direction) < -separation.MOVING, -1.0, 0.0)
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds the direction."""
+        """Add the direction to what a model file holds."""
         return {**super().details(), "direction": self.direction}
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
-        """Under robust errors, the variance of the effects allows for overdispersion."""
+        """Say how sure some predictions are.
+
+        Under robust errors, the effects' variance allows for overdispersion.
+        """
         is_robust = covariance is not None and not covariance.classical
         fit = replace(self, dispersion=self.figures["dispersion"]) if is_robust else self
         return WithinFit.uncertainty(fit, matrix, covariance, df)
@@ -73,13 +79,13 @@ class PoissonEffectsFit(LinkedFit, WithinFit):
         *aligned: np.ndarray | None,
         also: Sequence[str] = (),
     ) -> Iterator[Answer]:
-        """They are those of the working regression."""
+        """Pass over the scores of the last step's regression, which lacks any separated rows."""
         assert self.working is not None
         return super().scores(self.working, task, *aligned, also=also)
 
 
 class PoissonEffects(PoissonRegression):
-    """The estimator of `method=poisson` for a formula with fixed effects."""
+    """This estimator fits `method=poisson` for a formula with fixed effects."""
 
     def prepare(self, design: Design, options: Options) -> Design:
         """Leave out the rows that the effects fit exactly: singletons, and levels with only zeros."""
@@ -128,7 +134,7 @@ class PoissonEffects(PoissonRegression):
         )
 
     def submodels(self, design: Design, options: Options) -> Callable[[np.ndarray], tuple[float, int]]:
-        """Every one of them keeps the effects."""
+        """Give the function from a mask of columns to their fit's deviance and rank, beside the effects."""
 
         def fit(wanted: np.ndarray) -> tuple[float, int]:
             with converging(options):

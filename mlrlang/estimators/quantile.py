@@ -1,4 +1,4 @@
-"""Quantile regression: the median, or any other quantile, of the response given the terms."""
+"""This module fits the median, or any other quantile, of the response given the terms."""
 
 from __future__ import annotations
 
@@ -23,34 +23,38 @@ from mlrlang.wording import counted
 
 MEDIAN = 0.5
 _MOST_GUESSED = 0.2
+"""If a larger share of the rows than this has no estimate of its density, there are no standard errors."""
 _FEW_BEYOND = 5
 """With fewer rows a coefficient beyond the quantile, its errors cannot be trusted."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantileFit(ResistantFit):
-    """The coefficients that minimise the check loss at one quantile."""
+    """A `QuantileFit` holds the coefficients that minimise the check loss at one quantile."""
 
     weight_power = 1.0
     sparsity: float
-    """The inverse of the rows' mean density at the quantile, by which the bread's weights were multiplied."""
+    """This is the inverse of the rows' mean density at the quantile.
+
+    The bread's weights were scaled by it.
+    """
 
     def psi(self, residuals: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
-        """It depends only on which side of the fit a row lies."""
+        """Return each row's score, which depends only on the side of the fit that the row lies on."""
         return (self.figures["tau"] - (residuals * weights < -self.rounding)) * weights * self.sparsity
 
     def row_interval(
         self, linear: np.ndarray, of_mean: np.ndarray, of_row: np.ndarray, critical: np.ndarray, level: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """One quantile says nothing of how far a new row may lie from it."""
+        """Give NaNs, since one quantile says nothing of how far a new row may lie from it."""
         return np.full(len(linear), nan), np.full(len(linear), nan)
 
 
 class QuantileRegression(Estimator):
-    """The estimator of `method=quantile`."""
+    """This estimator fits `method=quantile`."""
 
     def family_under(self, options: Options) -> Family:
-        """Predictions are scored by the check loss of the quantile fitted."""
+        """Name the fitted quantile in the family, so that predictions are scored by its check loss."""
         tau = float(options.setting("tau"))
         return replace(self.family, centre="median" if tau == MEDIAN else f"{tau:g} quantile", tau=tau)
 
@@ -89,17 +93,17 @@ class QuantileRegression(Estimator):
 
 @dataclass(frozen=True, eq=False)
 class _Errors:
-    """The sandwich of a regression quantile, if it has one."""
+    """This holds the sandwich of a regression quantile, if it has one."""
 
     bread: Covariance | None
     middle: np.ndarray | None
     sparsity: float
     guessed: int
-    """The number of rows that were given the mean density, since some coefficient rests on them alone."""
+    """So many rows were given the mean density, since some coefficient rests on them alone."""
 
     @classmethod
     def of(cls, problem: Orthonormal, tau: float, h: float, spread: np.ndarray, unit: float) -> _Errors:
-        """`spread` is the difference between the fits at `tau + h` and `tau - h`."""
+        """Estimate the sandwich from `spread`, the difference between the fits at `tau + h` and `tau - h`."""
 
         def task(q: np.ndarray, _: np.ndarray) -> tuple:
             densities = quantile.densities(spread @ q, h, unit)
@@ -117,14 +121,14 @@ class _Errors:
 
 
 def _null_loss(design: Design, tau: float) -> tuple[float, float]:
-    """The check loss of the intercept alone, if there is one, and the rows' total weight."""
+    """Return the check loss of the intercept alone, if there is one, and the rows' total weight."""
     y, weights = responses(design)
     if design.spec.formula.intercept:
         y = y - np.quantile(y, tau, method="inverted_cdf", weights=weights)
     losses = quantile.check_loss(y, tau)
-    return (
-        (float(losses.sum()), len(y)) if weights is None else (float(weights @ losses), float(weights.sum()))
-    )
+    if weights is None:
+        return float(losses.sum()), len(y)
+    return float(weights @ losses), float(weights.sum())
 
 
 def _notes(unique: bool, errors: _Errors, tau: float, rows_a_coefficient: float) -> list[Note]:

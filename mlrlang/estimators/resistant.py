@@ -1,4 +1,4 @@
-"""What robust and quantile regression share: a start from least squares, and a covariance of their own."""
+"""This module holds what robust and quantile regression share: orthonormal columns, and a sandwich."""
 
 from __future__ import annotations
 
@@ -25,24 +25,24 @@ from mlrlang.wording import counted
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ResistantFit(IteratedFit):
-    """A fit whose scores are a bounded function of its residuals. A model file needs nothing more of it."""
+    """A `ResistantFit` has scores that are a bounded function of its residuals."""
 
     weight_power: ClassVar[float]
     """Each row is multiplied by this power of its weight."""
     middle: np.ndarray | None = None
-    """The middle of its own covariance, between the factors of the bread."""
+    """This is the middle of its own covariance, between the factors of the bread."""
 
     @abstractmethod
     def psi(self, residuals: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
-        """What multiplies each row of X in the estimating equations."""
+        """Return what multiplies each row of X in the estimating equations."""
 
     def own_covariance(self) -> Covariance:
-        """It is a sandwich, so it allows for unequal variances."""
+        """Return the method's own sandwich, which allows for unequal variances."""
         assert self.bread is not None and self.middle is not None
         return replace(self.bread, middle=self.middle)
 
     def score_reader(self, design: Design) -> Callable[[Block], Scores]:
-        """A row's score is its `psi` times its row of X."""
+        """Score each row by its `psi` times its row of X."""
         read = design.read
 
         def scores(block: Block) -> Scores:

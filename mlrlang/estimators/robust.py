@@ -1,4 +1,4 @@
-"""Robust regression by the MM estimate, which gives wild rows no weight."""
+"""This module fits robust regression by the MM estimate, which gives wild rows no weight."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlrlang.design.design import Design
-from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Estimator, Fit
 from mlrlang.estimators.family import GAUSSIAN
+from mlrlang.estimators.glm import bad_response
 from mlrlang.estimators.iteration import converging
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.resistant import ResistantFit, bread_and_middle, orthonormal, responses
@@ -23,7 +23,7 @@ WEIGHED_DOWN = 0.1
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RobustFit(ResistantFit):
-    """An MM estimate. Its dispersion is the square of the robust scale."""
+    """A `RobustFit` is an MM estimate. Its dispersion is the square of the robust scale."""
 
     weight_power = 0.5
 
@@ -32,7 +32,7 @@ class RobustFit(ResistantFit):
         return robustness(weighted_residuals, self.figures["sigma"], self.rounding)
 
     def psi(self, residuals: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
-        """It is the residual times both of the row's weights."""
+        """Return each residual times its row's prior weight and robustness weight."""
         return residuals * weights * self.robustness(residuals * np.sqrt(weights))
 
 
@@ -42,7 +42,7 @@ def robustness(residuals: np.ndarray, scale: float, rounding: float) -> np.ndarr
 
 
 class Robust(Estimator):
-    """The estimator of `method=robust`."""
+    """This estimator fits `method=robust`."""
 
     family = replace(GAUSSIAN, centre="typical value")
 
@@ -84,13 +84,11 @@ def _require_many_values(design: Design, y: np.ndarray) -> None:
     """Refuse a response of two values. Many fits then have a scale of 0, and nothing chooses among them."""
     low, high = y.min(), y.max()
     if low < high and ((y == low) | (y == high)).all():
-        formula = design.spec.formula
         message = (
-            f"{formula.response} has only two values, so method=robust is not defined: it would fit half "
-            "the rows exactly, in any of several ways, and take the others for outliers"
+            f"{design.spec.formula.response} has only two values, so method=robust is not defined: it would "
+            "fit half the rows exactly, in any of several ways, and take the others for outliers"
         )
-        span = formula.response_node.span if formula.response_node else None
-        raise MlrError("bad-response", message, "for yes or no, use method=logistic", span)
+        raise bad_response(design, message, "for yes or no, use method=logistic")
 
 
 def _notes(scale: float, has_errors: bool, outliers: int, n: int) -> list[Note]:

@@ -1,4 +1,4 @@
-"""A penalised regression's path on all its rows and in each fold, with the errors on the held-out rows."""
+"""This module chooses a penalty, from the path of a penalised regression on all its rows and in each fold."""
 
 from __future__ import annotations
 
@@ -24,12 +24,15 @@ _MOST_ERRORS = 10_000
 """Intervals come from the held-out errors of about this many rows at most, evenly spaced."""
 
 Score = Callable[[np.ndarray], tuple[np.ndarray, float]]
-"""From rows of coefficients to their weighted sums of squared errors on some rows, and those rows' weight."""
+"""For each row of coefficients this gives the weighted SSE of some rows. It also gives their weight."""
 
 
 @dataclass(frozen=True, eq=False)
 class _FoldPaths:
-    """What each fold made of each penalty. Every array has the folds on its first axis."""
+    """This holds each fold's coefficients and held-out errors at each penalty.
+
+    The folds are the first axis.
+    """
 
     coefficients: Sequence[np.ndarray]
     squares: np.ndarray
@@ -38,18 +41,18 @@ class _FoldPaths:
 
 @dataclass(frozen=True, eq=False)
 class TunedFit:
-    """The coefficients at the chosen penalty, and what was learned on the way."""
+    """A `TunedFit` holds the coefficients at the chosen penalty, and the path that it was chosen from."""
 
     penalty: float
     coefficients: np.ndarray
     sse: float
     tss: float
     errors: np.ndarray
-    """Of held-out rows at that penalty, each times the root of its weight."""
+    """These are the errors of held-out rows at that penalty, each times the root of its weight."""
     grid: np.ndarray
     cv_rmse: np.ndarray
     path: np.ndarray
-    """A row of standard-form coefficients for each penalty of the `grid`."""
+    """This has a row of standard-form coefficients for each penalty of the `grid`."""
 
 
 def tune(
@@ -79,7 +82,7 @@ def tune(
 
 
 class _TuningRows:
-    """A design's rows, reduced to cross-products by fold, or held whole if the columns outnumber them."""
+    """This holds a design's rows as cross-products by fold, or whole if the columns outnumber them."""
 
     def __init__(self, design: Design, folds: FoldAssignment, roles: ColumnRoles) -> None:
         self._design, self._folds, self._roles = design, folds, roles
@@ -108,6 +111,7 @@ class _TuningRows:
         return errors**2 @ weights, float(weights.sum())
 
     def _each_fold(self) -> Iterator[tuple[Callable[[], StandardForm], Score]]:
+        """Yield each fold's two functions: one builds its training problem, and one scores its own rows."""
         if not self._folds.count:
             return
         if self.is_wide:
@@ -151,8 +155,7 @@ class _TuningRows:
         held, rows = self._folds.labels != self._folds.count, self._design.rows
         if self.is_wide:
             own = self._labels != self._folds.count
-            matrix = Matrix(len(self._columns), self._columns, np.arange(len(self._columns)))
-            return errors(matrix, self._weights, np.where(own, self._labels, 0))[own]
+            return errors(Matrix.of(self._columns), self._weights, np.where(own, self._labels, 0))[own]
         rows = rows.only(held)
         design, read, stride = self._design, self._design.read, -(-rows.n_rows // _MOST_ERRORS)
         parts = rows.only(aligned(rows, np.arange(rows.n_rows) % stride == 0)).map(

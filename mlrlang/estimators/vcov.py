@@ -1,4 +1,4 @@
-"""The covariance of a fit's coefficients, with the distribution that its tests refer to."""
+"""This module estimates the covariance of a fit's coefficients, and the degrees of freedom of its tests."""
 
 from __future__ import annotations
 
@@ -33,28 +33,32 @@ _MOST_KEYS = 4
 
 @dataclass(frozen=True, eq=False)
 class Vcov:
-    """A covariance of the coefficients. Tests under it refer to t and F with `df` degrees of freedom."""
+    """A `Vcov` is a covariance of the coefficients.
+
+    Tests under it refer to t and F with `df` degrees of freedom.
+    """
 
     covariance: Covariance
     df: float
     clusters: tuple[int, ...] = ()
-    """The number of clusters under each key."""
+    """This is the number of clusters under each key."""
     lags: int | None = None
-    """The number of lags of HAC errors."""
+    """This is the number of lags of HAC errors."""
     notes: Sequence[Note] = ()
     factors: Sequence[float] = ()
-    """What the meat of each clustering, or that of the rows, was multiplied by."""
+    """The meat of each clustering, or that of the rows, was multiplied by these."""
     stored: Mapping[str, Any] | None = None
-    """The cross-products that a model file gave for it, which only the rows could give again."""
+    """These are the cross-products that a model file gave for it, which only the rows could give again."""
 
 
 @dataclass(frozen=True, eq=False)
 class Clusterings:
-    """The ways in which rows are grouped to sum their scores: by keys and their intersections, or by time."""
+    """`Clusterings` groups rows to sum their scores: by keys and their intersections, or by time."""
 
     of: Callable[[Block, np.ndarray | None], list[np.ndarray]]
     """From a block and its slice of `ranks`, it gives the number of each row's group in each way."""
     columns: Sequence[str] = ()
+    """These are the table's columns that `of` reads."""
     ranks: np.ndarray | None = None
 
 
@@ -109,6 +113,7 @@ def _heteroskedastic(fit: Fit, bread: Covariance, design: Design, options: Optio
 
 
 def _cluster_counts(design: Design, options: Options) -> tuple[int, ...]:
+    """Count the clusters under each key, and refuse a key with only one, or too many keys."""
     assert options.cluster is not None
     counts = tuple(len(variable.counts) for variable in design.clusters)
     for key, count in zip(keys.several(options.cluster), counts, strict=True):
@@ -146,7 +151,7 @@ def clusterings(design: Design, options: Options) -> Clusterings | None:
 
 
 def _ways(count: int) -> list[tuple[int, ...]]:
-    """Each of so many keys alone, then each pair of them, and so on."""
+    """List the sets of keys to cluster by: each of so many keys alone, then each pair of them, and so on."""
     return [way for size in range(count) for way in combinations(range(count), size + 1)]
 
 
@@ -167,7 +172,7 @@ def _clustered(fit: Fit, bread: Covariance, design: Design, options: Options, pl
 
 
 def _autocorrelated(fit: Fit, bread: Covariance, design: Design, options: Options, plain: Vcov) -> Vcov:
-    """Newey and West's errors. The scores of one time are summed first, as Driscoll and Kraay do."""
+    """Estimate Newey and West's errors. The scores of one time are summed first, as Driscoll and Kraay do."""
     groups, slopes = clusterings(design, options), summed_slopes(fit.kept, design.spec.formula.intercept)
     assert groups is not None
 
@@ -200,7 +205,7 @@ def summed_slopes(kept: np.ndarray, intercept: bool) -> np.ndarray:
 
 
 def _time_ranks(design: Design) -> np.ndarray | None:
-    """The place in time of each row as loaded, or None where the file's order is that of time."""
+    """Return the place in time of each row as loaded, or None where the file's order is that of time."""
     index = design.rows.index
     if not index:
         return None

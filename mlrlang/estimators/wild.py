@@ -1,4 +1,4 @@
-"""`p_wild`: p-values that keep their size when there are few clusters."""
+"""This module gives `p_wild`, the p-values that keep their size when there are few clusters."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MOST_COEFFICIENTS = 300
 
 
 def applies(vcov: Vcov | None) -> bool:
-    """Whether the errors are clustered by one key that has few groups."""
+    """Say whether the errors are clustered by one key that has few groups."""
     return vcov is not None and len(vcov.clusters) == 1 and vcov.clusters[0] < FEW_CLUSTERS
 
 

@@ -1,7 +1,7 @@
-"""The within transformation: some columns less what the fixed effects explain, reduced to one small factor.
+"""This module takes the fixed effects out of some columns, and reduces what is left to a triangular factor.
 
-By the Frisch-Waugh-Lovell theorem, any regression among the factor's columns is that among the rows with
-all the dummies. With no effects the columns stay as they are.
+By the Frisch-Waugh-Lovell theorem, any regression among the factor's columns is that among the rows with all
+the dummies. With no effects the columns stay as they are.
 """
 
 from __future__ import annotations
@@ -23,41 +23,42 @@ from mlrlang.stats.crossproducts import CrossProducts, cross_products
 from mlrlang.stats.matrix import Matrix
 
 Read = Callable[[Block, Matrix], np.ndarray]
-"""From a block and its [X y] to a new array of the columns wanted, as (columns, rows), with y last."""
+"""From a block and its [X y], this makes a new array of the (columns, rows) wanted, with y last."""
 
 ABSORBED = 1e-11
 """A column with no more than this share of its length left is a combination of the effects and the others."""
 _SUSPECT = 1e-4
 """With less than this share left, the solver's own error may matter, and the columns are solved again."""
 _FINEST = 1e-14
-_HELD_CELLS = 2**23
-_FEWEST_COLUMNS = 8
+"""The solver's tolerance is this when it solves again."""
+_HELD_CELLS, _FEWEST_COLUMNS = 2**23, 8
+"""Columns are solved in batches of about this many numbers, but with this many columns at least."""
 
 
 @dataclass(frozen=True, eq=False)
 class Within:
-    """Some columns of a design, with the effects taken out."""
+    """A `Within` holds some columns of a design, with the fixed effects taken out."""
 
     read: Read
     explained: Effects
-    """For each effect, its coefficients in the regression of each column on all the effects."""
+    """These are each effect's coefficients in the regression of each column on all the effects."""
     level_weights: Sequence[np.ndarray]
     free: Sequence[np.ndarray]
-    """See `FixedEffects.free`."""
+    """This is a random null vector of the effects, as in `FixedEffects.free`."""
     upper: np.ndarray
-    """A triangular factor R of the weighted columns. A column that the effects absorb is zero in it."""
+    """This is a triangular factor R of the weighted columns. One that the effects absorb is zero in it."""
     norms: np.ndarray
     """These are the weighted lengths of the columns before the effects were taken out."""
     lengths: np.ndarray
     """These are the same lengths about the columns' means, roughly."""
     total_weight: float
     tss: float
-    """The weighted sum of squares of y about its mean, before the effects were taken out."""
+    """This is the weighted sum of squares of y about its mean, before the effects were taken out."""
     tolerance: float = ABSORBED
-    """The share of a column's length that is only rounding. It is larger for data in single precision."""
+    """This share of a column's length is only rounding. It is larger for data in single precision."""
 
     def columns(self, block: Block, matrix: Matrix) -> np.ndarray:
-        """The columns on a block of the fitted rows, as (columns, rows)."""
+        """Return the transformed columns of a block of the fitted rows, as (columns, rows)."""
         columns = self.read(block, matrix)
         return absorption.remove(columns, self.explained, matrix.keys) if self.explained else columns
 
@@ -108,11 +109,11 @@ def _solved(design: Design, so_far: Within, width: int, tolerance: float) -> Wit
 
 
 _Rows = tuple[list[np.ndarray], np.ndarray | None, np.ndarray]
-"""Some rows' levels of each effect, their weights, and their columns."""
+"""This holds some rows' levels of each effect, their weights, and their columns."""
 
 
 def _gathered(design: Design, so_far: Within, wanted: range) -> _Rows:
-    """What is left of some columns on all the rows, above a spare column.
+    """Gather what is left of the `wanted` columns on all the rows, followed by a spare column for the probe.
 
     For a table in blocks, the rows that share all their levels are merged into one.
     """
@@ -138,6 +139,7 @@ def _gathered(design: Design, so_far: Within, wanted: range) -> _Rows:
 
 
 def _end_to_end(parts: Iterator[_Rows], count: int, width: int, n_effects: int, weighted: bool) -> _Rows:
+    """Copy some blocks of `count` rows in all into one, with a spare column after their `width` columns."""
     codes, columns = np.empty((n_effects, count), np.int32), np.empty((width + 1, count))
     weights, start = np.empty(count) if weighted else None, 0
     for own_codes, own_weights, own_columns in parts:
@@ -149,7 +151,7 @@ def _end_to_end(parts: Iterator[_Rows], count: int, width: int, n_effects: int, 
 
 
 def _merged(parts: Sequence[_Rows], sizes: Sequence[int]) -> _Rows:
-    """One row for each combination of levels, with the total weight and the means of its rows."""
+    """Merge rows into one for each combination of levels, with their total weight and their means."""
     codes = [np.concatenate(own) for own in zip(*(part[0] for part in parts), strict=True)]
     weights = np.concatenate([np.ones(len(own[0])) if given is None else given for own, given, _ in parts])
     columns = np.hstack([part[2] for part in parts])

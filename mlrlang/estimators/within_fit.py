@@ -1,4 +1,4 @@
-"""The fit of a regression among demeaned columns, which fixed effects and instruments share."""
+"""This module turns a regression among demeaned columns into a `Fit`, for fixed effects and instruments."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.least_squares import LeastSquaresFit
 from mlrlang.estimators.standard_errors import Sandwich
 from mlrlang.estimators.within import Within, within
-from mlrlang.parallel import Answer
 from mlrlang.result import Grid, Note
 from mlrlang.stats import aliasing, triangular
 from mlrlang.stats.covariance import Covariance
@@ -34,10 +33,10 @@ from mlrlang.wording import counted, listed
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A regression among the columns of a `Within`. Each column of it is a combination of those."""
+    """A `Regression` is fitted among the columns of a `Within`. Each regressor is a combination of those."""
 
     regressors: np.ndarray
-    """As (regressors, columns of the `Within`)."""
+    """Each row gives one regressor as a combination of the columns of the `Within`."""
     triangle: triangular.Triangle
     coefficients: np.ndarray
     sse: float
@@ -46,7 +45,10 @@ class Regression:
     def of(
         cls, data: Within, regressors: np.ndarray, response: np.ndarray, order: np.ndarray | None = None
     ) -> Regression:
-        """Of collinear regressors, the last in `order` is aliased."""
+        """Regress one combination of the columns on others.
+
+        Of collinear ones, the last in `order` is aliased.
+        """
         order = np.arange(len(regressors)) if order is None else order
         rows = np.vstack([regressors[order], response]) @ data.upper.T
         noise = aliasing.combined_noise(regressors[order], data.tolerance * data.norms)
@@ -58,19 +60,22 @@ class Regression:
 
     @property
     def rank(self) -> int:
-        """The number of regressors that are not aliased."""
+        """Return the number of regressors that are not aliased."""
         return int(self.triangle.kept.sum())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WithinFit(Fit):
-    """A linear fit with fixed effects, instruments or both. A model file keeps only `effects` of its own."""
+    """A `WithinFit` is a linear fit with fixed effects, instruments or both.
+
+    Its own fields serve the covariance and the checks, and a model file keeps none of them.
+    """
 
     data: Within | None = None
     regressors: np.ndarray | None = None
-    """The combinations of the columns of `data` that the residuals are orthogonal to."""
+    """The residuals are orthogonal to these combinations of the columns of `data`."""
     residual: np.ndarray | None = None
-    """The combination of those columns that is the residual."""
+    """This combination of those columns is the residual."""
 
     clips_eigenvalues = True
 
@@ -80,7 +85,7 @@ class WithinFit(Fit):
         return terms + self.effects.total(matrix) if self.effects else terms
 
     def estimable_rows(self, matrix: Matrix) -> np.ndarray:
-        """A row must have levels that the fit links, and absorbed terms that agree with its levels."""
+        """Say whether the fit links each row's levels, and its absorbed terms agree with those levels."""
         if not self.effects:
             return super().estimable_rows(matrix)
         estimable = self.effects.linked(matrix)
@@ -89,11 +94,11 @@ class WithinFit(Fit):
         return estimable | (np.min(matrix.keys, axis=0) < 0)
 
     def leverage(self, matrix: Matrix) -> np.ndarray:
-        """The leverage of the terms, which leaves out that of the effects."""
+        """Give the leverage of the terms, which leaves out that of the effects."""
         return super().leverage(self.effects.demeaned(matrix) if self.effects else matrix)
 
     def hat_values(self, matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
-        """Add the effects' part to that of the terms."""
+        """Give the diagonal of the hat matrix, with the effects' part added to that of the terms."""
         terms = super().hat_values(matrix, weights)
         return terms + self.effects.hat_values(matrix, weights) if self.effects else terms
 
@@ -105,24 +110,18 @@ class WithinFit(Fit):
         of_effects = self.dispersion * self.effects.leverage(matrix) + self.effects.unknown_variance(matrix)
         return replace(terms, of_mean=terms.of_mean + of_effects)
 
-    def scores(
-        self,
-        design: Design,
-        task: Callable[..., Answer],
-        *aligned: np.ndarray | None,
-        also: Sequence[str] = (),
-    ) -> Iterator[Answer]:
-        """The scores are those of the demeaned columns, and of the first stage's fitted values."""
-        data, regressors, residual = self.data, self.regressors, self.residual
+    def score_reader(self, design: Design) -> Callable[[Block], Scores]:
+        """Score the demeaned columns, with the first stage's fitted values for any endogenous ones."""
+        read, data, regressors, residual = design.read, self.data, self.regressors, self.residual
         assert data is not None and regressors is not None and residual is not None
 
-        def run(block: Block, matrix: Matrix, weights: np.ndarray | None, *slices: Any) -> Answer:
+        def scores(block: Block) -> Scores:
+            matrix, weights = read(block)
             columns = data.columns(block, matrix)
             errors = residual @ columns if weights is None else residual @ columns * weights
-            rows = Matrix(len(regressors), regressors @ columns, np.arange(len(regressors)))
-            return task(block, Scores(rows, errors, weights), *slices)
+            return Scores(Matrix.of(regressors @ columns), errors, weights)
 
-        return design.map(run, *aligned, also=also)
+        return scores
 
     def linearised(self, design: Design, overdispersed: bool = False) -> tuple[Design, Fit]:
         """Return the regression without dummies that has the same coefficients, bread and residuals.
@@ -145,15 +144,15 @@ class WithinFit(Fit):
         return [kind.of_clusters(design.rows.n_rows, residual_df, min(counts))] * len(counts)
 
     def summary_tables(self, spec: Spec) -> Mapping[str, Grid]:
-        """The effects are a table too, for export."""
+        """Add the table of the effects, which is there for export."""
         return {**self.tables, "absorbed": self.effects.table(spec)} if self.effects else self.tables
 
     def remarks(self, spec: Spec) -> list[str]:
-        """The effects are named under the coefficients."""
+        """Name the effects under the coefficients."""
         return [effects.described(spec)] if self.effects else []
 
     def details(self) -> dict[str, Any]:
-        """A model file also holds the effects."""
+        """Put the effects in the model file."""
         return {"effects": self.effects and self.effects.plain()}
 
 
@@ -176,7 +175,7 @@ class _DemeanedDesign(Design):
 
 
 def regression_fit(design: Design, data: Within, found: Regression, residual: np.ndarray) -> WithinFit:
-    """As much of a fit as a covariance needs, for a regression with the errors `residual`."""
+    """Return as much of a fit as a covariance needs. Its errors are the combination `residual`."""
     n, kept, width = design.rows.n_rows, found.triangle.kept, len(found.coefficients)
     residual_df = n - found.rank - effects.absorbed_parameters(design.spec)
     if residual_df <= 0 and design.spec.keys:
@@ -206,7 +205,7 @@ def regression_fit(design: Design, data: Within, found: Regression, residual: np
 
 
 def model_fit(design: Design, data: Within, found: Regression, columns: np.ndarray) -> WithinFit:
-    """The whole fit of a design whose X is the given `columns` of `data`."""
+    """Return the whole fit, with figures and effects, of a design whose X is these `columns` of `data`."""
     spec, n = design.spec, design.rows.n_rows
     residual = np.zeros(len(data.norms))
     residual[columns], residual[-1] = -found.coefficients, 1
@@ -228,7 +227,7 @@ def model_fit(design: Design, data: Within, found: Regression, columns: np.ndarr
 
 
 def absorbed(data: Within) -> np.ndarray:
-    """Whether the effects explain all of each column, though it is not zero."""
+    """Say whether the effects explain all of each column, though it is not zero."""
     return ~data.upper.any(axis=0) & (data.norms > 0)
 
 

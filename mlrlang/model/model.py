@@ -27,7 +27,7 @@ from mlrlang.formula import Formula
 from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import CrossProducts
-from mlrlang.stats.distributions import f_p, t_critical, t_p
+from mlrlang.stats.distributions import f_p, t_critical, t_tests
 from mlrlang.stats.influence import Observations
 from mlrlang.stats.solve import Solution
 from mlrlang.syntax import label_of
@@ -230,19 +230,9 @@ class Model:
         estimate = self.fit.estimates
         if self.vcov is None:
             return {"name": self.spec.names, "estimate": estimate}
-        se = self.standard_errors
-        usable = np.where(se > 0, se, nan)
-        t, margin = estimate / usable, self.critical_t() * usable
-        columns = {
-            "name": self.spec.names,
-            "estimate": estimate,
-            "se": se,
-            "t": t,
-            "p": t_p(t, self.test_df),
-            **self.adjusted_p,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-        }
+        tests = t_tests(estimate, self.standard_errors, self.test_df, self.options.level)
+        ends = {name: tests.pop(name) for name in ("lower", "upper")}
+        columns = {"name": self.spec.names, **tests, **self.adjusted_p, **ends}
         if self.family.link != "identity":
             with np.errstate(over="ignore"):
                 columns["ratio"] = np.exp(estimate)

@@ -21,6 +21,14 @@ def t_critical(level: float, df: Any) -> Any:
     return found if np.ndim(df) else float(found.item())
 
 
+def t_tests(estimate: np.ndarray, se: np.ndarray, df: Any, level: float) -> dict[str, np.ndarray]:
+    """Return the columns `estimate se t p lower upper`. An estimate without an error above 0 has no test."""
+    usable = np.where(se > 0, se, np.nan)
+    t, margin = estimate / usable, t_critical(level, df) * usable
+    tests = {"estimate": estimate, "se": se, "t": t, "p": t_p(t, df)}
+    return {**tests, "lower": estimate - margin, "upper": estimate + margin}
+
+
 def f_p(f: Any, df: Any, residual_df: Any) -> Any:
     """The upper tail of F. With infinite `residual_df` it is that of the chi-squared statistic df * f."""
     if np.ndim(residual_df) == 0 and residual_df == np.inf:
