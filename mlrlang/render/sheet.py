@@ -9,7 +9,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from mlrlang.digits import NUMBERS, common_decimals, row_decimals
+from mlrlang.digits import NUMBERS, common_decimals, percent_as_typed, row_decimals
 from mlrlang.render import vocabulary
 from mlrlang.render.cells import (
     aligned,
@@ -158,7 +158,7 @@ def _heading(grid: Grid, field: str, level: float | None) -> str:
     if field in grid.headings or grid.data or field in grid.styles:
         return visible(grid.headings.get(field, field))
     if level and field in ("lower", "upper"):
-        return f"{vocabulary.label(field)} {100 * level:g}%"
+        return f"{vocabulary.label(field)} {percent_as_typed(level)}"
     return visible(vocabulary.label(field))
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlrlang.errors import MlrError
+
 from support.sessions import codes, last, session_on
 
 
@@ -86,6 +88,28 @@ def test_typed_summaries_and_typical_values_are_of_the_fitted_rows_and_are_shown
     cells = predictions(script, rows)
     np.testing.assert_allclose(cells["x"], [fitted["x"].mean(), fitted["x"].quantile(0.9)])
     assert cells["z"].tolist() == [fitted["z"].median()] * 2 and cells["g"].tolist() == ["a", "a"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x | g", "y ~ x + g | `shop id`"])
+def test_a_saved_model_holds_its_factors_and_fixed_effects_typical(formula, tmp_path):
+    rows = table().assign(g=list("abbc") * 10, **{"shop id": np.arange(40) % 5 + 7})
+    asked = "predict x=1 others=typical"
+    fitted = predictions(f'fit {formula}; save "{tmp_path}/m.json"; {asked}', rows)
+    opened = predictions(f'open "{tmp_path}/m.json"; {asked}', rows)
+    assert opened.keys() == fitted.keys() and opened["fit"] == pytest.approx(fitted["fit"])
+    assert opened["g"].tolist() == fitted["g"].tolist()
+    if "| g" not in formula:
+        assert opened["g"].tolist() == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"), [("z=0 others=typical", "no typical value of x"), ("x=mean(x), z=0", "no summaries")]
+)
+def test_a_saved_model_says_which_figures_it_lacks_and_what_to_type(asked, cause, tmp_path):
+    rows = table().assign(x=np.arange(40), y=np.cos(np.arange(40)))
+    with pytest.raises(MlrError, match=cause) as raised:
+        last(f'fit y ~ x + z; save "{tmp_path}/m.json"; open "{tmp_path}/m.json"; predict {asked}', rows)
+    assert raised.value.hint.startswith("type x=VALUE (it ran from 0 to 39)")
 
 
 @pytest.mark.parametrize("blocks", [False, True])

@@ -65,7 +65,10 @@ def doubts(model: Model, of_tests: bool = False) -> Iterator[Note]:
     if not model.testable:
         return
     figures, fault = ("p-values", "small") if of_tests else ("intervals", "narrow")
-    if model.training and model.training.lineage.history:
+    # A saved model has no history, and `test` must say the same of it, so tests go by what a file keeps.
+    trimmed = any(note.code == "outliers-removed" for note in model.notes)
+    has_history = model.training and model.training.lineage.history and not of_tests
+    if has_history or trimmed or model.scores or "p_search" in model.adjusted_p:
         message = (
             f"The terms or rows of this model were chosen by looking at the same data, so the {figures} are "
             f"too {fault} and the effects may be overstated."

@@ -57,7 +57,7 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """`Bars` make a histogram. `x` holds their edges, so it is one longer than `y`."""
+    """`Bars` are the bars of a histogram. `x` holds their edges, so it is one longer than `y`."""
 
     x: np.ndarray
     y: np.ndarray

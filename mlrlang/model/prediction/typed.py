@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlrlang.data.column import Column, Field, Kind
+from mlrlang.digits import datum
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
@@ -21,8 +22,9 @@ from mlrlang.model.model import Model
 from mlrlang.model.prediction.adapting import kind_in_fit, no_rows, numbers_for_dates
 from mlrlang.model.prediction.new_rows import Planned, lacking_inputs, typed_table
 from mlrlang.model.typical import typical_values
+from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Name, Node, Text
-from mlrlang.wording import quote_name
+from mlrlang.wording import listed, quote_name
 
 
 def typeable(model: Planned) -> list[str]:
@@ -57,26 +59,47 @@ def typed_rows(model: Planned, values: Mapping[str, Node], typical: bool = False
 
 
 def typical_inputs(model: Planned, inputs: list[str]) -> dict[str, Column]:
-    """One row with the median or the commonest level, among the fitted rows, of some inputs."""
+    """Return one row with the median or the commonest level of some inputs, among the fitted rows."""
     assert isinstance(model, Model)
-    design = model.trained("others=typical").design
-    typical = {
-        name: typical_values(replace(design, rows=_as_typed(design.rows, name)), [name])[name]
-        for name in inputs
-    }
-    effects = model.fit.summary_tables(model.spec).get("absorbed")
-    for name in typical.keys() - {step.name for step in design.rows.steps}:
-        if effects and (own := np.flatnonzero(effects.columns["term"] == name)).size:
-            middle = own[np.argsort(effects.columns["estimate"][own])[own.size // 2]]
-            typical[name] = _at_level(typical[name], effects.columns["level"][middle])
+    levels = {name: _typical_level(model, name) for name in inputs}
+    if model.training is None and (numbers := [name for name in inputs if levels[name] is None]):
+        figure = f"typical value of {listed(map(quote_name, numbers))}"
+        raise _not_saved(model, "others=typical", figure, numbers[0])
+    typical: dict[str, Column] = {}
+    for name, level in levels.items():
+        if level is None:
+            design = model.trained("others=typical").design
+            typical |= typical_values(replace(design, rows=_as_typed(design.rows, name)), [name])
+        elif model.recipe.kinds[name] == "number":
+            typical[name] = Column("number", np.array([float(level)]))
+        else:
+            typical[name] = factor_of([level])
     return typical
 
 
-def _at_level(column: Column, level: str) -> Column:
-    """The median of some ids is anybody's, so a fixed effect is held at the level of the median effect."""
-    if level in column.levels:
-        return replace(column, values=np.full_like(column.values, column.levels.index(level)))
-    return replace(column, values=np.array([float(level)])) if column.kind == "number" else column
+def _typical_level(model: Model, name: str) -> str | None:
+    """Return the level at which to hold a column, if the model can tell that without its rows.
+
+    A text column has its commonest. The median of some ids is anybody's, so a fixed effect has the level of
+    the median effect.
+    """
+    kind = model.recipe.kinds.get(name)
+    if kind not in ("factor", "number") or any(step.name == name for step in model.recipe.steps):
+        return None
+    effects = model.fit.summary_tables(model.spec).get("absorbed")
+    if effects and (own := np.flatnonzero(effects.columns["term"] == quote_name(name))).size:
+        return effects.columns["level"][own[np.argsort(effects.columns["estimate"][own])[own.size // 2]]]
+    variable = model.spec.variables.get(Name(name))
+    return variable.levels[np.argmax(variable.counts)] if variable and variable.levels else None
+
+
+def _not_saved(model: Model, asked: str, figure: str, name: str) -> MlrError:
+    """Refuse a figure of the fitted rows that a model file does not keep, and say what to type for `name`."""
+    hint = f"type {quote_name(name)}=VALUE"
+    if name in model.ranges and model.recipe.kinds.get(name) == "number":
+        hint += " (it ran from {} to {})".format(*map(datum, model.ranges[name]))
+    message = f"{asked} needs the fitted rows, since a saved model keeps no {figure}"
+    return MlrError("no-rows", message, f"{hint}; or load the data, then fit it again with: update . ~ .")
 
 
 def _as_typed(rows: Rows, name: str) -> Rows:
@@ -131,7 +154,9 @@ def _summary_of_fitted_rows(model: Planned, name: str, node: Node) -> Constants:
     """The value of `mean(x)` or the like. A model that is only planned has no rows, and gives a gap."""
     if not isinstance(model, Model):
         return (np.nan,)
-    rows = _as_typed(model.trained("a typed summary such as mean()").design.rows, name)
+    if model.training is None:
+        raise _not_saved(model, unparse(node), "summaries of its columns", name).at(node.span)
+    rows = _as_typed(model.training.design.rows, name)
     node = names.resolve(node, rows.fields)
     try:
         return as_constants(learn([node], rows).value(node, rows.sample(names.inputs([node], rows.fields))))
