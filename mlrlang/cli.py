@@ -1,4 +1,7 @@
-"""The command line. Everything is imported as late as it can be, since start-up is most of a small script."""
+"""This module is the command line.
+
+Everything is imported as late as it can be, since start-up is most of a small script's time.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def main() -> NoReturn:
-    """Runs the command line and ends the process."""
+    """Run the command line and ends the process."""
     debugging = bool(os.environ.get("MLRLANG_DEBUG"))
     # Imports make a few hundred thousand objects and no garbage: looking through them every 700 is wasted.
     gc.set_threshold(200_000, 5, 5)
@@ -49,7 +52,10 @@ def main() -> NoReturn:
 
 
 def _cache_the_grammar() -> None:
-    """Lark's cache saves a fifth of a small script's time. It is a pickle, so only the user may own it."""
+    """Let Lark cache its analysis of the grammar, which saves a fifth of a small script's time.
+
+    The cache is a pickle, so it is used only in a folder that the user owns.
+    """
     from mlrlang.syntax import grammar
 
     with suppress(OSError, RuntimeError):  # There may be no home, or none that can be written.
@@ -60,7 +66,10 @@ def _cache_the_grammar() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """The exit status: 0, 1 after an error, 3 after a false assert, 130 on Ctrl-C. A wrong call exits."""
+    """Run the command line and return its status: 0, 1 after an error, 3 after a false assert, or 130.
+
+    The last is for Ctrl-C. Wrong arguments end the process.
+    """
     try:
         parser = _parser()
         given = _arguments(parser, arguments)
@@ -115,6 +124,7 @@ def _parser() -> ArgumentParser:
 
 
 def _for_an_editor(parser: ArgumentParser, given: Namespace) -> int:
+    """Start the language server, or install the Jupyter kernel."""
     from importlib.util import find_spec
 
     flag, extra, library = (
@@ -136,7 +146,7 @@ def _for_an_editor(parser: ArgumentParser, given: Namespace) -> int:
 
 
 def _arguments(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
-    """The parsed call, in which `parameters` is a dictionary."""
+    """Parse the arguments, with the script's `parameters` as a dictionary."""
     from mlrlang.commands.parameters import NAME
 
     given = parser.parse_intermixed_args(arguments)
@@ -157,6 +167,7 @@ def _arguments(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
 
 
 def _run(parser: ArgumentParser, given: Namespace, console: Console) -> int:
+    """Run or check the scripts, open the REPL if it is wanted, and return the exit status."""
     from mlrlang.commands.parameters import Parameters
     from mlrlang.commands.session import Session
     from mlrlang.errors import MlrError
@@ -201,7 +212,7 @@ def _pipes(at_terminal: bool, script_is_piped: bool) -> Pipes:
 
 
 def _run_scripts(session: Session, scripts: Sequence[Script], console: Console) -> None:
-    """All of them are parsed, and the parameters checked, before the first runs."""
+    """Parse all the scripts and check their parameters, and only then run them."""
     from mlrlang.commands import interpreter
     from mlrlang.commands.scripts import running
 
@@ -218,6 +229,7 @@ def _run_scripts(session: Session, scripts: Sequence[Script], console: Console) 
 
 
 def _scripts(parser: ArgumentParser, given: Namespace, piped: bool) -> list[Script]:
+    """List the scripts to run, in order: that of -d, that of -c or the file, and what is piped in."""
     from mlrlang.commands.scripts import Script, read_script, read_source
     from mlrlang.data.formats import DATA_ENDINGS
     from mlrlang.errors import MlrError, Source

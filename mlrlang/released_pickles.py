@@ -1,4 +1,4 @@
-"""Pickles written by version 0.1, which name its internal classes.
+"""This module reads the pickles that version 0.1 wrote, which name its internal classes.
 
 Those classes are read as bare namespaces, and each model or spec is rebuilt from them as it is met.
 """
@@ -52,7 +52,7 @@ def load_pickle(path: str | os.PathLike[str]) -> Any:
 
 
 class _Old:
-    """An object of a class of 0.1. It turns into today's object at once if its class has a `convert`."""
+    """An `_Old` is an object of a class of 0.1. It turns into today's object if its class has a `convert`."""
 
     class_name = ""
     convert: Callable[[Any], Any] | None = None
@@ -90,7 +90,7 @@ def _method(owner: Any, name: str) -> Any:
 
 
 def _alike(kind: type) -> Callable[[Any], Any]:
-    """A converter for a dataclass that has since only gained fields."""
+    """Make the converter for a dataclass that has since only gained fields."""
     return lambda old: kind(
         **{each.name: vars(old)[each.name] for each in fields(kind) if each.name in vars(old)}
     )
@@ -104,7 +104,7 @@ def _formula(old: Any) -> Formula:
 
 
 def _rows(old: Any) -> Rows:
-    """Rows of one table must go on sharing it, so the old table keeps the new one."""
+    """Convert rows. Those of one table must go on sharing it, so the old table keeps the new one."""
     table = old.table
     if table.class_name == "MemoryTable" and "converted" not in vars(table):
         entries = table.columns if isinstance(table.columns, dict) else table.columns.entries
@@ -128,7 +128,7 @@ def _column(name: str, old: Any, reading: Mapping[str, Any]) -> Column:
 
 
 def _dataset(old: Any) -> Dataset | None:
-    """A table that was read in blocks lived in files, which a pickle does not hold."""
+    """Convert a table, or return None for one read in blocks, whose files a pickle does not hold."""
     if old is None or not isinstance(old.rows.table, MemoryTable):
         return None
     dataset, rows = Dataset(old.rows.table), old.rows
@@ -203,7 +203,7 @@ def _model(old: Any) -> Model:
 
 
 def _regressor(old: Any) -> Any:
-    """It has since gained parameters, and a record of which column is the response."""
+    """Convert a regressor, which has since gained parameters and a record of the response's column."""
     from mlrlang.sklearn import FormulaRegressor
 
     regressor: Any = FormulaRegressor()
@@ -214,7 +214,7 @@ def _regressor(old: Any) -> Any:
 
 
 def _design_matrix(old: Any) -> DesignMatrix:
-    """It did not keep its rows' positions, for which the labels of its index are the nearest thing."""
+    """Convert a design matrix. It lacked its rows' positions, so the labels of its index stand in."""
     if "rows" in vars(old):  # A later version wrote it.
         return DesignMatrix(**vars(old))
     return DesignMatrix(**vars(old), rows=old.X.index.to_numpy())

@@ -1,4 +1,4 @@
-"""Formulas as scikit-learn estimators. It needs the `sklearn` extra."""
+"""This module gives formulas as scikit-learn estimators. It needs the `sklearn` extra."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ from mlrlang.wording import counted, listed, unique_names
 
 
 def _column_of(y: Any, columns: Mapping[str, Any]) -> str | None:
-    """The column of X that is y itself, which the dot must not take for an input."""
+    """Return the name of any column of X that is y itself, which the dot must not take for an input."""
     name = getattr(y, "name", None)
     return name if isinstance(name, str) and name in columns and np.array_equal(columns[name], y) else None
 
 
 def _columns(estimator: Any, X: Any, reset: bool) -> dict[str, Any]:
-    """The columns of X by name. After the fit they must be those fitted, though the response is optional."""
+    """Return the columns of X by name. After the fit they must be those fitted, but for the response."""
     fitted = getattr(estimator, "feature_names_in_", None)
     if not hasattr(X, "columns"):
         array = validate_data(estimator, X, reset=reset, ensure_all_finite="allow-nan")
@@ -61,7 +61,7 @@ def _numbered(count: int) -> list[str]:
 
 @contextmanager
 def _as_value_error() -> Iterator[None]:
-    """scikit-learn expects a ValueError for bad input."""
+    """Raise our errors as the `ValueError` that scikit-learn expects for bad input."""
     try:
         yield
     except MlrError as error:
@@ -69,9 +69,10 @@ def _as_value_error() -> Iterator[None]:
 
 
 class FormulaTransformer(TransformerMixin, BaseEstimator):
-    """The design matrix of a formula's right side, with its levels, knots and means learned in `fit`.
+    """A `FormulaTransformer` gives the design matrix of a formula's right side.
 
-    Every row is kept: a term with a missing input is NaN. The fitted `spec_` is an `mlrlang.DesignSpec`.
+    Its levels, knots and means are learned in `fit`. Every row is kept: a term with a missing input is NaN.
+    The fitted `spec_` is an `mlrlang.DesignSpec`.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class FormulaTransformer(TransformerMixin, BaseEstimator):
 
 
 class _FormulaModel(BaseEstimator):
-    """What the regressor and the classifier share."""
+    """A `_FormulaModel` holds what the regressor and the classifier share."""
 
     formula: str
     select: str | None
@@ -144,7 +145,7 @@ class _FormulaModel(BaseEstimator):
                 self.model_ = self.model_.select(self.select, **{"folds": 0, **(self.select_options or {})})
 
     def _target(self, response: Node, y: Any, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """The column that holds `y`, under the name by which the formula reads it."""
+        """Return the column that holds `y`, under the name by which the formula reads it."""
         raise NotImplementedError
 
     def _predicted(self, X: Any) -> np.ndarray:
@@ -162,7 +163,7 @@ class _FormulaModel(BaseEstimator):
 
 
 class FormulaRegressor(RegressorMixin, _FormulaModel):
-    """A regression on a formula over the columns of X, which for an array are x0, x1 and so on.
+    """A `FormulaRegressor` fits a formula to the columns of X, which for an array are x0, x1 and so on.
 
     The formula's response, if it has one, is what `y` is called, and may wrap it: `log(price) ~ .` predicts
     prices. `select` is a method of search, and `select_options` its options. `method` is as for `fit`, and
@@ -185,7 +186,7 @@ class FormulaRegressor(RegressorMixin, _FormulaModel):
         self.fit_options = fit_options
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Without `y`, the response is taken from X."""
+        """Fit the formula. Without `y`, the response is taken from X."""
         self._fit(X, y, sample_weight, {**(self.fit_options or {}), "method": self.method})
         response = self.model_._model.formula.response_node
         if y is not None and not isinstance(response, Name) and not response_transform(self.model_._model):
@@ -201,7 +202,10 @@ class FormulaRegressor(RegressorMixin, _FormulaModel):
         return {inner.name: column_or_1d(y, dtype=float, warn=True)}
 
     def predict(self, X: Any) -> np.ndarray:
-        """A new level gets the average over the fitted ones. A missing input gives NaN, with a warning."""
+        """Predict each row.
+
+        A new level gets the average over the fitted ones. A missing input gives NaN, with a warning.
+        """
         return self._predicted(X)
 
     def __sklearn_tags__(self) -> Any:
@@ -218,9 +222,9 @@ def _not_undone(response: Any) -> ValueError:
 
 
 class FormulaClassifier(ClassifierMixin, _FormulaModel):
-    """Logistic regression of two classes, with no penalty. The arguments are as for `FormulaRegressor`.
+    """A `FormulaClassifier` fits a logistic regression of two classes, with no penalty.
 
-    The fitted `model_` is of the probability of `classes_[1]`.
+    The arguments are as for `FormulaRegressor`. The fitted `model_` is of the probability of `classes_[1]`.
     """
 
     def __init__(
@@ -236,7 +240,11 @@ class FormulaClassifier(ClassifierMixin, _FormulaModel):
         self.fit_options = fit_options
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Without `y`, the classes are taken from X. Missing inputs are refused, as `predict` must."""
+        """Fit the formula.
+
+        Without `y`, the classes are taken from X. Missing inputs are refused, since `predict` must refuse
+        them.
+        """
         self._fit(X, y, sample_weight, {**(self.fit_options or {}), "method": "logistic"})
         if missing := self.model_._model.trained("fit").design.missing:
             raise ValueError(f"X holds NaN in {listed(map(unparse, missing))}: impute it first")

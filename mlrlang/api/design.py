@@ -1,4 +1,4 @@
-"""Design matrices, for tools that bring their own estimator."""
+"""This module gives design matrices to tools that bring their own estimator."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ Unseen = Literal["error", "missing", "zero"]
 
 _BLOCK_ROWS = 65_536
 _Cells = list[tuple[slice, np.ndarray]]
-"""For some terms: their columns, and a mask of rows."""
+"""This lists, for some terms, their columns and a mask of rows."""
 _MOST_CELLS = 2_000_000_000
 
 
 class DesignSpec:
-    """What a formula learned from its rows. It pickles, provided that the host's functions do."""
+    """A `DesignSpec` holds what a formula learned from its rows. It pickles if your functions do."""
 
     def __init__(
         self, spec: Spec, reading: Mapping[str, Any], sparse: bool = False, functions: Functions | None = None
@@ -54,12 +54,12 @@ class DesignSpec:
 
     @property
     def formula(self) -> Formula:
-        """The formula, with its dot and operators expanded into terms."""
+        """Return the formula, with its dot and operators expanded into terms."""
         return self._spec.formula
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns of X."""
+        """Return the names of the columns of X."""
         return list(self._spec.names)
 
     def transform(self, data: Any, sparse: bool | None = None, unseen: Unseen = "error") -> Any:
@@ -92,23 +92,23 @@ class DesignSpec:
 
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
-    """A formula's columns on the rows in which nothing is missing. It unpacks as `y, X`."""
+    """A `DesignMatrix` holds a formula's columns on the complete rows. It unpacks as `y, X`."""
 
     X: Any
-    """Floats, as a polars frame if the data were one, as a SciPy `csr_array` if asked, or else in pandas."""
+    """This is a SciPy `csr_array` if asked, a polars frame if the data were one, or else a pandas frame."""
     y: Any
-    """A Series, or None if the formula has no response."""
+    """This is a Series, or None if the formula has no response."""
     offset: Any
     assign: list[str]
-    """The term of each column of X."""
+    """These name the term of each column of X."""
     spec: DesignSpec
     notes: list[Note]
     rows: np.ndarray
-    """The position in the data of each row, from 0."""
+    """These give each row's position in the data, from 0."""
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns of X, which a sparse one lacks."""
+        """Return the names of the columns of X, which a sparse one lacks."""
         return self.spec.columns
 
     def __iter__(self) -> Iterator[Any]:
@@ -156,7 +156,7 @@ def design_matrix(
 
 
 def _coded(spec: Spec, block: Block, unseen: Unseen) -> tuple[Matrix, _Cells, _Cells]:
-    """A block of X, and the cells that have yet to be made zero and to be made missing."""
+    """Code a block of X, and list the cells that have yet to be made zero and to be made missing."""
     encoded, zeros, gaps = spec.encode(block), {}, {}
     for variable, values in encoded.items():
         if variable.levels is not None and values.min(initial=0) < 0:
@@ -181,14 +181,14 @@ def _coded(spec: Spec, block: Block, unseen: Unseen) -> tuple[Matrix, _Cells, _C
 
 
 def _dense(spec: Spec, rows: Rows, unseen: Unseen = "error") -> np.ndarray:
-    """X as (columns, rows)."""
+    """Return X transposed, with one row for each of its columns."""
     if spec.width * rows.n_rows > _MOST_CELLS:
         message = f"{rows.n_rows:,} rows of {spec.width:,} columns pass the limit of {_MOST_CELLS:,} cells"
         raise MlrError("limit", message, "add sparse=True, which does not write out the zeros")
     matrix, positions = np.zeros((spec.width, rows.n_rows)), rows.positions()
 
     def write(block: Block) -> None:
-        """The table is in memory, so the threads can each fill their own rows of one array."""
+        """Write a block's part of X. The table is in memory, so threads can fill one array between them."""
         start = np.searchsorted(positions, block.rows[0]) if len(block) else 0
         part, (coded, zeros, missing) = matrix[:, start : start + len(block)], _coded(spec, block, unseen)
         coded.write(part)
@@ -203,7 +203,7 @@ def _dense(spec: Spec, rows: Rows, unseen: Unseen = "error") -> np.ndarray:
 
 
 def _sparse(spec: Spec, rows: Rows, unseen: Unseen = "error") -> Any:
-    """X as a `csr_array`. A term with a missing input is NaN in its first column, so that it stays sparse."""
+    """Return X as a `csr_array`. A term with a missing input is NaN only in its first column."""
     from scipy.sparse import csr_array, vstack
 
     from mlrlang.stats.sparse import as_sparse
@@ -237,7 +237,7 @@ def _with_own_lags(spec: Spec, rows: Rows) -> Rows:
 
 
 def _frame_like(data: Any, rows: Rows, names: Sequence[str], columns: np.ndarray) -> Any:
-    """Some (columns, rows) as a polars frame if the data were one, or else in pandas on the data's index."""
+    """Make a polars frame of some columns if the data were one, or else a pandas one on their index."""
     polars = sys.modules.get("polars")
     if polars and isinstance(data, polars.DataFrame | polars.LazyFrame):
         return polars.DataFrame(dict(zip(unique_names(names), columns, strict=True)))

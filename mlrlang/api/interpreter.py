@@ -1,4 +1,4 @@
-"""The whole language, for a program to embed."""
+"""This module lets a program embed the whole language."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Interpreter:
-    """Runs statements, and keeps their tables and models from one `run` to the next.
+    """An `Interpreter` runs statements, and keeps their tables and models from one `run` to the next.
 
     `data` becomes the current table, named `data`. With `files=False` no statement reads or writes a file.
     Threads may share one interpreter: their runs take turns.
@@ -35,7 +35,7 @@ class Interpreter:
             self.use(data)
 
     def use(self, data: Any, name: str = "data") -> None:
-        """Makes a frame, or a file that the host names, the current table."""
+        """Make a frame, or a file that the host names, the current table."""
         scratch = Session()
         warn_of_lost_rows(use_data(scratch, data))
         with self._turn:
@@ -49,10 +49,11 @@ class Interpreter:
         show: Callable[[Result], object] | None = None,
         parameters: Mapping[str, Any] | None = None,
     ) -> list[Result]:
-        """Each statement's result, which `show` also gets as it is made. The first error raises.
+        """Run a script and return each statement's result, which `show` also gets as it is made.
 
-        `$name` in the script stands for `parameters[name]`: a number, text or date, or a list of them; or a
-        frame or a model, which takes that name. Such a value never becomes more script.
+        The first error raises. `$name` in the script stands for `parameters[name]`: a number, text or date,
+        or a list of them; or a frame or a model, which takes that name. Such a value never becomes more
+        script.
         """
         results: list[Result] = []
 
@@ -74,6 +75,7 @@ class Interpreter:
         return results
 
     def _argument(self, name: str, value: Any) -> Argument | tuple[Argument, ...]:
+        """Convert a parameter's value. A frame or a model is given the parameter's name in the session."""
         if (argument := from_python(value)) is not None:
             return argument
         session = self._session
@@ -92,7 +94,7 @@ class Interpreter:
         return Argument("name", name)
 
     def __getitem__(self, name: str) -> Model | pd.DataFrame:
-        """The model that `as` gave this name, or a copy of the table as a DataFrame."""
+        """Return the model that `as` gave this name, or a copy of the table as a DataFrame."""
         with self._turn:
             if name in self._session.models:
                 return self._wrapped(self._session.models[name])
@@ -105,7 +107,7 @@ class Interpreter:
 
     @property
     def model(self) -> Model:
-        """The model that the session's last statements left current."""
+        """Return the model that the last statements left current."""
         with self._turn:
             return self._wrapped(self._session.model)
 

@@ -1,4 +1,4 @@
-"""Fitting from Python. Each method runs the command of its name, with the same options."""
+"""This module fits from Python. Each method runs the command of its name, with the same options."""
 
 from __future__ import annotations
 
@@ -56,13 +56,16 @@ def _with_notes(result: core.Result, of_data: Sequence[core.Note]) -> core.Resul
 
 
 def load_model(path: FilePath) -> Model:
-    """A model that `save` wrote. It gives `summary`, `test` and `predict`."""
+    """Read a model that `save` wrote. It gives `summary`, `test` and `predict`."""
     session = Session()
     return Model(session, call(session, "open", path))
 
 
 def _listed(value: Any) -> Any:
-    """Typed values may come as an array, a Series or a range. Keys too long for a double go as text."""
+    """Make a list of typed values that come as an array, a Series or a range.
+
+    Whole numbers too long for a double go as text, since they are keys.
+    """
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1:
         return list(map(_listed, value))
     return str(value) if isinstance(value, Integral) and abs(int(value)) >= 10**15 else value
@@ -74,7 +77,10 @@ def _on_models() -> list[str]:
 
 
 class Model:
-    """An immutable fitted model. Every value of `fit` is an attribute."""
+    """A `Model` is a fitted model, which never changes.
+
+    Every value of `fit` is an attribute, and every command that needs a model is a method.
+    """
 
     formula: str
     equation: str
@@ -93,7 +99,7 @@ class Model:
     aic: float
     bic: float
     cp: float
-    """Like `cv_r2` and `cv_rmse`, only after `select`."""
+    """This, `cv_r2` and `cv_rmse` are there only after `select`."""
     cv_r2: float
     cv_rmse: float
 
@@ -102,7 +108,7 @@ class Model:
         self._files, self._loaded, self._functions = session.files, session.loaded, session.functions
         self._paragraphs = [each for each in session.results if each.command == "note"]
         self.result = Result(result)
-        """That of the statement which made this model."""
+        """This is the result of the statement that made this model."""
 
     def __getattr__(self, name: str) -> Any:
         if "result" in vars(self) and name in self.result.values:
@@ -119,22 +125,22 @@ class Model:
 
     @property
     def values(self) -> dict[str, Any]:
-        """The figures of its summary by name, such as `r2` and `n`."""
+        """Return the figures of its summary by name, such as `r2` and `n`."""
         return self.result.values
 
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
-        """`coefficients`, and after `select` its `steps` or `subsets`."""
+        """Return the tables of its summary: `coefficients`, and after `select` its `steps` or `subsets`."""
         return self.result.tables
 
     @property
     def notes(self) -> list[core.Note]:
-        """The warnings and remarks that came with the fit."""
+        """Return the warnings and remarks that came with the fit."""
         return self.result.notes
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """`estimate se t p lower upper`, indexed by name."""
+        """Return a frame of `estimate se t p lower upper`, indexed by the coefficients' names."""
         import numpy as np
         import pandas as pd
 
@@ -146,7 +152,7 @@ class Model:
 
     @property
     def vcov(self) -> pd.DataFrame:
-        """The covariance of the coefficients, under the model's kind of errors. Aliased ones are NaN."""
+        """Return the coefficients' covariance under the model's kind of errors. Aliased ones are NaN."""
         import numpy as np
         import pandas as pd
 
@@ -161,12 +167,12 @@ class Model:
 
     @property
     def fitted(self) -> pd.Series:
-        """The fitted mean of each row used, as R's `fitted` gives it: for `log(y) ~ x`, that of log(y)."""
+        """Return each used row's fitted mean, as R's `fitted` does: for `log(y) ~ x`, that of log(y)."""
         return self._on_fitted_rows("fit").rename("fitted")
 
     @property
     def residuals(self) -> pd.Series:
-        """The response less `fitted`, unweighted."""
+        """Return the response less `fitted`, unweighted."""
         return self._on_fitted_rows("error").rename("residual")
 
     def _on_fitted_rows(self, field: str) -> pd.Series:
@@ -200,11 +206,11 @@ class Model:
         return frame
 
     def select(self, method: str, **options: Any) -> Model:
-        """The model that `backward`, `forward`, `stepwise` or `best` chooses."""
+        """Return the model that `backward`, `forward`, `stepwise`, `best` or `lasso` chooses."""
         return self._made("select", method, **options)
 
     def update(self, formula: str, data: Any = None, **options: Any) -> Model:
-        """With the formula edited, as in `". ~ . - gas"`, on the same table or on `data`."""
+        """Fit again with the formula edited, as in `". ~ . - gas"`, on the same table or on `data`."""
         session = self._session()
         notes = [] if data is None else use_data(session, data)
         result = _with_notes(call(session, "update", formula, **options), notes)
@@ -215,7 +221,7 @@ class Model:
     @overload
     def outliers(self, action: Literal["remove"], **options: Any) -> Model: ...
     def outliers(self, action: str | None = None, **options: Any) -> Result | Model:
-        """The influential rows, numbered from 1; or with "remove", the model fitted without them."""
+        """List the influential rows, numbered from 1, or with "remove" fit the model without them."""
         return self._made("outliers", action, **options) if action else self._asked("outliers", **options)
 
     def summary(self, **options: Any) -> Result:
@@ -227,15 +233,15 @@ class Model:
         return self._asked("design", **options)
 
     def explain(self, *inputs: str, **options: Any) -> Result:
-        """Say in sentences what each input does to the response."""
+        """Say in sentences what each input does to the response, or only the inputs named."""
         return self._asked("explain", *inputs, **options)
 
     def means(self, *factors: str, **options: Any) -> Result:
-        """Adjusted means and their differences, as in `means("city", by="size")`."""
+        """Give adjusted means and their differences, as in `means("city", by="size")`."""
         return self._asked("means", *factors, **options)
 
     def slopes(self, number: str, **options: Any) -> Result:
-        """Average slopes, as in `slopes("price", by="city")`."""
+        """Give average slopes, as in `slopes("price", by="city")`."""
         return self._asked("slopes", number, **options)
 
     def anova(self, **options: Any) -> Result:
@@ -243,11 +249,11 @@ class Model:
         return self._asked("anova", **options)
 
     def test(self, *restrictions: str | Sequence[str], **options: Any) -> Result:
-        """As in `test("gas = 0", "miles = 2 * deliveries")`."""
+        """Test linear restrictions jointly, as in `test("gas = 0", "miles = 2 * deliveries")`."""
         return self._asked("test", *restrictions, **options)
 
     def label(self, labels: Mapping[str, str]) -> Model:
-        """This model with the names that readers see for some columns, in plots, reports and documents."""
+        """Return this model with the names that readers see for some columns, in plots and documents."""
         session = self._session()
         call(
             session, "label", *(f"{quote_name(name)} = {quote_text(words)}" for name, words in labels.items())
@@ -256,19 +262,19 @@ class Model:
         return Model(session, result, self._index)
 
     def note(self, text: str) -> Model:
-        """This model with a paragraph of your own for the first page of its report."""
+        """Return this model with a paragraph of your own for the first page of its report."""
         session = self._session()
         call(session, "note", text)
         return Model(session, self.result._result, self._index)
 
     def compare(self, *others: Model, **options: Any) -> Result:
-        """This model and the others, named m1, m2 and so on."""
+        """Set this model and the others side by side, named m1, m2 and so on."""
         session = self._session()
         session.models = {f"m{at}": model._model for at, model in enumerate((self, *others), 1)}
         return Result(call(session, "compare", *session.models, **options))
 
     def boxcox(self, **options: Any) -> Result:
-        """The power of the response that suits the model best."""
+        """Find the power of the response that suits the model best."""
         return self._asked("boxcox", **options)
 
     def vif(self, **options: Any) -> Result:
@@ -290,11 +296,11 @@ class Model:
         return self._asked("stability", **options)
 
     def plot(self, kind: str, *columns: str, **options: Any) -> Result:
-        """It shows as a picture in Jupyter and prints as text; `to=` writes a file."""
+        """Draw a plot, which shows as a picture in Jupyter and prints as text. `to=` writes a file."""
         return self._asked("plot", kind, *columns, **options)
 
     def export(self, what: str, path: FilePath, **options: Any) -> Result:
-        """Write a table, a plot or the model to a file, as the `export` command does."""
+        """Write a table, or the model as SQL, to a file, as the `export` command does."""
         return self._asked("export", what, path, **options)
 
     def report(self, path: FilePath, **options: Any) -> Result:
@@ -312,7 +318,7 @@ class Model:
         return self.result.render("html")
 
     def _session(self) -> Session:
-        """A new one for each call, so that threads share nothing that changes."""
+        """Make a new session around this model, so that threads share nothing that changes."""
         session = Session(self._table, self._model, self._files)
         session.loaded, session.functions = self._loaded, self._functions
         session.transcript.add(self.result._result, self._model, of_model=True)
@@ -331,8 +337,10 @@ class Model:
         return method
 
     def _asked(self, command: str, /, *arguments: Any, **options: Any) -> Result:
+        """Run a command on this model, and return its result."""
         return Result(call(self._session(), command, *arguments, **options))
 
     def _made(self, command: str, /, *arguments: Any, **options: Any) -> Model:
+        """Run a command on this model, and return the model that it makes."""
         session = self._session()
         return Model(session, call(session, command, *arguments, **options), self._index)

@@ -1,4 +1,4 @@
-"""The %%mlr cell magic, which `%load_ext mlrlang` adds."""
+"""This module holds the %%mlr cell magic, which `%load_ext mlrlang` adds."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def load_ipython_extension(shell: Any) -> None:
                 print(f"The variable {result.name} is not set: {error.message}.")
 
     def mlr(line: str, cell: str) -> None:
-        """Runs the cell as mlrlang, where `$name` reads a Python variable and `as NAME` sets one.
+        """Run the cell as mlrlang, where `$name` reads a Python variable and `as NAME` sets one.
 
         `%%mlr frame` first makes that variable the current table.
         """

@@ -1,4 +1,4 @@
-"""A statement's result as Python callers see it."""
+"""This module gives a statement's result as Python callers see it."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ _LOST_ROWS = frozenset(["omitted", "unseen-level", "not-estimable", "skipped-lin
 
 
 class MlrWarning(UserWarning):
-    """Rows were dropped or left unscored. The same note is on the result."""
+    """An `MlrWarning` says that rows were dropped or left unscored. The same note is on the result."""
 
 
 class PlainNote(dict[str, Any]):
-    """A note among a frame's `attrs`, which pandas must be able to write as JSON."""
+    """A `PlainNote` is a note among a frame's `attrs`, which pandas must be able to write as JSON."""
 
     code = property(itemgetter("code"))
     message = property(itemgetter("message"))
@@ -42,7 +42,7 @@ def warn_of_lost_rows(notes: Iterable[core.Note]) -> None:
 
 
 def as_frame(grid: core.Grid) -> pd.DataFrame:
-    """A copy, since a model may keep the arrays."""
+    """Copy a grid into a DataFrame. It is a copy because a model may keep the arrays."""
     import pandas as pd
 
     frames = [pd.DataFrame(dict(cells), copy=True) for cells in grid.blocks()]
@@ -50,7 +50,7 @@ def as_frame(grid: core.Grid) -> pd.DataFrame:
 
 
 class _Tables(Mapping[str, "pd.DataFrame"]):
-    """Each table becomes a DataFrame when it is first asked for."""
+    """`_Tables` makes each table a DataFrame when it is first asked for."""
 
     def __init__(self, grids: Mapping[str, core.Grid]) -> None:
         self._grids = grids
@@ -72,7 +72,7 @@ class _Tables(Mapping[str, "pd.DataFrame"]):
 
 
 class Result:
-    """`values`, `tables` and `notes`, under the names that `--format json` prints."""
+    """A `Result` holds `values`, `tables` and `notes`, under the names that `--format json` prints."""
 
     def __init__(self, result: core.Result) -> None:
         self._result = result
@@ -84,7 +84,7 @@ class Result:
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        """Its single figures by name, in a new dictionary."""
+        """Return its single figures by name, in a new dictionary."""
         return {
             name: list(value) if isinstance(value, list) else value
             for name, value in self._result.values.items()
@@ -92,7 +92,7 @@ class Result:
 
     @cached_property
     def figure(self) -> Figure | None:
-        """The result's plot as a matplotlib figure to restyle and save, or None if it has no plot."""
+        """Return its plot as a matplotlib figure to restyle and save, or None if it has no plot."""
         if not self._result.plots:
             return None
         from mlrlang.render.figure import plot_figure
@@ -100,7 +100,7 @@ class Result:
         return plot_figure(self._result.plots[0])
 
     def render(self, format: str = "text", width: int = 100) -> str:
-        """As text, markdown, json or html."""
+        """Write it as text, markdown, json or html."""
         return render(self._result, format, width=width)
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Tables, their steps, a model's history and its result as plain data, for a pickle to hold.
+"""This module turns tables, a model's history and its result into plain data, for a pickle to hold.
 
 A record is a dict whose "is" names its kind. Those names and the records' field names are part of the pickle
 format, and the sample pickle among the tests holds them still. A field added later needs a default.
@@ -60,9 +60,9 @@ _ATTRIBUTES = {
     MemoryTable: ("columns", "fields", "n_rows", "reading"),
     Dataset: ("rows", "roles", "holdout", "before", "learned_filters"),
 }
-"""What is kept of the kinds that are no dataclasses."""
+"""These attributes are kept of the kinds that are no dataclasses."""
 _TRANSIENT = frozenset(["span", "checkpoint", "deadline", "problem", "plots", "stream"])
-"""Places in a script, and fields that only spare work."""
+"""These fields are not kept, since they are places in a script or only spare work."""
 
 
 def encoded(value: Any) -> Any:

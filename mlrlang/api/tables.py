@@ -1,4 +1,4 @@
-"""A caller's data as a table of the language."""
+"""This module makes a caller's data a table of the language."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from mlrlang.result import Note
 
 
 def use_data(session: Session, data: Any) -> list[Note]:
-    """Makes a path or any kind of frame the current table, and gives the notes from reading it."""
+    """Make a path or any kind of frame the current table, and gives the notes from reading it."""
     if isinstance(data, str | os.PathLike):
         return list(call(session, "load", data).notes)
     table, notes = load_frame(as_columns(data))
@@ -41,7 +41,7 @@ def _is_one_value(value: Any) -> bool:
 
 
 def index_of(data: Any) -> Any:
-    """The index of a pandas frame, or of a dict of Series. Other rows go by their positions, from 0."""
+    """Return the index of a pandas frame or of a dict of Series, or None for rows that have none."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, Mapping):
         return next((v.index for v in aligned(data).values() if isinstance(v, pandas.Series)), None)

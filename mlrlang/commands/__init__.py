@@ -1,1 +1,1 @@
-"""One declaration for each command, and the interpreter that runs them. The commands are in `builtin`."""
+"""This package declares each command once, and interprets them. The commands are in `builtin`."""

@@ -1,4 +1,4 @@
-"""What `assert` can name: the last result's values, the model's, and summaries of a table's columns."""
+"""This module evaluates `assert`, on the last result's values, the model's, and summaries of columns."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     from mlrlang.expressions import Dataset
 
 Sourced = tuple[str, Any]
-"""Where a figure came from, and its value."""
+"""This pairs the name of a figure's source, such as "validate", with the figure."""
 
 
 def last_result(session: Session) -> Result | None:
-    """The last result of a command that `gives_values`."""
+    """Return the last result that tells of a table or a model, if there is one."""
     return next(
         (result for result in reversed(session.results) if commands()[result.command].is_analysis), None
     )
 
 
 def known_values(session: Session) -> dict[str, Sourced]:
-    """The values that `assert` can name, each after its source. The last result's hide the model's."""
+    """Return the values that `assert` can name, with their sources. The last result's hide the model's."""
     last, model = last_result(session), session.current_model
     sources: dict[str, Mapping[str, Any]] = {"the model": model.values if model else {}}
     if last:
@@ -71,7 +71,7 @@ def asserted(session: Session, condition: Node) -> Result:
 
 
 def check_names(outline: Outline, condition: Node) -> None:
-    """Without running a script, refuse the names that no statement so far could have given a value."""
+    """Refuse, without running a script, the names that no statement so far could have given a value."""
     from mlrlang.analysis.tables.summarise import with_summaries
 
     of_models, possible = MODEL_VALUES.split(), ["columns", "rows", *known_values(outline.session)]
@@ -92,14 +92,14 @@ def check_names(outline: Outline, condition: Node) -> None:
 
 
 def _names_in(condition: Node) -> list[Name]:
-    """The names in a condition, but for constants such as TRUE."""
+    """List the names in a condition, leaving out constants such as TRUE."""
     from mlrlang.expressions.evaluate import CONSTANTS
 
     return [name for name in column_names(condition) if name.name not in CONSTANTS]
 
 
 def _unknown_value(name: Name, known: Sequence[str], is_column: bool) -> MlrError:
-    """The error for a name that is not among those `known`."""
+    """Make the error for a name that is not among those `known`."""
     if is_column:
         hint = f"test a column by a summary, as in assert count(is.na({unparse(name)})) == 0"
     elif near := closest(name.name, known):
@@ -112,7 +112,7 @@ def _unknown_value(name: Name, known: Sequence[str], is_column: bool) -> MlrErro
 
 
 def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sourced | None:
-    """A summary such as `min(r2)`, of the first table that has its columns, if any has."""
+    """Work out a summary such as `min(r2)` on the first table that has its columns, or else return None."""
     from mlrlang.analysis.tables.summarise import summarise
 
     names, table = list(dict.fromkeys(name.name for name in _names_in(call))), session.current_table
@@ -134,7 +134,7 @@ def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sour
 
 
 def _grids(session: Session, names: Sequence[str]) -> Iterator[tuple[str, Grid]]:
-    """The last result's tables; then the model's, unless the last result has values of these names."""
+    """Yield the last result's tables, and then the model's unless that result has values of these names."""
     from mlrlang.model.summary import summary
 
     last, printed = last_result(session), session.printed()
@@ -147,6 +147,7 @@ def _grids(session: Session, names: Sequence[str]) -> Iterator[tuple[str, Grid]]
 
 
 def _columns_of(grid: Grid, names: Sequence[str]) -> Dataset:
+    """Make a table from some columns of a result's grid."""
     import numpy as np
 
     from mlrlang.data.column import Column
@@ -161,6 +162,7 @@ def _columns_of(grid: Grid, names: Sequence[str]) -> Dataset:
 
 
 def _refuse_single_figures(call: Call, names: Sequence[str], known: Mapping[str, Sourced]) -> None:
+    """Refuse a summary of a value that is one figure, such as `min(rmse)` with no groups."""
     for name in names:
         source, value = known[name]
         if not isinstance(value, list | tuple):
@@ -181,6 +183,7 @@ def _shown(value: Any) -> str:
 
 
 def _filled(leaf: Node, values: dict[str, Any]) -> Node:
+    """Replace a figure's name by its value. A missing one becomes the empty column that `_holds` has."""
     if not isinstance(leaf, Name) or leaf.name not in values:
         return leaf
     value = values[leaf.name]
@@ -190,7 +193,7 @@ def _filled(leaf: Node, values: dict[str, Any]) -> Node:
 
 
 def _holds(condition: Node) -> bool:
-    """The condition is evaluated on a table of one row, as `filter` would. Its one cell is missing."""
+    """Evaluate a condition as `filter` would, on a table of one row whose only cell is missing."""
     from mlrlang.data.frames import from_frame
     from mlrlang.expressions import Dataset
     from mlrlang.expressions.conditions import rows_where

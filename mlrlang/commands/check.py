@@ -1,7 +1,8 @@
-"""Every error of a script that shows without fitting or writing, by taking each command's step.
+"""This module finds the errors of a script that show without fitting or writing.
 
-A rehearsal really loads and shapes the tables. For an editor only the first rows of files are read.
-Whatever a failed statement would have made is taken on trust from there on, so one mistake gives one error.
+It takes each command's step in turn. A rehearsal, which is what --check does, really loads and shapes the
+tables. For an editor only the first rows of files are read. Whatever a failed statement would have made is
+taken on trust from there on, so one mistake gives one error.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ MOST_ERRORS = 100
 
 
 def check(scripts: Sequence[Script], session: Session | None = None) -> list[MlrError]:
-    """The errors that a rehearsal of the scripts finds."""
+    """Rehearse the scripts, and return the errors found."""
     checker = Checker(session or Session(), "rehearse")
     for script in scripts:
         checker.script(script)
@@ -38,14 +39,14 @@ def check(scripts: Sequence[Script], session: Session | None = None) -> list[Mlr
 
 
 class Checker:
-    """Follows scripts in outline and gathers their errors. The session serves it as a scratch pad."""
+    """A `Checker` follows scripts in outline and gathers their errors, with its session as a scratch pad."""
 
     def __init__(self, session: Session, purpose: Purpose) -> None:
         self.session, self.outline = session, Outline(session, purpose)
         self.errors: list[MlrError] = []
 
     def script(self, script: Script) -> None:
-        """Follows each statement of a script."""
+        """Follow each statement of a script."""
         with running(self.session, script.path):
             try:
                 for tokens in statements_with_recovery(script.source):
@@ -55,7 +56,7 @@ class Checker:
                 self.errors.append(error)
 
     def statement(self, tokens: list[Token]) -> None:
-        """Follows one statement, as far as it can be understood."""
+        """Follow one statement, as far as it can be understood."""
         outline, word = self.outline, tokens[0].text
         command = commands().get(word if word in commands() else closest(word, commands()) or "")
         try:
@@ -86,7 +87,7 @@ class Checker:
                 outline.name(command.makes, name.unquoted)
 
     def _unknown_names(self, call: CommandCall) -> Iterator[MlrError]:
-        """The mistakes of which one statement can have several."""
+        """Yield every unknown column, function and model of a call, since it may have several."""
         outline, shape = self.outline, call.command.takes
         yield from mentions.mistakes_in(call, outline)
         if not (isinstance(shape, shapes.Names) and "models" in shape.offers):
@@ -98,7 +99,7 @@ class Checker:
                 yield error
 
     def _follow(self, call: CommandCall) -> None:
-        """Takes the command's step, and also runs it if that neither fits nor writes."""
+        """Take the command's step, and also runs it if that neither fits nor writes."""
         command, outline, session = call.command, self.outline, self.session
         session.current_table = outline.table.dataset if outline.current_table else None
         session.tables = {name: found.dataset for name, found in outline.tables.items() if found.dataset}
@@ -143,6 +144,7 @@ class Checker:
             outline.table = outline_of(session.table)
 
     def _note_file(self, name: str, call: CommandCall) -> None:
+        """Check that a call could write its file, and record that later statements may read it."""
         if name == PIPE and call.command.name == "export":
             return
         path = self.session.file(name, "write", call["replace"])
@@ -151,6 +153,7 @@ class Checker:
         self.outline.to_write |= {path.resolve()}
 
     def _trust_parameters(self, tokens: list[Token]) -> None:
+        """Take the parameters of a failed `param` as declared, though without values."""
         named = [
             token.text for before, token in pairwise(tokens) if before is tokens[0] or before.type == "COMMA"
         ]
@@ -160,7 +163,10 @@ class Checker:
         )
 
     def _trust(self, command: Command, tokens: list[Token]) -> None:
-        """It works from tokens, since the statement may not have parsed."""
+        """Take on trust whatever a failed statement would have made.
+
+        This works from the tokens, since the statement may not have parsed.
+        """
         outline = self.outline
         if command.name == "source":
             outline.table, outline.model = TableOutline(), ModelOutline()

@@ -1,4 +1,7 @@
-"""A command is declared once. Parsing, help, completion, checking and the Python methods all read that."""
+"""This module holds the one declaration of a command, which all the interfaces read.
+
+Parsing, help, completion, checking and the Python methods know nothing else of a command.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
     from mlrlang.estimators.methods import Need
 
 Body = Callable[[Session, "CommandCall"], Any]
-"""Gives a Result. `source` alone gives a Script, for the interpreter to run."""
+"""A body runs a call and returns a `Result`.
+
+That of `source` returns a `Script` for the interpreter to run.
+"""
 
 GROUPS = ("Data", "Exploring", "Models", "Inference", "Checks", "Prediction", "Output", "Session")
 _LEADING_MODULES = ("loading", "shaping", "exploring", "fitting", "inference", "checks", "export", "session")
@@ -34,53 +40,56 @@ _LEADING_MODULES = ("loading", "shaping", "exploring", "fitting", "inference", "
 
 @dataclass(frozen=True, eq=False)
 class Command:
-    """All that the language knows of one command."""
+    """A `Command` holds all that the language knows of one command."""
 
     name: str
     body: Body
     summary: str
-    """One line for lists: lower case, no full stop."""
+    """This is one line for lists, in lower case and with no full stop."""
     example: str
-    """A script that runs as it stands in an empty folder."""
+    """This is a script that runs as it stands in an empty folder."""
     group: str
     help: str = ""
-    """Paragraphs with blank lines between them. One that starts with a blank keeps its lines."""
+    """Blank lines part its paragraphs. A paragraph that starts with a space keeps its lines."""
     takes: Shape = NOTHING
     options: Sequence[Option] = ()
     aliases: Sequence[str] = ()
     needs: Literal["table", "model"] | None = None
     requires: Sequence[Need] = ()
-    """What it needs of the model. A model that lacks any of it refuses, and says what to type instead."""
+    """A model that lacks any of these refuses the command, and says what to type instead."""
     makes: Literal["table", "model"] | None = None
-    """What it makes current, which `as NAME` then names."""
+    """This is what the command makes current, which `as NAME` then names."""
     writes: bool = False
-    """Whether it can write a file. If so it takes replace=."""
+    """This says whether the command can write a file. If so, it takes replace=."""
     prints: Sequence[str] = ()
-    """The names of its result's tables, beyond a new table's `columns` and those of a model's summary."""
+    """These name its result's tables, beyond a new table's `columns` and those of a model's summary."""
     values: str = ""
     """These name its result's values, with blanks between, so that --check knows what `assert` may name.
 
     A new table's `rows` and `columns`, and the values of a model's summary, go without saying.
     """
     step: Callable[[Outline, CommandCall], object] | None = None
-    """Checks a call against names and types alone, and carries the outline on. See `steps.follow`."""
+    """This checks a call against names and types alone, and updates the outline.
+
+    See `CommandCall.take_step`.
+    """
     harmless: bool = False
-    """Whether a check may simply run it, as it does those that make a table: it neither fits nor writes."""
+    """A command that neither fits nor writes may simply be run by a check, as those that make a table are."""
 
     @cached_property
     def option_by_name(self) -> dict[str, Option]:
-        """Its options, with replace= if it writes."""
+        """Return its options by name, with replace= among them if it writes."""
         return {option.name: option for option in ([*self.options, REPLACE] if self.writes else self.options)}
 
     @property
     def paragraphs(self) -> list[str]:
-        """Its help, a paragraph at a time."""
+        """Return the paragraphs of its help."""
         parts = filter(None, self.help.split("\n\n"))
         return [part if part.startswith(" ") else part.replace("\n", " ") for part in parts]
 
     @property
     def usage(self) -> str:
-        """How a statement of it is written, in one line."""
+        """Return one line that shows how a statement of it is written."""
         return " ".join(filter(None, [self.name, self.takes.usage, "[as NAME]" if self.makes else ""]))
 
     @property
@@ -93,7 +102,7 @@ class Command:
         return mark(tokens, self.takes.form, self.option_by_name, self.takes.words)
 
     def read_options(self, clauses: Sequence[Clause]) -> dict[str, Any]:
-        """The value of each option that a statement gives."""
+        """Read the value of each option that a statement gives."""
         given = {}
         for clause in clauses:
             name = clause.key.name
@@ -109,7 +118,7 @@ class Command:
         return given
 
     def unknown_option(self, clause: Clause, inputs: Collection[str] = ()) -> MlrError:
-        """The error for an option that it lacks. `inputs` are the columns for which values may be typed."""
+        """Make the error for an option that it lacks. Values may also be typed for the `inputs`."""
         name, known = clause.key.name, [*inputs, *self.option_by_name]
         hint = option_hint(self.name, self.option_by_name, name)
         if not hint and (near := closest(name, known)):
@@ -125,20 +134,23 @@ class Command:
 
 @dataclass(frozen=True, eq=False)
 class CommandCall:
-    """A statement that has been checked against its command. `call["sl"]` is an option's value or default."""
+    """A `CommandCall` is a statement that has been checked against its command's declaration.
+
+    `call["sl"]` gives an option's value, or else its default.
+    """
 
     command: Command
     argument: Any
-    """What the command's shape made of the arguments."""
+    """This is what the command's shape made of the arguments."""
     given: Mapping[str, Any] = field(default_factory=dict)
-    """The options that were given."""
+    """These are the options that the statement gave, without the defaults."""
     where: Node | None = None
     label: str | None = None
     span: Span | None = None
-    """Of the whole statement. A call from Python has none."""
+    """This covers the whole statement. A call from Python has none."""
     argument_span: Span | None = None
     clauses: Sequence[Clause] = ()
-    """Each name=value as it was written."""
+    """These hold each name=value as it was written."""
     following: Sequence[CommandCall] = ()
     """These are the next two statements to run, or as many as are left."""
 
@@ -146,7 +158,7 @@ class CommandCall:
         return self.given.get(name, self.command.option_by_name[name].default)
 
     def span_of(self, option: str) -> Span | None:
-        """Where an option was given, or else the whole statement."""
+        """Return the place where an option was given, or else that of the whole statement."""
         return next((clause.span for clause in self.clauses if clause.key.name == option), self.span)
 
     def take_step(self, outline: Outline) -> None:
@@ -173,9 +185,10 @@ class CommandCall:
     def typed_values(
         self, inputs: Collection[str], columns: Collection[str] = ()
     ) -> tuple[dict[str, Node], CommandCall]:
-        """For NewRows: the values typed for the model's `inputs`, and this call with the rest as options.
+        """Part the values typed for a model's `inputs`, as in `predict x=1`, from the options.
 
-        An input wins over an option of its name the first time that it is given. Other `columns` are ignored.
+        Return those values, and this call with the rest read as options. An input wins over an option of its
+        name the first time that it is given. Other `columns` are ignored.
         """
         if self.argument.kind != "fitted":
             return {}, self
@@ -207,7 +220,7 @@ _declared: dict[str, Command] = {}
 
 
 def command(name: str, **declaration: Any) -> Callable[[Body], Body]:
-    """Declares the decorated function as a command. The keywords are the fields of Command."""
+    """Declare the decorated function as a command. The keywords are the fields of Command."""
 
     def declare(body: Body) -> Body:
         _declared[name] = Command(name, body, **declaration)
@@ -217,13 +230,14 @@ def command(name: str, **declaration: Any) -> Callable[[Body], Body]:
 
 
 def _place(found: Command) -> tuple[int, bool, str]:
+    """Return the key by which commands are sorted for help."""
     module = found.body.__module__.rpartition(".")[2]
     return GROUPS.index(found.group), module not in _LEADING_MODULES, module
 
 
 @cache
 def commands() -> Mapping[str, Command]:
-    """Every command by its name and aliases, in the order of GROUPS."""
+    """Return every command by its name and aliases, in the order of `GROUPS`."""
     for path in sorted((Path(__file__).parent / "builtin").glob("[a-z]*.py")):
         import_module(f"mlrlang.commands.builtin.{path.stem}")
     ordered = sorted(_declared.values(), key=_place)

@@ -1,4 +1,4 @@
-"""What the commands that write files share."""
+"""This module finds the format in which a command is to write a file."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from mlrlang.wording import either
 
 
 def ending(name: str, known: Sequence[str], command: str, span: Span | None = None) -> str:
-    """The ending of a file's name, which picks the format."""
+    """Return the ending of a file's name, which picks the format, or refuse one that is not `known`."""
     suffix = PurePath(name).suffix.lower()
     if suffix not in known:
         message = (

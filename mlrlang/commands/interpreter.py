@@ -1,4 +1,4 @@
-"""Runs calls against a session. A call that fails or is interrupted changes nothing."""
+"""This module runs calls against a session. A call that fails or is interrupted changes nothing."""
 
 from __future__ import annotations
 
@@ -29,16 +29,16 @@ Listener = Callable[[Result], object]
 
 
 class Parsed(NamedTuple):
-    """What is known of a script before any of it runs."""
+    """A `Parsed` holds what is known of a script before any of it runs."""
 
     calls: list[CommandCall]
     parameters: Parameters
-    """As they stand at its end."""
+    """These are as they stand at the script's end."""
     exports_to_pipe: bool
 
 
 def parse_script(session: Session, source: Source, parameters: Parameters | None = None) -> Parsed:
-    """Parses a whole script. It looks into those that it sources, for their parameters and their pipes."""
+    """Parse a whole script, and look into those that it sources for their parameters and pipes."""
     calls, parameters, piped = [], parameters or session.parameters, False
     for tokens in statements(source):
         call = parse_call(tokens, parameters)
@@ -52,7 +52,10 @@ def parse_script(session: Session, source: Source, parameters: Parameters | None
 
 
 def _parse_sourced(session: Session, call: CommandCall, parameters: Parameters) -> Parsed | None:
-    """Its other mistakes wait until it runs, since an earlier statement may yet write the file."""
+    """Parse the script that a `source` names, and raise only for a mistake in its parameters.
+
+    Its other mistakes wait until it runs, since an earlier statement may yet write the file.
+    """
     try:
         path = session.file(call.argument)
         if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name too long.
@@ -66,7 +69,7 @@ def _parse_sourced(session: Session, call: CommandCall, parameters: Parameters) 
 
 
 def run(session: Session, script: str | Source | Script, show: Listener | None = None) -> list[Result]:
-    """Parses the whole script, then runs it up to the first error.
+    """Parse the whole script, and then run it up to the first error.
 
     `show` gets each result as it is made. Without it they are returned, and so all held at once.
     """
@@ -85,7 +88,7 @@ def run_calls(
     show: Listener | None = None,
     after: Sequence[CommandCall] = (),
 ) -> None:
-    """Runs calls in turn, up to the first error or `quit`."""
+    """Run calls in turn, up to the first error or `quit`. Those `after` come next in an outer script."""
     for at, call in enumerate(calls):
         if session.finished:
             return
@@ -97,12 +100,12 @@ def run_calls(
 
 
 def call(session: Session, name: str, /, *arguments: Any, **options: Any) -> Result:
-    """Runs one command with Python values: `call(session, "select", "backward", sl=0.05, keep="a + b")`."""
+    """Run one command with Python values: `call(session, "select", "backward", sl=0.05, keep="a + b")`."""
     return execute(session, python_call(name, arguments, options))
 
 
 def execute(session: Session, call: CommandCall, show: Listener | None = None) -> Result:
-    """`show` gets only the results of a script that the call runs."""
+    """Run one call and record its result. `show` gets only the results of a script that it sources."""
     command = call.command
     with session.all_or_nothing(), explained(call), session.hosting():
         call.take_step(Outline(session))
@@ -125,7 +128,7 @@ def execute(session: Session, call: CommandCall, show: Listener | None = None) -
 
 
 def _record(session: Session, call: CommandCall, result: Result, former: Model | None) -> None:
-    """`former` is the model that was current before the call."""
+    """Add a result to the transcript. `former` is the model that was current before the call."""
     transcript, model, command = session.transcript, session.current_model, call.command
     if command.needs == "model":
         transcript.ancestry(model, made_from=former)
@@ -136,7 +139,10 @@ def _record(session: Session, call: CommandCall, result: Result, former: Model |
 def _run_sourced(
     session: Session, script: Script, show: Listener | None, after: Sequence[CommandCall]
 ) -> Result:
-    """The history keeps only the `source` statement, as paths inside the script are relative to it."""
+    """Run the script that a `source` statement has read.
+
+    The history keeps only the `source` statement, since paths inside the script are relative to it.
+    """
     history = len(session.history)
     with running(session, script.path):
         try:
@@ -154,7 +160,7 @@ def _run_sourced(
 
 @contextmanager
 def explained(call: CommandCall) -> Iterator[None]:
-    """Whatever goes wrong within this leaves as an MlrError that points at the statement."""
+    """Turn whatever goes wrong within this context into an `MlrError` that points at the statement."""
     try:
         if call.command.group == "Session":
             yield
@@ -178,13 +184,17 @@ def explained(call: CommandCall) -> Iterator[None]:
 
 
 def _is_within(error: MlrError, call: CommandCall) -> bool:
-    """An error may come from a node that an earlier statement left in a table or model."""
+    """Say whether an error may keep its place.
+
+    It may not if it points at a node that an earlier statement left in a table or a model.
+    """
     if error.command or not error.span or not call.span:
         return True
     return error.span.source is call.span.source and call.span.start <= error.span.start <= call.span.end
 
 
 def _unexpected(problem: Exception, command: str) -> MlrError:
+    """Make an error for users from an exception that no code foresaw."""
     if isinstance(problem, MemoryError):
         hint = 'use fewer terms or rows, or read the data in blocks: load "file" memory="500MB"'
         return MlrError("out-of-memory", f"there is not enough memory for this {command}", hint)

@@ -1,4 +1,4 @@
-"""What `help` prints, all of it from the declarations and the topics."""
+"""This module writes what `help` prints, all of it from the declarations and the topics."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ SECTIONS = ("commands", "functions", "operators", "statistics", "guides", "examp
 
 
 def distinct_commands() -> list[Command]:
-    """Each command once, however many names it has."""
+    """List each command once, however many names it has."""
     return list(dict.fromkeys(commands().values()))
 
 
 def topic_names() -> list[str]:
-    """Every word that help has a page for."""
+    """List every word that help has a page for."""
     names = (name for section in topics().values() for topic in section for name in topic.names)
     return list(dict.fromkeys([*commands(), *SECTIONS, *names]))
 
 
 def help_on(asked: str, model: Model | None = None) -> Result:
-    """The page for what follows `help`. With a model, that of `aic` gives its figures too."""
+    """Return the page for what follows `help`. After least squares, that of `aic` gives its figures too."""
     word = asked.strip("\"'`() ") or asked
     if asked.endswith("=") and (page := _option_page(word[:-1])):
         return page
@@ -95,7 +95,7 @@ def _command_page(found: Command) -> Result:
 
 
 def described(option: Option) -> str:
-    """What an option means and takes, with its default."""
+    """Say what an option means and takes, with its default."""
     default = f"; {option.shown(option.default)} by default" if option.default not in (None, ()) else ""
     return f"{option.help} ({option.takes()}{default})"
 
@@ -131,7 +131,7 @@ def _index(section: str) -> Result:
 
 
 def conventions(model: Model) -> Grid:
-    """The model's AIC and BIC as each package prints them."""
+    """Tabulate a least-squares model's AIC and BIC as each package prints them."""
     n, k, values = model.n, model.rank, model.values
     deviance = -2 * values["loglik"]
     spread = n * log(model.sse / n) if model.sse > 0 and model.testable else None
@@ -159,7 +159,10 @@ def _two_columns(heading: str, rows: Iterable[tuple[str, str]]) -> Grid:
 
 
 def sentence(text: str) -> str:
-    """Help on `ifelse` starts with its argument, but that already ends in a full stop."""
+    """Give a summary a capital and a full stop.
+
+    One that already ends in a full stop is left alone, since it may start with an argument's name.
+    """
     return text if text.endswith(".") else f"{text[0].upper()}{text[1:]}."
 
 

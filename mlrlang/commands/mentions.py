@@ -1,4 +1,4 @@
-"""The columns, functions and files that a call mentions, and the mistakes among them."""
+"""This module finds the columns, functions and files that a call mentions, and the mistakes among them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def expressions(call: CommandCall) -> Iterator[Node]:
-    """Those that read columns. The names that `let` and `rename` make are not among them."""
+    """Yield a call's expressions that read columns, but not the names that `let` and `rename` make."""
     shape = call.command.takes
     if isinstance(shape, shapes.Assignments):
         yield from (expression for _, expression in call.argument)
@@ -40,13 +40,13 @@ def _nodes(value: Any) -> Iterator[Node]:
 
 
 def conditions(call: CommandCall) -> list[Node]:
-    """Those that choose rows."""
+    """List the expressions by which a call chooses rows."""
     is_filter = isinstance(call.command.takes, shapes.Condition) and "columns" in call.command.takes.offers
     return [call.argument] if is_filter else list(_nodes(call.where))
 
 
 def mistakes_in(call: CommandCall, outline: Outline) -> Iterator[MlrError]:
-    """Every unknown column and misused function of a call."""
+    """Yield an error for each unknown column and misused function of a call."""
     shape = call.command.takes
     tables = [outline.current_table] if outline.current_table else []
     if call.command.needs != "table" and outline.current_model:
@@ -63,7 +63,7 @@ def mistakes_in(call: CommandCall, outline: Outline) -> Iterator[MlrError]:
 
 
 def mistakes(node: Node, columns: Collection[str] | None) -> Iterator[MlrError]:
-    """Every unknown column and misused function. Where `columns` is None any name may be one."""
+    """Yield an error for each unknown column and misused function. With no `columns`, any name passes."""
     from mlrlang.expressions import names
 
     try:
@@ -78,7 +78,7 @@ def mistakes(node: Node, columns: Collection[str] | None) -> Iterator[MlrError]:
 
 
 def field_of(node: Node, outline: Outline, fields: Mapping[str, Field | None] | None) -> Field | None:
-    """The type of an expression, found by evaluating it on no rows. None where that cannot be told."""
+    """Find an expression's type by evaluating it on no rows. Return None where that cannot tell it."""
     if outline.purpose == "run" or fields is None:  # The rows themselves are about to tell.
         return None
     import numpy as np
@@ -105,7 +105,7 @@ def field_of(node: Node, outline: Outline, fields: Mapping[str, Field | None] | 
 
 
 def file_named(call: CommandCall) -> str | None:
-    """The name of the file that a call reads or writes, if any."""
+    """Return the name of the file that a call reads or writes, if there is one."""
     match call.command.takes, call.argument:
         case (shapes.File(), name) | (shapes.WordAndFile(), (_, name)):
             return name

@@ -1,4 +1,4 @@
-"""The manual's table of which commands work after which way to fit."""
+"""This module writes the manual's table of which commands work after which method of fitting."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ASKED_AS_THEY_RUN: Mapping[str, Mapping[str, Sequence[Need]]] = {
     "outliers": {"outliers remove": ("rows", "least-squares")},
     "plot": {"plot qq": ("rows", "least-squares"), "plot influence": ("rows", "least-squares")},
 }
-"""By command, the statements that need more than it declares. A test runs every cell of the table."""
+"""These statements need more than their commands declare. A test runs every cell of the table."""
 
 
 def statements() -> dict[str, Sequence[Need]]:
@@ -58,6 +58,7 @@ def _mark(allowed: bool) -> str:
 
 
 def _typed(method: Method) -> str:
+    """Show what is typed in a `fit` to get a method."""
     words = [] if method.name == "ols" else [f"method={method.name}"]
     if method.fixed_effects:
         words.insert(0, "\\| firm")

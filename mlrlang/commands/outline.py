@@ -1,4 +1,7 @@
-"""What is known of a session from names and types alone. Each command's `step` carries it on."""
+"""This module holds what is known of a session from names and types alone.
+
+Each command's `step` updates that outline as running the command would update the session.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
     from mlrlang.model.prediction.new_rows import Planned
 
 MODEL_TABLES = ("coefficients", "absorbed", "first_stage", "groups", "path")
-"""The tables that a model's summary may have, which can be exported whenever there is a model."""
+"""A model's summary may have these tables, so they can be exported whenever there is a model."""
 
 MODEL_VALUES = """
 adj_r2 aic ar_lower ar_upper bic check_loss chisq chisq_p chow_f chow_p deviance deviance_explained
@@ -32,7 +35,7 @@ within_r2
 """These name the values that a model's summary may have, under one method or another."""
 
 Purpose = Literal["run", "rehearse", "edit"]
-"""A statement is about to run; or --check goes through it with the real rows; or an editor, with none."""
+"""An outline serves a statement about to run, --check with the real rows, or an editor with none."""
 
 
 def as_spelled(name: str, columns: Collection[str]) -> str:
@@ -44,26 +47,29 @@ def as_spelled(name: str, columns: Collection[str]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class TableOutline:
-    """The columns of a table. What is None is unknown, and is taken on trust."""
+    """A `TableOutline` knows a table's columns. What is None is unknown, and is taken on trust."""
 
     fields: Mapping[str, Field | None] | None = None
     dataset: Dataset | None = None
-    """The table itself, if it is at hand."""
+    """This is the table itself, if it is at hand."""
     origin: Dataset | None = None
-    """The last table at hand from which this one came, or its first rows. Completion takes levels from it."""
+    """This is the last real table from which it came, or the first rows of that.
+
+    Completion reads its levels.
+    """
     earlier: frozenset[str] = frozenset()
-    """The names that columns had since `origin`, under which new rows may still give them."""
+    """Columns have had these names since `origin`, and new rows may still use them."""
     split_since: bool = False
-    """Whether a split has been asked for since `origin`."""
+    """This says whether a split has been asked for since `origin`."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> TableOutline:
-        """The outline of a table that is at hand."""
+        """Outline a table that is at hand."""
         return cls(dataset.fields, dataset, dataset)
 
     @classmethod
     def glimpsed(cls, first_rows: Dataset) -> TableOutline:
-        """The outline of a table from its first rows. A column that is empty in them may be of any type."""
+        """Outline a table from its first rows. A column that is empty in them may be of any type."""
         fields = first_rows.fields.items()
         return cls(
             {name: field if field.missing < first_rows.n_rows else None for name, field in fields},
@@ -76,30 +82,30 @@ class TableOutline:
         return self.origin is not None and not self.split_since and not getattr(self.origin, role)
 
     def with_fields(self, fields: Mapping[str, Field | None] | None) -> TableOutline:
-        """The outline after a change that has not really been made."""
+        """Return the outline after a change of columns that has not really been made."""
         gone = {name for name in self.fields or () if name not in (fields or ())}
         return replace(self, fields=fields, dataset=None, earlier=self.earlier | gone)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelOutline:
-    """The formula of a model. What is None is unknown, and is taken on trust."""
+    """A `ModelOutline` knows a model's formula. What is None is unknown, and is taken on trust."""
 
     formula: Formula | None = None
     table: TableOutline = TableOutline()
     plan: Planned | None = None
-    """The model itself, or its design and options without a solution."""
+    """This is the model itself, or its design and options without a solution."""
     method: Method | None = None
     opened: bool = False
-    """Whether it came from a file, and so lacks the rows that it was fitted to."""
+    """This says whether the model came from a file, and so lacks the rows that it was fitted to."""
     searched: bool = False
-    """Whether a search may have dropped some of the terms."""
+    """This says whether a search may have dropped some of the terms."""
     candidates: Formula | None = None
-    """What the fit was given, if a search is known to have chosen `formula` from it."""
+    """This is the formula that the fit was given, from which a search may have chosen `formula`."""
 
     @classmethod
     def of(cls, model: Model) -> ModelOutline:
-        """The outline of a model that is at hand."""
+        """Outline a model that is at hand."""
         candidates = model.training.candidates.formula if model.training else None
         return cls(
             model.formula, plan=model, method=model.method, opened=not model.training, candidates=candidates
@@ -107,14 +113,14 @@ class ModelOutline:
 
     @property
     def inputs(self) -> Sequence[str]:
-        """The columns that a prediction reads."""
+        """Return the columns that a prediction reads."""
         if self.plan:
             return self.plan.spec.inputs
         return replace(self.formula, response_node=None).variables if self.formula else ()
 
     @property
     def coefficients(self) -> Sequence[str]:
-        """The coefficients' names, or without a design those of the terms."""
+        """Return the coefficients' names, or those of the terms if the design is unknown."""
         if self.plan:
             return self.plan.spec.names
         terms = (*self.formula.terms, *self.formula.endogenous) if self.formula else ()
@@ -122,7 +128,7 @@ class ModelOutline:
 
 
 class Outline(Workspace[TableOutline, ModelOutline]):
-    """A session in outline. It reaches files through the session that it was made from."""
+    """An `Outline` stands for a session, and reaches files through the one that it was made from."""
 
     def __init__(self, session: Session, purpose: Purpose = "run") -> None:
         table, model = session.current_table, session.current_model
@@ -132,18 +138,18 @@ class Outline(Workspace[TableOutline, ModelOutline]):
         self.session, self.purpose = session, purpose
         self.file = session.file
         self.to_print: frozenset[str] | None = frozenset()
-        """The names of the tables that the statements so far would print, if that is known."""
+        """These name the tables that the statements so far would print, if that is known."""
         self.to_write: frozenset[Path] = frozenset()
-        """The files that they would write."""
+        """These are the files that they would write."""
 
     @property
     def printed(self) -> Collection[str]:
-        """The names of the tables that have been printed, or would be."""
+        """Return the names of the tables that have been printed, or would be."""
         of_model = MODEL_TABLES if self.current_model and self.purpose != "run" else ()
         return list(dict.fromkeys([*self.session.printed(), *sorted(self.to_print or ()), *of_model]))
 
     def is_to_come(self, name: str) -> bool:
-        """Whether a file cannot be looked at: it is a pipe, or the script itself writes it first."""
+        """Say whether a file cannot be read yet, as it is a pipe or the script itself writes it first."""
         if name == PIPE:
             return True
         path = self.file(name)

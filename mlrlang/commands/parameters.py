@@ -1,4 +1,7 @@
-"""A script's parameters. `$name` is replaced by one token, so a value can never become more script."""
+"""This module fills in a script's parameters.
+
+`$name` is replaced by one token, so a value can never become more script.
+"""
 
 from __future__ import annotations
 
@@ -17,24 +20,24 @@ from mlrlang.syntax.values import to_node
 from mlrlang.wording import is_plain_name, listed
 
 NAME = r"[^\W\d]\w*"
-"""The pattern of a parameter's name."""
+"""This is the pattern of a parameter's name."""
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
 
 class Argument(NamedTuple):
-    """The value of a parameter. A word is text or a column's name, whichever suits its place."""
+    """An `Argument` is a parameter's value. A word is text or a column's name, as suits its place."""
 
     kind: Literal["number", "text", "name", "word"]
     value: str
 
     @classmethod
     def typed(cls, value: str) -> Argument:
-        """What was typed on the command line, where no default says what kind it is."""
+        """Read what was typed on the command line, where no default says what kind it is."""
         return cls("number" if _NUMBER.fullmatch(value) else "word", value)
 
     @classmethod
     def of(cls, node: Node) -> Argument | None:
-        """The number, text or name that a node is, if it is one."""
+        """Return the number, text or name that a node is, or None for any other node."""
         match node:
             case Text(value):
                 return cls("text", value)
@@ -44,7 +47,7 @@ class Argument(NamedTuple):
 
 
 def from_python(value: Any) -> Argument | tuple[Argument, ...] | None:
-    """A Python number, text or date as an argument, or a list of them as several; or else None."""
+    """Convert a Python number, text or date, or a list of them. Return None for anything else."""
     if isinstance(value, range | set) or getattr(value, "ndim", None) == 1:
         value = list(value)
     if isinstance(value, list | tuple):
@@ -62,33 +65,33 @@ def _scalar(value: Any) -> Argument | None:
 
 @dataclass(frozen=True)
 class Parameters:
-    """The parameters that a script has declared so far, and the values that its caller gave."""
+    """`Parameters` holds those that a script has declared so far, and the values that its caller gave."""
 
     given: Mapping[str, str] = field(default_factory=dict)
     declared: Mapping[str, Argument | tuple[Argument, ...] | None] = field(default_factory=dict)
     """None stands for one that lacks a value. Only a program can give lists."""
 
     def binding(self, arguments: Mapping[str, Argument | tuple[Argument, ...]]) -> Parameters:
-        """With a program's values, which need no `param` and take the place of its defaults."""
+        """Return a copy with a program's values, which need no `param` and override its defaults."""
         given = {
             name: argument.value for name, argument in arguments.items() if isinstance(argument, Argument)
         }
         return Parameters({**self.given, **given}, {**self.declared, **arguments})
 
     def without(self, names: Container[str]) -> Parameters:
-        """With some parameters forgotten."""
+        """Return a copy in which some parameters are forgotten."""
         return Parameters(
             {name: value for name, value in self.given.items() if name not in names},
             {name: value for name, value in self.declared.items() if name not in names},
         )
 
     def declaring(self, declarations: Sequence[tuple[Name, Argument | None]]) -> Parameters:
-        """With the parameters of a `param` statement, each of which needs a default or a given value."""
+        """Return a copy with the parameters of a `param`, each of which needs a default or a given value."""
         values = {name.name: self.value(name, default) for name, default in declarations}
         return replace(self, declared={**self.declared, **values})
 
     def value(self, name: Name, default: Argument | None) -> Argument:
-        """What was given for a parameter, as the kind that its default is; or else the default."""
+        """Return what was given for a parameter, as the kind that its default is, or else the default."""
         if name.name not in self.given:
             if default is None:
                 raise _no_value(name.name, name.span)
@@ -103,7 +106,7 @@ class Parameters:
         return default._replace(value=given.value)
 
     def refuse_unknown(self) -> None:
-        """It is an error that a value was given for a parameter that was never declared."""
+        """Refuse a value that was given for a parameter that was never declared."""
         for name in self.given:
             if name not in self.declared:
                 hint = self._hint(name, f"declare it in the script with param {name}")
@@ -115,7 +118,7 @@ class Parameters:
         return f"{otherwise}; so far there are {listed(self.declared, 12)}" if self.declared else otherwise
 
     def scalars(self) -> dict[str, Any]:
-        """The parameters that have one value, as numbers and text."""
+        """Return the parameters that have one value each, as numbers and text."""
         return {
             name: _number(argument.value) if argument.kind == "number" else argument.value
             for name, argument in self.declared.items()
@@ -123,7 +126,7 @@ class Parameters:
         }
 
     def in_file_name(self, token: Token) -> Token:
-        """A file's quoted name, with each declared parameter replaced by its value as it was typed."""
+        """Replace each declared parameter in a file's quoted name by its value as it was typed."""
         names = "|".join(sorted(self.declared, key=len, reverse=True))
 
         def value(found: re.Match[str]) -> str:
@@ -135,7 +138,7 @@ class Parameters:
         return token if name == token.unquoted else token._replace(text=quote_text(name))
 
     def substituted(self, tokens: Sequence[Token], form: Form) -> list[Token]:
-        """A statement's tokens, with each parameter's value in its place."""
+        """Return a statement's tokens with each parameter's value in its place."""
         filled = [tokens[0]]
         for at, token in enumerate(tokens[1:], 1):
             if token.type != "PARAMETER" or form == "raw":
@@ -155,7 +158,7 @@ class Parameters:
 
 
 def _number(digits: str) -> float:
-    """A whole number stays one, so that SQLite can match it with text and with long keys."""
+    """Read a number. A whole one stays an int, so that SQLite can match it with text and long keys."""
     return int(digits) if re.fullmatch(r"[-+]?[0-9]{1,18}", digits) else float(digits)
 
 
@@ -165,7 +168,10 @@ def _no_value(name: str, span: Span | None) -> MlrError:
 
 
 def _placed(argument: Argument, before: Sequence[Token], after: Sequence[Token], form: Form) -> Argument:
-    """A word is text as a whole argument or option, or right of a comparison. Elsewhere it is a name."""
+    """Decide from the tokens around a parameter whether its value is text or a column's name.
+
+    A word is text as a whole argument or option, or right of a comparison. Elsewhere it is a name.
+    """
     previous = before[-1]
     if argument.kind == "text" and form == "formula" and _is_a_term(before):
         return argument._replace(kind="name")
@@ -185,7 +191,7 @@ def _placed(argument: Argument, before: Sequence[Token], after: Sequence[Token],
 
 
 def _is_a_term(before: Sequence[Token]) -> bool:
-    """Whether what follows these tokens of a formula can only be a column, so that even text names one."""
+    """Say whether what follows these tokens of a formula must be a column, so that even text names one."""
     if any(token.text in ("where", "=") or token.type in ("COMPARE", "SPECIAL") for token in before):
         return False
     return not open_brackets(before) or before[-1].type == "OPEN"
@@ -200,6 +206,7 @@ def _token(argument: Argument, place: Token) -> Token:
 
 
 def _list(arguments: Sequence[Argument], place: Token) -> Iterator[Token]:
+    """Yield the tokens of `c(...)` for a list of values."""
     yield from (place._replace(type="NAME", text="c"), place._replace(type="OPEN", text="("))
     for at, argument in enumerate(arguments):
         if at:

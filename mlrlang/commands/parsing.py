@@ -1,4 +1,4 @@
-"""From a script, or from Python values, to checked calls."""
+"""This module makes checked calls from a script, or from Python values."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _WHERE = Expression("where", "a condition on the rows")
 
 
 def statements(source: Source, start: int = 0) -> Iterator[list[Token]]:
-    """The tokens of each statement of a script, from the character `start` on."""
+    """Yield the tokens of each statement of a script, from the character `start` on."""
     return split_statements(source, _raw_commands(), start)
 
 
@@ -31,7 +31,10 @@ def _raw_commands() -> set[str]:
 
 
 def statements_with_recovery(source: Source) -> Iterator[list[Token]]:
-    """A bracket that is never closed runs only up to the next line that starts with a command."""
+    """Yield each statement's tokens, going on after a bracket that is never closed.
+
+    Such a bracket runs only up to the next line that starts with a command.
+    """
     rest = statements(source)
     while tokens := next(rest, None):
         opened = open_brackets(tokens)
@@ -43,7 +46,7 @@ def statements_with_recovery(source: Source) -> Iterator[list[Token]]:
 
 
 def declared_by(call: CommandCall, parameters: Parameters) -> Parameters:
-    """The parameters after a call, which are the same unless it declares some."""
+    """Return the parameters as they stand after a call, which are the same unless it declares some."""
     if not isinstance(call.command.takes, Declarations):
         return parameters
     try:
@@ -54,7 +57,7 @@ def declared_by(call: CommandCall, parameters: Parameters) -> Parameters:
 
 
 def parse_call(tokens: Sequence[Token], parameters: Parameters | None = None) -> CommandCall:
-    """The call that one statement's tokens make, with the values of parameters in their places."""
+    """Make a call from one statement's tokens, with the values of parameters in their places."""
     found = commands().get(tokens[0].text)
     try:
         if found is None:
@@ -92,7 +95,7 @@ def _names_a_file(found: Command, tokens: Sequence[Token], at: int) -> bool:
 
 
 def _refuse_stata_cross(last: Token) -> None:
-    """Read as a comment, the end of `y ~ a##b` would go missing in silence."""
+    """Refuse Stata's `y ~ a##b`, whose end would otherwise be lost in silence as a comment."""
     after = last.source.text[last.end : last.end + 3]
     if last.type == "NAME" and after.startswith("##") and after[2:].isalpha():
         hint = "cross terms with *, or put a blank before the comment"
@@ -100,7 +103,10 @@ def _refuse_stata_cross(last: Token) -> None:
 
 
 def python_call(name: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> CommandCall:
-    """An option that is None counts as not given. `where` may be among them, and `lambda_` is `lambda`."""
+    """Make a call from Python values.
+
+    An option that is None counts as not given. `where` may be among them, and `lambda_` stands for `lambda`.
+    """
     found = commands().get(name)
     if found is None:
         from mlrlang.commands.phrasebook.translate import unknown_command
@@ -118,6 +124,7 @@ def python_call(name: str, arguments: Sequence[Any], options: Mapping[str, Any])
 
 
 def _bind(found: Command, statement: Statement) -> CommandCall:
+    """Check a parsed statement against its command's declaration, and make the call."""
     options = [clause for clause in statement.clauses if clause.kind == "option"]
     # Only the model can tell typed values from options.
     typed = isinstance(found.takes, NewRows) and not statement.arguments
@@ -136,6 +143,7 @@ def _bind(found: Command, statement: Statement) -> CommandCall:
 
 
 def _single(statement: Statement, kind: str, allowed: bool, found: Command, hint: str) -> Any:
+    """Return a statement's one `where` or `as` clause, if any, and refuse one that is not `allowed`."""
     clauses = [clause for clause in statement.clauses if clause.kind == kind]
     if clauses and not allowed:
         raise MlrError("bad-argument", f"{found.name} does not take {kind}", hint, clauses[0].span)

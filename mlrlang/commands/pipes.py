@@ -1,4 +1,4 @@
-"""Standard input and output, which a script names as the file "-"."""
+"""This module holds standard input and output, which a script names as the file "-"."""
 
 from __future__ import annotations
 
@@ -12,17 +12,17 @@ PIPE = "-"
 
 @dataclass
 class Pipes:
-    """The streams that a session may use. Only the command line gives it any."""
+    """`Pipes` holds the streams that a session may use. Only the command line gives it any."""
 
     input: BinaryIO | None = None
     output: BinaryIO | None = None
     no_input: str = "only the mlrlang command reads standard input"
-    """Why there is no input, if there is none."""
+    """This says why there is no input, if there is none."""
     passed_on: int | None = None
-    """How many predictions were written as their rows came, ahead of the `export` that asks for them."""
+    """This counts the predictions written as their rows came, ahead of the `export` that asks for them."""
 
     def take_input(self) -> BinaryIO:
-        """Standard input, which can be read only once."""
+        """Hand over standard input, which can be read only once."""
         if self.input is None:
             hint = "name a file, or pipe data to a script: cat new.csv | mlrlang job.mlr"
             raise MlrError("no-pipe", self.no_input, hint)

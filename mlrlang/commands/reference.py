@@ -1,4 +1,7 @@
-"""The manual's page of commands. To write it again: python -m mlrlang.commands.reference docs/commands.md"""
+"""This module writes the manual's page of commands.
+
+Run it as `python -m mlrlang.commands.reference docs/commands.md`.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ _METHODS = (
 
 
 def page() -> str:
-    """The whole page, as Markdown."""
+    """Return the whole page as Markdown."""
     lines = [
         "# Commands",
         "",

@@ -1,4 +1,4 @@
-"""Scripts, from their bytes."""
+"""This module reads scripts, and keeps track of those that are running."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from mlrlang.errors import MlrError, Source, cause_of
 
 
 class Script(NamedTuple):
-    """A script's text, and its file if it has one."""
+    """A `Script` holds a script's text, and its file if it has one."""
 
     source: Source
     path: Path | None = None
 
 
 def read_script(path: Path) -> Script:
-    """The script in a file."""
+    """Read the script in a file."""
     try:
         with path.open("rb") as file:
             return Script(read_source(file, str(path)), path)
@@ -31,7 +31,7 @@ def read_script(path: Path) -> Script:
 
 
 def read_source(file: BinaryIO, name: str | None) -> Source:
-    """Scripts are UTF-8, or UTF-16 with a byte-order mark as Windows PowerShell writes them."""
+    """Decode a script from UTF-8, or from UTF-16 with a byte-order mark, as PowerShell writes it."""
     # No character takes more than four bytes, so anything longer is past the limit however it decodes.
     raw = file.read(4 * (limits.SCRIPT_CHARACTERS + 2))
     encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
@@ -46,7 +46,7 @@ def read_source(file: BinaryIO, name: str | None) -> Source:
 
 @contextmanager
 def running(session: Session, path: Path | None) -> Iterator[None]:
-    """Within this, files' names are relative to the script at `path`."""
+    """Make files' names relative to the script at `path` within this context."""
     outer = session.scripts
     if path and any(same_file(path, other) for other in outer):
         message = f"{path.name} is already running, so this would never end"

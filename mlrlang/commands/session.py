@@ -1,4 +1,4 @@
-"""All that statements share: tables, models, what has been run, and the one door to files."""
+"""This module holds all that statements share: tables, models, past results and access to files."""
 
 from __future__ import annotations
 
@@ -24,26 +24,29 @@ if TYPE_CHECKING:
 
 
 class Session(Workspace["Dataset", "Model"]):
-    """A command assigns to `table` or `model`. The interpreter undoes that if the command then fails."""
+    """A `Session` holds the state that commands read and change.
+
+    A command assigns to `table` or `model`. The interpreter undoes that if the command then fails.
+    """
 
     def __init__(self, table: Dataset | None = None, model: Model | None = None, files: bool = True) -> None:
         super().__init__(table, model)
         self.files = files
         self.functions: Mapping[str, Callable[..., Any]] = {}
-        """The embedding program's own, which expressions may call."""
+        """Expressions may call these functions of the embedding program."""
         self.parameters = Parameters()
         self.pipes = Pipes()
         self.scripts: tuple[Path, ...] = ()
-        """Those now running, outermost first."""
+        """These scripts are now running, outermost first."""
         self.loaded: tuple[Path, ...] = ()
         self.transcript = Transcript()
         self.predicted: tuple[Model, Forecast | tuple[Rows, Result] | str] | None = None
-        """The last `predict`, for its plot: the model, and what it gave or which held-out rows it scored."""
+        """For its plot, this holds the last `predict`'s model, and its output or which rows it scored."""
         self.history: list[str] = []
         self.finished = False
 
     def hosting(self) -> AbstractContextManager[None]:
-        """A context in which expressions can call `functions`."""
+        """Return a context in which expressions can call `functions`."""
         if not self.functions:
             return nullcontext()
         from mlrlang.expressions.host import hosting
@@ -51,7 +54,7 @@ class Session(Workspace["Dataset", "Model"]):
         return hosting(self.functions)
 
     def label(self, labels: Mapping[str, str]) -> None:
-        """Labels columns of the current table, and of the models that were fitted to the same loaded rows."""
+        """Label columns of the current table, and of the models that were fitted to the same loaded rows."""
         table = self.current_table = self.current_table and self.current_table.labelled(labels)
         changed = {}
         for model in filter(None, {self.current_model, *self.models.values()}):
@@ -63,7 +66,7 @@ class Session(Workspace["Dataset", "Model"]):
         self.current_model = self.current_model and changed.get(self.current_model, self.current_model)
 
     def column_labels(self, of_model: bool = True) -> dict[str, str]:
-        """The labels of the current table, and over them those of the current model if they are wanted."""
+        """Return the current table's labels, overridden by the current model's if `of_model` is true."""
         table, model = self.current_table, self.current_model if of_model else None
         labels = {**(table.labels if table else {}), **(model.recipe.labels if model else {})}
         if not labels:
@@ -74,15 +77,15 @@ class Session(Workspace["Dataset", "Model"]):
 
     @property
     def results(self) -> list[Result]:
-        """The results so far, with their long tables cut short."""
+        """Return the results so far, with their long tables cut short."""
         return [entry.result for entry in self.transcript.entries]
 
     def printed(self) -> dict[str, Result]:
-        """Finds the last result with each table that `export` can write. Other models' do not count."""
+        """Find the last result with each table that `export` can write. Other models' do not count."""
         return self.transcript.tables_for(self.current_model)
 
     def file(self, name: str, use: Literal["read", "data", "write"] = "read", replace: bool = False) -> Path:
-        """The path for a file's name. No command may reach a file in any other way.
+        """Return the path for a file's name. No command may reach a file in any other way.
 
         A file (or pattern of files) read as `data` is remembered, and like a running script is only written
         over with `replace`.
@@ -108,7 +111,7 @@ class Session(Workspace["Dataset", "Model"]):
         return path
 
     def read_table(self, name: str, like: Mapping[str, Any] | None = None, **options: Any) -> Loaded:
-        """Loads the file of this name, or standard input for "-". `like` is how an earlier table was read."""
+        """Load the file of this name, or standard input for "-". `like` is how an earlier table was read."""
         from mlrlang.data.load import load, load_stream
 
         if "query" in options:
@@ -120,7 +123,7 @@ class Session(Workspace["Dataset", "Model"]):
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """If anything within this fails, the session is put back as it was."""
+        """Put the session back as it was if anything within this context fails."""
         before = dict(vars(self))
         entries, history = len(self.transcript.entries), len(self.history)
         exportable = self.transcript.exportable
@@ -134,7 +137,7 @@ class Session(Workspace["Dataset", "Model"]):
 
 
 def same_file(first: Path, second: Path) -> bool:
-    """Whether both paths lead to one file that exists."""
+    """Say whether both paths lead to one file that exists."""
     try:
         return first.samefile(second)
     except (OSError, ValueError):
@@ -142,6 +145,7 @@ def same_file(first: Path, second: Path) -> bool:
 
 
 def _covers(pattern: Path, path: Path) -> bool:
+    """Say whether a path is the file that a pattern names, or one of those that it matches."""
     from glob import iglob
 
     matches = map(Path, iglob(str(pattern), recursive=True))  # noqa: PTH207

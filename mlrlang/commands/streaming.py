@@ -1,4 +1,7 @@
-"""`predict "-"; export predictions "-"` as one filter, which writes rows while others are still to come."""
+"""This module runs `predict "-"; export predictions "-"` as one filter.
+
+It writes rows while others are still to come.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,7 @@ def streamed(session: Session, request: PredictionRequest, following: Sequence[C
 
 
 def _only_exported(following: Sequence[CommandCall]) -> bool:
-    """Whether all that is left of the script is to write the predictions to the pipe."""
+    """Say whether all that is left to run is to write the predictions to the pipe."""
     if len(following) != 1:
         return False
     export = following[0]
@@ -55,7 +58,7 @@ def _only_exported(following: Sequence[CommandCall]) -> bool:
 
 
 class _Filter:
-    """The two ends of the pipe, and what was noted of the rows between them."""
+    """A `_Filter` holds the two ends of the pipe, and the notes on the rows that passed between them."""
 
     def __init__(self, inflow: Inflow, output: BinaryIO, plain: bool) -> None:
         self.inflow, self.output, self.plain = inflow, output, plain
@@ -64,7 +67,7 @@ class _Filter:
         self.counts: Counter[str] = Counter()
 
     def placed(self, message: str) -> str:
-        """A message whose lines and rows count from the start of the part that is being read."""
+        """Add to a message that its lines and rows count from the start of the part now being read."""
         return f"{message} (counting from after row {self.written:,})" if self.written else message
 
     def rows(self, reading: Mapping[str, Any]) -> Iterator[Rows]:
@@ -82,7 +85,7 @@ class _Filter:
         self.written, self.has_header = self.written + len(cells["row"]), True
 
     def notes(self) -> Iterator[Note]:
-        """The first note of each kind, so that an endless input does not pile them up."""
+        """Yield only the first note of each kind, so that an endless input does not pile them up."""
         for code, note in self.first.items():
             again = self.counts[code] - 1
             more = f" The like was found in {counted(again, 'later part')} of the input." if again else ""

@@ -1,4 +1,4 @@
-"""The topics of help other than commands: guides, operators, statistics and functions."""
+"""This module reads the topics of help other than commands: guides, operators, statistics and functions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 
 class Topic(NamedTuple):
-    """A page of help, with the words that find it."""
+    """A `Topic` is a page of help, with the words that find it."""
 
     names: Sequence[str]
     title: str
@@ -21,7 +21,7 @@ class Topic(NamedTuple):
 
 @cache
 def topics() -> Mapping[str, Sequence[Topic]]:
-    """Every topic, by its section of help."""
+    """Return every topic, by its section of help."""
     from mlrlang.expressions.catalog import functions
 
     sections = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

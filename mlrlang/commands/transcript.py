@@ -1,4 +1,4 @@
-"""What a session remembers of its results: enough for `export` and `report`, and no more."""
+"""This module keeps as much of a session's results as `export` and `report` need, and no more."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ if TYPE_CHECKING:
     from mlrlang.model.model import Model
 
 _HISTORIES = ("steps", "subsets", "outliers")
-"""The tables that say how a model came about, and so still describe a model made from it."""
+"""These tables say how a model came about, and so still describe a model made from it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ancestry:
-    """Stands for a model without keeping its rows in memory."""
+    """An `Ancestry` stands for a model without keeping its rows in memory."""
 
     parent: Ancestry | None = None
-    """The model that it was made from, by `update`, `select` or the like."""
+    """This stands for the model that it was made from, by `update`, `select` or the like."""
 
     def line(self) -> Iterator[Ancestry]:
-        """Yields this model and then those that led to it, the latest first."""
+        """Yield this model and then those that led to it, the latest first."""
         found: Ancestry | None = self
         while found:
             yield found
@@ -33,38 +33,41 @@ class Ancestry:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A statement's result, with each long table cut to the rows that print."""
+    """An `Entry` holds a statement's result, with each long table cut to the rows that print."""
 
     result: Result
     model: Ancestry | None
-    """The model that was current after the statement."""
+    """This stands for the model that was current after the statement."""
     of_model: bool
-    """Whether the statement made that model or asked something of it."""
+    """This says whether the statement made that model or asked something of it."""
     name: str | None
-    """What followed its `as`."""
+    """This is what followed the statement's `as`."""
 
 
 class Transcript:
-    """Every result in short, and whole only the last table of each name that can still be exported."""
+    """A `Transcript` keeps every result in short, and whole only what can still be exported.
+
+    That is the last table of each name.
+    """
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.exportable: Mapping[tuple[str, Ancestry | None], Result] = {}
-        """By a table's name and its model, if it has one, oldest first: a result with that table alone."""
+        """This maps a table's name and its model, if any, to a result with only that table, oldest first."""
         self._ancestries: WeakKeyDictionary[Model, Ancestry] = WeakKeyDictionary()
 
     def ancestry(self, model: Model | None, made_from: Model | None = None) -> Ancestry | None:
-        """Gives what stands for a model. `made_from` counts only the first time that the model is met."""
+        """Give what stands for a model. `made_from` counts only the first time that the model is met."""
         if model is not None and model not in self._ancestries:
             self._ancestries[model] = Ancestry(None if made_from is model else self.ancestry(made_from))
         return None if model is None else self._ancestries[model]
 
     def same_model(self, old: Model, new: Model) -> None:
-        """Records that `new` takes the place of `old`, with nothing changed that a result depends on."""
+        """Record that `new` takes the place of `old`, with nothing changed that a result depends on."""
         self._ancestries[new] = self.ancestry(old) or Ancestry()
 
     def add(self, result: Result, model: Model | None, of_model: bool, name: str | None = None) -> None:
-        """Records a result, given the model that is current after it."""
+        """Record a result, given the model that is current after it."""
         ancestry = self.ancestry(model)
         short = replace(result, tables={title: grid.shortened() for title, grid in result.tables.items()})
         self.entries.append(Entry(short, ancestry, of_model, name))
@@ -80,11 +83,11 @@ class Transcript:
         self.exportable = tables
 
     def keep_only(self, models: Iterable[Model | None]) -> None:
-        """Lets go of the tables of every other model, since no statement can make it current again."""
+        """Let go of the tables of every other model, since no statement can make it current again."""
         owners = {None, *map(self.ancestry, models)}
         self.exportable = {key: result for key, result in self.exportable.items() if key[1] in owners}
 
     def tables_for(self, model: Model | None) -> dict[str, Result]:
-        """Finds the last result with each table, among those of this model and those of none."""
+        """Find the last result with each table, among those of this model and those of none."""
         owners = (None, self.ancestry(model))
         return {title: result for (title, owner), result in self.exportable.items() if owner in owners}

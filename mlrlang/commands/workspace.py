@@ -1,4 +1,4 @@
-"""A current table and model, and those with names: the real ones in a session, their outlines in a check."""
+"""This module holds what a session and its outline share: a current table and model, and named ones."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Named = TypeVar("Named")
 
 
 class Workspace(Generic[TableLike, ModelLike]):
-    """Holds the current table and model, and the named ones."""
+    """A `Workspace` holds the current table and model, and the named ones."""
 
     def __init__(self, table: TableLike | None = None, model: ModelLike | None = None) -> None:
         self.current_table = table
@@ -24,7 +24,7 @@ class Workspace(Generic[TableLike, ModelLike]):
 
     @property
     def table(self) -> TableLike:
-        """The current table. It is an error that there is none."""
+        """Return the current table, or raise an error if there is none."""
         if self.current_table is None:
             raise MlrError(
                 "no-table", "no table is loaded", 'load one: load "file.csv", or load example deliveries'
@@ -37,7 +37,7 @@ class Workspace(Generic[TableLike, ModelLike]):
 
     @property
     def model(self) -> ModelLike:
-        """The current model. It is an error that there is none."""
+        """Return the current model, or raise an error if there is none."""
         if self.current_model is None:
             first = "fit one first: fit y ~ a + b"
             hint = first if self.current_table is not None else f"load a table and {first}"
@@ -49,7 +49,7 @@ class Workspace(Generic[TableLike, ModelLike]):
         self.current_model = model
 
     def name(self, kind: str, name: str) -> None:
-        """Names the current table or model. A name stands for one thing, so it leaves whatever had it."""
+        """Name the current table or model. A name stands for one thing, so it leaves whatever had it."""
         tables = {key: table for key, table in self.tables.items() if key != name}
         models = {key: model for key, model in self.models.items() if key != name}
         if kind == "table":
@@ -67,16 +67,16 @@ class Workspace(Generic[TableLike, ModelLike]):
             self.model = self.models[name]
 
     def named_table(self, name: str, span: Span | None = None) -> TableLike:
-        """The table that `as` gave this name."""
+        """Return the table that `as` gave this name."""
         return look_up(name, self.tables, "table", span)
 
     def named_model(self, name: str, span: Span | None = None) -> ModelLike:
-        """The model that `as` gave this name."""
+        """Return the model that `as` gave this name."""
         return look_up(name, self.models, "model", span)
 
 
 def look_up(name: str, named: Mapping[str, Named], noun: str, span: Span | None = None) -> Named:
-    """What has this name. Otherwise an error that offers the nearest name, or says how to give one."""
+    """Return what has this name, or raise an error that offers the nearest or says how to give one."""
     if name in named:
         return named[name]
     if near := closest(name, named):

@@ -1,1 +1,1 @@
-"""The language in other programs: a language server, a Jupyter kernel and a Pygments lexer."""
+"""This package brings the language to other programs: a language server, a kernel and a Pygments lexer."""

@@ -1,4 +1,7 @@
-"""A script that is being edited: its errors, and what is known at each place. Nothing is run or written."""
+"""This module finds a script's errors as it is edited, and what is known at each place in it.
+
+Nothing is fitted or written.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from mlrlang.syntax.tokens import Token, span_of
 
 
 class _Previewing(Session):
-    """A session that reads only the first rows of a table, and only again once its file has changed."""
+    """A `_Previewing` session reads only a table's first rows, and again only once its file has changed."""
 
     def file(self, name: str, use: Literal["read", "data", "write"] = "read", replace: bool = False) -> Path:
         path = super().file(name, use, replace)
@@ -40,7 +43,7 @@ def _first_rows(path: Path, _version: object, options: tuple[tuple[str, Any], ..
 
 
 class _Editing(Checker):
-    """Points every error at the script being edited, even one from a script that it sources."""
+    """An `_Editing` checker points every error at the edited script, even one from a script it sources."""
 
     def __init__(self, source: Source, after: Session | None) -> None:
         session = _Previewing()
@@ -68,7 +71,7 @@ def _followed(text: str, path: Path | None, after: Session | None = None) -> Che
 
 
 def errors_in(text: str, path: Path | None = None) -> list[MlrError]:
-    """The errors that names and types show, each with a span in the text. Files are found from `path`."""
+    """Return the errors that names and types show, each with a span. Files are found from `path`."""
     checker = _followed(text, path)
     return [error.at(Span(Source(text), 0, 0)) for error in checker.errors[:MOST_ERRORS]]
 
@@ -76,7 +79,7 @@ def errors_in(text: str, path: Path | None = None) -> list[MlrError]:
 def outline_at(
     text: str, offset: int, path: Path | None = None, after: Session | None = None
 ) -> tuple[Outline, int]:
-    """What is known before the statement in which the cursor is, and where that statement starts.
+    """Return what is known before the statement at the cursor, and where that statement starts.
 
     The script starts from nothing, or where the session `after` stands.
     """

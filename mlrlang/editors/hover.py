@@ -1,4 +1,4 @@
-"""Help on the word under the cursor."""
+"""This module gives help on the word under the cursor."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mlrlang.wording import listed, quote_name
 
 
 def help_at(outline: Outline, source: Source, offset: int, start: int = 0) -> tuple[Result, Span] | None:
-    """A page of help and the word that it is about. Statements are read from the character `start` on."""
+    """Return a page of help and the word that it is about, reading from the character `start` on."""
     try:
         tokens = next((found for found in statements(source, start) if found[-1].end >= offset), None)
         if tokens is None or (command := commands().get(tokens[0].text)) is None:

@@ -1,4 +1,4 @@
-"""The Jupyter kernel. `mlrlang --install-kernel` tells Jupyter to start this module."""
+"""This module is the Jupyter kernel. `mlrlang --install-kernel` tells Jupyter to start it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _FORMATS = {"text/plain": "text", "text/html": "html", "text/markdown": "markdow
 
 
 class MlrKernel(Kernel):
-    """Runs a notebook's cells as statements of one session."""
+    """An `MlrKernel` runs a notebook's cells as statements of one session."""
 
     implementation = "mlrlang"
     implementation_version = __version__
@@ -64,7 +64,10 @@ class MlrKernel(Kernel):
         }
 
     def _show(self, result: Result) -> None:
-        """Plots go as pictures of their own, so that Quarto can number them and put them in a PDF."""
+        """Display a result.
+
+        Each plot goes as a picture of its own, so that Quarto can number and print it.
+        """
         if render(words := replace(result, plots=())):
             self._display({kind: render(words, name, width=100) for kind, name in _FORMATS.items()})
         for plot in result.plots:
@@ -107,7 +110,7 @@ class MlrKernel(Kernel):
 
 
 def install() -> str:
-    """Registers the kernel for this user and this Python, and gives the folder where it went."""
+    """Register the kernel for this user and this Python, and gives the folder where it went."""
     spec = {
         "argv": [sys.executable, "-m", "mlrlang.editors.kernel", "-f", "{connection_file}"],
         "display_name": "mlrlang",

@@ -1,4 +1,7 @@
-"""The Pygments lexer, which colours a script as the REPL does. Pygments finds it by its entry point."""
+"""This module is the Pygments lexer, which colours a script as the REPL does.
+
+Pygments finds it by its entry point.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ _TOKENS = {
 
 
 class MlrLexer(Lexer):
-    """Colours mlrlang scripts, in code blocks marked `mlr` and in files named `*.mlr`."""
+    """An `MlrLexer` colours scripts, in code blocks marked `mlr` and in files named `*.mlr`."""
 
     name = "mlrlang"
     aliases = ("mlr", "mlrlang")
@@ -32,7 +35,7 @@ class MlrLexer(Lexer):
     mimetypes = ("text/x-mlr",)
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
-        """Yields each piece of the text with its position and its kind of token."""
+        """Yield each piece of the text with its position and its kind of token."""
         position = 0
         for role, piece in fragments(text):
             yield position, _TOKENS.get(role, Text), piece

@@ -1,4 +1,4 @@
-"""The language server, which `mlrlang --lsp` starts on standard input and output."""
+"""This module is the language server, which `mlrlang --lsp` starts on standard input and output."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ server = LanguageServer("mlrlang", __version__)
 
 
 def _path(document: TextDocument) -> Path | None:
-    """A script that has not been saved finds its files in the working directory."""
+    """Return a script's file, or None if it is unsaved and so finds its files in the working directory."""
     return Path(document.path) if document.uri.startswith("file:") else None
 
 
 def _range(document: TextDocument, start: int, end: int) -> types.Range:
-    """pygls's own conversion of an offset puts the end of the text on a line that does not exist."""
+    """Convert two offsets to a range. pygls's own way puts the text's end on a line that does not exist."""
     source = Source(document.source)
     spans = (Span(source, offset, offset) for offset in (start, end))
     positions = (ServerTextPosition(span.line - 1, span.column - 1) for span in spans)

@@ -1,4 +1,4 @@
-"""The algebra of terms: expand, order, update and print a formula by R's rules."""
+"""This package expands, orders, updates and prints formulas by R's rules."""
 
 from mlrlang.formula.algebra import expand, has_dot, parse_formula, update
 from mlrlang.formula.terms import Formula, Term, column_names

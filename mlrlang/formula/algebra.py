@@ -1,4 +1,4 @@
-"""From a formula as written to its terms. The order of everything follows R's terms()."""
+"""This module expands a formula as written into its terms, in the order of R's terms()."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from mlrlang.syntax.nodes import (
 from mlrlang.wording import quote_name
 
 _Terms = dict[frozenset[int], Span | None]
-"""In order: each term as the numbers of its variables, with the text that made it."""
+"""This holds terms in order, each as the numbers of its variables, with the text that made it."""
 
 _VARIABLES_A_PRODUCT = 16
 """Copying so many of a long term's variables costs about as much as making one more product."""
@@ -36,17 +36,17 @@ _MOST_PRODUCTS = 100 * limits.TERMS
 
 
 def parse_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
-    """The terms of a formula. `columns` are what a dot stands for; without them it stays a dot."""
+    """Parse a formula into its terms. A dot stands for the `columns`, and without them stays a dot."""
     return expand(parse_formula_tree(text), None if columns is None else [str(name) for name in columns])
 
 
 def has_dot(tree: Node) -> bool:
-    """Whether a dot stands anywhere in the tree."""
+    """Say whether a dot stands anywhere in the tree."""
     return any(isinstance(node, Dot) for node in walk(tree))
 
 
 def expand(tree: Tilde, dot: Sequence[str] | None = None) -> Formula:
-    """The terms of a formula. A dot stands for the columns `dot`, less those that the other parts use."""
+    """Expand a formula into its terms. A dot stands for the columns `dot` that no other part uses."""
     later = [part for part in (tree.fixed, tree.first_stage) if part]
     for part in later:
         if has_dot(part):
@@ -61,7 +61,7 @@ def expand(tree: Tilde, dot: Sequence[str] | None = None) -> Formula:
 
 
 def _keys(node: Node) -> tuple[Term, ...]:
-    """The keys in `a + b:c`, in the order written. `b^c` crosses too, `-` removes, and 0 stands for none."""
+    """Return the keys in `a + b:c` as written. `b^c` crosses too, `-` removes, and 0 stands for none."""
     match node:
         case Number(0):
             return ()
@@ -78,7 +78,10 @@ def _keys(node: Node) -> tuple[Term, ...]:
 
 
 def _instrumented(formula: Formula, first_stage: Tilde) -> Formula:
-    """An instrument that is among the terms is dropped, since every exogenous term is one already."""
+    """Add the endogenous terms and their instruments to a formula.
+
+    An instrument that is among the terms is dropped, since every exogenous term is one already.
+    """
     endogenous, instruments = (_expand_side(None, side, None) for side in first_stage.children)
     if endogenous.offsets or instruments.offsets:
         raise MlrError("formula", "an offset cannot stand after |", "move it before the |", first_stage.span)
@@ -105,6 +108,7 @@ def _instrumented(formula: Formula, first_stage: Tilde) -> Formula:
 
 
 def _expand_side(response: Node | None, right: Node, dot: Sequence[str] | None) -> Formula:
+    """Expand one right side into terms in order of degree, leaving out the response."""
     if dot is not None and response is not None:
         if has_dot(response):
             hint = "name the response; a dot on the left belongs to update"
@@ -132,7 +136,10 @@ def _expand_side(response: Node | None, right: Node, dot: Sequence[str] | None) 
 
 
 def update(old: Formula, tree: Tilde) -> Formula:
-    """As R's update.formula: a dot stands for that part of `old`, and a part left out after | is kept."""
+    """Edit a formula as R's update.formula does.
+
+    A dot stands for that part of `old`, and a part left out after | is kept.
+    """
 
     def filled(side: Node, former: Node | None) -> Node:
         if former is None and has_dot(side):
@@ -168,7 +175,7 @@ def _offset(call: Call) -> Node:
 
 
 class _Expansion:
-    """Numbers the variables in order of first mention, and tracks the intercept."""
+    """An `_Expansion` numbers the variables in order of first mention, and tracks the intercept."""
 
     def __init__(self, response: Node | None, dot: Sequence[str] | None) -> None:
         self.numbers: dict[Node, int] = {} if response is None else {response: 0}
@@ -178,6 +185,7 @@ class _Expansion:
         self.products = 0
 
     def terms(self, node: Node, within: Node | None = None) -> _Terms:
+        """Expand a node. `within` is the product around it, to which an error about a number points."""
         match node:
             case Number(value) if value in (0, 1):
                 self.intercept = bool(value) != self.removing
@@ -214,9 +222,11 @@ class _Expansion:
         return {self.variable(node): node.span}
 
     def variable(self, node: Node) -> frozenset[int]:
+        """Return the term that is this variable alone, and number the variable if it is new."""
         return frozenset([self.numbers.setdefault(node, len(self.numbers))])
 
     def removed(self, node: Node, within: Node | None) -> _Terms:
+        """Expand what follows a minus sign, where 1 removes the intercept and 0 restores it."""
         self.removing = not self.removing
         terms = self.terms(node, within)
         self.removing = not self.removing
@@ -277,6 +287,7 @@ class _Expansion:
         return {term: terms.get(term, span) for term, span in crossed.items()}
 
     def crossed(self, left: _Terms, right: _Terms, node: Node) -> _Terms:
+        """Return the interaction of each term on the left with each on the right."""
         self.spend(len(left) * len(right) + sum(map(len, left)) * len(right) // _VARIABLES_A_PRODUCT, node)
         products: _Terms = {}
         for first in left:
@@ -285,11 +296,13 @@ class _Expansion:
         return products
 
     def spend(self, products: int, node: Node) -> None:
+        """Count some work, and refuse a formula that takes too much."""
         self.products += products
         if self.products > _MOST_PRODUCTS:
             raise _too_many(node)
 
     def limited(self, terms: _Terms, node: Node) -> _Terms:
+        """Return the terms, or refuse them if they are too many."""
         if len(terms) > limits.TERMS:
             raise _too_many(node)
         return terms

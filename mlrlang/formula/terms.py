@@ -1,4 +1,4 @@
-"""An expanded formula and its terms."""
+"""This module holds an expanded formula and its terms."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ _CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "NA", "pi", "Inf"])
 
 @dataclass(frozen=True)
 class Term:
-    """One expression, or the interaction of several."""
+    """A `Term` is one expression, or the interaction of several."""
 
     expressions: tuple[Node, ...]
     span: Span | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def factors(self) -> tuple[str, ...]:
-        """The text of each expression."""
+        """Return the text of each expression."""
         return tuple(unparse(expression) for expression in self.expressions)
 
     @property
     def node(self) -> Node:
-        """The term as syntax, with `:` between its expressions."""
+        """Return the term as syntax, with `:` between its expressions."""
         return _joined(self.expressions, ":")
 
     def __str__(self) -> str:
@@ -41,30 +41,30 @@ class Term:
 
 @dataclass(frozen=True)
 class Formula:
-    """An expanded formula: `response ~ terms | fixed | endogenous ~ instruments`."""
+    """A `Formula` holds the expanded parts of `response ~ terms | fixed | endogenous ~ instruments`."""
 
     response_node: Node | None
     terms: tuple[Term, ...]
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
-    """The argument of each offset()."""
+    """These are the arguments of offset()."""
     unexpanded: Node | None = None
-    """The right side as written, while it holds a dot whose columns are unknown."""
+    """This is the right side as written, while it holds a dot whose columns are unknown."""
     fixed: tuple[Term, ...] = ()
-    """The keys whose effects are absorbed, in the order written."""
+    """These are the keys whose effects are absorbed, in the order written."""
     endogenous: tuple[Term, ...] = ()
-    """The instrumented terms, which are among `terms` only in the formula of a design."""
+    """These are the instrumented terms, which are among `terms` only in the formula of a design."""
     instruments: tuple[Term, ...] = ()
-    """The excluded instruments, which are not among `terms` either."""
+    """These are the excluded instruments, which are not among `terms` either."""
 
     @property
     def response(self) -> str | None:
-        """The text of the response, or None for a one-sided formula."""
+        """Return the text of the response, or None for a one-sided formula."""
         return None if self.response_node is None else unparse(self.response_node)
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The columns that the formula reads. Inside a function, constants such as pi do not count."""
+        """Return the columns that the formula reads. Inside a function, constants such as pi do not count."""
         nodes = [
             self.response_node,
             *(node for term in self.terms for node in term.expressions),
@@ -85,14 +85,14 @@ class Formula:
         return tuple(dict.fromkeys(names))
 
     def with_terms(self, terms: Iterable[Term]) -> Formula:
-        """The same formula with other `terms`, which are put in order of degree."""
+        """Return the same formula with other `terms`, which are put in order of degree."""
         return replace(
             self, terms=tuple(sorted(terms, key=lambda term: len(term.expressions))), unexpanded=None
         )
 
     @cached_property
     def tree(self) -> Tilde:
-        """Syntax that expands to this formula."""
+        """Return syntax that expands to this formula."""
         first_stage = Tilde(_sum(self.endogenous), _sum(self.instruments)) if self.endogenous else None
         right = self.unexpanded or self._right_side()
         return Tilde(self.response_node, right, _sum(self.fixed) if self.fixed else None, first_stage)
@@ -119,7 +119,7 @@ class Formula:
 
 
 def column_names(node: Node) -> Iterator[Name]:
-    """The names in an expression that may be columns: all but the coding in C(city, sum)."""
+    """Yield the names in an expression that may be columns: all but the coding in C(city, sum)."""
     if isinstance(node, Name):
         yield node
     is_coding = isinstance(node, Call) and node.function == "C"
@@ -136,7 +136,10 @@ def _sum(terms: Sequence[Term]) -> Node:
 
 
 def _predecessors(terms: Sequence[Term]) -> dict[Node, set[Node]]:
-    """A term's factors stand in the order of their first mention, so each needs these mentioned earlier."""
+    """Map each variable to those that must be mentioned before it.
+
+    That is because a term's factors stand in the order of their first mention.
+    """
     before: dict[Node, set[Node]] = defaultdict(set)
     for term in terms:
         for first, second in pairwise(term.expressions):
@@ -145,7 +148,10 @@ def _predecessors(terms: Sequence[Term]) -> dict[Node, set[Node]]:
 
 
 def _in_writing_order(terms: Sequence[Term], response: Node | None) -> Sequence[Term]:
-    """By degree where that reads back the same. `b + a:b` would come back as `b:a`, so it is `a:b + b`."""
+    """Order terms by degree, as far as the text then reads back the same.
+
+    `b + a:b` would come back with `b:a`, so it is written `a:b + b`.
+    """
     before = _predecessors(terms)
     if not before:
         return terms
@@ -167,7 +173,7 @@ def _in_writing_order(terms: Sequence[Term], response: Node | None) -> Sequence[
 
 
 def _ordering_term(parts: Sequence[Node], terms: Sequence[Term], response: Node | None) -> Node | None:
-    """When no order of writing keeps the factors' order: a term to add and remove first, which does."""
+    """Return a term to add and remove first, if no order of writing keeps the factors' order without it."""
     before = _predecessors(terms)
     if not before:
         return None

@@ -1,1 +1,1 @@
-"""The terminal: printing results, and the interactive prompt."""
+"""This package prints results to the terminal, and runs the interactive prompt."""

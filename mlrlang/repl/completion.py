@@ -1,4 +1,4 @@
-"""What could be typed next, from the command's declaration and the outline of the session."""
+"""This module finds what could be typed next, from the command's declaration and the session's outline."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ _MOST_LEVELS = 20_000
 
 
 class Suggestion(NamedTuple):
-    """Something that could be typed at the cursor, with a few words on what it is."""
+    """A `Suggestion` is something that could be typed at the cursor, with a few words on what it is."""
 
     text: str
     meaning: str = ""
     replaces: int = 0
-    """How many characters before the cursor it takes the place of."""
+    """It takes the place of so many characters before the cursor."""
 
 
 def suggestions(outline: Outline, text: str) -> list[Suggestion]:
-    """For the text before the cursor: those that start with the word typed, or else those that hold it."""
+    """Suggest what may follow a text: whatever starts with the word being typed, or else holds it."""
     try:
         place = place_at_end(text)
         if place is None:
@@ -50,12 +50,13 @@ def suggestions(outline: Outline, text: str) -> list[Suggestion]:
 
 
 def _begun_coefficient(text: str, names: Sequence[str]) -> str:
-    """The longest end of the text with which a name starts: a coefficient may be several tokens."""
+    """Return the longest end of the text that starts a name, as one may span several tokens."""
     ends = (text[at:] for at in range(max(len(text) - 80, 1), len(text)) if text[at - 1] in " ,=+-*(")
     return next((end for end in ends if any(name.startswith(end) for name in names)), "")
 
 
 def _offered(outline: Outline, place: Place) -> Iterator[Suggestion]:
+    """Yield all that could stand at a place, whatever has been typed of the word so far."""
     found = place.command
     if not place.before:
         yield from (Suggestion(name, other.summary) for name, other in commands().items())
@@ -82,11 +83,12 @@ def _offered(outline: Outline, place: Place) -> Iterator[Suggestion]:
 
 
 def _opens_with_where(place: Place, found: Command) -> bool:
-    """Until a value follows it, the parser takes `where` for a column's name."""
+    """Say whether only `where` follows the command, which the parser still takes for a column."""
     return found.takes.takes_where and [token.text for token in place.before[1:]] == ["where"]
 
 
 def _arguments(outline: Outline, place: Place, found: Command) -> Iterator[Suggestion]:
+    """Yield what could start or continue a command's arguments."""
     shape, first = found.takes, len(place.before) == 1
     if first and not place.quote:
         yield from map(Suggestion, shape.choices)
@@ -123,6 +125,7 @@ def _arguments(outline: Outline, place: Place, found: Command) -> Iterator[Sugge
 
 
 def _after_a_value(outline: Outline, place: Place, found: Command) -> Iterator[Suggestion]:
+    """Yield what could follow a whole argument or option: mostly options, `where` and `as`."""
     shape, second = found.takes, len(place.before) == 2
     if second and "examples" in shape.offers and place.previous.text == "example":
         from mlrlang.data.load import EXAMPLES
@@ -161,6 +164,7 @@ def _options(outline: Outline, place: Place, found: Command) -> Iterator[Suggest
 
 
 def _values(outline: Outline, place: Place, option: options.Option) -> Iterator[Suggestion]:
+    """Yield what could be an option's value."""
     for choice in ("yes", "no") if isinstance(option, options.Switch) else option.choices:
         plain = isinstance(option, options.Choice) or choice.isalnum()
         yield Suggestion(choice if plain and not place.quote else quote_text(choice))
@@ -182,7 +186,7 @@ def _columns(outline: Outline) -> Iterator[Suggestion]:
 
 
 def _figures(outline: Outline) -> Iterator[Suggestion]:
-    """Where nothing has been run, as in an editor, every figure that help knows stands in."""
+    """Yield the values that `assert` can name, or in an editor every statistic that help knows."""
     meanings = {name: topic.summary for topic in topics()["statistics"] for name in topic.names}
     names = known_values(outline.session) if outline.purpose == "run" else filter(str.isidentifier, meanings)
     return (Suggestion(name, meanings.get(name, "")) for name in names)
@@ -202,7 +206,7 @@ def _operands(outline: Outline, place: Place) -> Iterator[Suggestion]:
 
 
 def _levels(outline: Outline, place: Place) -> list[Suggestion]:
-    """After `city ==`, `city %in% c(`, `relevel(city, ref=` and, in predict, `city=`."""
+    """List a factor's levels after `city ==`, `city %in% c(`, `relevel(city, ref=` or predict's `city=`."""
     before, call = place.before, place.call
     if call and call[0].text == "c" and place.previous.type in ("OPEN", "COMMA"):
         before = before[: -len(call)]

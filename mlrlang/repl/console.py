@@ -1,4 +1,4 @@
-"""Results to standard output; errors and progress to standard error."""
+"""This module prints results to standard output, and errors and progress to standard error."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _PIPED_WIDTH = 100
 _QUIET_SECONDS = 0.4
 """A statement that ends sooner than this shows no progress."""
 _TICK_SECONDS = 1.0
-"""How often the line is drawn again while the work itself says nothing."""
+"""The line of progress is drawn again this often while the work itself says nothing."""
 _WORKING: tuple[str, float | None] = ("working", None)
 _LOOKALIKES = {
     "-": "─━−–—",
@@ -42,6 +42,7 @@ _LOOKALIKES = {
 
 
 def _nearest_ascii(problem: UnicodeError) -> tuple[str, int]:
+    """Give a codec the nearest ASCII for a character that it cannot encode."""
     from unicodedata import normalize
 
     assert isinstance(problem, UnicodeEncodeError)
@@ -52,7 +53,7 @@ def _nearest_ascii(problem: UnicodeError) -> tuple[str, int]:
 
 
 def prepare_streams(format: str) -> None:
-    """Files and pipes get UTF-8. A terminal keeps its encoding, with the nearest ASCII for what it lacks."""
+    """Set files and pipes to UTF-8. A terminal keeps its encoding, with ASCII for what that lacks."""
     codecs.register_error("nearest-ascii", _nearest_ascii)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
@@ -63,7 +64,7 @@ def prepare_streams(format: str) -> None:
 
 
 def takes_color(stream: TextIO) -> bool:
-    """Whether a stream is a terminal on which colour is wanted."""
+    """Say whether a stream is a terminal on which colour is wanted."""
     if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False
     # The old Windows console prints colour codes as they are.
@@ -71,7 +72,7 @@ def takes_color(stream: TextIO) -> bool:
 
 
 def width_of(stream: TextIO) -> int:
-    """How many characters a line on this stream may have."""
+    """Return how many characters a line on this stream may have."""
     if (columns := os.environ.get("COLUMNS", "")).isdecimal() and int(columns):
         return int(columns)
     try:
@@ -81,21 +82,21 @@ def width_of(stream: TextIO) -> int:
 
 
 class Console:
-    """Prints results and errors in one format. If it is `quiet`, it prints of a result only its notes."""
+    """A `Console` prints results and errors in one format. If `quiet`, it prints only a result's notes."""
 
     def __init__(self, format: str = "text", quiet: bool = False) -> None:
         self.format, self.quiet = format, quiet
         self.aside = False
-        """Whether standard output carries a table, so that all else goes to standard error."""
+        """This is true if standard output carries a table, so that all else goes to standard error."""
         self.begun: set[object] = set()
-        """The streams on which the next result or error needs a blank line before it."""
+        """On these streams the next result or error needs a blank line before it."""
         self._next_progress = 0.0
         self._progress_width = 0
         self._started, self._latest = 0.0, _WORKING
         self._drawing = threading.RLock()
 
     def show(self, result: Result) -> None:
-        """Prints a result."""
+        """Print a result."""
         if self.quiet:
             if not result.notes:
                 return
@@ -106,11 +107,11 @@ class Console:
             self._write(stream, pieces)
 
     def _stream(self, is_message: bool) -> TextIO:
-        """In JSON, errors and notes are lines among the results."""
+        """Choose the stream to print on. In JSON, errors and notes are lines among the results."""
         return sys.stderr if self.aside or (is_message and self.format != "json") else sys.stdout
 
     def error(self, error: MlrError) -> None:
-        """Prints an error."""
+        """Print an error."""
         if error.__cause__ and os.environ.get("MLRLANG_DEBUG"):
             import traceback
 
@@ -145,7 +146,7 @@ class Console:
 
     @contextmanager
     def showing_progress(self) -> Iterator[None]:
-        """Within this, long work shows a line of progress if standard error is a terminal."""
+        """Show a line of progress for long work within this context, if standard error is a terminal."""
         self._clear_progress()
         is_shown, finished = sys.stderr.isatty() and not self.quiet, threading.Event()
         if is_shown:

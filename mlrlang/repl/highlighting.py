@@ -1,4 +1,4 @@
-"""The role of each piece of a script, by which it is coloured, from the same tokens that the parser gets."""
+"""This module gives each piece of a script the role by which it is coloured, from the parser's own tokens."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CLASSES = {
 
 
 def fragments(text: str) -> list[tuple[str, str]]:
-    """The whole text in pieces, each after its role, which is empty for plain text."""
+    """Cut the whole text into pairs of a role and a piece. The role of plain text is empty."""
     source = Source(text)
     try:
         styles = dict(_styles(source))

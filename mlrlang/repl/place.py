@@ -1,4 +1,4 @@
-"""Where the cursor is in a statement: the word being typed, and the tokens that lead up to it."""
+"""This module finds where the cursor is in a statement: the word being typed, and the tokens before it."""
 
 from __future__ import annotations
 
@@ -14,34 +14,34 @@ from mlrlang.syntax.tokens import Token, open_brackets
 
 @dataclass(frozen=True)
 class Place:
-    """The place of the cursor in a statement."""
+    """A `Place` says where the cursor is in a statement."""
 
     before: list[Token]
-    """The statement's tokens up to the word, marked as for the parser if its command is known."""
+    """These are the statement's tokens up to the word, marked as for the parser if its command is known."""
     typed: str
-    """The word so far, with the quote or backtick that opens it."""
+    """This is the word so far, with the quote or backtick that opens it."""
     command: Command | None
 
     @property
     def quote(self) -> str:
-        """The quote or backtick that opens the word, if any."""
+        """Return the quote or backtick that opens the word, if any."""
         return self.typed[0] if self.typed.startswith(("`", '"', "'")) else ""
 
     @property
     def previous(self) -> Token:
-        """The token before the word."""
+        """Return the token before the word."""
         return self.before[-1]
 
     @property
     def clause(self) -> Token | None:
-        """The option, `where` or `as` that came last."""
+        """Return the option, `where` or `as` that came last."""
         return next(
             (token for token in reversed(self.before) if token.type in ("OPTION", "WHERE", "AS")), None
         )
 
     @property
     def option(self) -> Option | None:
-        """The option whose value is being typed, if any."""
+        """Return the option whose value is being typed, if any."""
         clause = self.clause
         if self.command and clause and clause.type == "OPTION":
             return self.command.option_by_name.get(clause.unquoted)
@@ -49,13 +49,13 @@ class Place:
 
     @property
     def call(self) -> list[Token]:
-        """The innermost open call, from its function's name on."""
+        """Return the tokens of the innermost open call, from its function's name on."""
         opened = open_brackets(self.before)
         return self.before[self.before.index(opened[-1]) - 1 :] if opened else []
 
 
 def place_at_end(text: str) -> Place | None:
-    """The place at the end of the text. It is None in a comment, and just after a closing quote."""
+    """Return the place at the end of a text, or None in a comment and just after a closing quote."""
     tokens = list(scan(Source(text), comments=True))
     start = len(text)
     line = text.rfind("\n") + 1
@@ -75,7 +75,7 @@ def place_at_end(text: str) -> Place | None:
 
 
 def goes_on(text: str) -> bool:
-    """Whether Enter should start a continuation line. An empty line always ends the input."""
+    """Say whether Enter should start a continuation line. An empty line always ends the input."""
     try:
         found = list(statements(Source(text + "\n_")))[-1]
     except MlrError:  # The text is past a limit, and running it says so.

@@ -1,4 +1,4 @@
-"""The interactive prompt."""
+"""This module runs the interactive prompt."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ _HEAVY = (
 
 
 def interact(session: Session, console: Console) -> None:
-    """Reads and runs statements until `quit` or Ctrl-D."""
+    """Read and runs statements until `quit` or Ctrl-D."""
     warming = threading.Thread(target=_warm_up, daemon=True)
     prompt: PromptSession[str] = PromptSession(
         [("class:prompt", "mlr> ")],
@@ -104,14 +104,14 @@ def interact(session: Session, console: Console) -> None:
 
 
 def _warm_up() -> None:
-    """Imports what the first statements will need while they are being typed."""
+    """Import what the first statements will need while they are being typed."""
     for name in ("numpy", *(f"mlrlang.{name}" for name in _HEAVY), "pyarrow.csv", "scipy.special"):
         with suppress(Exception):  # The statement that needs it will report the fault.
             import_module(name)
 
 
 def _wait_for(warming: threading.Thread) -> None:
-    """Two threads that import the same package can each see it half made."""
+    """Wait for the warm-up to end, since two threads that import a package can each see it half made."""
     if warming.is_alive():
         warming.join()
 
@@ -132,7 +132,7 @@ class _FileHistory(FileHistory):
 
 
 def toolbar(session: Session, width: int) -> str:
-    """The line at the bottom of the screen, which names the current table and model."""
+    """Write the line at the bottom of the screen, which names the current table and model."""
 
     def name(named: Mapping[str, object], current: object) -> str:
         return next((f" {key}" for key, found in named.items() if found is current), "")

@@ -1,4 +1,4 @@
-"""Text to frozen nodes that keep their spans."""
+"""This package turns text into frozen nodes that keep their places in it."""
 
 from mlrlang.syntax.parser import parse_expression, parse_formula_tree
 from mlrlang.syntax.printing import label_of, quote_text, unparse

@@ -1,4 +1,7 @@
-"""What each rule of the grammar builds. The parser calls these as it goes, so nothing recurses."""
+"""This module builds a node for each rule of the grammar.
+
+The parser calls the builders as it goes, so nothing recurses.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,7 @@ from mlrlang.syntax.tokens import CLOSERS, Token
 
 
 def _across(parts: list[Any]) -> Span:
+    """Return the span from the first of a rule's parts to the last."""
     first = parts[0].span
     return Span(first.source, first.start, parts[-1].span.end)
 
@@ -32,12 +36,13 @@ def _is_literal(node: Node) -> bool:
 
 
 def _with_our_tokens(build: Callable[[list[Any]], Any], _rule: str, parts: list[Any], _meta: Any) -> Any:
+    """Call a builder with our own tokens in place of Lark's, which carry them as their values."""
     return build([part.value if isinstance(part, lark.Token) else part for part in parts])
 
 
 @lark.v_args(wrapper=_with_our_tokens)
 class Builders(lark.Transformer):
-    """Each method builds the node for the grammar's rule of its name, from the parts that it matched."""
+    """`Builders` has a method for each rule of the grammar, which builds a node from the parts matched."""
 
     def name(self, parts: list[Token]) -> Name:
         """Build a name, which may be in backticks."""

@@ -1,4 +1,4 @@
-"""Lark's lexer and parser for the grammar, over our own tokens."""
+"""This module runs Lark's lexer and parser for the grammar, over our own tokens."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _PACKAGE = Path(__file__).parent.parent
 _FOLDER = _PACKAGE / "grammar" if (_PACKAGE / "grammar").is_dir() else _PACKAGE.parent / "grammar"
 
 cache_folder: Path | None = None
-"""Where Lark may keep its analysis of the grammar. Only the command sets it: a library writes nothing."""
+"""Lark may keep its analysis of the grammar here. Only the command sets it: a library writes nothing."""
 
 
 @cache
@@ -38,7 +38,7 @@ def _lark() -> lark.Lark:
 
 
 def scan(source: Source, comments: bool = False, start: int = 0) -> Iterator[Token]:
-    """The tokens of a text from `start` on. Any text scans: what cannot be used is for `run` to explain."""
+    """Yield the tokens of a text from `start` on. Any text scans: `run` explains what cannot be used."""
     if len(source.text) > limits.SCRIPT_CHARACTERS:
         raise MlrError(
             "limit",
@@ -52,7 +52,7 @@ def scan(source: Source, comments: bool = False, start: int = 0) -> Iterator[Tok
 
 
 def run(start: str, tokens: Sequence[Token]) -> Any:
-    """What the rule `start` builds from the tokens, the last of which is of type $END."""
+    """Return what the rule `start` builds from the tokens, the last of which is of type $END."""
     parser = _lark().parse_interactive("", start=start)
     for at, token in enumerate(tokens):
         fed = lark.Token(token.type, token.text)

@@ -1,4 +1,4 @@
-"""How keys are written. A key is a column or a call, or several crossed with `:` or `^`."""
+"""This module reads keys. A key is a column or a call, or several crossed with `:` or `^`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from mlrlang.syntax.printing import unparse
 
 
 def several(node: Node) -> tuple[Node, ...]:
-    """The distinct keys that `a + b:c` or `c(a, b)` lists. Arithmetic is refused."""
+    """Return the distinct keys that `a + b:c` or `c(a, b)` lists, and refuse arithmetic."""
     is_sum = isinstance(node, Chain) and set(node.operators) == {"+"}
     is_list = isinstance(node, Call) and node.function == "c" and bool(node.children)
     if is_sum or is_list:
@@ -18,7 +18,7 @@ def several(node: Node) -> tuple[Node, ...]:
 
 
 def parts(key: Node) -> tuple[Node, ...]:
-    """The columns and calls that one key crosses. Anything else is refused."""
+    """Return the columns and calls that one key crosses, and refuse anything else."""
     if isinstance(key, Name) or (isinstance(key, Call) and key.function != "c"):
         return (key,)
     if isinstance(key, Chain) and set(key.operators) <= {":", "^"}:
@@ -31,13 +31,13 @@ def parts(key: Node) -> tuple[Node, ...]:
 
 
 def as_factor(key: Node) -> Node:
-    """An expression for the key's groups as a factor, which is learned and evaluated like any other."""
+    """Return an expression for a key's groups as a factor, to be learned and evaluated like any other."""
     factors = tuple(Call("as.factor", (part,), span=part.span) for part in parts(key))
     return factors[0] if len(factors) == 1 else Call("interaction", factors, span=key.span)
 
 
 def crossed(node: Node) -> Node:
-    """The one key that crosses all those listed, which is what `by=a + b` means."""
+    """Return the one key that crosses all those listed, which is what `by=a + b` means."""
     crossing = tuple(dict.fromkeys(part for key in several(node) for part in parts(key)))
     if len(crossing) == 1:
         return crossing[0]
@@ -45,7 +45,7 @@ def crossed(node: Node) -> Node:
 
 
 def of_factor(factor: Node) -> Node:
-    """The key that `as_factor` made an expression from."""
+    """Return the key from which `as_factor` made an expression."""
     if not isinstance(factor, Call) or factor.function != "interaction":
         return factor.children[0]
     return Chain(tuple(map(of_factor, factor.arguments)), (":",) * (len(factor.arguments) - 1))

@@ -1,4 +1,4 @@
-"""Why the parser stopped at a token, and what to type instead."""
+"""This module says why the parser stopped at a token, and what to type instead."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ _VALUES = ("NAME", "NUMBER", "STRING", "DOT")
 
 
 def explain(tokens: Sequence[Token], at: int, start: str) -> MlrError:
-    """The error for tokens that could not be parsed past position `at`. The last token is $END."""
+    """Make the error for tokens that could not be parsed past position `at`. The last token is $END."""
     message, hint, span = _unclosed(tokens, at) or _misplaced(tokens, at, start)
     return MlrError("syntax", message, hint, span)
 
 
 def misplaced_bracket(token: Token) -> MlrError:
-    """The error for a square or curly bracket after a value."""
+    """Make the error for a square or curly bracket after a value."""
     if token.text == "{":
         return MlrError(
             "syntax", "{ cannot be used here", "there are no blocks or loops; {a + b} is I(a + b)", token.span
@@ -47,6 +47,7 @@ def misplaced_bracket(token: Token) -> MlrError:
 
 
 def _unclosed(tokens: Sequence[Token], at: int) -> tuple[str, str, Span] | None:
+    """Give the message, hint and place for a quote or bracket without its partner, if that is the fault."""
     token = tokens[at]
     for quoted in tokens[: at + 1]:
         if quoted.text == "`" or (quoted.type == "NAME" and "\n" in quoted.text):
@@ -69,6 +70,7 @@ def _unclosed(tokens: Sequence[Token], at: int) -> tuple[str, str, Span] | None:
 
 
 def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str | None, Span]:
+    """Give the message, hint and place for a token that cannot stand where it does."""
     token = tokens[at]
     previous = tokens[at - 1] if at else token._replace(type="", text="")
     in_formula = start == "formula" or tokens[0].type == "FORMULA"
@@ -135,6 +137,7 @@ def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str |
 
 
 def _stray(token: Token) -> tuple[str, str, Span]:
+    """Give the message, hint and place for a character that the language does not use."""
     offset = next(
         (i for i, sign in enumerate(token.text) if not f"a{sign}".isidentifier() and sign != "."), 0
     )
@@ -153,7 +156,7 @@ def _stray(token: Token) -> tuple[str, str, Span]:
 
 
 def _bare_path(tokens: Sequence[Token], at: int) -> Span | None:
-    """The run of touching tokens around `at`, if it looks like a path."""
+    """Return the run of touching tokens around `at`, if it looks like a path."""
     first = last = at
     while first > 1 and tokens[first - 1].end == tokens[first].start and tokens[first - 1].type != "EQUALS":
         first -= 1
@@ -164,6 +167,7 @@ def _bare_path(tokens: Sequence[Token], at: int) -> Span | None:
 
 
 def _side_by_side(tokens: Sequence[Token], at: int, in_formula: bool) -> tuple[str, str, Span]:
+    """Give the message, hint and place for two values with nothing to join them."""
     token, previous = tokens[at], tokens[at - 1]
     if token.text.lower() in _WORD_OPERATORS:
         return f"{token.text} is not an operator", f"write {_WORD_OPERATORS[token.text.lower()]}", token.span

@@ -1,4 +1,7 @@
-"""The nodes of expressions and formulas. Two nodes are equal when they say the same, wherever they stand."""
+"""This module holds the nodes of expressions and formulas.
+
+Two nodes are equal when they say the same, wherever they stand.
+"""
 
 from __future__ import annotations
 
@@ -12,58 +15,61 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 @dataclass(frozen=True)
 class Node:
-    """A piece of syntax, with the span of text that it came from, if any."""
+    """A `Node` is a piece of syntax, with the span of text that it came from, if any."""
 
     span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """The nodes directly within this one."""
+        """Return the nodes directly within this one."""
         return ()
 
 
 @dataclass(frozen=True)
 class Number(Node):
-    """A number as it was typed."""
+    """A `Number` is a numeric literal."""
 
     value: float
 
 
 @dataclass(frozen=True)
 class Text(Node):
-    """Text in quotes, held without them."""
+    """A `Text` is text in quotes, held without them."""
 
     value: str
 
 
 @dataclass(frozen=True)
 class Name(Node):
-    """A name, without its backticks. TRUE, FALSE, NA and pi are names too: a column so called wins."""
+    """A `Name` is held without its backticks.
+
+    TRUE, FALSE, NA and pi are names too: a column so called wins.
+    """
 
     name: str
 
 
 @dataclass(frozen=True)
 class Dot(Node):
-    """The dot stands for the other columns, or in `update` for what was there before."""
+    """A `Dot` stands for the other columns, or in `update` for what was there before."""
 
 
 @dataclass(frozen=True)
 class Unary(Node):
-    """A sign or `!` before its operand."""
+    """A `Unary` is a sign or `!` before its operand."""
 
     operator: str
     operand: Node
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """Its only child is its operand."""
+        """Return its operand."""
         return (self.operand,)
 
 
 @dataclass(frozen=True)
 class Chain(Node):
-    """Operands joined by operators of one precedence, applied left to right.
+    """A `Chain` joins operands by operators of one precedence, which apply from left to right.
 
     A long sum is one flat chain, so a tree is only as deep as its brackets. `^` groups to the right,
     and its chains always have two operands.
@@ -74,13 +80,13 @@ class Chain(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """Its children are its operands."""
+        """Return its operands."""
         return self.operands
 
 
 @dataclass(frozen=True)
 class Call(Node):
-    """A function applied to arguments by position and by keyword."""
+    """A `Call` applies a function to arguments by position and by keyword."""
 
     function: str
     arguments: tuple[Node, ...] = ()
@@ -88,27 +94,27 @@ class Call(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """Its children are its arguments, with those by keyword last."""
+        """Return its arguments, with those by keyword last."""
         return (*self.arguments, *(value for _, value in self.keywords))
 
 
 @dataclass(frozen=True)
 class Tilde(Node):
-    """A formula as it was written: `response ~ right | fixed | endogenous ~ instruments`."""
+    """A `Tilde` is a formula as it was written: `response ~ right | fixed | endogenous ~ instruments`."""
 
     response: Node | None
     right: Node
     fixed: Node | None = None
     first_stage: Tilde | None = None
-    """The last part, whose response is the endogenous terms and whose right side is the instruments."""
+    """This is the last part, whose response is the endogenous terms and whose right side the instruments."""
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """Its children are the parts that it has, from left to right."""
+        """Return the parts that it has, from left to right."""
         return tuple(part for part in (self.response, self.right, self.fixed, self.first_stage) if part)
 
     def map(self, change: Callable[[Node], Node]) -> Tilde:
-        """This formula with `change` applied to the expression in each of its parts."""
+        """Return this formula with `change` applied to the expression in each of its parts."""
         return Tilde(
             self.response and change(self.response),
             change(self.right),
@@ -120,7 +126,7 @@ class Tilde(Node):
 
 @dataclass(frozen=True)
 class Clause(Node):
-    """A clause follows a statement's arguments. Its `kind` is option, where or as."""
+    """A `Clause` follows a statement's arguments. Its `kind` is option, where or as."""
 
     kind: str
     key: Name
@@ -128,12 +134,12 @@ class Clause(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
-        """Its only child is its value."""
+        """Return its value."""
         return (self.value,)
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """Every node of a tree, children before their parent."""
+    """Yield every node of a tree, children before their parent."""
     for child in node.children:
         yield from walk(child)
     yield node

@@ -1,4 +1,7 @@
-"""The kinds of option. Each reads its value from a node, so scripts and Python calls get the same checks."""
+"""This module holds the kinds of option.
+
+Each reads its value from a node, so scripts and Python calls get the same checks.
+"""
 
 from __future__ import annotations
 
@@ -15,36 +18,36 @@ from mlrlang.wording import either
 
 
 def choose(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` spells, whatever its letter case and spacing."""
+    """Return the choice that `word` spells, whatever its letter case and spacing."""
     folded = word.replace(" ", "").casefold()
     return next((choice for choice in choices if choice.casefold() == folded), None)
 
 
 @dataclass(eq=False, repr=False)
 class Option:
-    """Text, in quotes or not. The subclasses take other values."""
+    """An `Option` takes text, in quotes or not. Its subclasses take other values."""
 
     name: str
     help: str
     default: Any = None
     _: KW_ONLY
     choices: Sequence[str] = ()
-    """The words that a Choice takes, or that a number may be instead. Elsewhere they are only suggestions."""
+    """A `Choice` takes these words, and a number may be one instead. Elsewhere they are only suggestions."""
     least: float = -inf
     most: float = inf
 
     def takes(self) -> str:
-        """What it takes, in words for help and for errors."""
+        """Say what it takes, in words for help and for errors."""
         return "text"
 
     def read(self, node: Node) -> Any:
-        """The value that a node gives it. It raises for one that it does not take."""
+        """Return the value that a node gives it, or raise an error for one that it does not take."""
         if isinstance(node, Held) or items(node) != (node,):
             raise self.refusal(node)
         return spelled(node)
 
     def refusal(self, node: Node, hint: str | None = None) -> MlrError:
-        """The error for a value that it does not take."""
+        """Make the error for a value that it does not take."""
         given = spelled(node)
         if hint is None and (near := closest(given, self.choices)):
             hint = f"did you mean {self.name}={near}?"
@@ -52,14 +55,14 @@ class Option:
         return MlrError("bad-option", message, hint or f"{self.name}= is {self.help}", node.span)
 
     def shown(self, value: Any) -> str:
-        """A value as it is typed."""
+        """Write a value as it would be typed."""
         if isinstance(value, bool):
             return "yes" if value else "no"
         return quote_text(value) if isinstance(value, str) and value not in self.choices else str(value)
 
 
 class Path(Option):
-    """A file's name. It is for `Session.file` to make a path of it."""
+    """A `Path` takes a file's name, from which `Session.file` makes a path."""
 
     def takes(self) -> str:
         """Say that it takes a file's name."""
@@ -67,7 +70,7 @@ class Path(Option):
 
 
 class Choice(Option):
-    """One of the words in `choices`, whatever its letter case."""
+    """A `Choice` takes one of the words in `choices`, whatever its letter case."""
 
     def takes(self) -> str:
         """List the choices."""
@@ -81,7 +84,7 @@ class Choice(Option):
 
 
 class Switch(Option):
-    """Yes or no, as a bool."""
+    """A `Switch` takes yes or no, and gives a bool."""
 
     def takes(self) -> str:
         """Say that it takes yes or no."""
@@ -96,7 +99,7 @@ class Switch(Option):
 
 
 class Real(Option):
-    """A number from `least` to `most`, or one of `choices`."""
+    """A `Real` takes a number from `least` to `most`, or one of `choices`."""
 
     noun = "a number"
 
@@ -109,7 +112,7 @@ class Real(Option):
         return either([self.noun + bounds, *self.choices])
 
     def allows(self, value: float) -> bool:
-        """Whether it takes this number."""
+        """Say whether it takes this number."""
         return isfinite(value) and self.least <= value <= self.most
 
     def read(self, node: Node) -> Any:
@@ -125,7 +128,7 @@ class Real(Option):
 
 
 class Share(Real):
-    """A number strictly between 0 and 1. For one that may be either, use Real."""
+    """A `Share` takes a number strictly between 0 and 1. For one that may be either, use `Real`."""
 
     def __init__(self, name: str, help: str, default: float | None = None) -> None:
         super().__init__(name, help, default, least=0, most=1)
@@ -140,7 +143,7 @@ class Share(Real):
 
 
 class Positive(Real):
-    """A number above 0, or one of `choices`."""
+    """A `Positive` takes a number above 0, or one of `choices`."""
 
     noun = "a number above 0"
 
@@ -150,7 +153,7 @@ class Positive(Real):
 
 
 class Whole(Real):
-    """A whole number from `least` to `most`, as an int, or one of `choices`."""
+    """A `Whole` takes a whole number from `least` to `most`, or one of `choices`."""
 
     noun = "a whole number"
 
@@ -165,7 +168,7 @@ class Whole(Real):
 
 
 class Texts(Option):
-    """One text or `c(...)` of several, as a tuple of str."""
+    """`Texts` takes one text or `c(...)` of several, and gives a tuple."""
 
     def takes(self) -> str:
         """Say that it takes one text or several."""
@@ -177,7 +180,7 @@ class Texts(Option):
 
 
 class Scalar(Option):
-    """A number as a float, or text as a str."""
+    """A `Scalar` takes a number or text, and gives a float or a str."""
 
     def takes(self) -> str:
         """Say that it takes a number or text."""
@@ -190,7 +193,7 @@ class Scalar(Option):
 
 
 class Expression(Option):
-    """A node, such as that of `weights=1/hp`."""
+    """An `Expression` takes one such as that of `weights=1/hp`, and gives its node."""
 
     def takes(self) -> str:
         """Say that it takes an expression."""
@@ -204,7 +207,7 @@ class Expression(Option):
 
 
 class Value(Expression):
-    """A node in which text stays text, such as that of `with="unknown"`."""
+    """A `Value` takes an expression in which text stays text, such as that of `with="unknown"`."""
 
     def takes(self) -> str:
         """Say that it takes a value, or one of its choices."""
@@ -216,7 +219,7 @@ class Value(Expression):
 
 
 class Terms(Expression):
-    """`a + b` or `c(a, b)`, as the Tilde `~ a + b`."""
+    """`Terms` takes `a + b` or `c(a, b)`, and gives the formula `~ a + b`."""
 
     def takes(self) -> str:
         """Say that it takes terms."""
@@ -230,7 +233,7 @@ class Terms(Expression):
 
 
 class Columns(Option):
-    """`a`, `a + b` or `c(a, b)`, as a tuple of Name."""
+    """`Columns` takes `a`, `a + b` or `c(a, b)`, and gives a tuple of names."""
 
     def takes(self) -> str:
         """Say that it takes one column or several."""
@@ -246,7 +249,7 @@ class Columns(Option):
 
 
 class OtherColumns(Columns):
-    """Columns of a table that the statement names, and not of the current one."""
+    """`OtherColumns` takes columns of a table that the statement names, and not of the current one."""
 
 
 SEED = Whole("seed", "where the random numbers start", 0, least=0, most=2**32 - 1)

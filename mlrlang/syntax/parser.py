@@ -1,4 +1,4 @@
-"""Tokens to nodes, within the limit on nesting."""
+"""This module parses tokens into nodes, within the limits on length and nesting."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from mlrlang.wording import is_plain_name
 
 
 def parse_expression(text: str) -> Node:
-    """The tree of an expression such as `log(x) + 1`."""
+    """Parse an expression such as `log(x) + 1`."""
     return _parse_text("expression", text)
 
 
 def parse_formula_tree(text: str) -> Tilde:
-    """The tree of a formula as it was written, before its terms are expanded."""
+    """Parse a formula as it was written, without expanding its terms."""
     return _parse_text("formula", text)
 
 
@@ -43,7 +43,7 @@ def _parse_text(start: str, text: str) -> Any:
 
 
 def parse_tokens(start: str, tokens: Sequence[Token]) -> Any:
-    """What the grammar's rule `start` builds from the tokens, of which there is at least one."""
+    """Return what the grammar's rule `start` builds from the tokens, of which there is at least one."""
     last = tokens[-1]
     fed = [_checked(token) for token in tokens]
     fed.append(Token("$END", "", last.source, last.end, last.end))
@@ -57,7 +57,7 @@ def parse_tokens(start: str, tokens: Sequence[Token]) -> Any:
 
 
 def _checked(token: Token) -> Token:
-    """The grammar lets any character past ASCII into a name. Those that are signs make it unusable."""
+    """Mark a name as stray if it holds a sign past ASCII, which the grammar lets in with the letters."""
     if token.type != "NAME" or token.text.isascii() or token.text[0] == "`" or is_plain_name(token.text):
         return token
     return token._replace(type="STRAY")
@@ -72,7 +72,7 @@ def _check_brackets(tokens: Sequence[Token]) -> None:
 
 
 def _check_depth(level: list[Node]) -> None:
-    """Signs and powers nest without brackets."""
+    """Refuse trees that are too deep, as signs and powers can make them without any brackets."""
     for _ in range(limits.NESTING + 2):
         level = [child for node in level for child in node.children]
     if level:
@@ -80,13 +80,13 @@ def _check_depth(level: list[Node]) -> None:
 
 
 def check_length(tokens: Sequence[Token]) -> None:
-    """Refuses a statement that has more tokens than the limit allows."""
+    """Refuse a statement that has more tokens than the limit allows."""
     if len(tokens) > limits.STATEMENT_TOKENS:
         message = f"this is past the limit of {limits.STATEMENT_TOKENS:,} names, numbers and signs"
         raise MlrError("limit", message, "a dot stands for all the other columns: y ~ .", tokens[0].span)
 
 
 def too_deep(span: Span | None) -> MlrError:
-    """The error for text that is nested past the limit."""
+    """Make the error for text that is nested past the limit."""
     message = f"this is nested more than {limits.NESTING} deep"
     return MlrError("limit", message, "work out the inner part first: let part = ...", span)

@@ -1,4 +1,4 @@
-"""Nodes back to text, spaced as R prints them and with only the brackets that they need."""
+"""This module writes nodes as text, spaced as R prints them and with only the brackets that they need."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ _TIGHT = frozenset(["/", "^", ":", "%%"])
 
 
 def quote_text(text: str) -> str:
-    """The text in quotes, as a script must spell it."""
+    """Put text in quotes, as a script must spell it."""
     if '"' in text and "'" not in text:
         return f"'{text}'"
     return '"' + text.replace('"', '""') + '"'
 
 
 def unparse(node: Node, backticks: bool = True) -> str:
-    """Text that parses back to an equal node. Without backticks it is for reading only."""
+    """Write text that parses back to an equal node. Without backticks it is for reading only."""
     spell = quote_name if backticks else str
     match node:
         case Name(name):
@@ -68,10 +68,11 @@ def _precedence(node: Node) -> int:
 
 
 def _bracketed(node: Node, least: int, backticks: bool) -> str:
+    """Write an operand, in brackets if it binds less tightly than the precedence `least`."""
     text = unparse(node, backticks)
     return text if _precedence(node) >= least else f"({text})"
 
 
 def label_of(node: Node | None) -> str:
-    """An expression as a heading or a sentence shows it."""
+    """Write an expression as a heading or a sentence shows it."""
     return unparse(node, backticks=False) if node else ""

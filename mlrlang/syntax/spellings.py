@@ -1,4 +1,7 @@
-"""patsy's and formulaic's spellings, which become ours as they are parsed. Nothing later meets them."""
+"""This module turns patsy's and formulaic's spellings into ours as they are parsed.
+
+Nothing later meets them.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ def _operator(sign: str) -> Callable[..., Node]:
 
 
 def _variance(x: Node) -> Node:
-    """NumPy divides by n, where sd() divides by n - 1."""
+    """Write NumPy's variance, which divides by n where sd() divides by n - 1."""
     deviation = Chain((x, Call("mean", (x,))), ("-",))
     return Call("mean", (Chain((deviation, Number(2.0)), ("^",)),))
 
@@ -59,18 +62,18 @@ _NUMPY: dict[tuple[str, int], Callable[..., Node]] = {
     ("var", 1): _variance,
     ("std", 1): lambda x: Call("sqrt", (_variance(x),)),
 }
-"""By a NumPy function's name and its number of arguments. With others it may mean something else."""
+"""A function is found by its name and its number of arguments: with others it may mean something else."""
 
 _CONSTANTS = {"np.pi": "pi", "np.inf": "Inf", "np.nan": "NA"}
 
 
 def own_name(name: str) -> str:
-    """Our name for one of NumPy's constants. Any other name is left as it is."""
+    """Return our name for one of NumPy's constants. Any other name is left as it is."""
     return _CONSTANTS.get(name, name)
 
 
 def own_call(call: Call) -> Node:
-    """Our way to write a call that has patsy's or formulaic's spelling. Any other is left as it is."""
+    """Rewrite a call that has patsy's or formulaic's spelling. Any other is left as it is."""
     module, _, name = call.function.partition(".")
     made: Node = call
     if module in ("np", "numpy") and not call.keywords and (name, len(call.arguments)) in _NUMPY:
@@ -85,7 +88,7 @@ def own_call(call: Call) -> Node:
 
 
 def remainders(operands: Sequence[Node], operators: Sequence[str], span: Span) -> Node:
-    """A product with Python's `%` in it, which binds as `*` does, where our `%%` binds more tightly."""
+    """Build a product with Python's `%` in it, which binds as `*` does, where our `%%` binds tighter."""
     result = operands[0]
     for sign, operand in zip(operators, operands[1:], strict=True):
         result = Chain((result, operand), ("%%" if sign == "%" else sign,), span=span)
@@ -93,6 +96,7 @@ def remainders(operands: Sequence[Node], operators: Sequence[str], span: Span) -
 
 
 def _spline(call: Call) -> Call:
+    """Rename patsy's keywords of `bs()` to R's."""
     keywords = {"intercept" if key == "include_intercept" else key: value for key, value in call.keywords}
     if "lower_bound" in keywords and "upper_bound" in keywords:
         keywords["Boundary.knots"] = Call("c", (keywords.pop("lower_bound"), keywords.pop("upper_bound")))
@@ -100,7 +104,7 @@ def _spline(call: Call) -> Call:
 
 
 def _coded(call: Call) -> Node:
-    """`levels=` becomes factor(), and a coding that names its reference level becomes relevel()."""
+    """Rewrite patsy's `C()`: `levels=` becomes factor(), and a named reference level becomes relevel()."""
     column, *rest = call.arguments
     keywords = dict(call.keywords)
     levels = keywords.pop("levels", None)
@@ -129,7 +133,7 @@ def _coded(call: Call) -> Node:
 
 
 def _names_a_reference(coding: Call) -> bool:
-    """In R, a lone number in contr.treatment(3) counts the levels."""
+    """Say whether a coding names its reference level. R's contr.treatment(3) only counts levels."""
     if len(coding.children) != 1:
         return False
     if coding.keywords:

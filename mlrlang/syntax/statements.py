@@ -1,4 +1,4 @@
-"""A script to statements: where each one ends, and which of its names are options or keywords."""
+"""This module splits a script into statements, and finds which of their names are options or keywords."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from mlrlang.syntax.tokens import OPERAND_ENDS, OPERATORS, Token, span_of
 from mlrlang.wording import quote_name
 
 Form = Literal["raw", "words", "list", "formula", "word-list-or-formula", "equations", "restrictions"]
-"""The forms of arguments. A command's declaration says which one it takes."""
+"""These are the forms of arguments. A command's declaration says which one it takes."""
 _BETWEEN_COEFFICIENTS = frozenset(["SIGN", "TIMES", "POWER", "COMMA", "EQUALS", "COMPARE", "OPEN", "CLOSE"])
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """An equation among the arguments is a chain whose operator is `=`."""
+    """A `Statement` holds what follows a command's word. An equation is a chain whose operator is `=`."""
 
     arguments: tuple[Node, ...]
     clauses: tuple[Clause, ...]
@@ -29,7 +29,7 @@ class Statement:
 
 
 def split_statements(source: Source, raw: Container[str] = (), start: int = 0) -> Iterator[list[Token]]:
-    """The tokens of each statement. One whose first word is in `raw` always ends with its line."""
+    """Yield the tokens of each statement. One whose first word is in `raw` always ends with its line."""
     tokens: list[Token] = []
     depth = 0
     for token in scan(source, comments=True, start=start):
@@ -56,7 +56,7 @@ def split_statements(source: Source, raw: Container[str] = (), start: int = 0) -
 def parse_statement(
     tokens: Sequence[Token], form: Form, options: Container[str] = (), words: Container[str] = ()
 ) -> Statement:
-    """Parses tokens that start with a command's word, given its `options` and its first `words`."""
+    """Parse tokens that start with a command's word, given its `options` and its first `words`."""
     if form == "raw":
         rest = [Text(span_of(tokens[1:]).text, span=span_of(tokens[1:]))] if tokens[1:] else []
         return Statement(tuple(rest), (), span_of(tokens))
@@ -68,7 +68,7 @@ def parse_statement(
 def mark(
     tokens: Sequence[Token], form: Form, options: Container[str] = (), words: Container[str] = ()
 ) -> list[Token]:
-    """The tokens, with the grammar's declared terminals in place of the names that act as them."""
+    """Return the tokens, with the grammar's declared terminals in place of the names that act as them."""
     first, *rest = tokens
     if form == "restrictions":
         rest = _join_coefficients(rest, options)
@@ -102,19 +102,22 @@ def mark(
 
 
 def _is_word_before_formula(tokens: Sequence[Token], words: Container[str]) -> bool:
-    """In `plot box y ~ g` box is a kind of plot, but in `plot box ~ g` it is a column."""
+    """Say whether a word leads a formula, as box does in `plot box y ~ g` but not in `plot box ~ g`."""
     first, second = tokens[:2]
     return first.text.lower() in words and second.type in ("NAME", "OPEN") and first.end < second.start
 
 
 def _ends_a_word(marked: Sequence[Token], name: Token) -> bool:
-    """An option's value may be a word that starts with a digit, as in `lambda=1se` and `memory=500MB`."""
+    """Say whether a name ends an option's value that starts with a digit, as in `memory=500MB`."""
     follows_number = [token.type for token in marked[-3:]] == ["OPTION", "EQUALS", "NUMBER"]
     return follows_number and marked[-1].end == name.start and not name.text.startswith("`")
 
 
 def _starts_clause(previous: str, ahead: Sequence[str]) -> bool:
-    """After a value it always does. In place of the first argument, only if a value follows it."""
+    """Say whether `where` or `as` starts a clause, rather than naming a column.
+
+    After a value it always does. In place of the first argument, it does only if a value follows it.
+    """
     if previous in ("WORDS", "LIST", "WORD"):
         return (
             bool(ahead) and ahead[0] in ("NAME", "NUMBER", "STRING", "NOT", "OPEN") and "EQUALS" not in ahead
@@ -123,7 +126,7 @@ def _starts_clause(previous: str, ahead: Sequence[str]) -> bool:
 
 
 def _join_coefficients(tokens: Sequence[Token], options: Container[str]) -> list[Token]:
-    """Coefficients are typed as printed, so whatever stands between arithmetic signs is one name."""
+    """Join whatever stands between arithmetic signs into one name, as coefficients are printed."""
     joined: list[Token] = []
     name: list[Token] = []
     depth = 0

@@ -1,4 +1,4 @@
-"""Tokens, which know their place in the text."""
+"""This module holds tokens, which know their place in the text."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ OPERATORS = frozenset(
 
 
 class Token(NamedTuple):
-    """A word, number or sign of a text. Its `type` is a terminal of the grammar."""
+    """A `Token` is a word, number or sign of a text. Its `type` is a terminal of the grammar."""
 
     type: str
     text: str
@@ -25,23 +25,23 @@ class Token(NamedTuple):
 
     @property
     def span(self) -> Span:
-        """Its place in the text."""
+        """Return its place in the text."""
         return Span(self.source, self.start, self.end)
 
     @property
     def unquoted(self) -> str:
-        """Its text without any quotes or backticks around it."""
+        """Return its text without any quotes or backticks around it."""
         quote = self.text[:1]
         return self.text[1:-1].replace(quote * 2, quote) if quote in "`\"'" else self.text
 
 
 def span_of(tokens: Sequence[Token]) -> Span:
-    """The text from the first of the tokens to the last."""
+    """Return the place from the first of the tokens to the last."""
     return Span(tokens[0].source, tokens[0].start, tokens[-1].end)
 
 
 def open_brackets(tokens: Sequence[Token]) -> list[Token]:
-    """The brackets that are still open after these tokens, outermost first."""
+    """List the brackets that are still open after these tokens, outermost first."""
     opened = []
     for token in tokens:
         if token.type == "OPEN":

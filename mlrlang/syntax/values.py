@@ -1,4 +1,4 @@
-"""Between nodes and plain Python values."""
+"""This module converts between nodes and plain Python values."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from mlrlang.syntax.nodes import Call, Name, Node, Number, Text, Unary
 
 @dataclass(frozen=True, eq=False)
 class Held(Node):
-    """A Python object that no script could spell, such as a table."""
+    """A `Held` carries a Python object that no script could spell, such as a table."""
 
     value: Any
 
 
 def to_node(value: Any) -> Node:
-    """The node that a script would hold for a Python value."""
+    """Return the node that a script would hold for a Python value."""
     if getattr(value, "ndim", None) == 0:  # A NumPy scalar. Its finest dates would give whole numbers.
         value = (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
     match value:
@@ -44,18 +44,18 @@ def to_node(value: Any) -> Node:
 
 
 def items(node: Node) -> tuple[Node, ...]:
-    """What `c(...)` lists, or else the node alone."""
+    """Return what `c(...)` lists, or else the node alone."""
     is_list = isinstance(node, Call) and node.function == "c" and not node.keywords
     return node.children if is_list else (node,)
 
 
 def flattened(values: Iterable[Any]) -> list[Node]:
-    """The nodes for some Python values, with each list among them opened."""
+    """Return the nodes for some Python values, with each list among them opened."""
     return [item for value in values for item in items(to_node(value))]
 
 
 def number_of(node: Node) -> float | None:
-    """The number that a node is, with its sign, or None for any other node."""
+    """Return the number that a node is, with its sign, or None for any other node."""
     match node:
         case Number(value):
             return value
@@ -65,7 +65,7 @@ def number_of(node: Node) -> float | None:
 
 
 def spelled(node: Node) -> str:
-    """The text of a value, whether or not it was put in quotes: `utf-8` and `"utf-8"` are the same."""
+    """Return a value's text, whether or not it was in quotes: `utf-8` and `"utf-8"` are the same."""
     match node:
         case Text(value) | Name(value):
             return value
@@ -78,7 +78,7 @@ def spelled(node: Node) -> str:
 
 
 def unquoted_expression(node: Node) -> Node:
-    """Text where an expression is due is read as one, or failing that as a column's name."""
+    """Read text where an expression is due as one, or failing that as a column's name."""
     if not isinstance(node, Text):
         return node
     if node.span and node.span.text[0] not in "\"'":  # A parameter's value is never more than a name.

@@ -1,1 +1,4 @@
-"""The commands. Every module here is imported at start-up, so bodies import what they need themselves."""
+"""This package holds the commands.
+
+Every module here is imported at start-up, so bodies and steps import the numeric layers themselves.
+"""

@@ -1,4 +1,4 @@
-"""Commands that add the author's own words to tables, plots and reports."""
+"""These commands add the author's own words to tables, plots and reports."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mlrlang.wording import listed, quote_name
 
 
 class _Labels(shapes.Assignments):
-    """`a = "words", b = ...` as a tuple of (Name, Text)."""
+    """`_Labels` takes `a = "words", b = ...`, and gives pairs of a name and its text."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,6 +32,7 @@ class _Labels(shapes.Assignments):
 
 
 def _check_names(outline: Outline, call: CommandCall) -> None:
+    """Refuse a label for a column that the current table lacks."""
     from mlrlang.expressions.names import column_named
 
     if outline.current_table is None and outline.current_model:

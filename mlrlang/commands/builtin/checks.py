@@ -1,4 +1,4 @@
-"""Commands that check a model against its rows."""
+"""These commands check a model against its rows."""
 
 from __future__ import annotations
 

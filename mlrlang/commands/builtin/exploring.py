@@ -1,4 +1,4 @@
-"""Looking at a table before the fit, and putting the fit into words."""
+"""These commands look at a table before the fit, and put the fit into words."""
 
 from __future__ import annotations
 
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 
 
 def _chosen(session: Session, call: CommandCall) -> Dataset:
+    """Return the current table's rows that meet a call's `where`, with any lags that it reads."""
     table = session.table.with_lags(*call.argument)
     return table.matching(call.where)[0] if call.where else table
 
 
 def _resolved(session: Session, call: CommandCall) -> list[Node]:
+    """Return a call's expressions, with each column spelled as the table spells it."""
     from mlrlang.expressions.names import resolve
 
     return [resolve(node, session.table.fields) for node in call.argument]

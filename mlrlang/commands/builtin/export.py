@@ -1,4 +1,4 @@
-"""The `export` command."""
+"""This module holds the `export` command."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ SQL = ".sql"
 
 
 def _target(session: Session | Outline, call: CommandCall) -> tuple[Path, str]:
+    """Return the path to write and its format, and refuse options that do not suit that format."""
     name = call.argument[1]
     for option, holds in (("digits", "every digit"), ("title", "only the table")):
         if call[option] is not None and not name.lower().endswith(DOCUMENTS):
@@ -136,7 +137,7 @@ def _write_sql(session: Session, path: Path, name: str, table: str, guess: bool)
 
 
 def _first_table_of(session: Session, word: str) -> str:
-    """For a command's name, the first table that it last showed. Any other word stays as it is."""
+    """Return the first table that a command of this name last showed. Any other word stays as it is."""
     printed = session.printed()
     own = {name: result for name, result in printed.items() if result.command == word}
     if not own or word in printed or word in session.tables:
@@ -151,7 +152,7 @@ def _first_table_of(session: Session, word: str) -> str:
 
 
 def _table(session: Session, what: str, call: CommandCall) -> tuple[Grid, Result | None]:
-    """Also the result that it came from, if it was printed."""
+    """Find the table to write, with the result that it came from if it was printed."""
     from mlrlang.analysis.tables.views import data_grid
     from mlrlang.model.observations import observations_grid
     from mlrlang.model.summary import summary
@@ -184,6 +185,7 @@ def _last_values(session: Session) -> tuple[Grid, Result]:
 
 
 def _unknown_table(session: Session, what: str, call: CommandCall) -> MlrError:
+    """Make the error for a table that this session cannot export."""
     if stale := [result for result in session.results if what in result.tables]:
         message = f"the last table of {what} is another model's"
         hint = f"get it for the current model first: {stale[-1].statement or stale[-1].command}"
@@ -212,6 +214,7 @@ def _not_printed(what: str, known: Sequence[str], call: CommandCall, titled: str
 def _write_document(
     session: Session, path: Path, suffix: str, what: str, grid: Grid, origin: Result, title: str | None
 ) -> list[Note]:
+    """Write a table as it prints, and return any note on letters that LaTeX cannot set."""
     from mlrlang.data.atomic import atomic
     from mlrlang.data.column import Column
     from mlrlang.render import documents

@@ -1,4 +1,4 @@
-"""Commands that make a model, show it, and store it."""
+"""These commands make a model, show it and store it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class _Groups(options.Value):
-    """A key, or the word none, which is no column."""
+    """`_Groups` takes a key, or the word none, which must not be checked as a column."""
 
     def takes(self) -> str:
         return "a key or none"
@@ -50,13 +50,15 @@ _OPTIONS = [
 
 
 class _Unsolved(NamedTuple):
+    """An `_Unsolved` holds as much of a model as `predict` needs to check its rows."""
+
     spec: Spec
     options: Options
     recipe: Recipe
 
 
 def _fit_step(outline: Outline, call: CommandCall) -> None:
-    """For `fit` and `update`: the formula is expanded, and a rehearsal also learns its design."""
+    """Expand the formula of a `fit` or an `update`. A rehearsal also learns its design."""
     table, tree = outline.table, call.argument
     former = outline.model if call.command.needs == "model" else None
     if table.fields is None or (former and former.formula is None):
@@ -118,6 +120,7 @@ def _respelled(leaf: Node, columns: Collection[str]) -> Node:
 
 
 def _planned(dataset: Dataset, tree: Tilde, call: CommandCall, former: Options | None) -> _Unsolved:
+    """Learn a model's design from the real rows, without solving for its coefficients."""
     from mlrlang.estimators.options import Options
     from mlrlang.model.fit import asked_design, eligible_rows, prepare, recipe_for
 

@@ -1,4 +1,4 @@
-"""Commands that summarise, order and join tables."""
+"""These commands summarise, order and join tables."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from mlrlang.syntax.keys import parts, several
 
 
 def _summarise_step(outline: Outline, call: CommandCall) -> None:
-    """The new table holds the keys and the summaries."""
+    """Outline the new table, which holds the keys and the summaries."""
     fields = outline.table.fields or {}
     keys = [part for key in several(call["by"]) for part in parts(key)] if call["by"] else []
     names = [*(as_spelled(label_of(key), fields) for key in keys), *(name.name for name, _ in call.argument)]
@@ -63,7 +63,7 @@ def sort(session: Session, call: CommandCall) -> Result:
 
 
 def _join_step(outline: Outline, call: CommandCall) -> None:
-    """The other table's columns are added. One whose name is taken gains that of its table."""
+    """Add the other table's columns to the outline, but for its keys."""
     from mlrlang.analysis.tables.join import added_names
 
     fields, other = outline.table.fields, outline.named_table(call.argument, call.argument_span).fields

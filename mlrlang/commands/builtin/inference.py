@@ -1,4 +1,4 @@
-"""Commands that test a model's terms, and one model against another."""
+"""These commands test a model's terms, and one model against another."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def anova(session: Session, call: CommandCall) -> Result:
 
 
 def _test_step(outline: Outline, call: CommandCall) -> None:
-    """Each name must be a coefficient or a term. Without a design, the levels in brackets go unchecked."""
+    """Refuse a name that is no coefficient or term. Without a design, levels in brackets go unchecked."""
     model = outline.model
     if outline.purpose == "run" or model.formula is None:  # With the solution, test itself can say more.
         return
@@ -87,7 +87,7 @@ def test(session: Session, call: CommandCall) -> Result:
 
 
 class _Stars(options.Option):
-    """Up to three p-values as a tuple, which is empty for no stars."""
+    """`_Stars` takes up to three p-values, and gives a tuple that is empty for no stars."""
 
     def takes(self) -> str:
         return "up to three p-values, as c(0.1, 0.05, 0.01), or no"

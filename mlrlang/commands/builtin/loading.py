@@ -1,4 +1,4 @@
-"""The `load` command."""
+"""This module holds the `load` command."""
 
 from __future__ import annotations
 

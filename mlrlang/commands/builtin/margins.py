@@ -1,4 +1,4 @@
-"""Commands that ask which groups differ, and how a slope changes."""
+"""These commands ask which groups differ, and how a slope changes."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _PAIRS = [
 
 
 def request_of(call: CommandCall) -> MarginRequest:
-    """The options of a call that concern means and slopes."""
+    """Gather those of a call's options that concern means and slopes."""
     from mlrlang.analysis.margins.margins import MarginRequest
 
     return MarginRequest(

@@ -1,4 +1,4 @@
-"""The `plot` command."""
+"""This module holds the `plot` command."""
 
 from __future__ import annotations
 
@@ -40,13 +40,13 @@ _KINDS_WITH = {
     "scale": ("means", "slopes", "effects"),
     "level": ("means", "slopes", "effects"),
 }
-"""For each option of adjusted predictions, the plots that take it."""
+"""For each option of adjusted predictions, these are the plots that take it."""
 _ARGUMENTS = {
     "means": (2, "plot means g, h"),
     "slopes": (1, "plot slopes x by=z"),
     "box": (1, "plot box y ~ g"),
 }
-"""For the plots that need arguments, the most that they take and how they are written."""
+"""For the plots that need arguments, these give the most that they take and how they are written."""
 IMAGES = (".png", ".svg", ".pdf")
 
 
@@ -56,6 +56,7 @@ class _Kind(PlotKind):
 
 
 def _step(outline: Outline, call: CommandCall) -> None:
+    """Refuse arguments and options that do not suit the kind of plot."""
     kind, nodes = call.argument
     if call["to"] is not None:
         ending(call["to"], IMAGES, "plot", call.span_of("to"))

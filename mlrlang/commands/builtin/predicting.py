@@ -1,4 +1,4 @@
-"""The command that scores rows, wherever they come from."""
+"""This module holds the `predict` command, which scores rows wherever they come from."""
 
 from __future__ import annotations
 
@@ -175,7 +175,7 @@ def predict(session: Session, call: CommandCall) -> Result:
 
 
 def _stale(model: Model) -> Iterator[Note]:
-    """A split in time keeps from the fit just the rows that tell most about what comes next."""
+    """Yield a note if a split in time kept from the fit the latest rows, which tell most of the next."""
     from mlrlang.model.prediction.ending import lacks_latest_rows
 
     if lacks_latest_rows(model):
@@ -184,6 +184,7 @@ def _stale(model: Model) -> Iterator[Note]:
 
 
 def _rows(session: Session, given: shapes.RowSource) -> tuple[Rows | None, Sequence[Note]]:
+    """Fetch the rows to predict for, with the notes from reading them. None stands for the fitted rows."""
     from mlrlang.expressions import Dataset
 
     model = session.model

@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""This module holds the `report` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Choosing terms, and checking the choice."""
+"""These commands choose terms, and check the choice."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _request(call: CommandCall) -> SelectOptions:
 
 
 def _select_step(outline: Outline, call: CommandCall) -> None:
-    """From here on, any of the model's terms may be gone. After a lasso's choice, so is any penalty."""
+    """Check the options, and record that any term may now be gone. A lasso's choice has no penalty."""
     _request(call)
     model = replace(outline.model, searched=True)
     if call.argument == "lasso" and model.method and model.method.module == "penalised":

@@ -1,4 +1,4 @@
-"""Commands about the session itself."""
+"""These commands concern the session itself."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mlrlang.wording import counted
 
 
 def _use_step(outline: Outline, call: CommandCall) -> None:
-    """A named table or model becomes current."""
+    """Make a named table or model current in the outline, and answer Stata's `use "file.dta"`."""
     name = call.argument
     if name.endswith((".dta", ".csv")) and name not in outline.tables:
         hint = f"a file is read with load {quote_text(name)}"

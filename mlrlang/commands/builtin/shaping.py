@@ -1,4 +1,4 @@
-"""Commands that show or change the current table."""
+"""These commands show or change the current table."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def show(session: Session, call: CommandCall) -> Result:
 
 
 def _let_step(outline: Outline, call: CommandCall) -> None:
-    """Each name becomes a column, of the type that its expression has."""
+    """Add a column for each name, of the type that its expression has."""
     fields = outline.table.fields
     if fields is not None:
         for name, expression in call.argument:
@@ -83,7 +83,7 @@ def filter_rows(session: Session, call: CommandCall) -> Result:
 
 
 def _keep_step(outline: Outline, call: CommandCall) -> None:
-    """Only the columns named are left."""
+    """Leave only the named columns in the outline."""
     fields = outline.table.fields
     if fields is not None:
         kept = (as_spelled(name.name, fields) for name in call.argument)
@@ -108,7 +108,7 @@ def keep(session: Session, call: CommandCall) -> Result:
 
 
 def _drop_step(outline: Outline, call: CommandCall) -> None:
-    """The columns named are gone."""
+    """Take the named columns out of the outline."""
     fields = outline.table.fields
     if fields is not None:
         dropped = {as_spelled(name.name, fields) for name in call.argument}
@@ -133,7 +133,7 @@ def drop(session: Session, call: CommandCall) -> Result:
 
 
 def _rename_step(outline: Outline, call: CommandCall) -> None:
-    """The columns keep their places and types under new names."""
+    """Rename columns in the outline, where they keep their places and types."""
     for new, old in call.argument:
         if (fields := outline.table.fields) is not None:
             former = as_spelled(old.name, fields)

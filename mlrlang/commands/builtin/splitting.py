@@ -1,4 +1,4 @@
-"""Commands that say how rows hang together, and hold some of them out."""
+"""These commands say how rows hang together, and hold some of them out."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class _NoneOrWhere(shapes.Word):
 
 
 def _split_step(outline: Outline, call: CommandCall) -> None:
-    """From here on, rows may be held out."""
+    """Refuse options that conflict, and record that rows may now be held out."""
     _refuse_options_with_none(call, "split test=0.2")
     if call.where and call["test"] is not None:
         raise MlrError("bad-option", "both where and test= choose the test rows", "give only one of the two")

@@ -1,4 +1,4 @@
-"""Commands for scripts that run with nobody watching: their parameters, and the checks that stop them."""
+"""These commands give scripts that run unattended their parameters, and the checks that stop them."""
 
 from __future__ import annotations
 

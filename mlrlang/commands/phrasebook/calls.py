@@ -1,4 +1,4 @@
-"""R's and Python's calls."""
+"""This module translates R's and Python's calls."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LOAD_OPTIONS |= {"skiprows": "skip", "na.strings": "missing", "encoding": "enco
 
 
 class _Arguments:
-    """The arguments of a call. What is never taken is what a reply cannot carry."""
+    """`_Arguments` holds those of a call. Whatever is never taken is what a reply cannot carry."""
 
     def __init__(self, text: str) -> None:
         self.unnamed: list[str] = []
@@ -38,29 +38,30 @@ class _Arguments:
                 self.unnamed.append(argument)
 
     def take(self, *names: str, or_next: bool = False) -> str:
-        """Removes the argument with one of the names, or if asked the next unnamed one. It may be empty."""
+        """Remove the argument with one of the names, or if asked the next unnamed one. It may be empty."""
         for name in names:
             if name in self.named:
                 return self.named.pop(name)
         return self.unnamed.pop(0) if or_next and self.unnamed else ""
 
     def finish(self, reply: Reply) -> Reply:
-        """The reply, with whatever was not taken as lost."""
+        """Return the reply, with every argument that was not taken listed as lost."""
         reply.lost += [*self.unnamed, *(f"{name}={value}" for name, value in self.named.items())]
         return reply
 
 
 def without_frames(text: str) -> str:
-    """The text with `d$x` and `d["x"]` as the bare column."""
+    """Write each `d$x` and `d["x"]` in a text as the bare column."""
     return re.sub(r"[\w.]+\$|\w+\[['\"](\w+)['\"]\]", lambda found: found[1] or "", text)
 
 
 def _columns(text: str) -> list[str]:
-    """The names in `~a + b`, `c("a", "b")`, `d.a` and the like."""
+    """List the names in `~a + b`, `c("a", "b")`, `d.a` and the like."""
     return re.findall(r"\w+(?:[:^]\w+)*", re.sub(r"^c\(|^\w+\.(?=\w+$)", "", without_frames(text)))
 
 
 def _fit(word: str, given: _Arguments) -> Reply | str | None:
+    """Translate `lm`, `glm`, `feols`, `smf.ols` and the like."""
     formula = without_frames(given.take("formula", "fml", or_next=True).strip("\"'"))
     if "~" not in formula:
         return None
@@ -99,7 +100,7 @@ def _fit(word: str, given: _Arguments) -> Reply | str | None:
 
 
 def _rewrite_bars(word: str, reply: Reply, given: _Arguments) -> str | None:
-    """Rewrites what each package means by the parts after a bar, or says why that cannot be done."""
+    """Rewrite what each package means by the parts after a bar, or says why that cannot be done."""
     first, *parts = split_outside_brackets(reply.start, "|")
     if word == "ivreg" and len(parts) == 1:
         head, _, right = first.partition("~")
@@ -130,6 +131,7 @@ def _rewrite_bars(word: str, reply: Reply, given: _Arguments) -> str | None:
 
 
 def _errors(word: str, reply: Reply, given: _Arguments) -> None:
+    """Add to a reply the options that give the standard errors that a call asks for."""
     kind = given.take("vcov", "se", "se_type", "cov_type")
     details = given.take("cov_kwds")
     keys = given.take("cluster", "clusters") or (kind if kind.startswith("~") else "")
@@ -152,6 +154,7 @@ def _errors(word: str, reply: Reply, given: _Arguments) -> None:
 
 
 def _coeftest(word: str, given: _Arguments) -> Reply | None:
+    """Translate a request for other standard errors into an `update`."""
     text = ", ".join([word, *given.unnamed, *map("=".join, given.named.items())])
     reply = Reply("update . ~ .")
     if found := re.search(r"cluster ?= ?([^,)]+)", text):
@@ -224,6 +227,7 @@ def _means(word: str, given: _Arguments) -> Reply | None:
 
 
 def _on_columns(word: str, given: _Arguments) -> Reply | None:
+    """Translate a function of bare columns, such as `cor(d$a, d$b)`."""
     columns = [without_frames(column) for column in given.unnamed]
     if not all(re.fullmatch(r"[\w.]+", column) for column in columns):
         return None
@@ -250,6 +254,7 @@ _FUNCTIONS: dict[str, Callable[[str, _Arguments], Reply | str | None]] = {
 
 
 def _call(found: re.Match[str]) -> Reply | str | None:
+    """Translate any call, by the name of its function."""
     word, inside = found["word"], found["inside"]
     if word == "summary" and (inner := re.fullmatch(CALL, inside)):
         return _call(inner)
@@ -264,7 +269,7 @@ def _call(found: re.Match[str]) -> Reply | str | None:
 
 
 def _grouped(found: re.Match[str]) -> Reply | None:
-    """dplyr's `group_by(g) %>% summarise(...)`."""
+    """Translate dplyr's `group_by(g) %>% summarise(...)`."""
     made = re.sub(r", ?na\.rm ?= ?T(RUE)?|, ?\.groups ?= ?\"\w+\"", "", found["made"])
     made = re.sub(r"\bn\(\)", "count()", made)
     if "%>%" in made or "|>" in made:

@@ -1,4 +1,4 @@
-"""A translation of another language's statement, with whatever it could not carry over."""
+"""This module holds a translation of another language's statement, with what it could not carry over."""
 
 from __future__ import annotations
 
@@ -9,23 +9,23 @@ from dataclasses import dataclass, field
 from mlrlang.wording import listed
 
 Pattern = tuple[str, Callable[[re.Match[str]], "Reply | str | None"]]
-"""A regular expression for a whole statement, and what answers it. None leaves it to the next pattern."""
+"""This pairs a regular expression for a whole statement with its answer. None leaves it to the next."""
 
 
 @dataclass
 class Reply:
-    """Our statement, built up piece by piece."""
+    """A `Reply` builds up our statement piece by piece."""
 
     start: str
     where: str | None = None
     options: dict[str, str] = field(default_factory=dict)
     name: str | None = None
     then: str | None = None
-    """A second statement."""
+    """This is a second statement, if one is needed."""
     lost: list[str] = field(default_factory=list)
-    """The arguments that have no like here."""
+    """These arguments have no equivalent here."""
     differences: list[str] = field(default_factory=list)
-    """How the result will differ all the same, each as a clause."""
+    """Each of these clauses says how the result will differ all the same."""
 
     def __str__(self) -> str:
         parts = [self.start, self.where and f"where {self.where}"]
@@ -42,7 +42,7 @@ class Reply:
 
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:
-    """The parts of a text between separators that are in no brackets or quotes, trimmed and not empty."""
+    """Split a text at the separators that are in no brackets or quotes, and drop empty parts."""
     parts, depth = [""], 0
     for piece in re.findall(r"\"[^\"]*\"|'[^']*'|.", text):
         if piece in "([{":
@@ -57,5 +57,5 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
 
 
 def as_list(names: list[str]) -> str:
-    """One name as it is, and several as `c(a, b)`."""
+    """Write one name as it is, and several as `c(a, b)`."""
     return names[0] if len(names) == 1 else f"c({', '.join(names)})"

@@ -1,4 +1,4 @@
-"""SAS's statements."""
+"""This module translates SAS's statements."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SEARCHES = {
     "adjrsq": ("best", {"by": "adjr2"}),
     "cp": ("best", {"by": "cp"}),
 }
-"""By the value of SELECTION=: our method, and its options under the defaults of PROC REG."""
+"""For each value of SELECTION=, these give our method and its options under PROC REG's defaults."""
 _LEVELS = {"sle": "enter", "slentry": "enter", "sls": "stay", "slstay": "stay"}
 _ONLY_PRINT = "vif tol clb cli clm stb r p influence spec dw ss1 ss2 ss3 solution details collin"
 """These options change only what is printed, so a translation loses nothing without them."""
@@ -48,7 +48,7 @@ def _model(found: re.Match[str]) -> Reply:
 
 
 def _term(term: str) -> str:
-    """In SAS x*x is a square, a*b an interaction alone, and a|b the two with their interaction."""
+    """Translate a term. In SAS x*x is a square, a*b an interaction alone, and a|b both with theirs."""
     factors = term.split("*")
     if len(factors) > len(set(factors)):
         powers = {name: factors.count(name) for name in factors}

@@ -1,4 +1,4 @@
-"""Stata's statements."""
+"""This module translates Stata's statements."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ def _terms(words: str) -> str:
 
 
 def _fit(found: re.Match[str]) -> Reply | str | None:
+    """Translate `regress` and the other commands that fit."""
     command, parts = found["command"], Parts.of(found["rest"])
     words = split_outside_brackets(parts.arguments, " ")
     if command == "ivregress" and words and (estimator := words.pop(0)) != "2sls":
@@ -83,6 +84,7 @@ def _fit(found: re.Match[str]) -> Reply | str | None:
 
 
 def _method(command: str, parts: Parts) -> str | None:
+    """Return our method for a command, None for least squares, or else words for a family that we lack."""
     if command != "glm":
         return _METHODS[command]
     family, link = parts.take("family", 1) or "gaussian", parts.take("link", 1)
@@ -97,6 +99,7 @@ def _method(command: str, parts: Parts) -> str | None:
 
 
 def _fit_options(reply: Reply, parts: Parts, command: str) -> None:
+    """Add to a reply our options for Stata's weights, standard errors, quantile and level."""
     options, method = reply.options, reply.options.get("method")
     kind, *keys = (parts.take("vce", 3) or "").split() or [""]
     keys = (parts.take("cluster", 2) or "").split() or keys
@@ -254,7 +257,7 @@ def _load(found: re.Match[str]) -> Reply:
 
 
 def _with_stata_options(statement: str, *options: str) -> Reply | None:
-    """Our own `fit`, with Stata's options."""
+    """Translate Stata's options where they follow our own `fit`."""
     if len(options) != 1 or "=" in statement or "=" in options[0]:
         return None
     parts = Parts.of(f", {options[0]}")

@@ -1,4 +1,7 @@
-"""The parts of Stata's statements: terms, options, and conditions in which missing is the largest value."""
+"""This module reads the parts of Stata's statements: terms, options and conditions.
+
+In Stata's conditions a missing value is the largest of all.
+"""
 
 from __future__ import annotations
 
@@ -36,18 +39,18 @@ _RESPELLED = {
 
 
 class Parts(NamedTuple):
-    """The parts of `arguments [if condition] [in rows] [weights] [, options]`."""
+    """`Parts` holds those of `arguments [if condition] [in rows] [weights] [, options]`."""
 
     arguments: str
     condition: str | None
     rows: str | None
     weights: tuple[str, str] | None
     options: dict[str, str]
-    """What is in the brackets after each, if anything."""
+    """These map each option to what is in the brackets after it, if anything."""
 
     @classmethod
     def of(cls, text: str) -> Parts:
-        """The parts of what follows a command's word."""
+        """Split what follows a command's word into its parts."""
         main, *rest = (
             split_outside_brackets(" " + text, ",") if text.strip()[:1] not in "," else ["", text.strip(", ")]
         )
@@ -66,19 +69,19 @@ class Parts(NamedTuple):
         )
 
     def reply(self, start: str, present: list[str] | None = None) -> Reply:
-        """A reply that chooses the same rows."""
+        """Start a reply that chooses the same rows. The columns `present` have no gaps in rows that count."""
         where = self.condition and condition(self.condition, present=present or ())
         return Reply(start, f"({where}) & {self.rows}" if where and self.rows else where or self.rows)
 
     def take(self, name: str, least: int) -> str | None:
-        """Removes the option that abbreviates `name` to at least so many letters, and gives its contents."""
+        """Remove the option that abbreviates `name` to at least so many letters, and gives its contents."""
         found = next(
             (typed for typed in self.options if len(typed) >= least and name.startswith(typed)), None
         )
         return None if found is None else self.options.pop(found)
 
     def finish(self, reply: Reply, weighted: bool = False) -> Reply:
-        """The reply, with whatever was not taken as lost."""
+        """Return the reply, with every option that was not taken listed as lost."""
         left = (f"{name}({inside})" if inside else name for name, inside in self.options.items())
         reply.lost += [option for option in left if option not in _ONLY_PRINT.split()]
         if self.weights and not weighted:
@@ -87,7 +90,10 @@ class Parts(NamedTuple):
 
 
 def term(text: str) -> str:
-    """One word of a list of variables. Beside # a bare name is a factor, and `L(1/2).x` is two terms."""
+    """Translate one word of a list of variables.
+
+    Beside # a bare name is a factor, and `L(1/2).x` is two terms.
+    """
     if found := re.fullmatch(r"([LFlf])\((\d\d?)/(\d\d?)\)\.(\w+)", text):
         steps = range(int(found[2]), int(found[3]) + 1)
         return " + ".join(from_stata(f"{found[1]}{step}.{found[4]}") if step else found[4] for step in steps)
@@ -103,7 +109,7 @@ def term(text: str) -> str:
 
 
 def expression(text: str) -> Node:
-    """The tree of an expression, with our functions in it. It raises if that cannot be parsed."""
+    """Parse one of Stata's expressions into a tree with our functions in it, or raise an error."""
     for theirs, ours in _RESPELLED.items():
         text = re.sub(theirs, ours, text)
     return rewrite(parse_expression(text), _unprefixed)
@@ -116,7 +122,7 @@ def _unprefixed(leaf: Node) -> Node:
 def condition(
     text: str, negated: bool = False, present: Container[str] = (), never_missing: bool = False
 ) -> str:
-    """A condition that picks the rows that Stata's does, or if it is `negated` the others.
+    """Write a condition that picks the rows that Stata's does, or the others if it is `negated`.
 
     The columns `present` have no gaps in rows that count. It may be missing for a row that it does not pick,
     unless it is to be `never_missing`.
@@ -148,14 +154,14 @@ def condition(
 
 
 def _with_gaps_as_infinite(test: Node) -> Node:
-    """For a comparison of two columns, of which either or both may be missing."""
+    """Rewrite a comparison of two columns so that a missing value counts as infinite."""
     assert isinstance(test, Chain)
     filled = (Call("ifelse", (Call("is.na", (side,)), Name("Inf"), side)) for side in test.operands)
     return Chain(tuple(filled), test.operators)
 
 
 def _test(node: Node) -> tuple[Node, list[tuple[Node, bool]]]:
-    """One test, and each of its sides with whether Stata's test holds where that side alone is missing."""
+    """Return one test, and each side with whether Stata's test holds if that side alone is missing."""
     if isinstance(node, Call) and node.function == "is.na":
         tests = tuple(Call("is.na", (argument,)) for argument in node.arguments)
         return (Chain(tests, ("|",) * (len(tests) - 1)) if tests[1:] else node), []

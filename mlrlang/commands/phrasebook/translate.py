@@ -1,4 +1,4 @@
-"""Finding the hint for a statement that failed: another language's, or a slip in our own."""
+"""This module finds the hint for a statement that failed, as another language's or a slip in our own."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from mlrlang.syntax import parse_expression
 from mlrlang.syntax.nodes import Call, walk
 
 _LONGEST = 500
+"""No longer statement is matched against the patterns, some of which take quadratic time."""
 _COLUMN = r"(?:`[^`]+`|[^\W\d][\w.]*)"
 _COLUMNS = rf"{_COLUMN}(?:(?: ?[,+] ?| ){_COLUMN})*"
 
 
 def unknown_command(word: str) -> MlrError:
-    """The error for a first word that is no command, with what was probably meant."""
+    """Make the error for a first word that is no command, with what was probably meant."""
     near = closest(word, commands())
     hint = f"did you mean {near}?" if near and abs(len(near) - len(word)) <= 2 else None
     hint = word_hint(word) or hint or "a statement starts with a command, and help lists them"
@@ -27,7 +28,7 @@ def unknown_command(word: str) -> MlrError:
 
 
 def translation(statement: Span) -> str | None:
-    """A hint for a statement in another language, with the user's own names in it."""
+    """Return a hint for a statement in another language, with the user's own names in it."""
     rest = statement.source.text[statement.end : statement.end + _LONGEST].partition("\n")[0]
     # In Stata a#b is an interaction, and no comment.
     text = " ".join((statement.text + (rest if rest.startswith("#") else "")).split())
@@ -43,6 +44,7 @@ def translation(statement: Span) -> str | None:
 
 
 def _of_a_model(found: re.Match[str]) -> str | None:
+    """Answer a model's name after a command that works on the current one, as in `vif m`."""
     word, name = found.groups()
     if word not in commands() or commands()[word].needs != "model" or commands()[word].takes.usage:
         return None
@@ -51,14 +53,14 @@ def _of_a_model(found: re.Match[str]) -> str | None:
 
 
 def _split(found: re.Match[str]) -> Reply:
-    """Of two shares, the smaller is held out, unless a word says which is meant."""
+    """Answer `split 80/20` and the like. The smaller share is held out, unless a word says which is."""
     share = float(found[2]) / (100 if float(found[2]) >= 1 else 1)
     test = {"train": 1 - share, "test": share}.get(found[1], min(share, 1 - share))
     return Reply(f"split test={test:.4g}")
 
 
 def _with_brackets(found: re.Match[str]) -> Reply | str | None:
-    """`summary(m)` and the like."""
+    """Answer one of our commands that was written as a call, such as `summary(m)`."""
     word, inside = found["word"], found["inside"].strip()
     if word not in commands():
         return None
@@ -73,7 +75,7 @@ def _with_brackets(found: re.Match[str]) -> Reply | str | None:
 
 
 def _assignment(found: re.Match[str]) -> Reply | str:
-    """`d$z <- log(d$x)` and the like. It raises for a function that is not ours."""
+    """Answer `d$z <- log(d$x)` and the like, or raise an error for a function that is not ours."""
     value = calls.without_frames(found[2])
     if "[" in value:
         return "rows are chosen with filter, and columns with keep"
@@ -86,7 +88,7 @@ def _assignment(found: re.Match[str]) -> Reply | str:
 
 
 def _several_models(found: re.Match[str]) -> Reply | None:
-    """Stata's `anova y a b` names columns, so only commas show that anova was given models."""
+    """Answer `anova m1, m2` and `esttab m1 m2`. Stata's `anova y a b` names columns, so it is left."""
     names, word = re.findall(r"\w+", found[1]), found[0].split()[0]
     if "using" in names or (word == "anova") != ("," in found[1]):
         return None
@@ -94,7 +96,7 @@ def _several_models(found: re.Match[str]) -> Reply | None:
 
 
 def _bare_formula(found: re.Match[str]) -> Reply | None:
-    """A ~ inside brackets belongs to some other function's argument."""
+    """Answer a formula without `fit`. A ~ inside brackets belongs to some function's argument."""
     response = found[0].partition("~")[0]
     if found[0].split()[0] in commands() or response.count("(") != response.count(")"):
         return None

@@ -1,4 +1,4 @@
-"""Other packages' commands, options and option values, each with what does its job here."""
+"""This module lists other packages' commands, options and values, each with what does its job here."""
 
 from __future__ import annotations
 
@@ -192,14 +192,14 @@ _VALUES = {
 
 
 def word_hint(word: str) -> str | None:
-    """What does the job of another language's command, or why nothing does."""
+    """Say what does the job of another language's command, or why nothing does."""
     if instead := _INSTEAD.get(word) or _INSTEAD.get(word.lower()):
         return f"that is done with: {instead}"
     return _WHY_NOT.get(word.lower())
 
 
 def option_hint(command: str, options: Container[str], name: str) -> str | None:
-    """What a command with these options has in place of another package's option."""
+    """Say what a command with these options has in place of another package's option."""
     if hint := _FOR_ONE_COMMAND.get(("fit" if command == "update" else command, name)):
         return hint
     for option, others in _OPTIONS.items():
@@ -209,7 +209,7 @@ def option_hint(command: str, options: Container[str], name: str) -> str | None:
 
 
 def value_hint(option: str, value: str) -> str | None:
-    """What to type for another package's value of an option, where the nearest spelling would mislead."""
+    """Say what to type for another package's value of an option, where the nearest spelling misleads."""
     return next(
         (hint for hint, words in _VALUES.get(option, {}).items() if value.lower() in words.split()), None
     )

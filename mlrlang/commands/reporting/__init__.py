@@ -1,1 +1,1 @@
-"""What goes into a report: the page for a reader, and the steps behind it."""
+"""This package chooses what goes into a report: the page for a reader, and the steps behind it."""

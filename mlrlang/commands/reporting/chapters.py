@@ -1,4 +1,4 @@
-"""Which of a session's results a report holds, and under what headings."""
+"""This module chooses which of a session's results a report holds, and under what headings."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _HOUSEKEEPING = ("use", "show", "label")
 
 
 def reportable(entries: Sequence[Entry]) -> list[Entry]:
-    """Leaves out the statements that say nothing of the analysis, such as `help` and `export`."""
+    """Leave out the statements that say nothing of the analysis, such as `help` and `export`."""
     kept = []
     for entry in entries:
         command = entry.result.command
@@ -30,7 +30,7 @@ def reportable(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def outer_notes(entries: Sequence[Entry]) -> list[Entry]:
-    """Finds the notes before the first other statement and after the last, which are for the first page."""
+    """Find the notes before the first other statement and after the last, which are for the first page."""
 
     def is_note(entry: Entry) -> bool:
         return entry.result.command == "note"
@@ -40,7 +40,7 @@ def outer_notes(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def behind(entries: Sequence[Entry], final: Ancestry) -> list[Entry]:
-    """Leaves out false starts: models that did not lead to the final one, and tables that it never met.
+    """Leave out false starts: models that did not lead to the final one, and tables that it never met.
 
     Of a question asked twice with nothing changed between, only the later answer stays.
     """
@@ -68,7 +68,7 @@ def behind(entries: Sequence[Entry], final: Ancestry) -> list[Entry]:
 
 
 def _abandoned_tables(entries: Sequence[Entry], line: set[Ancestry]) -> set[Entry]:
-    """The work on each table that another `load` replaced before it was named or gave one of these models."""
+    """Find the work on each table that a `load` replaced before it was named or gave a model in `line`."""
     abandoned: set[Entry] = set()
     work: list[Entry] = []
     for entry in entries:
@@ -84,7 +84,7 @@ def _abandoned_tables(entries: Sequence[Entry], line: set[Ancestry]) -> set[Entr
 
 
 def chapters(entries: Sequence[Entry], final: Ancestry | None) -> list[Chapter]:
-    """Makes one for each model, with its checks and predictions, and one for earlier work on a table."""
+    """Make a chapter for each model, with its checks and predictions, and one for work on a table."""
     made: list[Chapter] = []
     for entry in entries:
         result = entry.result
@@ -104,7 +104,7 @@ def chapters(entries: Sequence[Entry], final: Ancestry | None) -> list[Chapter]:
 
 
 def _subject(result: Result) -> str:
-    """The formula if it is short, else how the model came about."""
+    """Name a model by its formula if that is short, or else by how it came about."""
     formula = str(result.values["formula"])
     if len(formula) <= _LONGEST_HEADING:
         return formula

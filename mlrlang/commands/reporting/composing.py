@@ -1,4 +1,4 @@
-"""A whole report, put together from a session."""
+"""This module puts a whole report together from a session."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ _FIRST_PREDICTIONS = 10
 
 
 class Composed(NamedTuple):
-    """A report, with what to tell its author about it."""
+    """A `Composed` holds a report, with what to tell its author about it."""
 
     report: Report
     statements: int
     left_out: str
-    """A sentence on the false starts, or nothing if there were none."""
+    """This is a sentence on the false starts, and is empty if there were none."""
 
 
 def composed(session: Session, title: str | None, *, plots: bool, steps: bool, everything: bool) -> Composed:
-    """Puts the first page before the steps and the closing plots. The flags are the options of `report`."""
+    """Put the first page before the steps and the closing plots. The flags are the options of `report`."""
     model, entries = session.current_model, reportable(session.transcript.entries)
     if not entries and model is None:
         raise MlrError("nothing-to-report", "nothing has been run yet", "load a table and fit a model first")
@@ -56,7 +56,7 @@ def composed(session: Session, title: str | None, *, plots: bool, steps: bool, e
 
 
 def _for_the_page(result: Result, labels: Mapping[str, str]) -> Result:
-    """Labels given after a statement apply to it too, and predictions do not run on for pages."""
+    """Apply to a result the labels that were given after it, and cut long predictions short."""
     tables = dict(result.tables)
     if len(tables.get("predictions", ())) > FORECAST_ROWS:
         tables["predictions"] = replace(tables["predictions"], most_rows=_FIRST_PREDICTIONS)
@@ -68,7 +68,7 @@ def _models(entries: list[Entry]) -> set[Ancestry | None]:
 
 
 def _closing_plots(inquiry: Inquiry) -> list[Result]:
-    """Those that the model allows and the user has not already drawn."""
+    """Draw those of the usual plots that the model allows and the user has not already drawn."""
     drawn = {result.values["kind"] for result in inquiry.asked("plot")}
     answers = filter(None, (inquiry.answer(f"plot {kind}") for kind in _CLOSING_PLOTS if kind not in drawn))
     return [replace(each, statement="", plots=[replace(each.plots[0], compact=True)]) for each in answers]

@@ -1,4 +1,4 @@
-"""The questions that a report puts to its model, beyond those that the user asked."""
+"""This module puts a report's own questions to its model, beyond those that the user asked."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlrlang.result import Result
 
 
 class Inquiry:
-    """Runs statements on a session's current model, and leaves the session as it was."""
+    """An `Inquiry` runs statements on a session's current model, and leaves the session as it was."""
 
     def __init__(self, session: Session, entries: Sequence[Entry]) -> None:
         self.model, self.table = session.model, session.current_table
@@ -22,7 +22,7 @@ class Inquiry:
         self._asked = [entry.result for entry in entries if entry.of_model and entry.model is final]
 
     def answer(self, statement: str) -> Result | None:
-        """Gives a statement's result, or None if this model cannot answer it, as when it has no rows."""
+        """Give a statement's result, or None if this model cannot answer it, as when it has no rows."""
         try:
             return run(self._session, statement)[0]
         except MlrError as error:
@@ -31,10 +31,10 @@ class Inquiry:
             return None
 
     def asked(self, command: str) -> list[Result]:
-        """Lists the results that the user got from a command for this very model."""
+        """List the results that the user got from a command for this very model."""
         return [result for result in self._asked if result.command == command]
 
     def latest(self, command: str) -> Result | None:
-        """Gives the user's last result of a command, with whatever options it had, or else a new one."""
+        """Give the user's last result of a command, with whatever options it had, or else a new one."""
         earlier = self.asked(command)
         return earlier[-1] if earlier else self.answer(command)

@@ -1,4 +1,4 @@
-"""A report's first page, for a reader who will see no statement and no coefficient."""
+"""This module writes a report's first page, for a reader who will see no statement and no coefficient."""
 
 from __future__ import annotations
 
@@ -20,18 +20,18 @@ from mlrlang.wording import counted, listed
 MAIN_EFFECTS = 4
 FORECAST_ROWS = 31
 _WEAK_INSTRUMENTS = 10
-"""The usual rule of thumb for a first-stage F."""
+"""This is the usual rule of thumb for a first-stage F."""
 _SAID_ELSEWHERE = frozenset(["back-transformed", "outside-where", "untestable", "many-levels", "unit-weight"])
 
 
 def subject_of(model: Model, labels: Labels) -> str:
-    """Names what a model is about: its response, without any logarithm or power."""
+    """Name what a model is about: its response, without any logarithm or power."""
     transform = response_transform(model)
     return labels.term(label_of(transform.inner) if transform else model.outcome)
 
 
 def opening(inquiry: Inquiry, plots: bool) -> list[Result]:
-    """Says what was modelled, how well it predicts new rows, what it found, and what to be careful of."""
+    """Say what was modelled, how well it predicts new rows, what it found, and what to be careful of."""
     labels = Labels(inquiry.labels)
     trial, explained = trial_of(inquiry), inquiry.answer(f"explain top={MAIN_EFFECTS}")
     parts = [Result(title="What was modelled", text=[" ".join(_what_was_modelled(inquiry.model, labels))])]
@@ -53,7 +53,7 @@ def opening(inquiry: Inquiry, plots: bool) -> list[Result]:
 
 
 def _forecast(result: Result, labels: Mapping[str, str]) -> Result:
-    """The user's forecast, with the columns and notes that a reader needs."""
+    """Cut the user's forecast down to the columns and notes that a reader needs."""
     grid = result.tables["predictions"]
     for_one_row = "lower" not in grid.hidden
     footer = grid.footer or ""
@@ -80,7 +80,7 @@ def _forecast(result: Result, labels: Mapping[str, str]) -> Result:
 
 
 def _with_terms_labelled(sentences: Iterable[str], model: Model, labels: Labels) -> list[str]:
-    """Relabels terms such as log(x). A bare name is left alone, since it may be an ordinary word."""
+    """Relabel terms such as log(x). A bare name is left alone, since it may be an ordinary word."""
     nodes = (node for variable in model.spec.variables for node in walk(variable))
     names = {*map(label_of, nodes), *model.spec.inputs}
     calls = sorted((name for name in names if name.endswith(")")), key=len, reverse=True)
@@ -91,7 +91,7 @@ def _with_terms_labelled(sentences: Iterable[str], model: Model, labels: Labels)
 
 
 def _known_only_later(model: Model) -> list[str]:
-    """The inputs that follow neither from the time and the group nor from earlier rows."""
+    """List the inputs that follow neither from the time and the group nor from earlier rows."""
     rows = model.trained("report").design.rows
     keys = filter(None, [rows.index.time, rows.index.group] if rows.index else [])
     known = [part.name for key in keys for part in walk(key) if isinstance(part, Name)]
@@ -108,6 +108,7 @@ def _known_only_later(model: Model) -> list[str]:
 
 
 def _what_was_modelled(model: Model, labels: Labels) -> Iterator[str]:
+    """Yield sentences on the model's response, inputs, rows and method."""
     formula, options = model.formula, model.options
     spec = model.spec
     terms = [
@@ -141,6 +142,7 @@ def _what_was_modelled(model: Model, labels: Labels) -> Iterator[str]:
 
 
 def _cautions(inquiry: Inquiry, trial: Trial | None, explained: Result | None) -> Iterator[str]:
+    """Yield a sentence for each reason to doubt the model, from its trial, its checks and its notes."""
     model = inquiry.model
     if trial:
         yield from trial.cautions()

@@ -1,4 +1,4 @@
-"""How a model did on rows that it had not seen, in words for a reader."""
+"""This module tells a reader in words how a model did on rows that it had not seen."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from mlrlang.model.prediction.units import response_transform
 from mlrlang.wording import counted
 
 _HEAVY_TAILS = 2
-"""For normal errors, RMSE is only 1.25 times the mean absolute error."""
+"""For normal errors the RMSE is only 1.25 times the mean absolute error, so twice is suspect."""
 _LARGE_BIAS = 0.5
 """A bias of this share of the RMSE makes up a quarter of the mean squared error."""
 _COVERAGE_SLACK = 0.1
@@ -36,26 +36,26 @@ _FEW_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A model's scores on its test rows, or else across folds."""
+    """A `Trial` holds a model's scores on its test rows, or else across folds."""
 
     model: Model
     holdout: str
-    """Whether rows, groups or times were held out."""
+    """This says whether rows, groups or times were held out."""
     description: str
     scores: Mapping[str, float]
     scale: str = ""
-    """Words to follow an error that is not in the response's own units."""
+    """These words follow an error that is not in the response's own units."""
     predictions: HeldOutPredictions | None = None
 
     def plots(self) -> Sequence[Plot]:
-        """Draws actual against predicted, if the rows are in memory."""
+        """Draw actual against predicted, if the rows are in memory."""
         if not self.predictions:
             return []
         plot, notes = held_out_plot(self.model, self.predictions)
         return [replace(plot, caption=" ".join([plot.caption, *(note.message for note in notes)]))]
 
     def sentences(self) -> Iterator[str]:
-        """Says how it was tried and how it did, by the scores that suit its method."""
+        """Say how it was tried and how it did, by the scores that suit its method."""
         rows = counted(int(self.scores["n"]), "row")
         kinds = {"rows": rows, "groups": f"{rows} of other groups", "time": rows.replace(" ", " later ")}
         yield f"The model was tried on {kinds[self.holdout]} that it had not seen ({self.description})."
@@ -69,7 +69,7 @@ class Trial:
             yield from self._errors()
 
     def cautions(self) -> Iterator[str]:
-        """Says where the scores show that the predictions cannot be taken at their word."""
+        """Say where the scores show that the predictions cannot be taken at their word."""
         scores = self.scores
         rows, spec = table_rows(self.model, "report"), self.model.spec
         suited = choose_holdout(rows, spec.variables, self.model.options.cluster)
@@ -93,6 +93,7 @@ class Trial:
 
     @property
     def _outer_quantile(self) -> float | None:
+        """Return the quantile that the model aims at, unless it aims at the median or at none."""
         tau = self.model.figures.get("tau")
         return None if tau == 0.5 else tau
 
@@ -128,7 +129,7 @@ class Trial:
 
 
 def trial_of(inquiry: Inquiry) -> Trial | None:
-    """Tries a model as the user's last `validate` did. It gives None for one with no rows, or too few."""
+    """Try a model as the user's last `validate` did. It gives None for one with no rows, or too few."""
     model, chosen = inquiry.model, {}
     for result in inquiry.asked("validate")[-1:]:
         chosen = {name: result.values[name] for name in ("holdout", "folds", "seed") if name in result.values}

@@ -1,4 +1,7 @@
-"""The shapes of arguments. Each checks a statement's nodes and makes the `argument` of a call."""
+"""This package holds the shapes that a command's arguments can take.
+
+Each shape checks a statement's nodes and makes the `argument` of a call.
+"""
 
 from mlrlang.commands.shapes.base import NOTHING, OptionalWhere, Shape, wrong
 from mlrlang.commands.shapes.equations import Assignments, Condition, Declarations, Restrictions

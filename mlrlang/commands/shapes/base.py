@@ -1,4 +1,4 @@
-"""What every shape of arguments has, and the checks that several share."""
+"""This module holds what every shape of arguments has, and the checks that several share."""
 
 from __future__ import annotations
 
@@ -16,38 +16,38 @@ from mlrlang.wording import either, quote_name
 
 
 def wrong(message: str, node: Node | None = None, hint: str | None = None) -> MlrError:
-    """The error for an argument that does not fit. Without a hint, the command's usage becomes one."""
+    """Make the error for an argument that does not fit. Without a hint, the command's usage becomes one."""
     return MlrError("bad-argument", message, hint, node.span if node else None)
 
 
 class Shape:
-    """No arguments. The subclasses take some."""
+    """A `Shape` says what arguments a command takes. This one takes none, and its subclasses take some."""
 
     form: Form = "words"
     usage = ""
     takes_where = False
     choices: Sequence[str] = ()
-    """The words that may come first."""
+    """These words may come first."""
     aliases: Mapping[str, str] = MappingProxyType({})
-    """Other spellings of those words."""
+    """These map other spellings to those words."""
     offers: Sequence[str] = ()
-    """What completion should offer: files, columns, tables, models, examples, printed or coefficients."""
+    """Completion offers these: files, columns, tables, models, examples, printed, values, coefficients."""
 
     @property
     def words(self) -> Sequence[str]:
-        """The `choices` with their other spellings."""
+        """Return the `choices` with their other spellings."""
         return [*self.choices, *self.aliases]
 
     def read(self, arguments: Sequence[Node]) -> Any:
-        """The argument that a statement's nodes make. It raises if they do not have this shape."""
+        """Make a call's argument from a statement's nodes, or refuse them if they lack this shape."""
         self.count(arguments, 0, 0)
 
     def from_python(self, values: Sequence[Any]) -> Sequence[Node]:
-        """The nodes that a script would hold for the arguments of a Python call."""
+        """Return the nodes that a script would hold for the arguments of a Python call."""
         return [to_node(value) for value in values]
 
     def count(self, arguments: Sequence[Node], least: int, most: int | None) -> None:
-        """Refuses too few arguments, or too many."""
+        """Refuse too few arguments, or too many."""
         if len(arguments) < least:
             raise wrong("an argument is missing")
         if most is not None and len(arguments) > most:
@@ -58,14 +58,14 @@ NOTHING = Shape()
 
 
 class OptionalWhere(Shape):
-    """No arguments, but a `where` clause may follow."""
+    """`OptionalWhere` takes no arguments, but a `where` clause may follow."""
 
     usage = "[where CONDITION]"
     takes_where = True
 
 
 def as_word(node: Node, label: str, choices: Sequence[str], aliases: Mapping[str, str]) -> str:
-    """The word that a node spells, which must be among the `choices` if there are any."""
+    """Return the word that a node spells, which must be among the `choices` if there are any."""
     if not isinstance(node, Name | Text):
         raise wrong(f"{spelled(node)} is not a {label.lower()}", node)
     if not choices:
@@ -78,7 +78,7 @@ def as_word(node: Node, label: str, choices: Sequence[str], aliases: Mapping[str
 
 
 def as_file(node: Node) -> str:
-    """The name of a file, which must be text in quotes."""
+    """Return the name of a file, which must be text in quotes."""
     if isinstance(node, Name):
         raise wrong("a file's name goes in quotes", node, f"write {quote_text(node.name)}")
     if not isinstance(node, Text) or not node.value:
@@ -87,7 +87,7 @@ def as_file(node: Node) -> str:
 
 
 def as_name(node: Node) -> Name:
-    """A name, whether it was typed bare or in quotes."""
+    """Return a node as a name, whether it was typed bare or in quotes."""
     if not isinstance(node, Name | Text):
         hint = f"put commas between names, and an unusual name in backticks: {quote_name(spelled(node))}"
         raise wrong(f"{spelled(node)} is not a name", node, hint)

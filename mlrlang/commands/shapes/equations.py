@@ -1,4 +1,4 @@
-"""Shapes in which `=` joins two sides."""
+"""This module holds the shapes in which `=` joins two sides."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _sides(node: Node) -> tuple[Node, ...]:
 
 
 class Condition(_Equations):
-    """One expression, as a node."""
+    """A `Condition` takes one expression, and gives its node."""
 
     usage = "CONDITION"
 
@@ -49,7 +49,10 @@ class Condition(_Equations):
 
 
 class Assignments(_Equations):
-    """`a = x + 1, b = ...` as a tuple of (Name, node). With `names`, each node is a Name too."""
+    """`Assignments` takes `a = x + 1, b = ...`, and gives pairs of a name and a node.
+
+    With `names`, each right side must be a name too.
+    """
 
     def __init__(self, names: bool = False) -> None:
         self.names = names
@@ -68,7 +71,7 @@ class Assignments(_Equations):
 
 
 class Declarations(_Equations):
-    """`a, b = 0.5` as a tuple of (Name, its default or None)."""
+    """`Declarations` takes `a, b = 0.5`, and gives pairs of a name and its default or None."""
 
     usage = "NAME [= DEFAULT], ..."
     offers = ()
@@ -89,9 +92,10 @@ class Declarations(_Equations):
 
 
 class Restrictions(_Equations):
-    """A tuple of (left, right) nodes, in which each coefficient is one Name, spaced as it was typed.
+    """`Restrictions` takes linear equations in coefficients, and gives pairs of left and right sides.
 
-    `a` alone is `a = 0`, and `a = b = 0` is two restrictions.
+    Each coefficient is one `Name`, spaced as it was typed. `a` alone is `a = 0`, and `a = b = 0` is two
+    restrictions.
     """
 
     form = "restrictions"

@@ -1,4 +1,4 @@
-"""Shapes made of columns, expressions or a formula."""
+"""This module holds the shapes that are made of columns, expressions or a formula."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mlrlang.wording import either, quote_name
 
 
 class Names(Shape):
-    """Names with commas between them, as a tuple of Name. `of` is columns or models.
+    """`Names` takes the names `of` columns or models with commas between them, and gives a tuple.
 
     With `dot`, a lone `.` gives the empty tuple.
     """
@@ -52,7 +52,7 @@ class Names(Shape):
 
 
 class Expressions(Names):
-    """Columns, or expressions in them such as `log(price)` and `-b`, as a tuple of nodes."""
+    """`Expressions` takes columns, or expressions such as `log(price)`, and gives a tuple of nodes."""
 
     def read(self, arguments: Sequence[Node]) -> tuple[Any, ...]:
         """Give the expressions, with text in quotes taken as a column's name."""
@@ -61,7 +61,7 @@ class Expressions(Names):
 
 
 class ModelFormula(Shape):
-    """A model's formula, as a Tilde."""
+    """A `ModelFormula` takes a model's formula, and gives its `Tilde`."""
 
     form = "formula"
     offers = ("columns",)
@@ -83,7 +83,10 @@ class ModelFormula(Shape):
 
 
 class PlotKind(Shape):
-    """("formula", (Tilde,)), or one of `choices` and a tuple of the expressions or the Tilde after it."""
+    """A `PlotKind` takes one of `choices` and then expressions or a formula, and gives the two.
+
+    For a formula alone, the kind is "formula".
+    """
 
     form = "word-list-or-formula"
     usage = "y ~ x | KIND [a, b, ...]"

@@ -1,4 +1,4 @@
-"""Shapes made of words, texts and names of files."""
+"""This module holds the shapes that are made of words, texts and names of files."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlrlang.syntax.values import Held, spelled
 
 
 class Word(Shape):
-    """One word, as a str. If there are `choices` it is one of them."""
+    """A `Word` takes one word, which must be among the `choices` if there are any."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Word(Shape):
 
 
 class Quoted(Shape):
-    """One text in quotes, as a str."""
+    """`Quoted` takes one text in quotes."""
 
     usage = '"text"'
 
@@ -52,7 +52,7 @@ class Quoted(Shape):
 
 
 class File(Shape):
-    """A file's name, as a str for `Session.file`."""
+    """A `File` takes a file's name, and gives it as text for `Session.file`."""
 
     offers = ("files",)
 
@@ -69,7 +69,7 @@ class File(Shape):
 
 
 class WordAndFile(Shape):
-    """A word and then a file's name, as a pair of str."""
+    """A `WordAndFile` takes a word and then a file's name, and gives the pair."""
 
     offers = ("printed", "files")
 
@@ -83,7 +83,7 @@ class WordAndFile(Shape):
 
 
 class FileOrExample(Shape):
-    """("file", its name) or ("example", its name)."""
+    """A `FileOrExample` takes either, and gives ("file", its name) or ("example", its name)."""
 
     usage = '"file" | example NAME'
     choices = ("example",)
@@ -105,15 +105,15 @@ class FileOrExample(Shape):
 
 
 class RowSource(NamedTuple):
-    """Where the rows to predict for come from."""
+    """A `RowSource` says where the rows to predict for come from."""
 
     kind: str
-    """fitted (also when values were typed), test, validation, name, file, or object (from Python)."""
+    """This is fitted (also when values were typed), test, validation, name, file, or object (from Python)."""
     value: Any = None
 
 
 class NewRows(Shape):
-    """The rows to predict for, as RowSource. For typed values, see `CommandCall.typed_values`."""
+    """`NewRows` takes the rows to predict for. Typed values are left to `CommandCall.typed_values`."""
 
     usage = '[x=VALUE, ... | "file" | test | validation | TABLE]'
     choices = ("test", "validation")
@@ -133,7 +133,7 @@ class NewRows(Shape):
 
 
 class RawText(Shape):
-    """The rest of the line, as a str."""
+    """`RawText` takes the rest of the line, as it was typed."""
 
     form = "raw"
 
