@@ -18,7 +18,7 @@ from mlrlang.estimators.resistant import ResistantFit, bread_and_middle, orthono
 from mlrlang.result import Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.resistant import quantile
-from mlrlang.stats.resistant.orthonormal import Orthonormal, summed
+from mlrlang.stats.resistant.orthonormal import Orthonormal
 from mlrlang.wording import counted
 
 MEDIAN = 0.5
@@ -110,7 +110,7 @@ class _Errors:
             unknown = q[:, densities == 0]
             return (q * densities) @ q.T, densities.sum(), unknown @ unknown.T, unknown.shape[1]
 
-        hessian, density, of_unknown, unknown = summed(problem, task)
+        hessian, density, of_unknown, unknown = problem.summed(task)
         sparsity = (problem.n - unknown) / density if density else unit
         meat = tau * (1 - tau) * sparsity**2 * problem.gram
         bread, middle = bread_and_middle(problem, sparsity * hessian, meat)

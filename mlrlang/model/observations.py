@@ -37,7 +37,7 @@ def observe(
 
     def run(block: Block, matrix: Matrix, weights: np.ndarray | None, *slices: np.ndarray | None) -> Answer:
         design = matrix.without_response()
-        fitted = design.combine(solution.coefficients[None])[0]
+        fitted = design.times(solution.coefficients)
         hat = (
             solution.inverse.of_rows(design) * (1.0 if weights is None else weights)
             if leverage

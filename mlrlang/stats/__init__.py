@@ -1,1 +1,4 @@
-"""Arrays in, arrays out: least squares, covariances, tests and searches."""
+"""This package computes least squares, covariances, tests and searches.
+
+It takes arrays, and knows no names.
+"""

@@ -1,4 +1,4 @@
-"""Regressing columns on the dummies of several factors at once, without ever writing the dummies out."""
+"""This module regresses columns on the dummies of several factors at once, without writing them out."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ from mlrlang.errors import MlrError
 from mlrlang.parallel import CORES
 
 TOLERANCE = 1e-8
-"""A regression on what is left has an error of the order of its square."""
+"""The solver stops at this relative error. A regression on what is left then errs by about its square."""
 MOST_ITERATIONS = 10_000
 _MOST_DUMMIES = 1_000
+"""Small factors are solved directly, as further columns, if they have no more levels than this in all."""
 _RANK_TOLERANCE = 1e-11
+"""In those factors' normal equations, scaled to a diagonal of 1, a smaller eigenvalue counts as zero."""
 
 Effects = list[np.ndarray]
-"""For each factor, the coefficients of some columns on its dummies, as (columns, levels)."""
+"""This holds, for each factor, the coefficients of some columns on its dummies, as (columns, levels)."""
 
 
 def remove(columns: np.ndarray, effects: Sequence[np.ndarray], codes: Sequence[np.ndarray]) -> np.ndarray:
@@ -31,7 +33,7 @@ def remove(columns: np.ndarray, effects: Sequence[np.ndarray], codes: Sequence[n
 
 
 def singletons(codes: Sequence[np.ndarray]) -> np.ndarray:
-    """The positions of the rows that are alone in a level, or come to be as others are left out."""
+    """Return the positions of the rows that are alone in a level, or come to be as others are left out."""
     counts = [np.bincount(own) for own in codes]
     # The sum of the positions in a level names its row, once only one is left.
     sums = [np.bincount(own, np.arange(len(own))) for own in codes]
@@ -49,7 +51,7 @@ def singletons(codes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def level_sums(columns: np.ndarray, codes: np.ndarray, size: int, weights: np.ndarray | None) -> np.ndarray:
-    """The weighted sum of each of the (m, rows) `columns` in each level, as (m, levels)."""
+    """Return the weighted sum of each of the (m, rows) `columns` in each level, as (m, levels)."""
     sums = np.empty((len(columns), size))
     for total, column in zip(sums, columns, strict=True):
         total[:] = np.bincount(codes, column if weights is None else column * weights, size)
@@ -71,9 +73,10 @@ def numbered_cells(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> tuple[n
 
 @dataclass(frozen=True, eq=False)
 class Absorber:
-    """Some rows' levels of each factor, from 0. One instance serves any columns and any positive weights.
+    """An `Absorber` regresses any columns, under any positive weights, on the factors of some rows.
 
-    Where the dummies are collinear, as they always are between factors, it gives one of the solutions.
+    `codes` holds the rows' levels of each factor, from 0. Where the dummies are collinear, as they always are
+    between factors, it gives one of the solutions.
     """
 
     codes: Sequence[np.ndarray]
@@ -86,6 +89,8 @@ class Absorber:
         """Regress each of the (m, rows) `columns` on all the dummies. Failure to converge is an MlrError."""
         order = sorted(range(len(self.sizes)), key=lambda at: -self.sizes[at])
         codes, sizes = [self.codes[at] for at in order], [self.sizes[at] for at in order]
+        # Try the largest factor alone, then the largest two, and so on, as those whose cells stand for rows.
+        # The cells' columns must take no more room than the rows' do.
         budget = len(codes[0]) * (len(columns) + 2)
         for large in range(1, len(codes) + 1) if len(codes) > 1 else ():
             dummies = sum(sizes[large:])
@@ -101,15 +106,14 @@ class Absorber:
             found = _iterated(columns, weights, codes, sizes, tolerance)
         return [found[order.index(at)] for at in range(len(order))]
 
-    def demeaned(self, columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """The residuals of each of the (m, rows) `columns` on all the dummies."""
-        return remove(np.array(columns, float), self.effects(columns, weights), self.codes)
-
 
 def _few_cells(
     codes: Sequence[np.ndarray], sizes: Sequence[int]
 ) -> tuple[np.ndarray, list[np.ndarray]] | None:
-    """The combinations of levels, if they hold two rows on average. Counting them first is cheap."""
+    """Number the combinations of levels, or return None if they hold under two rows on average.
+
+    Counting them first is cheap.
+    """
     if len(codes) > 1:
         if prod(sizes) >= 2**63:
             return None
@@ -171,10 +175,10 @@ def _by_cells(
 def _crossed(
     first: np.ndarray, first_size: int, second: np.ndarray, second_size: int, weights: np.ndarray | None
 ) -> np.ndarray:
+    """Cross-tabulate two factors: give the total weight of the rows at each pair of levels."""
     cells = first.astype(np.int64) * second_size + second
-    return (
-        np.bincount(cells, weights, first_size * second_size).reshape(first_size, second_size).astype(float)
-    )
+    totals = np.bincount(cells, weights, first_size * second_size)
+    return totals.reshape(first_size, second_size).astype(float)
 
 
 def _iterated(
@@ -190,14 +194,14 @@ def _iterated(
     found = [level_sums(columns, first, sizes[0], weights) / totals]
     found += [np.zeros((len(columns), size)) for size in sizes[1:]]
     # A row that is alone in its level of the first factor says nothing about the others.
-    telling = (np.bincount(first) > 1)[first] if len(codes) > 1 else np.zeros(1, bool)
-    if not telling.any():
+    informative = (np.bincount(first) > 1)[first] if len(codes) > 1 else np.zeros(1, bool)
+    if not informative.any():
         return found
     import within
 
-    rows = slice(None) if telling.all() else np.flatnonzero(telling)
+    rows = slice(None) if informative.all() else np.flatnonzero(informative)
     occurs = [np.bincount(own[rows], minlength=size) > 0 for own, size in zip(codes, sizes, strict=True)]
-    compact = np.empty((len(codes), np.count_nonzero(telling)), np.uint32)
+    compact = np.empty((len(codes), np.count_nonzero(informative)), np.uint32)
     for renumbered, own, present in zip(compact, codes, occurs, strict=True):
         renumbered[:] = own[rows] if present.all() else (np.cumsum(present) - 1)[own[rows]]
     solver = within.Solver(compact.T, None if weights is None else np.ascontiguousarray(weights[rows]))
@@ -214,6 +218,6 @@ def _iterated(
         for term, (effect, present) in enumerate(zip(found, occurs, strict=True)):
             begin = solved.layout.index(term, 0, 0)
             effect[some, present] += coefficients[:, begin : begin + np.count_nonzero(present)]
-    lone = np.flatnonzero(~telling)
+    lone = np.flatnonzero(~informative)
     found[0][:, first[lone]] = remove(columns[:, lone], found[1:], [own[lone] for own in codes[1:]])
     return found

@@ -1,4 +1,4 @@
-"""The Anderson-Rubin confidence set, which keeps its level however weak the instruments are."""
+"""This module finds the Anderson-Rubin confidence set, which holds however weak the instruments are."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ from math import inf
 import numpy as np
 
 _ANGLES = 4_001
+"""The set is first looked for on a grid of so many points. Bisection then finds each end to the last bit."""
 _HALVINGS = 60
 
 
 def accepted(
     at_zero: np.ndarray, slope: np.ndarray, covariances: Sequence[np.ndarray], critical_f: float
 ) -> list[tuple[float, float]]:
-    """The intervals of t in which Wald's F test accepts that `at_zero` - t `slope` is zero.
+    """Return the intervals of t in which Wald's F test accepts that `at_zero` - t `slope` is zero.
 
-    The `covariances` are those of `at_zero`, of `slope` and of their sum. The line is searched as the
-    angle of (1, t), which takes in both infinities. t should be scaled so that the set is about 1 wide.
+    The `covariances` are those of `at_zero`, of `slope` and of their sum. The line is searched as the angle
+    of (1, t), which takes in both infinities. t should be scaled so that the set is about 1 wide.
     """
     first, second, both = covariances
     mixed = both - first - second

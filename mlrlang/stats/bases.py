@@ -1,4 +1,7 @@
-"""Polynomial and spline bases, column for column those of R's poly, bs and ns. All are (columns, rows)."""
+"""This module computes polynomial and spline bases, column for column those of R's poly, bs and ns.
+
+Every basis is an array of (columns, rows).
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from mlrlang.stats.descriptive.moments import Values
 
 
 def learn_polynomials(values: Values, degree: int, mean: float) -> tuple[list[float], list[float]]:
-    """The centres and lengths of the three-term recurrence that makes polynomials orthonormal on `values`.
+    """Find the centres and lengths of the recurrence that makes polynomials orthonormal on `values`.
 
     The centres are taken about `mean`. The lists stop short if there are too few distinct values.
     """
@@ -36,12 +39,12 @@ def learn_polynomials(values: Values, degree: int, mean: float) -> tuple[list[fl
 
 
 def polynomials(x: np.ndarray, centres: Sequence[float], lengths: Sequence[float]) -> np.ndarray:
-    """Degrees 1 and up, at `x` less the mean."""
+    """Evaluate the orthonormal polynomials of degree 1 and up, at values `x` that have lost the mean."""
     return _recurrence(x, centres, lengths)[1:]
 
 
 def polynomial_slopes(x: np.ndarray, centres: Sequence[float], lengths: Sequence[float]) -> np.ndarray:
-    """The derivatives of `polynomials`, by the derivative of their recurrence."""
+    """Evaluate the derivatives of `polynomials`, by the derivative of their recurrence."""
     basis = _recurrence(x, centres, lengths)
     slopes = np.zeros_like(basis)
     for degree, centre in enumerate(centres):
@@ -62,7 +65,10 @@ def _recurrence(x: np.ndarray, centres: Sequence[float], lengths: Sequence[float
 def b_splines(
     x: np.ndarray, knots: Sequence[float], ends: Sequence[float], degree: int, derivative: int = 0
 ) -> np.ndarray:
-    """All the B-splines, or a derivative of them. Past the ends each goes on as its last polynomial piece."""
+    """Evaluate all the B-splines, or a derivative.
+
+    Past the ends each goes on as its last polynomial piece.
+    """
     grid = np.array([ends[0]] * (degree + 1) + list(knots) + [ends[1]] * (degree + 1))
     first, last = np.searchsorted(grid, ends[0], "right") - 1, np.searchsorted(grid, ends[1], "left") - 1
     piece = (np.searchsorted(grid, x, "right") - 1).clip(first, last)
@@ -88,7 +94,7 @@ def b_splines(
 def natural_splines(
     x: np.ndarray, knots: Sequence[float], ends: Sequence[float], intercept: bool, derivative: int = 0
 ) -> np.ndarray:
-    """Cubic splines that are straight at and past the ends, or a derivative of them within the ends."""
+    """Evaluate cubic splines that are straight at and past the ends, or a derivative within the ends."""
     inside = x.clip(ends[0], ends[1])
     basis = b_splines(inside, knots, ends, 3, derivative)
     if not derivative and (outside := np.flatnonzero(np.abs(x - inside) > 0)).size:

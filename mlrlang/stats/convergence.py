@@ -1,10 +1,10 @@
-"""The failure that every iterative fit shares."""
+"""This module defines the failure that the iterative fits share."""
 
 from __future__ import annotations
 
 
 class NotConverged(ArithmeticError):
-    """An iteration reached no solution within its allowance of steps."""
+    """`NotConverged` says that an iteration had reached no solution after so many steps."""
 
     def __init__(self, steps: int) -> None:
         super().__init__(steps)

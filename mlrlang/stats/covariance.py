@@ -1,4 +1,4 @@
-"""The covariance of the coefficients, held in factors so that 50,000 of them need no square matrix."""
+"""This module holds a covariance in factors, so that 50,000 coefficients need no square matrix."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SINGULAR = 1e-12
+"""A matrix has no usable inverse if its smallest eigenvalue is under this share of its largest."""
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """V = F M F' + (E E' + K F' + F K'), for the coefficients of the columns X - shift.
+    """A `Covariance` is V = F M F' + (E E' + K F' + F K'), for the coefficients of the columns X - shift.
 
     F is `factor`, with a row of zeros for each aliased column, and M is `middle`: a number or a matrix. The
     part in brackets comes from an absorbed group and is zero outside its columns. `diagonal` is that of E E',
@@ -33,11 +34,11 @@ class Covariance:
     border: np.ndarray | None = None
     links: np.ndarray | None = None
     block: csr_array | None = None
-    """E C E' itself, which a model file holds in place of `links` where that is small."""
+    """This is E C E' itself, which a model file holds in place of `links` where that is small."""
     lags: int = 0
-    """For clusters that are times: how far from its diagonal C has Bartlett's weights."""
+    """For clusters that are times, C has Bartlett's weights this far from its diagonal."""
     noise: Covariance | None = None
-    """What rounding could leave of a robust covariance that is zero. A smaller variance comes out as NaN."""
+    """Rounding could leave this of a robust covariance that is zero. A smaller variance comes out as NaN."""
 
     def __post_init__(self) -> None:
         # BLAS rounds differently by memory order, and a stored model must repeat every digit.
@@ -47,21 +48,21 @@ class Covariance:
 
     @property
     def classical(self) -> bool:
-        """Whether it is a multiple of (X'WX)^-1."""
+        """Say whether it is a multiple of (X'WX)^-1."""
         return isinstance(self.middle, float)
 
     def scaled(self, variance: float) -> Covariance:
-        """The classical covariance, from (X'WX)^-1."""
+        """Multiply (X'WX)^-1 by a variance, which gives the classical covariance."""
         diagonal = None if self.diagonal is None else variance * self.diagonal
         return replace(self, middle=variance, diagonal=diagonal)
 
     def solve(self, products: np.ndarray) -> np.ndarray:
-        """For (X'WX)^-1 alone: the shifted coefficients whose shifted products X'Wy are given."""
+        """Return the shifted coefficients that have these shifted products X'Wy. It must be (X'WX)^-1."""
         solved = (self.factor @ (products @ self.factor).T).T
         return solved if self.diagonal is None else solved + self.diagonal * products
 
     def variances(self) -> np.ndarray:
-        """The diagonal of V."""
+        """Return the diagonal of V."""
         factor, border = self.unshifted(self.factor), self.border
         variances = self._quadratic(factor.T, None if border is None else border.T)
         if self.diagonal is not None:
@@ -71,7 +72,7 @@ class Covariance:
         return _above(variances, self.noise.variances())
 
     def of_rows(self, matrix: Matrix) -> np.ndarray:
-        """x'Vx for each row x of a block of X."""
+        """Return x'Vx for each row x of a block of X."""
         shifted = matrix.shifted(self.shift)
         along = shifted.combine(self.factor.T)
         border = None if self.border is None else shifted.combine(self.border.T)
@@ -81,29 +82,29 @@ class Covariance:
         return _above(variances, self.noise._quadratic(along, None) + self.noise.absorbed_part(matrix))
 
     def absorbed_part(self, matrix: Matrix) -> np.ndarray | float:
-        """x'EE'x for each row x."""
+        """Return x'EE'x for each row x of a block of X."""
         if self.diagonal is None:
             return 0.0
         group = self.absorbed_group(matrix)
         return group.times(group.combine(self.diagonal[None, group.at])[0])
 
     def absorbed_group(self, matrix: Matrix) -> Group:
-        """The group of a block that `diagonal` belongs to."""
+        """Return the group of a block's columns that `diagonal` belongs to."""
         diagonal = (self.noise or self).diagonal
         assert diagonal is not None
         return max(matrix.groups, key=lambda group: diagonal[group.at].any())
 
     def along(self, combinations: np.ndarray) -> np.ndarray:
-        """L F for the (m, columns) `combinations` L."""
+        """Return L F for the (m, columns) `combinations` L."""
         return (combinations - combinations[:, :1] * self.shift) @ self.factor
 
     def reaches_absorbed(self, combinations: np.ndarray) -> bool:
-        """Whether any of the combinations involves an absorbed column."""
+        """Say whether any of the combinations involves an absorbed column."""
         diagonal = (self.noise or self).diagonal
         return diagonal is not None and bool(combinations[:, diagonal != 0].any())
 
     def of(self, combinations: np.ndarray) -> np.ndarray:
-        """L V L' for the (m, columns) `combinations` L."""
+        """Return L V L', the covariance of the (m, columns) `combinations` L."""
         along = self.along(combinations)
         covariance = np.dot(along, self.middle) @ along.T
         if self.border is not None:
@@ -121,7 +122,7 @@ class Covariance:
         return covariance
 
     def linked_part(self, combinations: np.ndarray | csr_array) -> csr_array:
-        """L E C E' L' for the (m, columns) `combinations` L, from `links`."""
+        """Return L E C E' L' for the (m, columns) `combinations` L, from `links`."""
         from scipy.sparse import csr_array
 
         assert self.links is not None
@@ -137,7 +138,7 @@ class Covariance:
         return csr_array(part)
 
     def wald(self, combinations: np.ndarray, distances: np.ndarray) -> float:
-        """The F statistic d'(L V L')^-1 d / m, or NaN where L V L' is singular. L must have full row rank."""
+        """Return Wald's F, d'(L V L')^-1 d / m, or NaN if L V L' is singular. L must have full row rank."""
         if not self.reaches_absorbed(combinations):
             # With L F = R'Q' the design's conditioning stays in R, and is never squared.
             basis, upper = np.linalg.qr(self.along(combinations).T)
@@ -158,7 +159,7 @@ class Covariance:
         return float(((distances / scales @ vectors) ** 2 / values).mean())
 
     def unshifted(self, rows: np.ndarray) -> np.ndarray:
-        """Shifting the columns changes only the intercept, by shift'b."""
+        """Restate coefficients b of X - shift as those of X. Only the intercept changes, by shift'b."""
         if not self.shift.any():
             return rows
         rows = rows.copy()
@@ -166,6 +167,7 @@ class Covariance:
         return rows
 
     def _quadratic(self, along: np.ndarray, border: np.ndarray | None) -> np.ndarray:
+        """Return x'(F M F' + K F' + F K')x for each row x, from F'x and K'x."""
         if isinstance(self.middle, float):
             return self.middle * np.einsum("ij,ij->j", along, along)
         spread = self.middle @ along
@@ -179,17 +181,17 @@ def is_singular(eigenvalues: np.ndarray) -> bool:
 
 
 def bartlett(lags: int, times: int) -> list[tuple[int, float]]:
-    """Each lag from 1 up that so many times allow, with its weight in Newey and West's estimator."""
+    """List each lag from 1 up that so many times allow, with its weight in Newey and West's estimator."""
     return [(lag, 1 - lag / (lags + 1)) for lag in range(1, min(lags + 1, times))]
 
 
 def _above(variances: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The variances, with NaN for those that are rounding error, or negative as multi-way ones can be."""
+    """Put NaN for the variances that are rounding error, or negative as multi-way ones can be."""
     return np.where(variances < noise, np.nan, variances)
 
 
 def selecting(columns: np.ndarray, width: int) -> np.ndarray:
-    """The combinations that each pick one of the `columns`."""
+    """Return the combinations that each pick one of the `columns`."""
     combinations = np.zeros((len(columns), width))
     combinations[np.arange(len(columns)), columns] = 1
     return combinations

@@ -1,4 +1,4 @@
-"""The cross-products of [X y], which add from block to block and from fold to fold."""
+"""This module sums the cross-products of [X y], which add from block to block and from fold to fold."""
 
 from __future__ import annotations
 
@@ -13,15 +13,16 @@ import numpy as np
 from mlrlang.stats.matrix import Group, Matrix
 
 ABSORB_FROM = 32
-"""Columns in a group from which its diagonal block is worth keeping apart."""
+"""From this many columns up, a group's diagonal block is worth keeping apart."""
 
 _JOINT_CELLS = 2_048
+"""Two factors share one sweep over the rows if they have no more pairs of levels than this."""
 _NONE = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
 class CrossProducts:
-    """Z'WZ for Z = [X y] - shift.
+    """`CrossProducts` holds Z'WZ for Z = [X y] - shift.
 
     The shift is zero without an intercept; with one, which is column 0, it holds the means of the dense
     columns. `cross` covers the columns `inner`. Those are all, unless one large group is absorbed: its
@@ -37,7 +38,7 @@ class CrossProducts:
     border: np.ndarray
 
     def moved(self, shift: np.ndarray) -> CrossProducts:
-        """The same rows about another shift."""
+        """Return the cross-products of the same rows about another shift."""
         step = (self.shift - shift)[self.inner]
         if not step.any():
             return self
@@ -62,21 +63,21 @@ class CrossProducts:
         return CrossProducts(self.n + other.n, first.shift, cross, self.inner, self.outer, diagonal, border)
 
     def times(self, vector: np.ndarray) -> np.ndarray:
-        """The product of Z'WZ with a vector."""
+        """Return the product of Z'WZ with a vector."""
         inner, outer, product = vector[self.inner], vector[self.outer], np.empty(len(vector))
         product[self.inner] = self.cross @ inner + self.border @ outer
         product[self.outer] = inner @ self.border + self.diagonal * outer
         return product
 
     def squares(self, combination: np.ndarray) -> float | None:
-        """The weighted sum of squares of a combination of the shifted columns, unless it cancels too far."""
+        """Return the weighted sum of squares of a combination of Z's columns, unless it cancels too far."""
         inner, outer = combination[self.inner], combination[self.outer]
         apart = self.diagonal @ outer**2
         squares = float(inner @ self.cross @ inner + 2 * inner @ self.border @ outer + apart)
         return squares if squares >= 1e-4 * (self.cross.diagonal() @ inner**2 + apart) else None
 
     def norms(self) -> np.ndarray:
-        """The weighted lengths of the inner columns before shifting."""
+        """Return the weighted lengths of the inner columns before shifting."""
         shift = self.shift[self.inner]
         return np.sqrt(np.abs(self.cross.diagonal() + shift * (2 * self.cross[0] + shift * self.cross[0, 0])))
 
@@ -89,7 +90,7 @@ def total(grams: Iterable[CrossProducts]) -> CrossProducts:
 def cross_products(
     matrix: Matrix, weights: np.ndarray | None, intercept: bool, absorb: bool = False
 ) -> CrossProducts:
-    """One block's Gram matrix. With `absorb`, a group of many columns is kept apart as the outer ones."""
+    """Sum one block's cross-products. With `absorb`, a group of many columns is kept apart as `outer`."""
     shift = np.zeros(matrix.width)
     if intercept and len(matrix):
         sums = matrix.dense @ (matrix.dense[0] if weights is None else weights)
@@ -133,21 +134,24 @@ def cross_products(
 
 
 def _product(first: Group, second: Group) -> np.ndarray | None:
+    """Return the product of each row's values in two groups, or None if both are plain indicators."""
     return first.values if second.values is None else first.times(second.values)
 
 
 def _cells(first: Group, second: Group) -> tuple[np.ndarray, tuple[int, int]]:
+    """Number each row's pair of codes in two groups, and give the shape of the table of those pairs."""
     shape = len(first.at) + 1, len(second.at) + 1
     return first.codes * shape[1] + second.codes, shape
 
 
 def _by_cell(first: Group, second: Group, values: np.ndarray | None) -> np.ndarray:
+    """Sum the `values`, or count the rows, at each pair of codes in two groups."""
     cells, shape = _cells(first, second)
     return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
 
 
 def _with_dense(groups: list[Group], dense: np.ndarray) -> Iterable[tuple[Group, np.ndarray]]:
-    """Each group's products with the dense columns. Two small groups share a sweep over joint cells."""
+    """Yield each group with its products with the dense columns. Two small groups share one sweep."""
     waiting = list(groups)
     while waiting:
         group = waiting.pop(0)

@@ -1,4 +1,4 @@
-"""Tails of the t and F distributions."""
+"""This module gives the tails and critical values of the t and F distributions."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def t_p(t: Any, df: Any) -> Any:
 
 
 def t_critical(level: float, df: Any) -> Any:
-    """The half-width, in standard errors, of an interval. `df` is a number or an array."""
+    """Return the half-width of an interval, in standard errors. `df` is a number or an array."""
     distinct, places = np.unique(df, return_inverse=True)
     found = -special("stdtrit")(distinct, (1 - level) / 2)[places]
     return found if np.ndim(df) else float(found.item())
@@ -30,14 +30,17 @@ def t_tests(estimate: np.ndarray, se: np.ndarray, df: Any, level: float) -> dict
 
 
 def f_p(f: Any, df: Any, residual_df: Any) -> Any:
-    """The upper tail of F. With infinite `residual_df` it is that of the chi-squared statistic df * f."""
+    """Return the upper tail of F.
+
+    With infinite `residual_df` it is that of the chi-squared statistic df * f.
+    """
     if np.ndim(residual_df) == 0 and residual_df == np.inf:
         return special("chdtrc")(df, np.multiply(df, f))
     return special("fdtrc")(df, residual_df, f)
 
 
 def f_log_p(f: Any, df: Any, residual_df: Any) -> np.ndarray:
-    """The logarithm of `f_p`, also where that underflows."""
+    """Return the logarithm of `f_p`, also where that underflows."""
     f, df, residual_df = np.broadcast_arrays(*np.atleast_1d(f, df, residual_df))
     p = f_p(f, df, residual_df)
     with np.errstate(divide="ignore"):
@@ -48,7 +51,7 @@ def f_log_p(f: Any, df: Any, residual_df: Any) -> np.ndarray:
 
 
 def _log_beta_tail(a: np.ndarray, b: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    """log I_x(a, b) at x = 1 / (1 + odds), by the continued fraction, which so far out needs few terms."""
+    """Return log I_x(a, b) at x = 1 / (1 + odds). So far out, its continued fraction needs few terms."""
     x = 1 / (1 + odds)
     fraction = np.ones_like(x)
     for m in range(12, 0, -1):

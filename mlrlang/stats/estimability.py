@@ -22,7 +22,7 @@ _OF_EPSILON = 30
 """For data stored in single precision, it may also break one by this many of their rounding errors."""
 LINKED = 1e-4
 """An estimable sum of fixed effects moves less than this along a random null vector with entries near 1."""
-_INVOLVED = 1e-7
+INVOLVED = 1e-7
 """A column with a smaller part than this in a dependency owes it to rounding error."""
 
 
@@ -137,10 +137,10 @@ class EstimableSpace:
         used = np.flatnonzero(shifted.any(axis=0))
         basis = np.linalg.qr((shifted[:, used] / self.lengths[used]).T)[0].T
         overlap = np.hstack([basis @ self._null[:, used].T, basis[:, empty[used]]])
-        if np.abs(overlap).max(initial=0) < _INVOLVED:
+        if np.abs(overlap).max(initial=0) < INVOLVED:
             return combinations
         vectors, cosines, _ = np.linalg.svd(overlap)
-        free = vectors[:, np.count_nonzero(cosines > _INVOLVED) :].T @ basis
+        free = vectors[:, np.count_nonzero(cosines > INVOLVED) :].T @ basis
         estimable = np.zeros((len(free), len(shift)))
         estimable[:, used] = free * self.lengths[used]
         return estimable + estimable[:, :1] * shift

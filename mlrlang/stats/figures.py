@@ -1,4 +1,4 @@
-"""The figures that follow from a fit's sums of squares, as R defines them. NaN where one is undefined."""
+"""This module computes the figures that follow from a fit's sums of squares, as R defines them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from math import log, nan, pi, sqrt
 def fit_figures(
     sse: float, tss: float, n: int, k: int, intercept: bool, log_weights: float = 0.0
 ) -> dict[str, float]:
-    """For k coefficients. `log_weights` is the sum of the logarithms of the rows' weights."""
+    """Return R², sigma, AIC and the like for a fit of k coefficients, with NaN for any that is undefined.
+
+    `log_weights` is the sum of the logarithms of the rows' weights.
+    """
     residual_df = n - k
     unexplained = 1.0 if k == intercept else min(sse / tss, 1.0) if tss > 0 else nan
     loglik = (log_weights - n * (log(2 * pi * sse / n) + 1)) / 2 if sse > 0 else nan

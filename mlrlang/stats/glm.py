@@ -26,7 +26,7 @@ _SETTLED, _SETTLED_LONG = 1e-9, 1e-6
 _SAMPLE_ROWS, _SAMPLE_STEPS, _SAMPLE_SETTLED = 50_000, 8, 0.05
 """A long table starts from a rough fit to a sample of so many rows, if that takes no more steps than this."""
 _POLISHED = 1e-13
-"""The gain in log-likelihood a row at which the sample's information has done all that is needed."""
+"""Steps with a sample's information stop once they gain less log-likelihood than this for each row."""
 
 
 class _Regression(NamedTuple):
@@ -38,29 +38,32 @@ class _Regression(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
-    """The maximum of a likelihood, or its limit under separation."""
+    """A `Maximum` holds the estimates that maximise a likelihood, or their limit under separation."""
 
     coefficients: np.ndarray
-    """Under separation, the finite part: the maximum over the rows that remain."""
+    """Under separation, these are the finite part: the maximum over the rows that remain."""
     kept: np.ndarray
     null_space: NullSpace
-    """That of the rows that remain."""
+    """Under separation, this is the null space of the rows that remain."""
     inverse: Covariance
-    """The inverse of the information, X'WX."""
+    """This is the inverse of the information, X'WX."""
     deviance: float
     pearson: float
-    """The sum of squared Pearson residuals."""
+    """This is the sum of squared Pearson residuals."""
     directions: np.ndarray
     """Each row is a direction that separates some rows of the data."""
     limits: np.ndarray
-    """For each coefficient, 0 if it is finite, the infinity that it tends to, or NaN if it is left free."""
+    """Each coefficient has 0 here if it is finite, else the infinity that it tends to, or NaN if free."""
     separated: int
-    """The number of rows that are fitted exactly in the limit."""
+    """So many rows are fitted exactly in the limit."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A likelihood over the `n` rows of a scan. `factors` and `epsilon` are as for `solve`."""
+    """A `Problem` is a likelihood over the `n` rows of a scan, and the `WeightedSolver` that maximises it.
+
+    `factors` and `epsilon` are as for `solve`.
+    """
 
     scan: OffsetScan
     likelihood: Likelihood
@@ -133,7 +136,7 @@ class Problem:
         return separation.confirmed(self.scan, self.likelihood, move, self.intercept)
 
     def restricted(self, wanted: np.ndarray) -> Problem:
-        """The same rows, with zeros in all columns but those `wanted`."""
+        """Return the problem of the same rows, with zeros in all columns but those `wanted`."""
         scan, kept = self.scan, np.append(wanted, True)
 
         def zeroed(matrix: Matrix) -> Matrix:
@@ -146,7 +149,7 @@ class Problem:
         return replace(self, scan=lambda task: scan(lambda matrix, *rest: task(zeroed(matrix), *rest)))
 
     def null_deviance(self, mean: float, intercept: bool) -> float:
-        """The deviance of the intercept, if there is one, and the offset. `mean` is the response's."""
+        """Return the deviance of the intercept, if there is one, and the offset. `mean` is the response's."""
         likelihood = self.likelihood
 
         def sums(level: float) -> Sequence[float]:
@@ -201,7 +204,7 @@ class Problem:
         def scores(at: np.ndarray) -> np.ndarray:
             def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
                 design = matrix.without_response()
-                residuals = likelihood.moments(matrix.dense[-1], design.combine(at[None])[0] + offset)[0]
+                residuals = likelihood.moments(matrix.dense[-1], design.times(at) + offset)[0]
                 return design.sums((residuals if weights is None else residuals * weights)[None])[0]
 
             sums = np.asarray(sum(self.scan(task)))
@@ -235,4 +238,4 @@ def _working_block(
     working, variances = working_residuals(likelihood, y, eta)
     if coefficients is None:
         working += eta - offset
-    return separation.with_response(matrix, working), variances if weights is None else variances * weights
+    return matrix.with_response(working), variances if weights is None else variances * weights

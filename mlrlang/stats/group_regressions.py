@@ -1,4 +1,4 @@
-"""Least squares within each of many groups at once, by stacks of Householder factors."""
+"""This module solves least squares within each of many groups at once, by stacks of Householder factors."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ import numpy as np
 
 from mlrlang.stats import triangular
 from mlrlang.stats.descriptive.grouped import by_group
+from mlrlang.stats.solve import is_exact
 
 _SUSPECT = 1e-7
 """A group in which a column has less than this share of its length left may have an aliased one."""
 
 GroupedRows = tuple[np.ndarray, np.ndarray]
-"""The group of each row, and the rows as (rows, columns)."""
+"""This holds the group of each row, and the rows as (rows, columns)."""
 
 
 def factors(codes: np.ndarray, rows: np.ndarray, n_groups: int) -> np.ndarray:
-    """The triangular factor of each group's rows, as (groups, columns, columns)."""
+    """Return the triangular factor of each group's rows, as (groups, columns, columns)."""
     width, order, counts = rows.shape[1], by_group(codes), np.bincount(codes, minlength=n_groups)
     starts, found = counts.cumsum() - counts, np.zeros((n_groups, width, width))
     # Groups of about one size are padded with zeros to the same height, and factorised in one call.
@@ -33,7 +34,7 @@ def factors(codes: np.ndarray, rows: np.ndarray, n_groups: int) -> np.ndarray:
 
 
 def condensed(codes: np.ndarray, rows: np.ndarray) -> GroupedRows:
-    """Rows with the same cross-products in each group, but fewer where a group has many."""
+    """Replace the rows of each long group by its triangular factor, which has the same cross-products."""
     width = rows.shape[1]
     is_long = np.bincount(codes) > 4 * width
     groups, long = np.flatnonzero(is_long), is_long[codes]
@@ -42,13 +43,12 @@ def condensed(codes: np.ndarray, rows: np.ndarray) -> GroupedRows:
     renumbered = np.cumsum(is_long) - 1
     chosen = slice(None) if long.all() else long
     upper = factors(renumbered[codes[chosen]], rows[chosen], len(groups))
-    return np.append(np.repeat(groups, width), codes[~long]), np.vstack(
-        [upper.reshape(-1, width), rows[~long]]
-    )
+    all_codes = np.append(np.repeat(groups, width), codes[~long])
+    return all_codes, np.vstack([upper.reshape(-1, width), rows[~long]])
 
 
 def merged_factors(blocks: Iterable[GroupedRows], n_groups: int) -> np.ndarray:
-    """The factor of each group's rows in all the blocks, in memory that grows only with the groups."""
+    """Return the factor of each group's rows in all the blocks, in memory that grows only with the groups."""
     parts: list[GroupedRows] = []
     for block in blocks:
         parts.append(block)
@@ -60,19 +60,19 @@ def merged_factors(blocks: Iterable[GroupedRows], n_groups: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class GroupSolutions:
-    """Each group's regression of the last column on the others. The first axis of each field is the group."""
+    """`GroupSolutions` holds each group's regression of y on X. The first axis of each field is the group."""
 
     coefficients: np.ndarray
     kept: np.ndarray
     roots: np.ndarray
-    """F with F F' = (X'WX)^-1 over the kept columns, padded with zeros to a square."""
+    """This is F, with F F' = (X'WX)^-1 over the kept columns, padded with zeros to a square."""
     null: np.ndarray | None
     """Row j is the null vector that aliases column j, or zero if that is kept. It is None if all are kept."""
     sse: np.ndarray
 
     @classmethod
     def of(cls, upper: np.ndarray) -> GroupSolutions:
-        """From the groups' triangular factors of [X y]."""
+        """Solve each group's regression from its triangular factor of [X y]."""
         count, width = len(upper), upper.shape[1] - 1
         norms = np.linalg.norm(upper, axis=1)
         doubtful = (np.abs(upper.diagonal(axis1=1, axis2=2)) <= _SUSPECT * norms)[:, :-1].any(axis=1)
@@ -88,14 +88,11 @@ class GroupSolutions:
         coefficients = np.einsum("gij,gj->gi", roots, rotated)
         residuals = upper[:, :, -1] - np.einsum("gij,gj->gi", upper[:, :, :-1], coefficients)
         sse = np.einsum("gi,gi->g", residuals, residuals)
-        rounding = (
-            16 * np.finfo(float).eps * (norms[:, -1] + (np.abs(coefficients) * norms[:, :-1]).sum(axis=1))
-        )
-        return cls(coefficients, kept, roots, null, np.where(np.sqrt(sse) <= rounding, 0, sse))
+        return cls(coefficients, kept, roots, null, np.where(is_exact(sse, coefficients, norms), 0, sse))
 
 
 def transformed(squares: np.ndarray, codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Each row of the (m, rows) `columns` times its own group's matrix among the (groups, m, m) `squares`."""
+    """Multiply each row of the (m, rows) `columns` by its group's matrix in the (groups, m, m) `squares`."""
     found = np.empty(columns.shape)
     for at, column in enumerate(found):
         column[:] = np.einsum("nm,mn->n", squares[:, :, at].take(codes, axis=0), columns)

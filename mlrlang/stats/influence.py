@@ -1,4 +1,4 @@
-"""The residuals of fitted rows, and the measures of their influence."""
+"""This module measures the influence of fitted rows, from their residuals and leverages."""
 
 from __future__ import annotations
 
@@ -12,40 +12,43 @@ from mlrlang.stats.sandwich import LEVERAGE_ONE
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Some fitted rows, on the model's scale. The measures of influence are NaN where the leverage is 1."""
+    """`Observations` holds the fitted values, residuals and leverages of some rows, on the model's scale.
+
+    The measures of influence are NaN where the leverage is 1.
+    """
 
     rows: np.ndarray
-    """Positions as loaded, from 0."""
+    """These are the rows' positions as loaded, from 0."""
     fitted: np.ndarray
     residual: np.ndarray
     weights: np.ndarray | None
     leverage: np.ndarray
-    """Empty, unless it was asked for. It is 0 under a method that has no leverages."""
+    """This is empty, unless it was asked for. It is 0 under a method that has no leverages."""
     rank: int
     residual_df: int
     variance: float
     deviances: np.ndarray | None = None
-    """Under a link, each row's weighted deviance. Its `weighted_residual` is then Pearson's."""
+    """Under a link, this is each row's weighted deviance. Its `weighted_residual` is then Pearson's."""
 
     @property
     def weighted_residual(self) -> np.ndarray:
-        """The residual times the root of its weight."""
+        """Return each residual times the root of its weight."""
         return self.residual if self.weights is None else self.residual * np.sqrt(self.weights)
 
     @cached_property
     def leverage_one(self) -> np.ndarray:
-        """Whether each row is fitted exactly, whatever its response."""
+        """Say whether each row is fitted exactly, whatever its response."""
         return self.leverage > LEVERAGE_ONE
 
     @cached_property
     def standardized(self) -> np.ndarray:
-        """The residuals over their standard errors, as R's rstandard gives them."""
+        """Return the residuals over their standard errors, as R's rstandard does."""
         spread = self.variance * (1 - self.leverage)
         return self.weighted_residual / np.sqrt(np.where(self.leverage_one | ~(spread > 0), np.nan, spread))
 
     @property
     def studentized(self) -> np.ndarray:
-        """R's rstudent: each residual against the spread of the fit without its row."""
+        """Return each residual over the spread of the fit without its row, as R's rstudent does."""
         standardized = self.standardized
         if self.deviances is not None:
             squares = self.deviances / self.variance + self.leverage * standardized**2
@@ -56,6 +59,6 @@ class Observations:
 
     @cached_property
     def cooks(self) -> np.ndarray:
-        """Cook's distance, which says how far leaving out each row would move the fitted values."""
+        """Return Cook's distance, which says how far leaving out each row would move the fitted values."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.standardized**2 * self.leverage / (1 - self.leverage) / self.rank

@@ -1,4 +1,4 @@
-"""How functions are compiled by numba, and cached."""
+"""This module compiles functions with numba, and caches them."""
 
 from __future__ import annotations
 
@@ -51,6 +51,7 @@ def entry(function: Function) -> Function:
 
 
 def _compiled(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
+    """Compile a function for one signature, through numba's cache if that can be read or written."""
     # A cache can fail in any way that a file or a pickle can. A fault in the function is raised again below.
     with suppress(Exception):
         cached = njit(cache=True, nogil=True, **_OPTIONS)(function)

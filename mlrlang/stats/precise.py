@@ -1,4 +1,4 @@
-"""Residuals, and their products with the columns, in more than double precision.
+"""This module computes residuals, and their products with the columns, in more than double precision.
 
 Each number is cut into slices so short that the BLAS product of two leading slices has no rounding error
 (Ozaki, Ogita, Oishi and Rump's error-free transformation). Each further slice adds about 19 bits.
@@ -15,7 +15,7 @@ from mlrlang.stats.matrix import Group, Matrix
 
 
 class Pair(NamedTuple):
-    """The unrounded sum high + low."""
+    """A `Pair` stands for the unrounded sum high + low."""
 
     high: np.ndarray
     low: np.ndarray
@@ -30,7 +30,7 @@ class Pair(NamedTuple):
 def residual_products(
     matrix: Matrix, weights: np.ndarray | None, coefficients: Pair, slices: int
 ) -> tuple[float, Pair]:
-    """r'Wr and [X y]'Wr for r = y - X b, from a block of [X y]."""
+    """Return r'Wr and [X y]'Wr for r = y - X b, from a block of [X y] cut into so many `slices`."""
     bits = (53 - max(len(matrix), len(matrix.at) + len(matrix.groups)).bit_length()) // 2
     pieces, units = _cut_matrix(matrix, bits, slices)
 
@@ -42,7 +42,7 @@ def residual_products(
 
 
 def _bound(values: np.ndarray, axis: int | None = None) -> np.ndarray:
-    """The least power of two above every magnitude."""
+    """Return the least power of two above every magnitude."""
     largest = np.maximum(values.max(axis, initial=0.0), -values.min(axis, initial=0.0))
     return np.ldexp(1.0, np.frexp(largest)[1])
 
@@ -50,7 +50,7 @@ def _bound(values: np.ndarray, axis: int | None = None) -> np.ndarray:
 def _cut(
     values: np.ndarray, unit: np.ndarray, bits: int, count: int
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The `count - 1` leading slices, and what is left after none, one, ... and all of them."""
+    """Return the `count - 1` leading slices, and what is left after none, one, ... and all of them."""
     slices, rests = [], [values]
     for level in range(1, count):
         rounder = unit * (1.5 * 2.0 ** (52 - bits * level))
@@ -62,7 +62,7 @@ def _cut(
 
 
 def _cut_matrix(matrix: Matrix, bits: int, count: int) -> tuple[list[Matrix], np.ndarray]:
-    """Matrices that sum to this one, and a power of two that bounds each column."""
+    """Return `count` matrices that sum to this one, and a power of two that bounds each column."""
     units = np.ones(matrix.width)
     units[matrix.at] = bounds = _bound(matrix.dense, axis=1)
     slices, rests = _cut(matrix.dense, bounds[:, None], bits, count)
@@ -86,7 +86,10 @@ def _product(
     unit: np.ndarray,
     bits: int,
 ) -> Pair:
-    """Products of leading slices are exact, and are added so. In the others rounding is too small to show."""
+    """Multiply a matrix that is cut into `pieces` by a vector, in extended precision.
+
+    Products of leading slices are exact, and are added exactly. In the others rounding is too small to show.
+    """
     slices, rests = _cut(vector.high, unit, bits, len(pieces))
     exact: list[np.ndarray] = []
     small = 0.0

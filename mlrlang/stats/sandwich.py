@@ -1,7 +1,7 @@
-"""Sandwich covariances, as the R package sandwich defines them.
+"""This module computes sandwich covariances, as the R package sandwich defines them.
 
-The bread is F F', and the meat is summed over the rows of X F. Those columns are orthonormal, so
-collinearity costs the meat no digits.
+The bread is F F', and the meat is summed over the rows of X F. Those columns are orthonormal, so collinearity
+costs the meat no digits.
 """
 
 from __future__ import annotations
@@ -23,24 +23,27 @@ Discount = Callable[[Any, Any], Any]
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """A block's estimating functions: each row's score is its row of `matrix` times its residual."""
+    """`Scores` holds a block's estimating functions.
+
+    A row's score is its row of `matrix` times its residual.
+    """
 
     matrix: Matrix
     residuals: np.ndarray
-    """They include any weights."""
+    """The residuals are already multiplied by any weights."""
     weights: np.ndarray | None
-    """The W of the bread (X'WX)^-1, which a row's leverage needs."""
+    """These are the W of the bread (X'WX)^-1, which a row's leverage needs."""
 
     @classmethod
     def of_residuals(cls, matrix: Matrix, weights: np.ndarray | None, coefficients: np.ndarray) -> Scores:
-        """The scores of least squares, from a block of [X y]."""
+        """Return the scores of least squares, from a block of [X y]."""
         design = matrix.without_response()
-        residuals = matrix.dense[-1] - design.combine(coefficients[None])[0]
+        residuals = matrix.dense[-1] - design.times(coefficients)
         return cls(design, residuals if weights is None else residuals * weights, weights)
 
 
 def _rotated(bread: Covariance, matrix: Matrix) -> tuple[np.ndarray, Group | None]:
-    """A block's rows of X F, and its absorbed columns over their sums of squares."""
+    """Return a block's rows of X F, and its absorbed columns over their sums of squares."""
     rotated = matrix.shifted(bread.shift).combine(bread.factor.T)
     if bread.diagonal is None:
         return rotated, None
@@ -50,7 +53,7 @@ def _rotated(bread: Covariance, matrix: Matrix) -> tuple[np.ndarray, Group | Non
 
 @dataclass(frozen=True, eq=False)
 class Meat:
-    """The parts of a `Covariance` that one block of independent rows adds, and its rows of leverage one."""
+    """A `Meat` holds what some independent rows add to a `Covariance`, and counts those of leverage one."""
 
     middle: np.ndarray
     diagonal: np.ndarray | float
@@ -110,7 +113,7 @@ def row_meat(bread: Covariance, scores: Scores, discount: Discount | None, mean:
 
 
 def heteroskedastic(bread: Covariance, meat: Meat, correction: float) -> Covariance:
-    """The covariance for independent rows, times a small-sample `correction`."""
+    """Return the covariance for independent rows, times a small-sample `correction`."""
     covariance = replace(bread, middle=correction * meat.middle)
     if covariance.diagonal is None:
         return covariance
@@ -120,13 +123,13 @@ def heteroskedastic(bread: Covariance, meat: Meat, correction: float) -> Covaria
 
 @dataclass(frozen=True, eq=False)
 class ClusterSums:
-    """The scores of some rows, summed within each of their `clusters`, whose numbers ascend."""
+    """`ClusterSums` holds the scores of some rows, summed within their `clusters`, whose numbers ascend."""
 
     clusters: np.ndarray
     sums: np.ndarray
-    """Those of X F, as (columns, clusters)."""
+    """These are the summed scores of X F, as (columns, clusters)."""
     links: np.ndarray
-    """Those of the absorbed columns, as rows of (column, place in `clusters`, value)."""
+    """These are the sums of the absorbed columns, as rows of (column, place in `clusters`, value)."""
 
 
 def cluster_sums(bread: Covariance, scores: Scores, clusterings: Sequence[np.ndarray]) -> list[ClusterSums]:
@@ -211,7 +214,7 @@ def allows_lags(times: int, lags: int) -> bool:
 
 
 def smoothed(sums: np.ndarray, lags: int) -> np.ndarray:
-    """Each time's sums, plus those of its neighbours under Bartlett's weights."""
+    """Add to each time's sums those of its neighbours, under Bartlett's weights."""
     if not lags:
         return sums
     from scipy.ndimage import convolve1d
@@ -230,7 +233,7 @@ def newey_west_lags(series: np.ndarray) -> int:
 
 
 def _merged_links(links: np.ndarray) -> np.ndarray:
-    """One row for each pair of column and cluster."""
+    """Add up the links, so that one row is left for each pair of column and cluster."""
     keys = links[:, 0].astype(np.int64) << 32 | links[:, 1].astype(np.int64)
     pairs, places = np.unique(keys, return_inverse=True)
     return np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(places, links[:, 2], len(pairs))])

@@ -1,4 +1,4 @@
-"""Least squares with far more columns than rows, without any matrix of columns by columns."""
+"""This module solves least squares with far more columns than rows, without any square matrix of columns."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.solve import Solution, solve
 
 _DIRECTIONS = 8
+"""So many random null vectors stand for the whole null space."""
 
 
 def solve_saturated(scan: Scan, intercept: bool) -> Solution | None:
@@ -50,7 +51,7 @@ def solve_saturated(scan: Scan, intercept: bool) -> Solution | None:
 
 
 def _solve_dense(columns: np.ndarray, weights: np.ndarray | None, intercept: bool) -> Solution:
-    matrix = Matrix(len(columns), columns, np.arange(len(columns)))
+    matrix = Matrix.of(columns)
     return solve(
         cross_products(matrix, weights, intercept), lambda task: iter([task(matrix, weights)]), intercept
     )

@@ -1,4 +1,4 @@
-"""Separation: a direction in which some rows are fitted ever better, and no row worse.
+"""This module detects separation: a direction in which some rows are fitted ever better, and no row worse.
 
 The likelihood then has no maximum. In the limit those rows are fitted exactly and drop out, and the
 coefficients that the other rows determine take the values that they have without them.
@@ -7,7 +7,6 @@ coefficients that the other rows determine take the values that they have withou
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -25,7 +24,10 @@ MOVING = 0.02
 
 
 class OffsetScan(Protocol):
-    """A pass over some rows: `task([X y], weights, offset)` for each block, with nothing taken from y."""
+    """An `OffsetScan` calls `task([X y], weights, offset)` on each block of rows.
+
+    The offset stays out of y.
+    """
 
     def __call__(
         self, task: Callable[[Matrix, np.ndarray | None, np.ndarray | float], Answer], /
@@ -34,7 +36,7 @@ class OffsetScan(Protocol):
 
 
 def sides(directions: np.ndarray, design: Matrix) -> np.ndarray:
-    """For each row of X, 1 or -1 if its linear predictor tends to that infinity, else 0.
+    """Return for each row of X 1 or -1 if its linear predictor tends to that infinity, and else 0.
 
     Each of the `directions` outruns those after it.
     """
@@ -45,7 +47,7 @@ def sides(directions: np.ndarray, design: Matrix) -> np.ndarray:
 
 
 def remaining(scan: OffsetScan, directions: np.ndarray) -> OffsetScan:
-    """The rows that these directions do not separate."""
+    """Return a scan of the rows that these directions do not separate."""
 
     def narrowed(task: Callable[..., Answer], /) -> Iterator[Answer]:
         def run(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> Answer:
@@ -59,7 +61,7 @@ def remaining(scan: OffsetScan, directions: np.ndarray) -> OffsetScan:
 def taken(
     rows: np.ndarray | slice, matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float
 ) -> tuple[Matrix, np.ndarray | None, np.ndarray | float]:
-    """Some rows of a block."""
+    """Return some rows of a block, with their weights and offsets."""
     offset = offset[rows] if isinstance(offset, np.ndarray) else offset
     return matrix.take(rows), None if weights is None else weights[rows], offset
 
@@ -67,54 +69,52 @@ def taken(
 def confirmed(
     scan: OffsetScan, likelihood: Likelihood, step: np.ndarray, intercept: bool
 ) -> np.ndarray | None:
-    """The separating direction that a Newton `step` approaches, or None if the rows bear out no such thing.
+    """Return the separating direction that a Newton `step` approaches, or None if the rows show none.
 
     The step is made to leave the rows that it barely moves exactly where they are. What is left of it must
     then move some rows towards their responses, and none away.
     """
 
     def still(matrix: Matrix) -> np.ndarray:
-        return likelihood.side(matrix.dense[-1]) * matrix.without_response().combine(step[None])[0] < MOVING
+        return likelihood.side(matrix.dense[-1]) * matrix.without_response().times(step) < MOVING
 
-    direction = _unseen_part(scan, step, still, intercept)
+    direction = _null_part(scan, step, still, intercept)
 
     def moved(matrix: Matrix, *_: object) -> tuple[float, float]:
-        return movement(
-            likelihood.side(matrix.dense[-1]), matrix.without_response().combine(direction[None])[0]
-        )
+        return movement(likelihood.side(matrix.dense[-1]), matrix.without_response().times(direction))
 
     towards, away = np.max(list(scan(moved)), axis=0)
     return direction if towards > 0.25 and away < ROUNDING else None
 
 
 def movement(side: np.ndarray, moves: np.ndarray) -> tuple[float, float]:
-    """The furthest that some `moves` take any row towards a response at its bound, and any row otherwise."""
+    """Return the furthest that `moves` take any row towards a response at its bound, and any otherwise."""
     towards = np.maximum(side * moves, 0)
     return float(towards.max(initial=0)), float((np.abs(moves) - towards).max(initial=0))
 
 
 def limits(scan: OffsetScan, directions: np.ndarray, first: Solution, intercept: bool) -> np.ndarray:
-    """For each coefficient, 0 if it stays finite, the infinity that it tends to, or NaN if it is left free.
+    """Return 0 for each coefficient that stays finite, else the infinity that it tends to, or NaN if free.
 
     `first` is any least-squares solution on all the rows.
     """
-    # A random combination has, almost surely, an unseen part in every column that the other rows leave free.
+    # A random combination has, almost surely, a null part in every column that the other rows leave free.
     sizes = np.sqrt(first.inverse.variances())
     probe = np.where(first.kept, sizes * np.random.default_rng(0).uniform(1, 2, len(sizes)), 0)
-    unseen = _unseen_part(
+    null = _null_part(
         scan, probe, lambda matrix: sides(directions, matrix.without_response()) == 0, intercept
     )
-    found = np.where(first.kept & (np.abs(unseen) > ROUNDING * probe), np.nan, 0)
+    found = np.where(first.kept & (np.abs(null) > ROUNDING * probe), np.nan, 0)
 
-    reach = np.max(list(scan(lambda matrix, *_: extents(matrix.without_response()))), axis=0)
+    bounds = np.max(list(scan(lambda matrix, *_: extents(matrix.without_response()))), axis=0)
     for direction in directions[::-1]:
-        diverging = (found != 0) & (np.abs(direction) * reach > MOVING)
+        diverging = (found != 0) & (np.abs(direction) * bounds > MOVING)
         found[diverging] = np.copysign(np.inf, direction[diverging])
     return found
 
 
 def extents(design: Matrix) -> np.ndarray:
-    """For each column of a block of X, a bound on the size of its entries."""
+    """Return a bound on the size of the entries of each column of a block of X."""
     sizes = np.zeros(design.width)
     sizes[design.at] = np.abs(design.dense).max(axis=1, initial=0)
     for group in design.groups:
@@ -122,20 +122,15 @@ def extents(design: Matrix) -> np.ndarray:
     return sizes
 
 
-def with_response(matrix: Matrix, response: np.ndarray) -> Matrix:
-    """[X y] with another y."""
-    return replace(matrix, dense=np.vstack([matrix.dense[:-1], response]))
-
-
-def _unseen_part(
+def _null_part(
     scan: OffsetScan, coefficients: np.ndarray, chosen: Callable[[Matrix], np.ndarray], intercept: bool
 ) -> np.ndarray:
-    """What is left of some coefficients once their fit to the `chosen` rows is taken away."""
+    """Return a null vector of the `chosen` rows: some coefficients, less a fit of what they give there."""
 
     def fitted(task: Callable[[Matrix, np.ndarray | None], Answer], /) -> Iterator[Answer]:
         def run(matrix: Matrix, *_: object) -> Answer:
             matrix = matrix.take(chosen(matrix))
-            return task(with_response(matrix, matrix.without_response().combine(coefficients[None])[0]), None)
+            return task(matrix.with_response(matrix.without_response().times(coefficients)), None)
 
         return scan(run)
 

@@ -1,4 +1,4 @@
-"""Least squares: Cholesky on the Gram matrix where that is safe, else QR of the rows, then refinement."""
+"""This module solves least squares, by Cholesky where that is safe and else by QR, and refines the answer."""
 
 from __future__ import annotations
 
@@ -17,31 +17,32 @@ from mlrlang.stats.triangular import Triangle
 
 EPSILON = float(np.finfo(float).eps)
 _EXACT = 16 * EPSILON
+"""Residuals are rounding error if they are under this share of the size of the terms that made them."""
 _SMALL_WORK = 2e7
-"""Rows times columns squared, below which QR costs next to nothing."""
+"""With fewer rows times columns squared than this, QR costs next to nothing."""
 _INFLATION_SMALL = 1e3
 """Cross-products cost the standard errors as many digits as the largest variance inflation has."""
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The least-squares solution of one response on some columns."""
+    """A `Solution` is the least-squares fit of one response on some columns."""
 
     coefficients: np.ndarray
-    """Zero where not `kept`."""
+    """They are zero for the columns that are not `kept`, but aliased."""
     kept: np.ndarray
     inverse: Covariance
-    """(X'WX)^-1 over the kept columns."""
+    """This is (X'WX)^-1 over the kept columns."""
     sse: float
     tss: float
-    """About the mean if there is an intercept, else about zero."""
+    """This is the total sum of squares: about the mean if there is an intercept, else about zero."""
     exact: bool
-    """Whether the residuals are no more than rounding error."""
+    """This says that the residuals are no more than rounding error."""
     null_space: NullSpace
 
     @property
     def rank(self) -> int:
-        """The number of columns kept."""
+        """Return the number of columns kept."""
         return int(np.count_nonzero(self.kept))
 
 
@@ -65,10 +66,9 @@ def solve(
     empty = ((squares == 0) & (gram.shift == 0))[:-1]
     lengths = np.sqrt(squares[:-1])
 
-    system = System(gram, scan, ~empty, epsilon)
-    found = system.factorise()
+    found = System(gram, scan, ~empty, epsilon).factorise()
     null = found.null
-    if len(null):
+    if len(null):  # Decide which column of each dependency gives way, and factorise again if that is another.
         scaled = null * np.where(lengths > 0, lengths, 1)
         if epsilon is not None:  # Other columns take part in a dependence only by its rounding.
             scaled[np.abs(scaled) < 30 * (np.abs(scaled) @ epsilon)[:, None]] = 0
@@ -92,7 +92,7 @@ def solve(
     # A coefficient that is zero in exact arithmetic comes out as what the refinement could not see.
     coefficients[np.abs(coefficients) * np.maximum(norms[:-1], lengths) < 1e-20 * norms[-1]] = 0
     rank = np.count_nonzero(found.kept)
-    exact = rank == gram.n or np.sqrt(sse) <= _EXACT * (norms[-1] + np.abs(coefficients) @ norms[:-1])
+    exact = rank == gram.n or is_exact(sse, coefficients, norms)
     tss = squares[-1] - gram.cross[0, -1] ** 2 / gram.cross[0, 0] if intercept else squares[-1]
     null = in_rounding_units(null, lengths, norms[:-1], gram.cross[0, 0] if intercept else gram.n, epsilon)
     tss = float(tss) if np.sqrt(max(tss, 0)) > _EXACT * norms[-1] else 0.0
@@ -102,20 +102,31 @@ def solve(
     )
 
 
+def is_exact(sse: np.ndarray | float, coefficients: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """Say whether the residuals of a fit, or of each in a stack, are rounding error. `norms` are of [X y]."""
+    return np.sqrt(sse) <= _EXACT * (norms[..., -1] + np.vecdot(np.abs(coefficients), norms[..., :-1]))
+
+
 @dataclass(frozen=True, eq=False)
 class _Factorised:
+    """This holds a factorised `System`, in terms of all the columns of X.
+
+    Each row of `null` is a null vector.
+    """
+
     kept: np.ndarray
     inverse: Covariance
     null: np.ndarray
     start: np.ndarray
-    """The shifted coefficients, before refinement."""
+    """These are the shifted coefficients, before refinement."""
     contraction: float
-    """About the share of the error that a step of refinement leaves."""
+    """A step of refinement leaves about this share of the error."""
     slices: int
+    """Refinement cuts each number into so many slices, as `precise` describes."""
 
 
 class System:
-    """The `wanted` inner columns and the response, with the absorbed group regressed out of them."""
+    """A `System` holds the normal equations of the `wanted` columns, less any absorbed group's part."""
 
     def __init__(
         self, gram: CrossProducts, scan: Scan, wanted: np.ndarray, epsilon: np.ndarray | None = None
@@ -169,11 +180,12 @@ class System:
         return triangular.merge(self.scan(task))
 
     def _inflation(self, triangle: Triangle) -> float:
+        """Return the largest variance inflation factor of the kept columns."""
         inverse = triangle.inverse
         return float((np.einsum("ij,ij->i", inverse, inverse) * self.lengths**2).max(initial=1.0))
 
     def _lifted(self, combinations: np.ndarray) -> np.ndarray:
-        """Combinations of this system's columns, as rows, in terms of all the columns of X."""
+        """Restate combinations of this system's columns, given as rows, in terms of all the columns of X."""
         if combinations.shape[1] == self.width:
             return combinations
         lifted = np.zeros((len(combinations), self.width))
@@ -185,6 +197,7 @@ class System:
     def _finish(
         self, triangle: Triangle, rotated: np.ndarray, contraction: float, slices: int
     ) -> _Factorised:
+        """Put the absorbed group back into a triangle of the other columns. `rotated` is Q'y."""
         factor = self._lifted(triangle.inverse.T).T
         kept = np.zeros(self.width, bool)
         kept[self.columns[:-1]] = triangle.kept
@@ -198,7 +211,7 @@ class System:
         return _Factorised(kept, inverse, self._lifted(triangle.null), start, contraction, slices)
 
     def _confirm(self, triangle: Triangle, found: _Factorised) -> bool:
-        """Whether the rows show every suspect to be aliased. Refines `found.null` on the way."""
+        """Say whether the rows show every suspect column to be aliased, refining `found.null` on the way."""
         null, inverse = found.null, found.inverse
         earlier = np.flatnonzero(triangle.kept) < triangle.passed[:, None]
         bounds = aliasing.combined_noise(triangle.null, self.noise[:-1])
@@ -235,6 +248,7 @@ def _refine(found: _Factorised, scan: Scan, lengths: np.ndarray, size: float) ->
 
 
 def _residual_pass(scan: Scan, coefficients: Pair, slices: int) -> tuple[float, np.ndarray]:
+    """Pass over the rows for r'Wr and X'Wr in extended precision, where r holds the residuals."""
     blocks = scan(lambda matrix, weights: residual_products(matrix, weights, coefficients, slices))
     sse, products = next(blocks)
     for squares, more in blocks:

@@ -1,4 +1,4 @@
-"""Design matrices and covariances as SciPy's sparse arrays.
+"""This module writes design matrices and covariances as SciPy's sparse arrays.
 
 With two large factors the inverse of X'WX is dense and huge, while X'WX and the meat of a sandwich stay
 sparse. A covariance can be rebuilt from those.
@@ -18,7 +18,7 @@ from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.matrix import Matrix
 
 Sparse = Any
-"""A two-dimensional array of `scipy.sparse`."""
+"""This stands for a two-dimensional array of `scipy.sparse`."""
 
 
 def as_sparse(matrix: Matrix) -> Sparse:
@@ -49,7 +49,7 @@ def bread_from(gram: Sparse, shift: np.ndarray, kept: np.ndarray, absorbed: np.n
 
 
 def heteroskedastic(bread: Covariance, meat: Sparse) -> Covariance:
-    """The sandwich of a sum of the outer products of single rows' scores."""
+    """Return the sandwich whose `meat` is the sum of the outer products of single rows' scores."""
     rotated = meat @ bread.factor
     covariance = replace(bread, middle=bread.factor.T @ rotated)
     if bread.diagonal is None:
@@ -59,7 +59,7 @@ def heteroskedastic(bread: Covariance, meat: Sparse) -> Covariance:
 
 
 def clustered(bread: Covariance, scores: Sequence[Sparse], factors: Sequence[float], lags: int) -> Covariance:
-    """As `sandwich.clustered`, from each clustering's summed scores as (clusters, columns)."""
+    """Return what `sandwich.clustered` does, from each clustering's summed scores as (clusters, columns)."""
     scales = np.zeros(len(bread.shift)) if bread.diagonal is None else bread.diagonal
     totals = []
     for own in scores:

@@ -1,8 +1,8 @@
-"""SciPy's special functions, without the wait for `scipy.special` to import.
+"""This module loads SciPy's special functions without the wait for `scipy.special` to import.
 
 Its compiled functions load in a few milliseconds. The package around them then wraps them for other array
-libraries, and to do so imports all of NumPy, f2py and testing included: about 120 ms of a small script.
-Going round it leaves `scipy.special.errstate` broken, so only our own command does so, never a host program.
+libraries, and to do so imports all of NumPy, f2py and testing included: about 120 ms of a small script. Going
+round it leaves `scipy.special.errstate` broken, so only our own command does so, never a host program.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ own_process = False
 
 @cache
 def special(name: str) -> Any:
-    """The ufunc `scipy.special.<name>`."""
+    """Return the ufunc `scipy.special.<name>`."""
     # Another thread that imported a package just now would get the empty one below.
     if own_process and _PACKAGE not in sys.modules and threading.active_count() == 1:
         specs = [find_spec(package) for package in (_PACKAGE, _AS_SLOW) if package not in sys.modules]

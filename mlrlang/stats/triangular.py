@@ -1,6 +1,6 @@
-"""Triangular factors in column order, from cross-products or from rows, and the columns that they pass over.
+"""This module finds triangular factors in column order, and passes over the columns that are aliased.
 
-The rule for passing over a column is in `aliasing`.
+It works from cross-products or from rows. The rule for passing over a column is in `aliasing`.
 """
 
 from __future__ import annotations
@@ -12,16 +12,18 @@ from typing import Any
 import numpy as np
 
 from mlrlang.stats import aliasing
+from mlrlang.stats.estimability import INVOLVED
 
 _SCIPY_FROM = 400
-"""Columns from which SciPy's triangular routines repay their import."""
+"""From this many columns up, SciPy's triangular routines repay their import."""
 
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """The columns `kept`, and the inverse of their triangular factor, with zero rows for the others.
+    """A `Triangle` marks the columns `kept`, and holds the inverse of their triangular factor.
 
-    Each row of `null` belongs to one of those others: it is 1 there, and minus its combination elsewhere.
+    The inverse has zero rows for the other columns. Each row of `null` belongs to one of those: it is 1
+    there, and minus its combination of the kept columns elsewhere.
     """
 
     kept: np.ndarray
@@ -30,12 +32,12 @@ class Triangle:
 
     @property
     def passed(self) -> np.ndarray:
-        """The positions of the columns that were passed over as aliased."""
+        """Return the positions of the columns that were passed over as aliased."""
         return np.flatnonzero(~self.kept)
 
 
 def invert(upper: np.ndarray) -> np.ndarray:
-    """The inverse of an upper triangular matrix. Raises LinAlgError if it has none."""
+    """Return the inverse of an upper triangular matrix. Raises LinAlgError if it has none."""
     if len(upper) < _SCIPY_FROM:
         return np.linalg.inv(upper)  # LU finds nothing to pivot, so this is back substitution.
     from scipy.linalg.lapack import dtrtri
@@ -47,19 +49,14 @@ def invert(upper: np.ndarray) -> np.ndarray:
 
 
 def reduce_rows(columns: np.ndarray) -> np.ndarray:
-    """The square factor R of Householder's QR of a matrix given as (columns, rows)."""
+    """Return the square factor R of Householder's QR of a matrix given as (columns, rows)."""
     width, rows = columns.shape
-    height = max(1_024, 8 * width)
-    if rows >= 2 * height:  # Strips that stay in cache are quicker, even with their factors to reduce again.
-        whole = rows - rows % height
-        strips = np.linalg.qr(columns[:, :whole].reshape(width, -1, height).transpose(1, 2, 0), mode="r")
-        return reduce_rows(np.vstack([*strips, columns[:, whole:].T]).T)
     upper: Any = np.linalg.qr(columns.T, mode="r") if rows else np.empty((0, width))
     return upper if rows >= width else np.vstack([upper, np.zeros((width - rows, width))])
 
 
 def merge(factors: Iterable[np.ndarray]) -> np.ndarray:
-    """The factor of several blocks of rows together, from the factor of each."""
+    """Return the triangular factor of several blocks of rows together, from the factor of each."""
     stack: list[np.ndarray] = []
     for factor in factors:
         stack.append(factor)
@@ -69,9 +66,10 @@ def merge(factors: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def from_cross_products(cross: np.ndarray, lengths: np.ndarray, noise: np.ndarray) -> Triangle:
-    """Cholesky's factor, passing over the columns that may be aliased. Only the rows can tell if they are.
+    """Factorise by Cholesky, passing over the columns that may be aliased.
 
-    `lengths` are the shifted columns', which set the rounding error of `cross`.
+    Only the rows can tell if they are. `lengths` are the shifted columns', which set the rounding error of
+    `cross`.
     """
     bounds = aliasing.cross_product_noise(lengths, noise)
     try:
@@ -88,7 +86,7 @@ def from_cross_products(cross: np.ndarray, lengths: np.ndarray, noise: np.ndarra
 
 
 def from_factor(upper: np.ndarray, noise: np.ndarray | None = None) -> tuple[Triangle, np.ndarray]:
-    """From any R with the cross-products of [X y]: the triangle of X without its aliased columns, and Q'y.
+    """Return the triangle of X without its aliased columns, and Q'y, from any R with R'R = [X y]'[X y].
 
     `noise` is that of each column of X. By default it follows from their lengths in R.
     """
@@ -111,12 +109,12 @@ def from_factor(upper: np.ndarray, noise: np.ndarray | None = None) -> tuple[Tri
 
 
 def last_independent(null: np.ndarray) -> np.ndarray:
-    """The columns that are combinations of earlier ones, from null vectors on columns of like length."""
+    """Return the columns that earlier ones span, from null vectors on columns of like length."""
     null = null.copy()
     found = []
     while len(null):
         null /= np.abs(null).max(axis=1, keepdims=True)
-        column = np.flatnonzero((np.abs(null) > 1e-7).any(axis=0))[-1]
+        column = np.flatnonzero((np.abs(null) > INVOLVED).any(axis=0))[-1]
         pivot = null[row := np.abs(null[:, column]).argmax()]
         null = np.delete(null - np.outer(null[:, column] / pivot[column], pivot), row, axis=0)
         found.append(column)
@@ -129,7 +127,7 @@ def within_levels(null: np.ndarray, factors: Sequence[slice], empty: np.ndarray)
     Those are the other columns that the intercept and the factors span together, and the columns of a
     factor that one with more levels spans.
     """
-    involved = (np.abs(null) > 1e-7 * np.abs(null).max(axis=1, keepdims=True)).any(axis=0)
+    involved = (np.abs(null) > INVOLVED * np.abs(null).max(axis=1, keepdims=True)).any(axis=0)
     factors = [factor for factor in factors if involved[factor].any()]
     if not factors:
         return np.zeros(len(empty), bool)
@@ -145,17 +143,21 @@ def within_levels(null: np.ndarray, factors: Sequence[slice], empty: np.ndarray)
 
 
 def _spanned(basis: np.ndarray, involved: np.ndarray, factors: Sequence[slice]) -> np.ndarray:
-    """A column is a combination of the factors' and the first if some null vector involves only those."""
+    """Mark the columns that the intercept and the `factors` span, from orthonormal null vectors.
+
+    A column is such a combination if some null vector involves only it and those.
+    """
     others = involved.copy()
     for columns in (slice(1), *factors):
         others[columns] = False
     _, sizes, directions = np.linalg.svd(basis[:, others[involved]], full_matrices=False)
     spanned = np.zeros(len(involved), bool)
-    spanned[others] = (directions[sizes > 1e-7] ** 2).sum(axis=0) > 1 - 1e-10
+    spanned[others] = (directions[sizes > INVOLVED] ** 2).sum(axis=0) > 1 - 1e-10
     return spanned
 
 
 def _keeping_all(upper: np.ndarray, bounds: np.ndarray) -> Triangle | None:
+    """Return the triangle that keeps every column, or None if one is within its `bounds` of the earlier."""
     if aliasing.is_aliased(np.abs(upper.diagonal()), bounds).any():
         return None
     inverse = invert(upper)
@@ -165,7 +167,7 @@ def _keeping_all(upper: np.ndarray, bounds: np.ndarray) -> Triangle | None:
 
 
 class _Growing:
-    """The inverse factor, a column at a time."""
+    """This builds the inverse of a triangular factor a column at a time, passing over the aliased ones."""
 
     def __init__(self, width: int) -> None:
         self.rank = 0

@@ -1,7 +1,7 @@
-"""The wild cluster bootstrap of t, with the null imposed and Rademacher signs.
+"""This module runs the wild cluster bootstrap of t, with the null imposed and Rademacher signs.
 
-A resampled t is a ratio of forms in the clusters' signs, so each cluster's cross-products and scores are
-all that it needs (Roodman, MacKinnon, Nielsen and Webb 2019).
+A resampled t is a ratio of forms in the clusters' signs, so each cluster's cross-products and scores are all
+that it needs (Roodman, MacKinnon, Nielsen and Webb 2019).
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _TIE = 1 - 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
-    """One cluster's cross-products and summed scores, both of the bread's shifted columns."""
+    """A `Cluster` holds one cluster's cross-products and summed scores, of the bread's shifted columns."""
 
     gram: CrossProducts
     scores: np.ndarray
@@ -45,7 +45,7 @@ def by_cluster(bread: Covariance, scores: Scores, codes: np.ndarray) -> dict[int
 def wild_p(
     bread: Covariance, blocks: Iterable[dict[int, Cluster]], combinations: np.ndarray, estimates: np.ndarray
 ) -> np.ndarray:
-    """For each combination of the coefficients, the share of resampled t at least as large as its own."""
+    """Return for each combination of coefficients the share of resampled t at least as large as its own."""
     totals: dict[int, Cluster] = {}
     for block in blocks:
         for code, part in block.items():
@@ -62,14 +62,18 @@ def wild_p(
 
 
 def sign_patterns(count: int) -> np.ndarray:
-    """Every pattern of so many signs, as rows, or a fixed random sample of them where there are too many."""
+    """Return every pattern of so many signs as a row, or a fixed random sample if there are too many."""
     if 2**count <= DRAWS:
         return 1.0 - 2 * (np.arange(2**count)[:, None] >> np.arange(count) & 1)
     return 1.0 - 2 * np.random.RandomState(0).randint(2, size=(DRAWS, count))
 
 
 def _share_beyond(effects: np.ndarray, refitted: np.ndarray, signs: np.ndarray) -> float:
-    """Each cluster moves the estimate by its effect, of which the refit takes back `refitted`."""
+    """Return the share of the `signs` under which t is at least as large as observed.
+
+    Each cluster moves the estimate by its entry of `effects`. Refitting takes `refitted` back from each
+    cluster's score.
+    """
     signs = np.vstack([np.ones(len(effects)), signs])
     remaining = signs @ (np.diag(effects) - refitted).T
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,1 +1,1 @@
-"""Fits that a few wild responses cannot move: the MM estimate and regression quantiles."""
+"""This package computes fits that a few wild responses cannot move: MM estimates and quantiles."""

@@ -1,4 +1,4 @@
-"""Yohai's MM estimate with Tukey's bisquare, tuned as robustbase::lmrob is.
+"""This module computes Yohai's MM estimate with Tukey's bisquare, tuned as robustbase::lmrob is.
 
 An S estimate, which half the rows cannot break, gives the scale and a start. From there an M estimate regains
 95% of the efficiency of least squares. The search for the S estimate is Salibian-Barrera and Yohai's fast-S.
@@ -14,31 +14,36 @@ import numpy as np
 
 from mlrlang import progress
 from mlrlang.stats.convergence import NotConverged
-from mlrlang.stats.resistant.orthonormal import Orthonormal, in_memory, summed
+from mlrlang.stats.resistant.orthonormal import Orthonormal
 
 S_TUNING, M_TUNING = 1.54764, 4.685061
+"""These tune the bisquare for a breakdown point of a half, and for 95% efficiency at normal errors."""
 _BREAKDOWN = 0.5
+_NORMAL_MAD = 0.6745
+"""This is the median size of a standard normal variable."""
 _R2_CONSISTENCY = 1.207617
-"""E[w] / E[u psi(u)] at normal errors, in Renaud and Victoria-Feser's R²."""
+"""This is E[w] / E[u psi(u)] at normal errors, in Renaud and Victoria-Feser's R²."""
 _SAMPLE_ROWS = 2_000
+"""The search for a start looks at this many rows, or at ten for each column if that is more."""
 _STARTS, _FEWEST_STARTS, _FINALISTS = 500, 20, 5
+"""The search draws between these numbers of starts, and follows the best few to their minima."""
 _SEARCH_WORK = 5e9
-"""Starts times rows times columns squared. Few subsets of a wide design are clean, however many are drawn."""
+"""Starts times rows times columns squared stay below this, since few subsets of a wide design are clean."""
 _MOST_STEPS = 1_000
 _NEWTON_FROM = 0.02
 """Newton's steps might reach another minimum, so they wait until the fit moves by so few scales a step."""
 _NEWTON_PAUSE = 5
-"""The steps of reweighting that follow one of Newton's which failed."""
+"""So many steps of reweighting follow one of Newton's that failed."""
 
 
 @dataclass(frozen=True, eq=False)
 class MMEstimate:
-    """The coefficients of Q, those of the S estimate that they started from, and the scale of the errors."""
+    """An `MMEstimate` holds the coefficients of Q, the S estimate that they started from, and the scale."""
 
     coefficients: np.ndarray
     initial: np.ndarray
     scale: float
-    """Zero if more than half the rows are fitted exactly."""
+    """The scale of the errors is zero if more than half the rows are fitted exactly."""
     rounding: float
     """A residual up to this counts as zero."""
 
@@ -47,7 +52,7 @@ def estimate(problem: Orthonormal) -> MMEstimate:
     """Find the MM estimate."""
     q, y = problem.sample(max(_SAMPLE_ROWS, 10 * problem.width))
     rounding = 1e-12 * float(np.quantile(np.abs(y), 0.75) or np.abs(y).max() or 1.0)
-    sample = in_memory(q, y, problem)
+    sample = problem.of_rows(q, y)
     finalists = [_s_estimate(sample, start, rounding, 1e-3) for start in _search(q, y, rounding)]
     initial, scale = _s_estimate(problem, min(finalists, key=lambda found: found[1])[0], rounding, 1e-9)
     if not scale:
@@ -60,33 +65,37 @@ def estimate(problem: Orthonormal) -> MMEstimate:
 
 
 def rho(u: np.ndarray, tuning: float) -> np.ndarray:
-    """The bisquare loss of standardised residuals, which rises from 0 to 1."""
+    """Return the bisquare loss of standardised residuals, which rises from 0 to 1."""
     rest = _rest(u, tuning)
     return 1 - rest * rest * rest
 
 
 def weight(u: np.ndarray, tuning: float = M_TUNING) -> np.ndarray:
-    """The robustness weight psi(u) / u, which falls from 1 to 0."""
+    """Return the robustness weight psi(u) / u, which falls from 1 to 0."""
     return _rest(u, tuning) ** 2
 
 
 def slope(u: np.ndarray, tuning: float = M_TUNING) -> np.ndarray:
-    """The derivative of psi."""
+    """Return the derivative of the bisquare's psi."""
     rest = _rest(u, tuning)
     return rest * (5 * rest - 4)
 
 
 def _rest(u: np.ndarray, tuning: float) -> np.ndarray:
+    """Return 1 - (u / tuning)², or 0 beyond the tuning constant.
+
+    The bisquare's functions are powers of it.
+    """
     return 1 - np.minimum(np.abs(u) / tuning, 1) ** 2
 
 
 def m_scale(residuals: np.ndarray, df: int, rounding: float, guess: float | None = None) -> float:
-    """The scale at which the losses sum to half of `df`, or 0 if too few residuals exceed `rounding`."""
+    """Return the scale at which the losses sum to half of `df`, or 0 if too few exceed `rounding`."""
     target = _BREAKDOWN * df
     sizes = np.abs(residuals)
     if np.count_nonzero(sizes > rounding) <= target:
         return 0.0
-    scale = guess or float(np.median(sizes[sizes > rounding])) / 0.6745
+    scale = guess or float(np.median(sizes[sizes > rounding])) / _NORMAL_MAD
     low, high = 0.0, np.inf
     for _ in range(200):  # Newton's method on log(scale), kept inside a bracket.
         rest = _rest(sizes, S_TUNING * scale)
@@ -104,7 +113,10 @@ def m_scale(residuals: np.ndarray, df: int, rounding: float, guess: float | None
 
 
 def _search(q: np.ndarray, y: np.ndarray, rounding: float) -> np.ndarray:
-    """The most promising starts: least squares and exact fits to random subsets, each improved a little."""
+    """Return the most promising starts, among least squares and exact fits to random subsets of the rows.
+
+    Each is improved a little before they are compared.
+    """
     width, n = q.shape
     count = int(np.clip(_SEARCH_WORK / (n * width**2), _FEWEST_STARTS, _STARTS))
     batch = max(1, min(count, 100_000 // n, 4_000_000 // (n * width)))
@@ -122,7 +134,7 @@ def _search(q: np.ndarray, y: np.ndarray, rounding: float) -> np.ndarray:
 
 
 def _exact_fits(q: np.ndarray, y: np.ndarray, priorities: np.ndarray) -> np.ndarray:
-    """For each row of `priorities`, the fit through the first rows in that order that are independent.
+    """Return for each row of `priorities` the fit through the first independent rows in that order.
 
     Passing over dependent rows, as Koller and Stahel do, gives each subset every level of a factor.
     """
@@ -144,7 +156,7 @@ def _exact_fits(q: np.ndarray, y: np.ndarray, priorities: np.ndarray) -> np.ndar
 def _reweighted(
     q: np.ndarray, y: np.ndarray, fits: np.ndarray, rounding: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Several fits after two steps towards an S estimate, and their scales, roughly."""
+    """Take two steps of reweighting towards an S estimate from each fit. Return them, and rough scales."""
     width, n = q.shape
     ridge = 1e-12 * np.eye(width) * (q**2).sum() / width
 
@@ -153,7 +165,7 @@ def _reweighted(
         return np.maximum(scales * np.sqrt(losses / (_BREAKDOWN * (n - width))), rounding)
 
     residuals = y - fits @ q
-    scales = np.maximum(np.median(np.abs(residuals), axis=1, keepdims=True) / 0.6745, rounding)
+    scales = np.maximum(np.median(np.abs(residuals), axis=1, keepdims=True) / _NORMAL_MAD, rounding)
     for _ in range(2):
         weighted = q * weight(residuals / (scales := rescaled(residuals, scales)), S_TUNING)[:, None]
         fits = fits + np.linalg.solve(weighted @ q.T + ridge, weighted @ residuals[..., None])[..., 0]
@@ -162,7 +174,7 @@ def _reweighted(
 
 
 class _Point(NamedTuple):
-    """Some coefficients, with the value that is being lowered and the scale."""
+    """This holds some coefficients, with the value that is being lowered and the scale."""
 
     coefficients: np.ndarray
     value: float
@@ -172,6 +184,7 @@ class _Point(NamedTuple):
 def _s_estimate(
     problem: Orthonormal, start: np.ndarray, rounding: float, tolerance: float
 ) -> tuple[np.ndarray, float]:
+    """Descend from a start to the nearest S estimate, and return it with its scale."""
     scale = None
 
     def loss(residuals: np.ndarray) -> tuple[float, float]:
@@ -189,7 +202,7 @@ def _descend(
     loss: Callable[[np.ndarray], tuple[float, float]],
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
-    """The nearest minimum, and its scale. `loss(residuals)` gives the value to lower and the scale."""
+    """Return the nearest minimum and its scale. `loss(residuals)` gives the value to lower and the scale."""
 
     def at(coefficients: np.ndarray) -> _Point:
         return _Point(coefficients, *loss(problem.residuals(coefficients)))
@@ -228,13 +241,13 @@ def _descend(
 def _step(
     problem: Orthonormal, point: _Point, tuning: float, curvature: Callable[..., np.ndarray]
 ) -> np.ndarray | None:
-    """A step of reweighting, or Newton's if the `curvature` is the slope. None if that has no minimum."""
+    """Return a step of reweighting, or Newton's if `curvature` is `slope`; None if that has no minimum."""
 
     def task(q: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         u = (y - point.coefficients @ q) / point.scale
         return q @ (u * weight(u, tuning)), (q * curvature(u, tuning)) @ q.T
 
-    gradient, hessian = summed(problem, task)
+    gradient, hessian = problem.summed(task)
     values, vectors = np.linalg.eigh(hessian)
     usable = values > 1e-12 * values[-1]
     if curvature is slope and not usable.all():
@@ -243,7 +256,7 @@ def _step(
 
 
 def sandwich(problem: Orthonormal, found: MMEstimate) -> tuple[np.ndarray, np.ndarray]:
-    """H and M of Croux, Dhaene and Hoorelbeke's covariance H^-1 M H^-1, for a scale above 0.
+    """Return H and M of Croux, Dhaene and Hoorelbeke's covariance H^-1 M H^-1, for a scale above 0.
 
     It allows for unequal variances, and for skewed errors, through which the scale's own error matters.
     """
@@ -255,14 +268,13 @@ def sandwich(problem: Orthonormal, found: MMEstimate) -> tuple[np.ndarray, np.nd
         spread = (losses**2 - _BREAKDOWN**2).sum()
         return sloped @ q.T, scores @ scores.T, sloped @ u, scores @ losses, rise, spread
 
-    hessian, meat, drift, mixed, rise, spread = summed(problem, task)
+    hessian, meat, drift, mixed, rise, spread = problem.summed(task)
     through_scale = drift / rise
     cross = np.outer(mixed, through_scale)
-    return hessian, found.scale**2 * (
-        meat - cross - cross.T + spread * np.outer(through_scale, through_scale)
-    )
+    meat = meat - cross - cross.T + spread * np.outer(through_scale, through_scale)
+    return hessian, found.scale**2 * meat
 
 
 def r_squared(total: float, residual: float) -> float:
-    """The robust R² from sums of squares that are weighted by the robustness weights."""
+    """Return the robust R², from sums of squares that are weighted by the robustness weights."""
     return (total - residual) / (total + residual * (_R2_CONSISTENCY - 1)) if total > 0 else np.nan

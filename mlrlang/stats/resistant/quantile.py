@@ -1,7 +1,7 @@
-"""Regression quantiles, by Portnoy and Koenker's interior-point method and their preprocessing.
+"""This module computes regression quantiles, by Portnoy and Koenker's interior-point method.
 
-Only the signs of most residuals matter. So a long table is solved on the rows near a sample's fit, with
-those above and those below each summed into one row. The answer stands once every row's side is confirmed.
+Only the signs of most residuals matter. So a long table is solved on the rows near a sample's fit, with those
+above and those below each summed into one row. The answer stands once every row's side is confirmed.
 """
 
 from __future__ import annotations
@@ -15,12 +15,14 @@ import numpy as np
 from mlrlang import progress
 from mlrlang.parallel import added, ordered_map
 from mlrlang.stats.convergence import NotConverged
-from mlrlang.stats.resistant.orthonormal import Orthonormal, Pair, in_memory, joined
+from mlrlang.stats.resistant.orthonormal import Orthonormal, RowBlock, joined
 
 _MOST_STEPS, _MOST_REPAIRS = 500, 5
+"""The interior-point method takes at most so many steps, and the near rows are widened so many times."""
 _TO_BOUNDARY = 0.9995
+"""A step goes at most this share of the way to the boundary, so that the point stays inside."""
 _GAP, ZERO = 1e-13, 1e-8
-"""In units of an ordinary residual: the duality gap a row at which to stop, and what counts as 0."""
+"""In units of an ordinary residual, these are the mean duality gap at which to stop, and what counts as 0."""
 _FINEST = 1e-5
 """Residuals are not resolved more finely than as if they were this share of the response."""
 _WHOLE_BELOW = 5_000
@@ -30,16 +32,16 @@ _SMALLEST_SPREAD = float(np.sqrt(np.finfo(float).eps))
 
 @dataclass(frozen=True, eq=False)
 class QuantileSolution:
-    """The coefficients of Q that minimise the check loss, and whether no others do."""
+    """A `QuantileSolution` holds coefficients of Q that minimise the check loss, and says if no others do."""
 
     coefficients: np.ndarray
     unique: bool
     unit: float
-    """The size of an ordinary residual."""
+    """This is the size of an ordinary residual."""
 
 
 def bandwidth(tau: float, n: int) -> float:
-    """Hall and Sheather's distance to the two quantiles whose fits give the density of the errors."""
+    """Return Hall and Sheather's distance to the two quantiles whose fits give the density of the errors."""
     normal = NormalDist()
     z = normal.inv_cdf(tau)
     h = (normal.inv_cdf(0.975) ** 2 * 1.5 * normal.pdf(z) ** 2 / (2 * z**2 + 1) / n) ** (1 / 3)
@@ -49,7 +51,7 @@ def bandwidth(tau: float, n: int) -> float:
 
 
 def densities(spreads: np.ndarray, h: float, unit: float) -> np.ndarray:
-    """The density of each row's error at its quantile, from the distance between the fits `h` either side.
+    """Return the density of each row's error at its quantile, from the gap between the fits `h` either side.
 
     It is 0 where they meet or cross, to within rounding error for residuals of the size `unit`.
     """
@@ -57,7 +59,7 @@ def densities(spreads: np.ndarray, h: float, unit: float) -> np.ndarray:
 
 
 def check_loss(residuals: np.ndarray, tau: float) -> np.ndarray:
-    """The loss whose sum the quantile `tau` minimises."""
+    """Return the loss whose sum the quantile `tau` minimises."""
     return residuals * (tau - (residuals < 0))
 
 
@@ -70,14 +72,16 @@ def estimate(problem: Orthonormal, taus: Sequence[float]) -> list[QuantileSoluti
 
 
 def _sample_size(problem: Orthonormal) -> int:
+    """Return the size of sample that Portnoy and Koenker advise, or all the rows if that saves little."""
     size = int(np.sqrt(problem.width + 1) * problem.n ** (2 / 3))
     return size if problem.n > max(_WHOLE_BELOW, 3 * size) else problem.n
 
 
-def _solve(problem: Orthonormal, tau: float, sample: Pair) -> QuantileSolution:
+def _solve(problem: Orthonormal, tau: float, sample: RowBlock) -> QuantileSolution:
+    """Solve on the rows near a sample's fit, and double the sample for as long as those prove too few."""
     q, y = sample
     while len(y) < problem.n:
-        smaller = in_memory(q, y, problem)
+        smaller = problem.of_rows(q, y)
         pilot = _solve(smaller, tau, smaller.sample(_sample_size(smaller))).coefficients
         half = 0.5 * len(y) / problem.n
         low, high = np.quantile(_distances(q, y - pilot @ q), np.clip([tau - half, tau + half], 0, 1))
@@ -88,7 +92,7 @@ def _solve(problem: Orthonormal, tau: float, sample: Pair) -> QuantileSolution:
 
 
 def _distances(q: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Residuals in units of how far a fit may be off in each row."""
+    """Return the residuals in units of how far a fit may be off in each row."""
     return residuals / np.sqrt(np.maximum(np.einsum("ij,ij->j", q, q), 1e-300))
 
 
@@ -98,7 +102,7 @@ def _near(
     """Solve on the rows whose distances from `pilot` are from `low` to `high`. None if those are too few."""
     fits, found = pilot[None], None
 
-    def task(q: np.ndarray, y: np.ndarray) -> tuple[Pair, Pair, int]:
+    def task(q: np.ndarray, y: np.ndarray) -> tuple[RowBlock, RowBlock, int]:
         residuals = y - fits @ q
         distances = _distances(q, residuals[0])
         sides = np.where(np.abs(residuals[0]) > ZERO * unit, 1.0 * (distances > high) - (distances < low), 0)
@@ -123,7 +127,7 @@ def _near(
 
 
 def typical_size(residuals: np.ndarray, y: np.ndarray) -> float:
-    """The size of an ordinary residual, even if the fit was dragged away by wild rows or is exact in most."""
+    """Return the size of an ordinary residual, even if wild rows dragged the fit or it is exact in most."""
     spread, size = _median_size(y - np.median(y)), _median_size(residuals)
     return max(min(size, spread), _FINEST * spread, _FINEST * float(np.median(np.abs(y)))) or 1.0
 
@@ -135,7 +139,7 @@ def _median_size(values: np.ndarray) -> float:
 def interior_point(
     q: np.ndarray, y: np.ndarray, tau: float, start: np.ndarray | None = None, unit: float | None = None
 ) -> QuantileSolution:
-    """Mehrotra's predictor-corrector method on the dual: maximise y'a with Qa = (1 - tau) Q1 and 0 <= a <= 1.
+    """Solve the dual by Mehrotra's predictor-corrector: maximise y'a with Qa = (1 - tau) Q1, 0 <= a <= 1.
 
     The residuals are `above - below`, and at the solution a is 0 below the fit and 1 above it.
     """
@@ -156,9 +160,8 @@ def interior_point(
         weights = 1 / (below_rate + above_rate)
         rooted = q * np.sqrt(weights)
         normal = rooted @ rooted.T
-        normal[np.diag_indices(width)] += (
-            1e-15 * normal.trace()
-        )  # It turns singular if no solution is unique.
+        # Without this ridge, it would turn singular where the solution is not unique.
+        normal[np.diag_indices(width)] += 1e-15 * normal.trace()
 
         # The first round aims at the solution itself. The second corrects it, and aims at the central path.
         aim_below, aim_above = -below, -above
@@ -171,9 +174,8 @@ def interior_point(
             primal = _room(-(d_below / below).min(), -(d_above / above).min())
             if not corrected:
                 moved = dual * d_a
-                reached = (a + moved) @ (below + primal * d_below) + (rest - moved) @ (
-                    above + primal * d_above
-                )
+                reached = (a + moved) @ (below + primal * d_below)
+                reached += (rest - moved) @ (above + primal * d_above)
                 centre = gap * (reached / (2 * n * gap)) ** 3
                 aim_below = (centre - d_a * d_below) / a - below
                 aim_above = (centre + d_a * d_above) / rest - above
@@ -183,7 +185,7 @@ def interior_point(
 
 
 def _room(*shrinkages: float) -> float:
-    """The longest step, up to 1, that keeps positive what shrinks by these shares of itself."""
+    """Return the longest step, up to 1, that keeps positive what shrinks by these shares of itself."""
     return 1 / max(1.0, max(shrinkages) / _TO_BOUNDARY)
 
 
