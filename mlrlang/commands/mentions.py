@@ -64,12 +64,12 @@ def mistakes_in(call: CommandCall, outline: Outline) -> Iterator[MlrError]:
 
 def mistakes(node: Node, columns: Collection[str] | None) -> Iterator[MlrError]:
     """Yield an error for each unknown column and misused function. With no `columns`, any name passes."""
-    from mlrlang.expressions import names
+    from mlrlang.expressions import catalog, names
 
     try:
         if isinstance(node, Name) and columns is not None:
             names.resolve(node, columns)
-        operands = names.operands(node)
+        operands = catalog.operands(node)
     except MlrError as error:
         yield error
         operands = getattr(node, "arguments", ())[:1]

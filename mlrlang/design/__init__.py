@@ -1,1 +1,1 @@
-"""From a formula and rows to a frozen recipe for the design matrix."""
+"""This package turns a formula and some rows into a frozen recipe for the design matrix."""

@@ -1,4 +1,4 @@
-"""A formula as typed, tied to a table: its names resolved, and its dot given the columns worth having."""
+"""This module ties a typed formula to a table, by resolving its names and choosing the columns of its dot."""
 
 from __future__ import annotations
 
@@ -31,22 +31,25 @@ FEW_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """A formula whose names have been matched to a table's columns, and whose dot is expanded."""
+    """A `Bound` formula has its names matched to a table's columns, and its dot expanded."""
 
     formula: Formula
     tree: Tilde
     dotted: tuple[str, ...] = ()
-    """The columns that came in by the dot alone."""
+    """These columns came in by the dot alone."""
     notes: tuple[Note, ...] = ()
 
 
 def resolved(tree: Tilde, fields: Collection[str]) -> Tilde:
-    """The formula with each column spelled as the table spells it."""
+    """Spell each column in a formula as the table does."""
     return tree.map(lambda part: names.resolve(part, fields))
 
 
 def bind(tree: Tilde, fields: Mapping[str, Field], unwanted: Container[str] = ()) -> Bound:
-    """Needs no rows. The dot leaves out identifiers and the columns `unwanted`."""
+    """Resolve and expand a formula without reading a row.
+
+    The dot leaves out identifiers and those `unwanted`.
+    """
     tree = resolved(tree, fields)
     if not has_dot(tree):
         return Bound(expand(tree), tree)
@@ -68,7 +71,7 @@ def design_for(
     solved: bool = True,
     by: Node | None = None,
 ) -> tuple[Design, list[Note]]:
-    """The design that a user asked for, with notes on what the dot brought in or left out."""
+    """Learn the design that a user asked for, with notes on what the dot brought in or left out."""
     notes, constants, serials = list(bound.notes), list[str](), list[str]()
     if empty := [name for name in bound.dotted if 0 < rows.table.n_rows == rows.fields[name].missing]:
         notes.append(
@@ -98,7 +101,7 @@ def design_for(
 
 
 def _row_labels(design: Design, dotted: Sequence[str]) -> list[str]:
-    """The columns of a dot that are serial numbers, and are named as labels rather than as times."""
+    """List the columns of a dot that are serial numbers, and are named as labels rather than as times."""
     rows, found = design.rows, []
     for name in dotted:
         if name not in design.ranges or (rows.index is not None and rows.index.time == Name(name)):
@@ -117,6 +120,7 @@ def _one_level(variable: Variable) -> MlrError:
 
 
 def _doubts(design: Design, dotted: Sequence[str]) -> Iterator[Note]:
+    """Yield notes on columns of a dot that look like serial numbers, or that have too many levels."""
     variables = {name: variable for name in dotted if (variable := design.spec.variables.get(Name(name)))}
     ranges = {name: design.ranges[name] for name in variables if name in design.ranges}
     if serials := serial_numbers(design.rows, ranges):
@@ -138,21 +142,20 @@ def _leaving_out(columns: Sequence[str]) -> str:
 
 
 def serial_numbers(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> list[str]:
-    """As they must be typed, those of the columns with these ranges that look like serial numbers."""
+    """List, as they must be typed, those of the columns with these ranges that look like serial numbers."""
     return [quote_name(name) for name, (low, high) in ranges.items() if _is_serial(name, rows, low, high)]
 
 
 def serial_note(serials: Sequence[str], hint: str) -> Note:
     """Make the note on columns that look like serial numbers."""
-    one, several = (
-        "looks like a serial number, not a measurement",
-        "look like serial numbers, not measurements",
-    )
-    return Note("serial-number", f"{listed(serials)} {one if len(serials) == 1 else several}.", hint)
+    verdict = "looks like a serial number, not a measurement"
+    if len(serials) > 1:
+        verdict = "look like serial numbers, not measurements"
+    return Note("serial-number", f"{listed(serials)} {verdict}.", hint)
 
 
 def _is_serial(name: str, rows: Rows, low: float, high: float) -> bool:
-    """Whole numbers that are named like an identifier, or that count the rows up with few gaps."""
+    """Say whether a column has whole numbers, and is named like an id or counts the rows with few gaps."""
     if rows.fields[name].kind != "number" or low % 1 or high % 1 or high - low + 1 < 0.9 * rows.n_rows:
         return False
     if _ID_NAME.search(name):

@@ -1,4 +1,4 @@
-"""How R codes the factors of each term, and its contrast matrices."""
+"""This module codes the factors of each term as R does, and gives its contrast matrices."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlrlang.syntax.nodes import Node
 
 
 def full_codings(terms: Sequence[Term], intercept: bool, factors: Container[Node]) -> list[tuple[bool, ...]]:
-    """For each expression of each term: whether it is a factor that gets an indicator for every level.
+    """Say of each expression of each term whether it is a factor with an indicator for every level.
 
     A factor gets contrasts instead when the rest of its term lies within an earlier term. Without an
     intercept, the very first factor stands in for it.

@@ -1,4 +1,4 @@
-"""A spec with the rows that it was learned from: what R calls the model frame, read a block at a time."""
+"""This module learns a design from a formula and rows, and reads it a block at a time."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.functions.factors import contrast_named
 from mlrlang.expressions.lags import with_lags
 from mlrlang.expressions.learn import learn
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS
 from mlrlang.expressions.steps import plan
 from mlrlang.expressions.values import hashed
 from mlrlang.formula import Formula
@@ -33,22 +34,25 @@ from mlrlang.wording import counted, listed
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A design matrix that is never built whole: its recipe, the rows used, their weights and clusters."""
+    """A `Design` is R's model frame: the recipe for X, the rows used, and their weights and clusters.
+
+    The matrix itself is never built whole.
+    """
 
     spec: Spec
     rows: Rows
-    """The rows used."""
+    """These are the rows that the fit uses."""
     weights: Node | None
     clusters: tuple[Variable, ...]
-    """The groups under each key of `cluster=`."""
+    """They hold the groups under each key of `cluster=`."""
     log_weights: float
     ranges: Mapping[str, tuple[float, float]]
-    """Of each numeric column that is read, over the rows used."""
+    """They span each numeric column that is read, over the rows used."""
     missing: Mapping[Node, int]
-    """For each expression that is missing somewhere, the number of rows."""
+    """It counts the rows in which each expression is missing."""
     zero_weights: int
     singletons: int = 0
-    """The rows left out because each is alone in its level of a fixed effect."""
+    """So many rows were left out because each is alone in its level of a fixed effect."""
 
     @classmethod
     def of(cls, design: Design, **own: Any) -> Self:
@@ -57,23 +61,25 @@ class Design:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """The names of the table's columns that X, y, the weights and any instruments are made from."""
+        """Name the table's columns that X, y, the weights and any instruments are made from."""
         weights = self.spec.reads[self.weights] if self.weights else ()
         instruments = self.spec.first_stage.inputs if self.spec.formula.instruments else ()
         return tuple(dict.fromkeys([*self.spec.scored_inputs, *weights, *instruments]))
 
     @cached_property
     def block_rows(self) -> int:
-        """Few enough for a block to stay in cache, and enough to dwarf the cost of adding its Gram matrix."""
+        """Choose a block's rows: few enough to stay in cache, yet enough to repay adding up its sums."""
         if self.spec.keys:  # Each block looks up their levels, which may be many.
-            return max(4_096, min(131_072, 2**21 // (self.spec.width + 1)))
+            return max(4_096, min(LONG_BLOCK_ROWS, 2**21 // (self.spec.width + 1)))
         largest = self.spec.largest_group
         inner = self.spec.width - largest
-        return 4_096 if inner > 256 else 8_192 if inner > 64 else max(16_384, min(2 * largest, 131_072))
+        if inner > 64:
+            return 4_096 if inner > 256 else 8_192
+        return max(16_384, min(2 * largest, LONG_BLOCK_ROWS))
 
     @cached_property
     def epsilon(self) -> np.ndarray | None:
-        """The relative rounding error of each column of X, if any comes from numbers in single precision."""
+        """Return the relative rounding error of each column of X, if any comes from single precision."""
         spec, loaded = self.spec, self.rows.table.fields
         if not any(field.epsilon for field in loaded.values()):
             return None
@@ -87,19 +93,22 @@ class Design:
 
     @property
     def weighted(self) -> bool:
-        """Whether `read` gives weights."""
+        """Say whether the rows have weights."""
         return self.weights is not None
 
     @property
     def read(self) -> Callable[[Block], tuple[Matrix, np.ndarray | None]]:
-        """From some of the rows used to [X y] and the weights. It holds no table, so tasks can carry it."""
+        """Return a function that gives [X y] and the weights of a block of the rows used.
+
+        It holds no table, so tasks can carry it.
+        """
         spec, node = self.spec, self.weights
         return lambda block: (spec.matrix(block), spec.weights(node, block))
 
     def map(
         self, task: Callable[..., Answer], *aligned: np.ndarray | None, also: Sequence[str] = ()
     ) -> Iterator[Answer]:
-        """`task(block, [X y], weights, *slices)` for each block, with the columns `also` too."""
+        """Yield `task(block, [X y], weights, *slices)` for each block, which has the columns `also` too."""
         read = self.read
 
         def run(block: Block, *slices: np.ndarray | None) -> Answer:
@@ -109,7 +118,7 @@ class Design:
         return self.rows.map(run, columns, *aligned, block_rows=self.block_rows)
 
     def scan(self, task: Callable[..., Answer], /, *aligned: np.ndarray | None) -> Iterator[Answer]:
-        """`task([X y], weights, *slices)` for each block."""
+        """Yield `task([X y], weights, *slices)` for each block."""
         return self.map(lambda _, *given: task(*given), *aligned)
 
     def gram(self, absorb: bool = True) -> CrossProducts:
@@ -121,7 +130,7 @@ class Design:
 
         # Large factors take little room in a block, but much in its Gram matrix, which has to be added.
         held = 2 + sum(t.width // t.cells if t.cells > spec.dense_indicators else t.width for t in spec.terms)
-        rows = max(self.block_rows, min((spec.width - spec.largest_group) ** 2 // held, 131_072))
+        rows = max(self.block_rows, min((spec.width - spec.largest_group) ** 2 // held, LONG_BLOCK_ROWS))
         return total(self.rows.map(task, self.columns, block_rows=rows))
 
 
@@ -134,10 +143,10 @@ def learn_design(
     solved: bool = True,
     by: Node | None = None,
 ) -> Design:
-    """From resolved expressions. A factor with one level is no error here: it just gets no contrasts.
+    """Learn the design of a resolved formula. A factor with one level is no error, and gets no contrasts.
 
-    With `text_response`, the response may be a factor, whose levels become the spec's `outcomes`.
-    For `solved`, see `Spec.check_size`.
+    With `text_response`, the response may be a factor, whose levels become the spec's `outcomes`. For
+    `solved`, see `Spec.check_size`.
     """
     groupings = [keys.as_factor(key) for key in keys.several(cluster)] if cluster else []
     effects = [keys.as_factor(term.node) for term in formula.fixed]
@@ -151,7 +160,7 @@ def learn_design(
     rows = with_lags(rows, nodes)
     reads = {node: names.inputs([node], rows.fields) for node in nodes}
     columns = tuple(dict.fromkeys(name for read in reads.values() for name in read))
-    size = 131_072 if len(columns) < 64 else 32_768
+    size = LONG_BLOCK_ROWS if len(columns) < 64 else 32_768
 
     # What is learned decides which rows are complete, and must come from the complete rows alone.
     missing: dict[Node, int] = {}
@@ -187,7 +196,7 @@ def learn_design(
 
 
 def _contrast(node: Node, rows: Rows) -> str:
-    """The coding that C() asks for, whether in the formula or in the `let` that made the column."""
+    """Return the coding that C() asks for, whether in the formula or in the `let` that made the column."""
     for step in reversed(rows.steps):
         if node == Name(step.name) and not step.fills:
             node = step.expression
@@ -199,6 +208,7 @@ def _contrast(node: Node, rows: Rows) -> str:
 
 
 def _variable(node: Node, place: int, found: Survey, contrast: str = "treatment") -> Variable:
+    """Describe the expression at some place of a survey, with only the levels that the rows used have."""
     if place in found.widths:
         return Variable(node, found.widths[place])
     present, every = np.flatnonzero(found.counts[place]), list(found.levels[place])
@@ -209,6 +219,7 @@ def _variable(node: Node, place: int, found: Survey, contrast: str = "treatment"
 
 
 def _require_numbers(nodes: Sequence[Node], formula: Formula, sample: Block, evaluator: Evaluator) -> None:
+    """Refuse a response, an offset or weights that are text."""
     for node in nodes:
         column = evaluator.column(node, sample)
         if column.coded and node is formula.response_node:
@@ -222,6 +233,7 @@ def _require_numbers(nodes: Sequence[Node], formula: Formula, sample: Block, eva
 
 
 def _require_rows(rows: Rows, given: Rows, missing: Mapping[Node, int], zero_weights: int) -> None:
+    """Refuse a design that has no rows left, and say what took them."""
     if rows.n_rows:
         return
     if not given.n_rows:

@@ -1,4 +1,4 @@
-"""A design whose rows are assigned to the folds of a cross-validation."""
+"""This module reads a design's rows by the folds of a cross-validation."""
 
 from __future__ import annotations
 
@@ -19,23 +19,23 @@ _BLOCK_CELLS = 1_500_000
 
 @dataclass(frozen=True, eq=False)
 class FoldedDesign:
-    """Passes over a design's rows by fold, as `stats.search.folds.FoldedRows` asks."""
+    """A `FoldedDesign` passes over a design's rows by fold, as `stats.search.folds.FoldedRows` asks."""
 
     design: Design
     folds: FoldAssignment
 
     @property
     def count(self) -> int:
-        """The number of folds."""
+        """Return the number of folds."""
         return self.folds.count
 
     @property
     def is_forward(self) -> bool:
-        """Whether each fold is predicted from earlier rows only."""
+        """Say whether each fold is predicted from earlier rows only."""
         return self.folds.is_forward
 
     def training_labels(self, fold: int) -> list[int]:
-        """The labels of the rows that a fold's model is fitted to."""
+        """Return the labels of the rows that a fold's model is fitted to."""
         return self.folds.training_labels(fold)
 
     def map(
@@ -47,11 +47,14 @@ class FoldedDesign:
     def scan(
         self, task: Callable[[int, Matrix, np.ndarray | None], Answer], /
     ) -> Iterator[tuple[int, Answer]]:
-        """As `map`, for a task that needs no block."""
+        """Make one pass, giving each label with `task(label, [X y], weights)` for its rows in each block."""
         return self._by_label(lambda label, _, __, *read: task(label, *read))
 
     def _by_label(self, task: Callable[..., Answer]) -> Iterator[tuple[int, Answer]]:
-        """Each block is read once, since that costs as much for a fold's share as for the whole."""
+        """Read each block once, and part its rows by label.
+
+        Reading one fold's share of a block would cost as much as reading the whole.
+        """
         design, read = self.design, self.design.read
 
         def run(block: Block, labels: np.ndarray) -> list[tuple[int, Answer]]:
@@ -69,5 +72,5 @@ class FoldedDesign:
         return chain.from_iterable(design.rows.map(run, design.columns, self.folds.labels, block_rows=size))
 
     def among(self, labels: Sequence[int]) -> Scan:
-        """A pass over the rows that have some labels."""
+        """Return a function that passes over the rows that have some labels."""
         return replace(self.design, rows=self.design.rows.only(np.isin(self.folds.labels, labels))).scan

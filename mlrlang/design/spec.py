@@ -1,4 +1,4 @@
-"""The frozen recipe for a design matrix: learned once, and applied to any rows."""
+"""This module holds the frozen recipe for a design matrix, which is learned once and applied to any rows."""
 
 from __future__ import annotations
 
@@ -32,32 +32,32 @@ Encoded = Mapping[Variable, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class CodedTerm:
-    """A term with its coding. Its columns run with the first variable's changing fastest."""
+    """A `CodedTerm` is a term with its coding. In its columns, the first variable changes fastest."""
 
     term: Term
     variables: tuple[Variable, ...]
     full: tuple[bool, ...]
-    """For each variable: whether it is a factor with an indicator for every level."""
+    """It says of each variable whether it is a factor with an indicator for every level."""
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
-        """The number of columns that each of its variables brings."""
+        """Count the columns that each of its variables brings."""
         return tuple(variable.columns(full) for variable, full in zip(self.variables, self.full, strict=True))
 
     @cached_property
     def width(self) -> int:
-        """The number of its columns in the design."""
+        """Count its columns in the design."""
         return prod(self.sizes)
 
     @cached_property
     def indicated(self) -> tuple[bool, ...]:
-        """For each variable: whether its columns are indicators, which need only the row's code."""
+        """Say of each variable whether its columns are indicators, which need only the row's code."""
         pairs = zip(self.variables, self.full, strict=True)
         return tuple(v.levels is not None and (full or v.contrast == "treatment") for v, full in pairs)
 
     @cached_property
     def cells(self) -> int:
-        """The number of combinations of those of its factors that are coded by indicators."""
+        """Count the combinations of those of its factors that are coded by indicators."""
         return prod(size for size, indicated in zip(self.sizes, self.indicated, strict=True) if indicated)
 
     def names(self) -> list[str]:
@@ -69,7 +69,7 @@ class CodedTerm:
 
     @cached_property
     def _offsets(self) -> tuple[np.ndarray, list[int]]:
-        """The offsets of the indicators' cells, and of the products of the other variables' columns."""
+        """Return how far into the term each cell of indicators starts, and each product of other columns."""
         cells, products, stride = np.zeros(1, np.intp), [0], 1
         for size, indicated in zip(self.sizes, self.indicated, strict=True):
             if indicated:
@@ -80,7 +80,7 @@ class CodedTerm:
         return cells, products
 
     def groups(self, encoded: Encoded, start: int) -> list[Group]:
-        """The term's columns from position `start`, one group for each product of its numeric columns."""
+        """Build the term's columns from position `start`, in a group for each product of numbers."""
         products: list[np.ndarray | None] = [None]
         codes, stride, inside = np.zeros((), np.intp), 1, np.ones((), bool)
         for variable, full, size, indicated in zip(
@@ -105,24 +105,24 @@ class CodedTerm:
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """The frozen recipe for a design matrix, which codes any rows as the fitted ones were coded."""
+    """A `Spec` is the frozen recipe for a design matrix. It codes any rows as the fitted ones were."""
 
     formula: Formula
     terms: tuple[CodedTerm, ...]
     variables: Mapping[Node, Variable]
     evaluator: Evaluator
     reads: Mapping[Node, tuple[str, ...]]
-    """The columns that each variable, each offset and the response read."""
+    """It names the columns that each variable, each offset and the response read."""
     dense_indicators: int = DENSE_INDICATORS
     outcomes: tuple[str, ...] = ()
-    """The levels of a response that is text, which count as 0 and 1."""
+    """A response that is text has these levels, which count as 0 and 1."""
     keys: tuple[Variable, ...] = ()
-    """The factors that a prediction needs but that have no columns: fixed effects, or the key of `by=`."""
+    """A prediction needs these factors, which have no columns: fixed effects, or the key of `by=`."""
     every_level: bool = False
-    """Whether every factor has an indicator for each level, as a penalty needs, in place of R's coding."""
+    """Every factor has an indicator for each level, as a penalty needs, in place of R's coding."""
 
     def recoded(self, terms: Iterable[Term]) -> Spec:
-        """For a formula with these terms, whose variables must all be known here.
+        """Return the spec of a formula with these terms, whose variables must all be known here.
 
         Endogenous terms come first. Fixed effects take the intercept's column, and its part in the coding.
         """
@@ -143,7 +143,7 @@ class Spec:
 
     @cached_property
     def first_stage(self) -> Spec:
-        """The design with the instruments in place of the endogenous terms. A model file lacks them."""
+        """Return the spec with the instruments in place of the endogenous terms. A model file lacks them."""
         formula = self.formula
         exogenous = [term for term in formula.terms if term not in formula.endogenous]
         plain = replace(self, formula=replace(formula, endogenous=(), instruments=()))
@@ -151,7 +151,7 @@ class Spec:
 
     @cached_property
     def used(self) -> tuple[Variable, ...]:
-        """The variables of the terms."""
+        """Return the variables of the terms."""
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
 
     @cached_property
@@ -161,12 +161,12 @@ class Spec:
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
-        """The columns that the right side reads."""
+        """Return the names of the columns that the right side reads."""
         return tuple(dict.fromkeys(name for node in self.right_side for name in self.reads[node]))
 
     @cached_property
     def response_inputs(self) -> tuple[str, ...]:
-        """The names of the table's columns that the response reads."""
+        """Return the names of the columns that the response reads."""
         return () if self.formula.response_node is None else self.reads[self.formula.response_node]
 
     @cached_property
@@ -176,7 +176,7 @@ class Spec:
 
     @cached_property
     def slices(self) -> tuple[slice, ...]:
-        """The positions in X of each term's columns."""
+        """Return the positions in X of each term's columns."""
         starts = accumulate((term.width for term in self.terms), initial=int(self.formula.intercept))
         return tuple(
             slice(start, start + term.width) for start, term in zip(starts, self.terms, strict=False)
@@ -184,7 +184,7 @@ class Spec:
 
     @property
     def factor_slices(self) -> list[slice]:
-        """The columns of each main effect that is a factor."""
+        """Return the positions in X of each main effect that is a factor."""
         return [
             columns
             for term, columns in zip(self.terms, self.slices, strict=True)
@@ -193,18 +193,18 @@ class Spec:
 
     @property
     def width(self) -> int:
-        """The number of columns of X, the intercept's included."""
+        """Count the columns of X, the intercept's included."""
         return self.slices[-1].stop if self.terms else int(self.formula.intercept)
 
     @cached_property
     def names(self) -> list[str]:
-        """The name of each column of X."""
+        """Name each column of X."""
         names = [name for term in self.terms for name in term.names()]
         return [INTERCEPT, *names] if self.formula.intercept else names
 
     @property
     def largest_group(self) -> int:
-        """The most indicator columns that any one term has."""
+        """Return the most indicator columns that any one term has."""
         return max((term.cells for term in self.terms if term.width), default=0)
 
     def check_size(self, solved: bool = True) -> None:
@@ -239,7 +239,7 @@ class Spec:
         return self.evaluator.numbers(node, block) if node else None
 
     def response(self, block: Block) -> np.ndarray:
-        """The response as numbers. One of text is NaN at any level but its `outcomes`."""
+        """Evaluate the response as numbers. One of text is NaN at any level but its `outcomes`."""
         node = self.formula.response_node
         assert node is not None
         if not self.outcomes:
@@ -248,13 +248,13 @@ class Spec:
         return np.where(codes < 0, np.nan, codes)
 
     def matrix(self, block: Block) -> Matrix:
-        """[X y] for rows with no missing value or unseen level. y is the response less any offset."""
+        """Build [X y] for rows with no missing value or unseen level. y is the response less any offset."""
         response = self.response(block)
         target = response - self.offset(block) if self.formula.offsets else response
         return self.assemble(self.encode(block), len(block), target)
 
     def assemble(self, encoded: Encoded, count: int, response: np.ndarray | None = None) -> Matrix:
-        """X, or [X y], from `count` complete rows of encoded variables. A key not given is unknown."""
+        """Build X, or [X y], from `count` complete rows of encoded variables. A key not given is unknown."""
         dense: dict[int, np.ndarray | float] = {0: 1.0} if self.formula.intercept else {}
         groups = []
         for term, columns in zip(self.terms, self.slices, strict=True):
@@ -272,5 +272,5 @@ class Spec:
         for row, at in enumerate(places):
             stacked[row] = dense[at]
         keys = tuple(encoded[key] if key in encoded else np.full(count, UNSEEN) for key in self.keys)
-        width = self.width + (response is not None)
+        width = self.width if response is None else self.width + 1
         return Matrix(width, stacked, np.array(places, np.intp), tuple(groups), keys)

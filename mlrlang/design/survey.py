@@ -1,11 +1,11 @@
-"""One pass that finds which rows can be used, which levels they hold, and what is wrong with the others."""
+"""This module finds in one pass which rows can be used, which levels they hold, and what ails the others."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isfinite
+from math import isfinite, isnan
 
 import numpy as np
 
@@ -25,13 +25,13 @@ _LARGEST = 1e150
 
 @dataclass
 class Survey:
-    """Findings that add over blocks. Nodes go by their place in the list that was surveyed."""
+    """A `Survey` holds findings that add over blocks. Expressions go by their place in the list surveyed."""
 
     missing: Counter[int] = field(default_factory=Counter)
     zero_weights: int = 0
     log_weights: float = 0.0
     faults: dict[tuple[int, str], tuple[int, list[int]]] = field(default_factory=dict)
-    """By node and what is wrong with its value: how many rows, and the numbers of the first."""
+    """For each expression and fault, it holds the number of rows and the numbers of the first."""
     widths: dict[int, int] = field(default_factory=dict)
     levels: dict[int, Sequence[str]] = field(default_factory=dict)
     counts: dict[int, np.ndarray] = field(default_factory=dict)
@@ -85,7 +85,10 @@ def survey(
     weights: int | None,
     size: int,
 ) -> tuple[Survey, Rows]:
-    """The findings, and the rows in which every node has a value. `weights` is the place of that node."""
+    """Return the findings, and the rows in which every node has a value.
+
+    `weights` is the place of that node.
+    """
     total = Survey()
 
     def dropped(blocks: Iterable[tuple[Survey, np.ndarray]]) -> Iterator[np.ndarray]:
@@ -98,14 +101,13 @@ def survey(
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float]:
-    return float(np.minimum.reduce(values, None, initial=np.inf)), float(
-        np.maximum.reduce(values, None, initial=-np.inf)
-    )
+    return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
 
 
 def _survey_block(
     nodes: Sequence[Node], block: Block, evaluator: Evaluator, weights: int | None
 ) -> tuple[Survey, np.ndarray]:
+    """Return one block's findings, and the positions of its rows that cannot be used."""
     found = Survey()
     numbers: dict[int, np.ndarray] = {}
     codes: dict[int, np.ndarray] = {}
@@ -115,13 +117,11 @@ def _survey_block(
             factor = as_factor(value)
             found.levels[place], codes[place] = factor.levels, factor.values
         else:
-            found.widths[place], numbers[place] = (
-                len(value.values) if isinstance(value, Basis) else 1,
-                value.values,
-            )
+            found.widths[place] = len(value.values) if isinstance(value, Basis) else 1
+            numbers[place] = value.values
 
     extremes = {place: _extremes(values) for place, values in numbers.items()}
-    doubtful = [place for place, (low, _) in extremes.items() if low != low]
+    doubtful = [place for place, (low, _) in extremes.items() if isnan(low)]
     doubtful += [place for place, values in codes.items() if values.min(initial=0) < 0]
     unusable = np.zeros(len(block), bool)
     for place in doubtful:
@@ -133,9 +133,9 @@ def _survey_block(
         found.zero_weights = int(np.count_nonzero(weightless))
         unusable |= weightless
 
-    dropped, used = block.rows[unusable], slice(None)
+    dropped = block.rows[unusable]
+    used = np.flatnonzero(~unusable) if len(dropped) else slice(None)
     if len(dropped):
-        used = np.flatnonzero(~unusable)  # type: ignore[assignment]
         numbers = {place: values[..., used] for place, values in numbers.items()}
         extremes = {place: _extremes(values) for place, values in numbers.items()}
     if len(dropped) == len(block):
@@ -160,6 +160,7 @@ def _survey_block(
 
 
 def _faults(values: np.ndarray, low: float, high: float, are_weights: bool) -> Mapping[str, np.ndarray]:
+    """Name what makes some numbers unfit for use, if anything does, and mark the rows concerned."""
     largest = max(-low, high)
     if not (isfinite(low) and isfinite(high)):
         return {"infinite or undefined": ~np.isfinite(values)}

@@ -1,4 +1,4 @@
-"""One expression of a formula, as the fitted rows showed it to be: numbers, a basis or a factor."""
+"""This module describes one expression of a formula as the fitted rows showed it: numbers or a factor."""
 
 from __future__ import annotations
 
@@ -21,26 +21,28 @@ MISSING, UNSEEN = -1, -2
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """One expression of a formula, with the width or the levels that it had on the fitted rows."""
+    """A `Variable` is one expression of a formula, with the width or the levels of the fitted rows."""
 
     node: Node
     width: int = 1
-    """The number of columns of a numeric variable."""
+    """It is the number of columns of a numeric variable."""
     levels: tuple[str, ...] | None = None
     counts: tuple[int, ...] = ()
-    """The fitted rows at each level."""
+    """They count the fitted rows at each level."""
     contrast: str = "treatment"
     is_key: bool = False
-    """Whether it stands for a key's groups, and so goes by the key's name."""
+    """It stands for a key's groups, and so goes by the key's name."""
 
     @cached_property
     def label(self) -> str:
-        """The text that the names of its columns start with."""
+        """Return the text that the names of its columns start with."""
         return label_of(keys.of_factor(self.node) if self.is_key else self.node)
 
     def columns(self, full: bool) -> int:
         """Count its columns. A factor has one for each level if `full`, and otherwise one fewer."""
-        return self.width if self.levels is None else len(self.levels) - (not full)
+        if self.levels is None:
+            return self.width
+        return len(self.levels) if full else len(self.levels) - 1
 
     def names(self, full: bool) -> Sequence[str]:
         """Name its columns, with one for each of a factor's levels if `full`."""
@@ -59,13 +61,13 @@ class Variable:
         return contrast_matrix(self.contrast, count).T
 
     def unusable(self, encoded: np.ndarray) -> np.ndarray:
-        """The rows that no model can predict: missing, not finite, or of an unseen level."""
+        """Mark the rows that no model can predict: those missing, not finite, or of an unseen level."""
         if self.levels is not None:
             return encoded < 0
-        return ~np.isfinite(encoded[0]) if self.width == 1 else ~np.isfinite(encoded).all(axis=0)
+        return ~np.isfinite(encoded).all(axis=0)
 
     def encode(self, value: Column | Basis) -> np.ndarray:
-        """Numbers as (columns, rows); or codes into `levels`, with MISSING and UNSEEN."""
+        """Return numbers as (columns, rows), or a factor's codes into `levels`, with MISSING and UNSEEN."""
         try:
             if self.levels is not None:
                 column = as_factor(as_column(value), learned=())

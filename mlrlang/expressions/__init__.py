@@ -1,4 +1,4 @@
-"""The functions of the language: evaluated, learned from rows and replayed on others."""
+"""This package evaluates expressions, which learn from some rows and are replayed on others."""
 
 from mlrlang.expressions.dataset import Dataset
 from mlrlang.expressions.rows import Rows

@@ -1,9 +1,9 @@
-"""How a function is declared, and how a call's arguments are matched to it."""
+"""This module declares the language's functions, and matches a call's arguments to their parameters."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -36,7 +36,10 @@ HOSTED: ContextVar[Mapping[str, Function]] = ContextVar("hosted", default=Mappin
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """One parameter of a function. `kind` is its annotation, and `gathers` says that it takes any number."""
+    """A `Parameter` belongs to a function.
+
+    `kind` is its annotation, and one that `gathers` takes any number of arguments.
+    """
 
     name: str
     kind: str
@@ -46,13 +49,13 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A function of the language. The annotation of each parameter of `body` says what it takes.
+    """A `Function` is one of the language's. The annotation of each parameter of `body` says what it takes.
 
     `Numbers` and `Column` are columns; `Key` is the factor of a key's groups; `float`, `int` and `Constants`
     are fixed values; `bool` and `Word` are bare words; `Value` is anything. Two parameters are supplied for
     the caller: `rows`, their positions as loaded, and `learned`, the plain data that `learn` returned.
-    `learn` takes a pass over the finite values of the first argument, and then the same arguments as
-    `body`, on no rows.
+    `learn` takes a pass over the finite values of the first argument, and then the same arguments as `body`,
+    on no rows.
     """
 
     name: str
@@ -88,12 +91,12 @@ class Function:
 
     @cached_property
     def accepts(self) -> Mapping[str, inspect.Parameter]:
-        """The parameters of `body`, with those that the caller does not type."""
+        """Return the parameters of `body`, including those that the caller does not type."""
         return inspect.signature(self.body).parameters
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        """The parameters that a call can give."""
+        """List the parameters that a call can give."""
         return [
             Parameter(
                 name,
@@ -106,7 +109,7 @@ class Function:
         ]
 
     def bind(self, call: Call) -> list[tuple[Parameter, Node]]:
-        """Each argument with its parameter, by name first and then by position, as in R."""
+        """Pair each argument with its parameter, by name first and then by position, as in R."""
         named = {parameter.name: parameter for parameter in self.parameters if not parameter.gathers}
         bound = []
         for keyword, node in call.keywords:
@@ -128,7 +131,7 @@ class Function:
         return {parameter.name: argument for parameter, argument in self.bind(call)}
 
     def evaluated(self, call: Call) -> list[tuple[Parameter, Node]]:
-        """As `bind`, but with each key replaced by the expression that gives its groups."""
+        """Pair the arguments as `bind` does, with each key replaced by the factor of its groups."""
         return [
             (parameter, keys.as_factor(keys.crossed(node)) if parameter.kind == "Key" else node)
             for parameter, node in self.bind(call)
@@ -151,13 +154,14 @@ def function(signature: str, help: str, example: str, **traits: Any) -> Callable
 
 @cache
 def _every_function() -> Mapping[str, Function]:
+    """Import the modules that declare functions, and return all the functions by name."""
     for path in sorted((Path(__file__).parent / "functions").glob("[a-z]*.py")):
         import_module(f"mlrlang.expressions.functions.{path.stem}")
     return _declared
 
 
 def functions() -> Mapping[str, Function]:
-    """The functions that people type, by name."""
+    """Return the functions that people type, by name."""
     return {name: called for name, called in _every_function().items() if called.typed}
 
 
@@ -170,7 +174,7 @@ def function_of(node: Node) -> Function | None:
 
 
 def look_up(call: Call) -> Function:
-    """The function that a call names, or an error that suggests one."""
+    """Return the function that a call names, or raise an error that suggests one."""
     if found := function_of(call):
         return found
     guess = closest(call.function, functions())
@@ -179,7 +183,17 @@ def look_up(call: Call) -> Function:
     raise MlrError("unknown-function", f"no function named {call.function}", hint, call.span)
 
 
+def operands(node: Node) -> Sequence[Node]:
+    """Return those children of a node that are expressions, unlike the words in `C(city, sum)`."""
+    if isinstance(node, Call):
+        return [argument for parameter, argument in look_up(node).bind(node) if parameter.kind not in WORDS]
+    return node.children
+
+
 def is_lag(node: Node) -> bool:
-    """Whether a node is a call that reads other rows. To all else it is a column, named as it is written."""
+    """Say whether a node is a call that reads other rows.
+
+    Elsewhere such a call counts as a column, which is named as the call is written.
+    """
     called = function_of(node)
     return called is not None and called.along

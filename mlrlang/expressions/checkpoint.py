@@ -1,23 +1,22 @@
-"""The values at the end of a long chain of steps, kept so that further steps need not replay it."""
+"""This module keeps the values at the end of a long chain of steps, so that later ones need not replay it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from mlrlang.data.column import Column
 from mlrlang.data.table import MemoryTable, Table
 from mlrlang.expressions.steps import Step, derive, plan
 
 _LONG_CHAIN = 24
+"""A chain of so many steps is held. Otherwise a script of n steps on one column would take n² / 2."""
 
 
 class Checkpoint:
-    """Some columns of numbers as they stood after certain steps. All the states of one table share it."""
+    """A `Checkpoint` holds columns of numbers as some steps left them. All the states of a table share it."""
 
     def __init__(self) -> None:
         self._held: tuple[Table | None, tuple[Step, ...], tuple[Step, ...]] = None, (), ()
-        """The table, the steps that were taken, and those steps with the held values in place of some."""
+        """It holds the table, the steps taken, and those steps with held values in place of some."""
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Checkpoint, ()
@@ -37,17 +36,7 @@ class Checkpoint:
             return
         column = derive(table.take(sources, slice(None)), chain, [name]).columns[name]
         if not column.coded:  # The levels of a factor depend on the rows that it is made for.
-            self._held = (
-                table,
-                steps,
-                (*_without_values(name, shortened[:-1], steps), _holding(steps[-1], column)),
-            )
-
-
-def _holding(step: Step, column: Column) -> Step:
-    return replace(step, inputs=(), column=column)
-
-
-def _without_values(name: str, shortened: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
-    """Let go of the values held for earlier states of a column."""
-    return [step if step.name == name else short for short, step in zip(shortened, steps, strict=False)]
+            # The values held for earlier states of this column are let go.
+            pairs = zip(shortened[:-1], steps[:-1], strict=True)
+            earlier = [step if step.name == name else short for short, step in pairs]
+            self._held = table, steps, (*earlier, replace(steps[-1], inputs=(), column=column))

@@ -1,4 +1,4 @@
-"""Choosing rows by a condition."""
+"""This module chooses rows by a condition."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mlrlang.syntax.nodes import Node
 
 
 def rows_where(rows: Rows, condition: Node, learn_from: Rows | None = None) -> tuple[Rows, int]:
-    """The rows where a resolved condition holds, and the number for which it is missing."""
+    """Return the rows where a resolved condition holds, and the number for which it is missing."""
     mask = (learn_from or rows).mask
     lagged = with_lags(rows, [condition], mask)
     columns = names.inputs([condition], lagged.fields)

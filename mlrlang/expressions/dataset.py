@@ -1,4 +1,4 @@
-"""A loaded table as the user has since shaped it: derived columns, filters, the index and the split."""
+"""This module holds a table as the user has shaped it: its derived columns, filters, index and split."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from mlrlang.expressions.index import Index, date_in_order
 from mlrlang.expressions.lags import lag_calls, lag_step, with_lags
 from mlrlang.expressions.learn import learn
 from mlrlang.expressions.order import TIME, group_column
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS
 from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.steps import Step, learned_sources, plan
 from mlrlang.formula import column_names
@@ -33,74 +34,80 @@ from mlrlang.wording import counted, listed, quote_name
 
 
 class Dataset:
-    """The user's table. It is immutable: each change gives a new one that shares the loaded table."""
+    """A `Dataset` is the user's table.
+
+    It is immutable: each change gives a new one that shares the loaded table.
+    """
 
     def __init__(self, table: Table) -> None:
         rows = Rows(table, table.fields)
         self.rows = replace(rows, index=Index(rows))
         self.roles: np.ndarray | None = None
-        """After a split, TRAINING, VALIDATION or TEST for each row as loaded."""
+        """After a split, it holds TRAINING, VALIDATION or TEST for each row as loaded."""
         self.holdout = Holdout()
-        """What the split held out whole."""
+        """It says which units the split held out whole."""
         self.before: tuple[Rows, ...] = ()
-        """For each step, the rows as it found them, from which it can learn again."""
+        """It holds the rows as each step found them, from which the step can learn again."""
         self.learned_filters: Mapping[str, tuple[str, ...]] = {}
         """Each filter that dropped rows by a learned figure is here, with the loaded columns behind that."""
 
     @classmethod
     def loaded(cls, table: Table) -> Dataset:
-        """A table as the user first gets it: indexed by time, if its rows are in the order of a date."""
+        """Return a table as the user first gets it: indexed by a date, if its rows are in that order."""
         dataset = cls(table)
         date = date_in_order(dataset.rows)
         return dataset if date is None else dataset.indexed(None, Name(date))
 
     @property
     def table(self) -> Table:
-        """The rows and columns as they were loaded."""
+        """Return the rows and columns as they were loaded."""
         return self.rows.table
 
     @property
     def fields(self) -> Mapping[str, Field]:
-        """The columns that it now has."""
+        """Return the columns that it now has."""
         return self.rows.fields
 
     @property
     def index(self) -> Index:
-        """How its rows hang together."""
+        """Return its index, which says what groups and time its rows have."""
         assert self.rows.index is not None
         return self.rows.index
 
     @property
     def n_rows(self) -> int:
-        """The number of rows that it now has, held-out ones included."""
+        """Count the rows that it now has, held-out ones included."""
         return self.rows.n_rows
 
     @property
     def size(self) -> str:
-        """Its rows and columns, counted for a message."""
+        """Count its rows and columns in words, for a message."""
         return f"{counted(self.n_rows, 'row')}, {counted(len(self.fields), 'column')}"
 
     @property
     def training(self) -> Rows:
-        """The rows that no split holds out."""
+        """Return the rows that no split holds out."""
         return self._training(self.rows)
 
     @property
     def validation(self) -> Rows | None:
-        """The rows held out for choosing between models, if there are any."""
+        """Return the rows held out for choosing between models, if there are any."""
         return self._held_out(VALIDATION)
 
     @property
     def test(self) -> Rows | None:
-        """The rows held out for the final test, if there are any."""
+        """Return the rows held out for the final test, if there are any."""
         return self._held_out(TEST)
 
     def levels(self, name: str) -> Sequence[str]:
-        """The levels of a text column."""
+        """Return the levels of a text column."""
         return self.rows.sample([name]).columns[name].levels
 
     def let(self, name: str, expression: Node) -> tuple[Dataset, int]:
-        """With a column derived by a resolved expression; also its number of infinite or undefined values."""
+        """Derive a column by a resolved expression.
+
+        Also return its number of infinite or undefined values.
+        """
         lagged = self.with_lags(expression)
         step = lagged.step(name, expression)
         field, undefined = lagged.looked_over(step)
@@ -109,24 +116,24 @@ class Dataset:
         return changed, undefined
 
     def with_lags(self, *expressions: Node) -> Dataset:
-        """With the hidden columns that some expressions read among its own, until `keep` drops them."""
+        """Add the hidden columns that some expressions' lags need. They show until `keep` drops them."""
         calls = [names.resolve(call, self.fields) for call in lag_calls(expressions)]
         rows = with_lags(self.rows, calls, self.training.mask) if calls else self.rows
         return self._with(rows=rows, before=(*self.before, *(rows for _ in rows.steps[len(self.before) :])))
 
     def step(self, name: str, expression: Node) -> Step:
-        """The step that derives a column by a resolved expression, learned from the training rows."""
+        """Return the step that derives a column by a resolved expression, learned from the training rows."""
         return _learned_step(name, expression, self.rows, self.training)
 
     def after(self, step: Step, field: Field) -> Dataset:
-        """With a step taken, whose column is as `field` says. One that is only filled keeps its label."""
+        """Take a step, whose column `field` describes. A column that is only filled keeps its label."""
         if step.fills and step.name in self.fields:
             field = replace(field, label=self.fields[step.name].label)
         changed, group = self._stepped(step, {**self.fields, step.name: field}), self.index.group
         return changed._grouped(group) if step.name in self.group_columns else changed
 
     def looked_over(self, step: Step) -> tuple[Field, int]:
-        """The column that a step would make, and its number of infinite or undefined values."""
+        """Describe the column that a step would make, and count its infinite or undefined values."""
         evaluator, expression = Evaluator(step.learned), step.expression
 
         def counts(block: Block) -> tuple[Kind, int, int]:
@@ -137,11 +144,13 @@ class Dataset:
             undefined = absent & ~evaluator.missing(expression, block)
             return column.kind, int(column.missing().sum()), int(undefined.sum())
 
-        kinds, missing, undefined = zip(*self.rows.map(counts, step.inputs, block_rows=131_072), strict=True)
+        kinds, missing, undefined = zip(
+            *self.rows.map(counts, step.inputs, block_rows=LONG_BLOCK_ROWS), strict=True
+        )
         return Field(kinds[0], sum(missing)), sum(undefined)
 
     def filter(self, condition: Node) -> tuple[Dataset, int]:
-        """With the rows where a resolved condition holds; also the number for which it is missing."""
+        """Keep the rows where a resolved condition holds. Also return the number for which it is missing."""
         rows, unknown = rows_where(self.rows, condition, learn_from=self.training)
         filters = dict(self.learned_filters)
         if rows.n_rows < self.n_rows and (sources := self.rows.learned_sources([condition])):
@@ -149,7 +158,7 @@ class Dataset:
         return self._with(rows=rows, learned_filters=filters)._reindexed(), unknown
 
     def matching(self, condition: Node) -> tuple[Dataset, int]:
-        """As `filter`, for a condition as typed that some row must meet."""
+        """Resolve a condition as it was typed and `filter` by it, refusing one that no row meets."""
         condition = names.resolve(condition, self.fields)
         changed, unknown = self.filter(condition)
         if not changed.n_rows:
@@ -157,7 +166,7 @@ class Dataset:
         return changed, unknown
 
     def unmet(self, condition: Node, rows: int) -> MlrError:
-        """The error for a condition that none of so many rows meets."""
+        """Make the error for a condition that none of so many rows meets."""
         message = f"{unparse(condition)} holds for none of the {counted(rows, 'row')}"
         slips = (f"{note.message[:-1]}; {note.hint}" for note in self.absent_levels(condition))
         return MlrError(
@@ -165,7 +174,7 @@ class Dataset:
         )
 
     def absent_levels(self, condition: Node) -> Iterator[Note]:
-        """A note for each text that a resolved condition compares with a factor that has no such level."""
+        """Yield a note for each text that a resolved condition compares with a factor without that level."""
         for node in walk(condition):
             match node:
                 case Chain((Name(name), other), ("==" | "!=" | "%in%",)) if name in self.fields:
@@ -176,11 +185,11 @@ class Dataset:
                             yield _absent_level(name, text.value, levels)
 
     def keep(self, columns: Iterable[str]) -> Dataset:
-        """With only these columns, in this order."""
+        """Keep only these columns, in this order."""
         return self._with(rows=replace(self.rows, fields={name: self.fields[name] for name in columns}))
 
     def rename(self, new: str, old: str) -> Dataset:
-        """With a column under another name, in the index too."""
+        """Give a column another name, in the index too."""
         fields = {new if name == old else name: field for name, field in self.fields.items()}
         group, time = (
             node and rewrite(node, lambda leaf: Name(new) if leaf == Name(old) else leaf)
@@ -189,35 +198,35 @@ class Dataset:
         return self._stepped(Step(new, Name(old), (old,), {}), fields)._reindexed(group=group, time=time)
 
     def indexed(self, group: Node | None, time: Node | None) -> Dataset:
-        """With a resolved key for its groups and a resolved expression for its time, or with neither."""
+        """Index the rows by a resolved key for their groups and a resolved expression for their time."""
         timed = self._hidden(TIME, time) if time else self
         return timed._reindexed(time=time)._grouped(group)
 
     def sorted(self, order: np.ndarray) -> Dataset:
-        """With its rows in another order, given as the positions of all the rows as loaded."""
+        """Put the rows in another order, which is given as the positions of all the rows as loaded."""
         return self._reindexed(order=order)
 
     @property
     def group_columns(self) -> tuple[str, ...]:
-        """The columns that the index's key reads."""
+        """Return the names of the columns that the index's key reads."""
         return names.inputs(keys.parts(self.index.group), self.fields) if self.index.group else ()
 
     def split(self, roles: np.ndarray | None, holdout: Holdout | None = None) -> Dataset:
-        """With some rows held out, or none. Its steps learn again, from the rows left for training."""
+        """Hold out some rows, or none. The steps learn again, from the rows left for training."""
         changed = self._with(roles=roles, holdout=holdout or Holdout())
         return changed._redone(
             lambda step, _: any(not is_lag(call) for call in step.learned), changed._training
         )
 
     def relearned(self, sources: Collection[str], mask: np.ndarray) -> Dataset:
-        """With what its steps learned from certain loaded columns learned again, from the rows of a mask."""
+        """Learn again, from the rows of a mask, whatever the steps learned from certain loaded columns."""
         return self._redone(
             lambda step, earlier: not learned_sources(earlier, step.expression).isdisjoint(sources),
             lambda rows: self._training(rows).only(mask),
         )
 
     def unfilled(self, response: Node | None) -> Dataset:
-        """Without what `fill .` did to the columns that a resolved response is made from."""
+        """Undo what `fill .` did to the columns that a resolved response is made from."""
         behind, sources = plan(
             self.rows.steps, [name.name for name in column_names(response)] if response else ()
         )
@@ -244,7 +253,7 @@ class Dataset:
         return changed._redone(read_them, self._training)
 
     def filled(self, rows: Rows, columns: Sequence[str]) -> Counter[str]:
-        """By name, how many values `fill` made up in some of the rows, on the way to certain columns."""
+        """Count by column the values that `fill` made up in some rows, on the way to certain columns."""
         behind, steps, watched = set(plan(rows.steps, columns)[0]), list[Step](), dict[str, str]()
         for step, before in zip(self.rows.steps, self.before, strict=True):
             if step.fills and step in behind and before.fields[step.name].missing:
@@ -252,22 +261,21 @@ class Dataset:
                 steps.append(Step(alias, Name(step.name), (step.name,), {}))
             steps.append(step)
 
-        def task(block: Block) -> Counter[str]:
-            gaps = (
-                Counter({name: int(block.columns[alias].missing().sum())}) for alias, name in watched.items()
-            )
-            return sum(gaps, Counter())
+        if not watched:
+            return Counter()
 
-        return (
-            sum(replace(rows, steps=tuple(steps)).map(task, list(watched)), Counter())
-            if watched
-            else Counter()
-        )
+        def task(block: Block) -> Counter[str]:
+            gaps = Counter[str]()
+            for alias, name in watched.items():
+                gaps[name] += int(block.columns[alias].missing().sum())
+            return gaps
+
+        return sum(replace(rows, steps=tuple(steps)).map(task, list(watched)), Counter())
 
     def _redone(
         self, wanted: Callable[[Step, Sequence[Step]], bool], among: Callable[[Rows], Rows]
     ) -> Dataset:
-        """With the wanted steps learned again, each from `among` the rows that it first saw."""
+        """Learn the wanted steps again, each from those of the rows that it first saw which `among` picks."""
         steps: list[Step] = []
         redone: set[Step] = set()
         for step, before in zip(self.rows.steps, self.before, strict=True):
@@ -279,27 +287,29 @@ class Dataset:
             if isinstance(step.expression, Call) and step.is_lag:
                 steps.append(lag_step(step.expression, among(rows)))
             else:
-                steps.append(
-                    replace(_learned_step(step.name, step.expression, rows, among(rows)), fills=step.fills)
-                )
+                again = _learned_step(step.name, step.expression, rows, among(rows))
+                steps.append(replace(again, fills=step.fills))
             redone.add(steps[-1])
         return self._with(rows=replace(self.rows, steps=tuple(steps)))
 
     def _grouped(self, key: Node | None) -> Dataset:
+        """Index the rows by a key, with a hidden column for each of its parts."""
         changed = self
         for at, part in enumerate(keys.parts(key) if key else ()):
             changed = changed._hidden(group_column(at), part)
         return changed._reindexed(group=key)
 
     def _hidden(self, name: str, expression: Node) -> Dataset:
+        """Derive a column that the user does not see."""
         return self._stepped(self.step(name, expression), self.fields)
 
     def _reindexed(self, **changes: Any) -> Dataset:
+        """Make the index afresh for the present rows, with some of its fields changed."""
         index = replace(self.index, rows=replace(self.rows, index=None), **changes)
         return self._with(rows=replace(self.rows, index=index))
 
     def _stepped(self, step: Step, fields: Mapping[str, Field]) -> Dataset:
-        rows = replace(self.rows, fields=fields, steps=(*self.rows.steps, step))
+        rows = replace(self.rows.after([step]), fields=fields)
         return self._with(rows=rows, before=(*self.before, self.rows))
 
     def _training(self, rows: Rows) -> Rows:
@@ -311,7 +321,7 @@ class Dataset:
 
     @property
     def labels(self) -> dict[str, str]:
-        """What readers call the columns that have a label."""
+        """Return the labels of the columns that have one."""
         return {name: field.label for name, field in self.fields.items() if field.label}
 
     def labelled(self, labels: Mapping[str, str]) -> Dataset:

@@ -1,4 +1,4 @@
-"""Exact derivatives of expressions with respect to one input, by the chain rule on the syntax tree."""
+"""This module differentiates expressions exactly, by the chain rule on the syntax tree."""
 
 from __future__ import annotations
 
@@ -56,6 +56,7 @@ def _sum(first: Derivative, second: Derivative) -> Derivative:
 def _arithmetic(
     sign: str, left: Value, of_left: Derivative, right: Value, of_right: Derivative
 ) -> Derivative:
+    """Differentiate one operator, given the value and the derivative of each side."""
     if sign in ("+", "-"):
         return _sum(of_left, _times(-1.0 if sign == "-" else 1.0, of_right))
     if sign not in operators.ARITHMETIC or (of_left is None and of_right is None):
@@ -76,6 +77,10 @@ def _call(
     derivative: Callable[[Node], Derivative],
     arguments: Callable[[Call], dict[str, Any]],
 ) -> Derivative:
+    """Differentiate a call by the derivative that its function declares.
+
+    A function that chooses among its arguments has the derivative of the one chosen.
+    """
     called = look_up(node)
     if called.shape == "steps":
         return None
@@ -100,6 +105,6 @@ def _call(
 
 
 def no_derivative(node: Node) -> MlrError:
-    """The error for a call that cannot be differentiated."""
+    """Make the error for a call that cannot be differentiated."""
     hint = "compare means at chosen values instead, as in: means x at=c(1, 2)"
     return MlrError("no-derivative", f"{unparse(node)} has no known derivative", hint, node.span)

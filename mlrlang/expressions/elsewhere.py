@@ -1,4 +1,7 @@
-"""What to type for another package's function or prefixed column. A hint says so if it is not the same."""
+"""This module says what to type for another package's function or prefixed column.
+
+A hint says so where ours is not quite the same.
+"""
 
 from __future__ import annotations
 
@@ -63,7 +66,7 @@ _STATA_PREFIX = re.compile(r"(?i:(c|i|ibn|i?b\d+|(?:[lfds]\d*)+))\.(.+)")
 
 
 def function_hint(name: str) -> str | None:
-    """What to type in place of another package's function."""
+    """Say what to type in place of another package's function, if it is a known one."""
     module, _, rest = name.partition(".")
     if module in ("np", "numpy", "pd", "math") and rest:
         return _HINTS.get(rest) or "in this form it is not known here; help functions lists what is"
@@ -71,7 +74,7 @@ def function_hint(name: str) -> str | None:
 
 
 def column_hint(name: str, spelling: Callable[[str], str | None]) -> str | None:
-    """What to type for Stata's `i.g` or `L2.x`. `spelling` gives a column as it is typed, if it exists."""
+    """Say what to type for Stata's `i.g` or `L2.x`. `spelling` gives a column as typed, if it exists."""
     if name in ("_n", "_N", "_N_"):
         return "row() is the row's number, and count() the number of rows"
     prefixes, column = [], spelling(name)
@@ -90,12 +93,13 @@ def column_hint(name: str, spelling: Callable[[str], str | None]) -> str | None:
 
 
 def from_stata(name: str) -> str:
-    """Our expression for a name with Stata's prefixes, such as `L2.x`. Any other name is left as it is."""
+    """Translate a name with Stata's prefixes, such as `L2.x`. Any other name is left as it is."""
     found = _STATA_PREFIX.fullmatch(name)
     return _prefixed(found[1].lower(), from_stata(found[2])) if found else name
 
 
 def _prefixed(prefix: str, column: str) -> str:
+    """Write our expression for one of Stata's prefixes applied to a column."""
     if prefix == "c":
         return column
     if prefix in ("i", "ibn"):

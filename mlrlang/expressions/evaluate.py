@@ -1,4 +1,7 @@
-"""The value of an expression on a block of rows. Only declared functions run: nothing reaches `eval`."""
+"""This module evaluates an expression on a block of rows.
+
+Only declared functions run: nothing reaches `eval`.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.errors import MlrError
 from mlrlang.expressions import operators
-from mlrlang.expressions.catalog import WORDS, Function, Parameter, look_up
+from mlrlang.expressions.catalog import WORDS, Function, Parameter, look_up, operands
 from mlrlang.expressions.values import (
     Basis,
     Value,
@@ -43,12 +46,12 @@ _QUOTED = re.compile(r"""(["'`]).*?\1""")
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
-    """It evaluates expressions with what their calls have learned from data."""
+    """An `Evaluator` evaluates expressions with what their calls have learned from data."""
 
     learned: Mapping[Node, Any] = field(default_factory=dict)
 
     def columns(self, node: Node, block: Block) -> Column | Basis:
-        """A value for every row of the block."""
+        """Evaluate an expression to a column or a basis, with a value for every row of the block."""
         if isinstance(node, Name) and node.name in block.columns:
             return block.columns[node.name]
         with np.errstate(all="ignore"):
@@ -61,15 +64,15 @@ class Evaluator:
         return Column(column.kind, np.full(len(block), column.values), column.levels)
 
     def column(self, node: Node, block: Block) -> Column:
-        """As `columns`, for an expression that must give one column."""
+        """Evaluate an expression that must give one column."""
         return _at(node, as_column, self.columns(node, block))
 
     def numbers(self, node: Node, block: Block) -> np.ndarray:
-        """As `columns`, for an expression that must give one column of numbers."""
+        """Evaluate an expression that must give one column of numbers."""
         return _at(node, as_numbers, self.columns(node, block))
 
     def value(self, node: Node, block: Block) -> Value:
-        """The expression's value, which may be one for all rows."""
+        """Evaluate an expression, whose value may be one for all rows, or a list."""
         match node:
             case Name(name=name):
                 return block.columns[name] if name in block.columns else CONSTANTS[name]
@@ -79,9 +82,9 @@ class Evaluator:
                 return text(words)
             case Unary(operator=sign, operand=operand):
                 return _at(operand, operators.unary, sign, self.value(operand, block))
-            case Chain(operands=operands, operators=signs):
-                result = self.value(operands[0], block)
-                for sign, operand in zip(signs, operands[1:], strict=True):
+            case Chain(operands=(first, *rest), operators=signs):
+                result = self.value(first, block)
+                for sign, operand in zip(signs, rest, strict=True):
                     other = self.value(operand, block)
                     _refuse_bare_date(node, (result, other))
                     result = _at(node, operators.binary, sign, result, other)
@@ -99,7 +102,7 @@ class Evaluator:
         raise MlrError("misplaced-dot", "a dot stands for terms, and has no value here", hint, node.span)
 
     def arguments(self, called: Function, call: Call, block: Block) -> tuple[list[Any], dict[str, Any]]:
-        """The values of a call's arguments, as the function's body takes them."""
+        """Evaluate a call's arguments, by position and by name, as the function's body takes them."""
         given, named = [], {}
         for parameter, node in called.evaluated(call):
             if parameter.kind in WORDS:
@@ -115,14 +118,16 @@ class Evaluator:
         return given, named
 
     def missing(self, node: Node, block: Block) -> np.ndarray:
-        """Where the value is missing because data are. Any other NaN is undefined, like sqrt(-1)."""
-        value = self.columns(node, block) if not _is_list(node) else None
-        if value is None:
+        """Mark the rows where the value is missing because data are.
+
+        Any other NaN is undefined, like sqrt(-1).
+        """
+        if _is_list(node):
             return np.zeros(len(block), bool)
+        value = self.columns(node, block)
         absent = np.isnan(value.values).any(axis=0) if isinstance(value, Basis) else value.missing()
         if not node.children or not absent.any():
             return absent
-        operands = list(node.children)
         if isinstance(node, Call):
             called = look_up(node)
             if called.may_be_missing:
@@ -132,21 +137,20 @@ class Evaluator:
                 chosen = self.numbers(part["test"], block) != 0
                 branch = np.where(chosen, self.missing(part["yes"], block), self.missing(part["no"], block))
                 return absent & (self.missing(part["test"], block) | branch)
-            operands = [argument for parameter, argument in called.bind(node) if parameter.kind not in WORDS]
-        return absent & np.logical_or.reduce([self.missing(operand, block) for operand in operands])
+        return absent & np.logical_or.reduce([self.missing(operand, block) for operand in operands(node)])
 
 
 def lag_column(call: Call, columns: Container[str]) -> str:
-    """The name of the hidden column of a call that reads other rows, which must be among `columns`."""
+    """Return the name of the hidden column of a call such as `lag(x)`, which must be among `columns`."""
     if (name := unparse(call)) not in columns:
         hint = f"make a column of it first: let z = {name}"
         raise MlrError("misplaced-lag", f"{call.function}() cannot be taken here", hint, call.span)
     return name
 
 
-def _refuse_bare_date(node: Node, operands: Iterable[Any]) -> None:
-    """Without quotes 2024-12-31 is a subtraction, which beside a date is surely not what was meant."""
-    dated = any(isinstance(operand, Column) and operand.kind == "date" for operand in operands)
+def _refuse_bare_date(node: Node, values: Iterable[Any]) -> None:
+    """Refuse an unquoted 2024-12-31 beside a date, where it would be a subtraction."""
+    dated = any(isinstance(value, Column) and value.kind == "date" for value in values)
     if dated and node.span and (found := _BARE_DATE.search(_QUOTED.sub("", node.span.text))):
         message = f"without quotes, {found[0]} is arithmetic and not a date"
         raise MlrError("wrong-type", message, 'write dates as "2024-12-31"', node.span)
@@ -155,10 +159,11 @@ def _refuse_bare_date(node: Node, operands: Iterable[Any]) -> None:
 def _is_list(node: Node) -> bool:
     if not isinstance(node, Call):
         return False
-    return node.function in ("c", "seq") or (node.function == "quantile" and "by" not in dict(node.keywords))
+    return node.function == "c" or (node.function == "quantile" and "by" not in dict(node.keywords))
 
 
 def _at(node: Node, action: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    """Call `action`, and point any error that it raises at a node."""
     try:
         return action(*given, **named)
     except MlrError as error:
@@ -166,6 +171,7 @@ def _at(node: Node, action: Callable[..., Any], /, *given: Any, **named: Any) ->
 
 
 def _word(parameter: Parameter, node: Node) -> bool | str:
+    """Read an argument that is a bare word, or TRUE or FALSE."""
     word = node.name if isinstance(node, Name) else node.value if isinstance(node, Text) else None
     if word is not None and parameter.kind == "Word":
         return word
@@ -180,6 +186,7 @@ def _word(parameter: Parameter, node: Node) -> bool | str:
 
 
 def _converted(parameter: Parameter, value: Value) -> Any:
+    """Convert an argument's value to the kind that its parameter takes."""
     match parameter.kind:
         case "Value":
             return value

@@ -1,4 +1,4 @@
-"""Which rows are held out together, by a split or in folds: single rows, whole groups, or the later times."""
+"""This module decides which rows a split or a fold holds out: single rows, whole groups, or later times."""
 
 from __future__ import annotations
 
@@ -23,30 +23,30 @@ HoldoutKind = Literal["rows", "groups", "time"]
 TRAINING, VALIDATION, TEST = range(3)
 
 _SEASONS = ("month", "weekday")
-"""Functions that take from a date only what comes round again."""
+"""These functions take from a date only what comes round again."""
 _CHUNK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """The units that are held out whole."""
+    """A `Holdout` says which units are held out whole."""
 
     kind: HoldoutKind = "rows"
     by: str | None = None
-    """The key or the time, as it is typed. Time that is only the order of the rows has none."""
+    """It is the key or the time, as typed. Time that is only the order of the rows has none."""
     codes: np.ndarray | None = None
-    """For each row as loaded, its group or its rank in time, with -1 for missing. Rows alone have none."""
+    """It holds each row's group or rank in time, with -1 for missing. Single rows need none."""
     timeline: Timeline | None = None
     asked: bool = False
-    """Whether a split was told what to hold out, rather than left to its default."""
+    """The split was told what to hold out, rather than left to its default."""
 
     @property
     def noun(self) -> str:
-        """What a message calls one unit."""
+        """Return what a message calls one unit."""
         return "row" if self.by is None else "group" if self.kind == "groups" else "distinct time"
 
     def labelled(self, rows: Rows, label: Callable[[int], np.ndarray], spare: int) -> np.ndarray:
-        """For each row as loaded, the label that `label(count)` gives its unit among those of `rows`.
+        """Label each row as loaded by its unit. `label(count)` gives the labels of the units among `rows`.
 
         Other rows of those groups get their group's label too, and rows at other times that of the time
         before, so that nothing learns from them what is held out. The rest get `spare`.
@@ -63,11 +63,14 @@ class Holdout:
         return np.insert(labels, 0, spare)[places][self.codes]
 
     def count(self, rows: Rows) -> int:
-        """The number of units among some rows."""
+        """Count the units among some rows."""
         return rows.n_rows if self.codes is None else int(self._occurring(rows).sum())
 
     def _occurring(self, rows: Rows) -> np.ndarray:
-        """By code, with missing last: rows without a group make one more, and rows without a time none."""
+        """Mark the codes that occur in some rows, with missing last.
+
+        Rows without a group make one more group, and rows without a time make no time.
+        """
         assert self.codes is not None
         occurs = np.zeros(int(self.codes.max(initial=-1)) + 2, bool)
         occurs[self.codes if rows.mask is None else self.codes[rows.mask]] = True
@@ -81,7 +84,7 @@ def choose_holdout(
     cluster: Node | None = None,
     asked: HoldoutKind | None = None,
 ) -> Holdout:
-    """The holdout that was `asked` for, or else the one that suits the index and a model's predictors."""
+    """Return the holdout that is `asked` for, or else the one that suits the index and some predictors."""
     index = rows.index
     if asked in (None, "time"):
         if index is not None and index.time and index.timeline:
@@ -106,7 +109,7 @@ def choose_holdout(
 
 
 def read_beyond_seasons(nodes: Iterable[Node]) -> Iterator[str]:
-    """The names that expressions read, but for dates of which they take only the month or the weekday."""
+    """Yield the names that expressions read, but for dates that give only a month or a weekday."""
     for node in nodes:
         if isinstance(node, Name):
             yield node.name
@@ -115,7 +118,7 @@ def read_beyond_seasons(nodes: Iterable[Node]) -> Iterator[str]:
 
 
 def _dates_read(nodes: Iterable[Node], rows: Rows, steps: Sequence[Step]) -> Iterator[tuple[str, Rows]]:
-    """The dates that expressions read for more than the season, each with rows that have its column."""
+    """Yield the dates that expressions read for more than the season, each with rows that have it."""
     for name in read_beyond_seasons(nodes):
         made = [at for at, step in enumerate(steps) if step.name == name]
         if made or (name in rows.table.fields and rows.table.fields[name].kind == "date"):
@@ -127,7 +130,7 @@ def _dates_read(nodes: Iterable[Node], rows: Rows, steps: Sequence[Step]) -> Ite
 
 
 def split_roles(rows: Rows, holdout: Holdout, test: float, validation: float, seed: int) -> np.ndarray:
-    """TRAINING, VALIDATION or TEST for each row as loaded.
+    """Return TRAINING, VALIDATION or TEST for each row as loaded.
 
     Rows and groups are drawn as by scikit-learn's train_test_split and GroupShuffleSplit. In time, the test
     rows are the last, and the validation rows come just before them.
@@ -149,42 +152,46 @@ def split_roles(rows: Rows, holdout: Holdout, test: float, validation: float, se
 
 @dataclass(frozen=True, eq=False)
 class FoldAssignment:
-    """The folds of a cross-validation."""
+    """A `FoldAssignment` says which rows each fold of a cross-validation holds out."""
 
     holdout: Holdout
     count: int
     labels: np.ndarray
-    """For each row as loaded, the fold that holds it out. Rows that none holds out have the label `count`."""
+    """It gives the fold that holds out each row as loaded. A row that none holds out has `count`."""
 
     @property
     def is_forward(self) -> bool:
-        """Whether each fold is predicted from earlier rows only. Those before fold 0 are never held out."""
+        """Say whether each fold is predicted from earlier rows only.
+
+        Those before fold 0 are never held out.
+        """
         return self.holdout.kind == "time"
 
     def training_labels(self, fold: int) -> list[int]:
-        """The labels of the rows that a fold's model is fitted to."""
+        """Return the labels of the rows that a fold's model is fitted to."""
         if self.is_forward:
             return [self.count, *range(fold)]
         return [other for other in range(self.count) if other != fold]
 
     def training(self, fold: int) -> np.ndarray:
-        """A mask over the rows as loaded, for `Rows.only`: those that a fold's model may be fitted to."""
+        """Return a mask, over the rows as loaded, of those that a fold's model may be fitted to."""
         if self.is_forward:
             return (self.labels < fold) | (self.labels == self.count)
         return self.labels != fold
 
     def held_out(self, fold: int) -> np.ndarray:
-        """A mask over the rows as loaded: those that a fold's model is scored on."""
+        """Return a mask, over the rows as loaded, of those that a fold's model is scored on."""
         return self.labels == fold
 
 
 def assign_folds(rows: Rows, holdout: Holdout, folds: int | Literal["all"], seed: int = 0) -> FoldAssignment:
-    """As scikit-learn's shuffled KFold and GroupKFold, or its TimeSeriesSplit over the later half.
+    """Draw folds as scikit-learn's shuffled KFold and GroupKFold do, or as TimeSeriesSplit does.
 
-    There are fewer folds than asked for where there are too few units, and none if one would be too many.
+    In time, only the later half is held out. There are fewer folds than asked for where there are too few
+    units, and none if one would be too many.
     """
     units = holdout.count(rows)
-    most = units // 2 if holdout.kind == "time" else units if units > 1 else 0
+    most = units // 2 if holdout.kind == "time" or units < 2 else units
     count = most if folds == "all" else min(folds, most)
 
     def label(units: int) -> np.ndarray:
@@ -204,14 +211,14 @@ def assign_folds(rows: Rows, holdout: Holdout, folds: int | Literal["all"], seed
 
 
 def shuffled(count: int, seed: int) -> np.ndarray:
-    """`RandomState(seed).permutation(count)`, in half the memory."""
+    """Return `RandomState(seed).permutation(count)`, in half the memory."""
     order = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
     np.random.RandomState(seed).shuffle(order)
     return order
 
 
 def aligned(rows: Rows, values: np.ndarray, others: int = 0) -> np.ndarray:
-    """A value for each of `rows`, spread over all the rows as loaded."""
+    """Spread a value for each of `rows` over all the rows as loaded."""
     if rows.mask is None:
         return values
     everywhere = np.full(len(rows.mask), others, values.dtype)

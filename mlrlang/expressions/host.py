@@ -1,4 +1,4 @@
-"""The functions that an embedding program supplies, which are called in NumPy's terms."""
+"""This module lets expressions call the functions of an embedding program, with NumPy arrays."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Functions = Mapping[str, Callable[..., Any]]
 
 
 class _HostFunction(Function):
-    """It takes any arguments, and is the one to complain of wrong ones."""
+    """A `_HostFunction` takes any arguments, and leaves it to the host's code to refuse wrong ones."""
 
     def bind(self, call: Call) -> list[tuple[Parameter, Node]]:
         given = [(Parameter("", "Value", None, gathers=True), node) for node in call.arguments]
@@ -26,7 +26,7 @@ class _HostFunction(Function):
 
 @contextmanager
 def hosting(functions: Functions | None) -> Iterator[None]:
-    """Within this, and on the threads that it starts, expressions can call the host's functions."""
+    """Let expressions call the host's functions, within this context and on the threads that it starts."""
     declared = {name: _declared(name, body) for name, body in (functions or {}).items()}
     token = HOSTED.set(declared)
     try:
@@ -50,6 +50,7 @@ def _declared(name: str, body: Callable[..., Any]) -> Function:
 def _call(
     name: str, body: Callable[..., Any], given: Sequence[Value], named: Mapping[str, Value], rows: int
 ) -> Value:
+    """Call a host's function, and read what it returns as a column or a basis."""
     from mlrlang.data.cells.profile import KnownType
     from mlrlang.data.frames import from_frame
     from mlrlang.data.options import Reading
@@ -72,6 +73,7 @@ def _call(
 
 
 def _argument(value: Value) -> Any:
+    """Convert a value to the array, list or scalar that a host's function gets."""
     if isinstance(value, tuple):
         return list(value)
     if isinstance(value, Basis):

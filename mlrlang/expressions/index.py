@@ -1,4 +1,4 @@
-"""How the rows of a table hang together: in groups, along time, or both."""
+"""This module holds a table's index, which says what groups and time its rows have."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.expressions import keys
 from mlrlang.expressions.order import TIME, RowOrder, group_column
-from mlrlang.expressions.readable import Readable
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
 from mlrlang.expressions.timeline import Timeline, ranks_among
 from mlrlang.syntax.nodes import Node
 
@@ -20,49 +20,52 @@ Indexed = TypeVar("Indexed", bound=Readable)
 
 @dataclass(frozen=True, eq=False)
 class Index(Generic[Indexed]):
-    """A table's group and time. It is false if it has neither, and the rows are then in file order."""
+    """An `Index` holds a table's group and time.
+
+    It is false if it has neither, and rows are in file order.
+    """
 
     rows: Indexed
-    """All the table's rows, held-out ones included. Their steps derive its hidden `columns`."""
+    """These are all the table's rows, held-out ones included. Their steps derive its hidden `columns`."""
     group: Node | None = None
-    """A key, in the names that the table's columns now have."""
+    """It is a key, in the names that the table's columns now have."""
     time: Node | None = None
     order: np.ndarray | None = None
-    """After a `sort`, the positions of all the rows as loaded, in the order that stands for the file's."""
+    """After a `sort`, it holds the positions of all the rows as loaded, in their new order."""
 
     def __bool__(self) -> bool:
         return self.group is not None or self.time is not None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The hidden columns that hold the parts of its key, and its time."""
+        """Return the names of the hidden columns that hold the parts of its key, and its time."""
         groups = [group_column(at) for at in range(len(keys.parts(self.group)))] if self.group else []
         return (*groups, TIME) if self.time else tuple(groups)
 
     @cached_property
     def groups(self) -> keys.Grouping | None:
-        """The group of each row as loaded."""
+        """Return the group of each row as loaded."""
         return keys.grouping(self.rows, self.group) if self.group else None
 
     @cached_property
     def timeline(self) -> Timeline | None:
-        """The place in time of each row as loaded."""
+        """Return the place in time of each row as loaded."""
         return timeline_of(self.rows, TIME) if self.time else None
 
     @cached_property
     def row_order(self) -> RowOrder:
-        """The order in which lags read the rows."""
+        """Return the order in which lags read the rows."""
         groups = self.groups.codes if self.groups else None
         return RowOrder.of(self.rows.table.n_rows, self.as_sorted(self.rows), groups, self.timeline)
 
     def as_sorted(self, rows: Readable) -> np.ndarray:
-        """The positions of some of the rows, in the order of the last `sort`, or else of the file."""
+        """Return the positions of some of the rows, in the order of the last `sort`, or else of the file."""
         if self.order is None:
             return rows.positions()
         return self.order if rows.mask is None else self.order[rows.mask[self.order]]
 
     def ordered(self, rows: Readable) -> np.ndarray:
-        """The positions of some of the rows, by group and then by time. Missing times come first."""
+        """Return the positions of some of the rows, by group and then by time. Missing times come first."""
         positions = self.as_sorted(rows)
         by = [self.timeline.ranks[positions]] if self.timeline else []
         if self.groups:
@@ -71,24 +74,24 @@ class Index(Generic[Indexed]):
 
 
 def timeline_of(rows: Readable, column: str) -> Timeline:
-    """The timeline of a column of dates or numbers, for all rows as loaded. Other rows have no time."""
+    """Return the timeline of a column of dates or numbers. The table's other rows have no time in it."""
 
     def distinct(block: Block) -> np.ndarray:
         return np.unique(block.columns[column].values)
 
-    times = np.unique(np.concatenate(list(rows.map(distinct, [column], block_rows=131_072))))
+    times = np.unique(np.concatenate(list(rows.map(distinct, [column], block_rows=LONG_BLOCK_ROWS))))
     times, ranks = times[np.isfinite(times)], np.full(rows.table.n_rows, -1, np.int32)
     for positions, found in rows.map(
         lambda block: (block.rows, ranks_among(times, block.columns[column].values)),
         [column],
-        block_rows=131_072,
+        block_rows=LONG_BLOCK_ROWS,
     ):
         ranks[positions] = found
     return Timeline(times, ranks, rows.sample([column]).columns[column].kind == "date")
 
 
 def date_in_order(rows: Readable) -> str | None:
-    """The first column of dates that only rises or only falls, if there is one."""
+    """Name the first column of dates that only rises or only falls, if there is one."""
     dates = (name for name, field in rows.fields.items() if field.kind == "date" and not field.fault)
     return next((name for name in dates if _is_in_order(rows, name)), None)
 
@@ -109,5 +112,6 @@ def _is_in_order(rows: Readable, name: str) -> bool:
 
 
 def _directions(values: np.ndarray) -> set[float]:
+    """Return a set that holds 1 if some values ever rise, and -1 if they ever fall."""
     gaps = np.diff(values)
     return {sign for sign in (-1.0, 1.0) if (sign * gaps > 0).any()}

@@ -1,4 +1,4 @@
-"""Keys, which put rows into groups. A key is a column or a call, or several crossed with `:` or `^`."""
+"""This module puts rows into groups by a key: a column or a call, or several crossed with `:` or `^`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
-from mlrlang.expressions.readable import Readable
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
 from mlrlang.syntax.keys import as_factor, crossed, parts, several
 from mlrlang.syntax.nodes import Node
 
@@ -19,12 +19,12 @@ __all__ = ["Grouping", "as_factor", "crossed", "grouping", "parts", "several"]
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """The groups that a key makes of some rows."""
+    """A `Grouping` holds the groups that a key makes of some rows."""
 
     codes: np.ndarray
-    """For every row as loaded, its place in `levels`; -1 where the key is missing or the row is left out."""
+    """It holds each row's place in `levels`, or -1 where the key is missing or the row is left out."""
     levels: Sequence[str]
-    """The groups that occur, in the order that their values sort."""
+    """These are the groups that occur, in the order that their values sort."""
 
 
 def grouping(rows: Readable, key: Node) -> Grouping:
@@ -37,7 +37,7 @@ def grouping(rows: Readable, key: Node) -> Grouping:
         return block.rows, evaluator.column(factor, block).values
 
     codes = np.full(rows.table.n_rows, -1, np.int32)
-    for positions, found in rows.map(task, columns, block_rows=131_072):
+    for positions, found in rows.map(task, columns, block_rows=LONG_BLOCK_ROWS):
         codes[positions] = found
     occurs = np.zeros(len(levels) + 1, bool)
     occurs[codes] = True

@@ -1,7 +1,8 @@
-"""Calls that read other rows, such as `lag(x)`. Each becomes a hidden column that is named as it is written.
+"""This module works out calls that read other rows, such as `lag(x)`.
 
-A block cannot work one out alone, so its step holds the whole column. The step also learns the last rows of
-each group, from which the column goes on in new rows.
+Each becomes a hidden column that is named as the call is written. A block cannot work one out alone, so its
+step holds the whole column. The step also learns the last rows of each group, from which the column goes on
+in new rows.
 """
 
 from __future__ import annotations
@@ -31,19 +32,15 @@ MOST_ROWS_IN_BLOCKS = 20_000_000
 
 
 def lag_calls(nodes: Iterable[Node]) -> Iterator[Call]:
-    """The calls that read other rows, each after those among its arguments."""
+    """Yield the calls that read other rows, each after those among its arguments."""
     for node in nodes:
         yield from lag_calls(node.children)
         if isinstance(node, Call) and is_lag(node):
             yield node
 
 
-def with_lags(
-    rows: Rows,
-    nodes: Iterable[Node],
-    learn_from: np.ndarray | None = None,
-) -> Rows:
-    """The rows, with the hidden columns that some resolved expressions read.
+def with_lags(rows: Rows, nodes: Iterable[Node], learn_from: np.ndarray | None = None) -> Rows:
+    """Add to some rows the hidden columns that some resolved expressions read.
 
     Their arguments learn from the rows of the mask `learn_from`, or else from these.
     """
@@ -52,7 +49,7 @@ def with_lags(
             step = lag_step(call, rows if learn_from is None else replace(rows, mask=learn_from))
             assert step.column is not None
             field = Field(step.column.kind, int(step.column.missing().sum()))
-            rows = replace(rows, fields={**rows.fields, step.name: field}, steps=(*rows.steps, step))
+            rows = replace(rows.after([step]), fields={**rows.fields, step.name: field})
     return rows
 
 
@@ -87,13 +84,14 @@ def on_new_rows(step: Step, rows: Rows, follow: bool) -> Step:
 
 
 def _whole(rows: Rows, columns: Iterable[str], call: Call) -> Block:
+    """Gather some columns for every row of the table, unless it is too long to hold them."""
     if rows.table.n_rows > MOST_ROWS_IN_BLOCKS:
         rows.require_in_memory(f"Past {MOST_ROWS_IN_BLOCKS:,} rows, {call.function}()")
     return replace(rows, mask=None).gather(list(dict.fromkeys(columns)))
 
 
 def _arguments(call: Call, evaluator: Evaluator, block: Block) -> tuple[Column, dict[str, Any]]:
-    """The column that a call reads, and its other arguments by name."""
+    """Return the column that a call reads, and its other arguments by name."""
     called = look_up(call)
     with np.errstate(all="ignore"):
         _, named = evaluator.arguments(called, call, block)
@@ -116,13 +114,12 @@ def _evaluated(call: Call, x: Column, others: Mapping[str, Any], order: RowOrder
 def _needed_later(
     call: Call, k: int, order: RowOrder, x: Column, column: Column
 ) -> tuple[np.ndarray, Column]:
-    """The positions of the rows that later ones will read, and the values to keep for them."""
+    """Return the positions of the rows that later ones will read, and the values to keep for them."""
     if call.function == "cumsum":
         is_last = order.last(1)
         chosen = is_last | np.roll(is_last, 1)
-        return order.positions[chosen], number(
-            np.where(is_last, column.values[order.positions], np.nan)[chosen]
-        )
+        totals = np.where(is_last, column.values[order.positions], np.nan)
+        return order.positions[chosen], number(totals[chosen])
     steps = 0 if call.function == "lead" else k
     chosen = order.last(steps)
     if order.times is not None and order.spacing and order.spacing.kind == "irregular":
@@ -131,6 +128,7 @@ def _needed_later(
 
 
 def _without_repeats(order: RowOrder, call: Call, time: Node | None, group: Node | None) -> RowOrder:
+    """Return an order as it is, or refuse it if two rows share a group and a time."""
     if not len(repeated := order.repeated()):
         return order
     first, second = repeated + 1

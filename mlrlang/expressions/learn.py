@@ -1,4 +1,4 @@
-"""Learning what the calls in some expressions need from data: innermost first, and each once."""
+"""This module lets the calls in some expressions learn from rows, the innermost first and each once."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.expressions.catalog import HOSTED, WORDS, look_up
 from mlrlang.expressions.evaluate import Evaluator
-from mlrlang.expressions.readable import Readable
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
 from mlrlang.parallel import Answer
 from mlrlang.stats.descriptive.moments import Values
 from mlrlang.syntax.nodes import Call, Node
 
 
 def learning_calls(nodes: Iterable[Node]) -> Iterator[Call]:
-    """The calls that learn from rows, each after those among its arguments."""
+    """Yield the calls that learn from rows, each after those among its arguments."""
     for node in nodes:
         if not isinstance(node, Call):
             yield from learning_calls(node.children)
@@ -64,7 +64,7 @@ def learn(
 
 
 def _values(node: Node, rows: Readable, evaluator: Evaluator, infinite: bool) -> Values:
-    """Passes over the values of a numeric expression: the finite ones, or also the infinite."""
+    """Return a function that passes over a numeric expression's finite values, or the `infinite` too."""
     columns = names.inputs([node], rows.fields)
 
     def present(block: Block) -> np.ndarray:
@@ -73,13 +73,13 @@ def _values(node: Node, rows: Readable, evaluator: Evaluator, infinite: bool) ->
         return values if good.all() else values[good]
 
     def scan(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
-        return rows.map(lambda block: task(present(block)), columns, block_rows=131_072)
+        return rows.map(lambda block: task(present(block)), columns, block_rows=LONG_BLOCK_ROWS)
 
     return scan
 
 
 def _arguments(call: Call, rows: Readable, evaluator: Evaluator) -> Callable[..., Iterator[Any]]:
-    """Passes whose task takes the call's arguments, as the function's body does."""
+    """Return a function that passes over the rows, giving its task the arguments of a call."""
     columns = names.inputs([call], rows.fields)
 
     def scan(task: Callable[..., Answer]) -> Iterator[Answer]:
@@ -88,6 +88,6 @@ def _arguments(call: Call, rows: Readable, evaluator: Evaluator) -> Callable[...
                 given, named = evaluator.arguments(look_up(call), call, block)
                 return task(*given, **named)
 
-        return rows.map(run, columns, block_rows=131_072)
+        return rows.map(run, columns, block_rows=LONG_BLOCK_ROWS)
 
     return scan

@@ -1,4 +1,4 @@
-"""Which columns an expression names, and whether it may use them."""
+"""This module finds which columns an expression names, and whether it may use them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mlrlang.data.column import Field
 from mlrlang.errors import MlrError, Span, closest
-from mlrlang.expressions.catalog import WORDS, is_lag, look_up
+from mlrlang.expressions.catalog import is_lag, look_up, operands
 from mlrlang.expressions.elsewhere import column_hint
 from mlrlang.expressions.evaluate import CONSTANTS, lag_column
 from mlrlang.syntax import quote_text
@@ -16,7 +16,7 @@ from mlrlang.wording import either, listed, quote_name
 
 
 def matching(name: str, columns: Collection[str]) -> list[str]:
-    """The column so named, or else those that differ from the name in letter case alone."""
+    """List the column of this very name, or else those that differ from the name in letter case alone."""
     return (
         [name] if name in columns else [column for column in columns if column.casefold() == name.casefold()]
     )
@@ -41,15 +41,8 @@ def column_named(name: str, columns: Collection[str], span: Span | None = None) 
     raise MlrError("unknown-column", f"no column named {quote_name(name)}", hint, span)
 
 
-def operands(node: Node) -> Iterable[Node]:
-    """The children that are expressions, unlike the words in `C(city, sum)` and `raw=TRUE`."""
-    if isinstance(node, Call):
-        return [argument for parameter, argument in look_up(node).bind(node) if parameter.kind not in WORDS]
-    return node.children
-
-
 def resolve(node: Node, columns: Collection[str]) -> Node:
-    """The expression with each column spelled as the table spells it. Unknown names and functions raise."""
+    """Spell each column in an expression as the table does. An unknown name or function is an error."""
     if isinstance(node, Name):
         if node.name in columns or node.name in CONSTANTS:
             return node
@@ -83,7 +76,7 @@ def with_every_digit(node: Node) -> Node:
 
 
 def _refuse_bare_level(node: Node, columns: Collection[str]) -> None:
-    """In `city == Izmir`, a word like no column's name is more likely a level that lacks its quotes."""
+    """Refuse the unknown name in `city == Izmir` as a level without quotes, if no column is like it."""
     if not isinstance(node, Name) or node.name in columns or node.name in CONSTANTS:
         return
     if not closest(node.name, columns):
@@ -92,7 +85,7 @@ def _refuse_bare_level(node: Node, columns: Collection[str]) -> None:
 
 
 def inputs(nodes: Iterable[Node], fields: Mapping[str, Field]) -> tuple[str, ...]:
-    """The columns that resolved expressions read, in order. Raises the fault of one that cannot be used."""
+    """Return the columns that resolved expressions read, in order. One that cannot be used is an error."""
     found: dict[str, None] = {}
     for node in nodes:
         for name, as_text in _uses(node, fields, False):
@@ -107,6 +100,7 @@ def inputs(nodes: Iterable[Node], fields: Mapping[str, Field]) -> tuple[str, ...
 
 
 def _uses(node: Node, columns: Container[str], as_text: bool) -> Iterator[tuple[Name, bool]]:
+    """Yield each name in an expression, and whether it stands where text may."""
     if isinstance(node, Name):
         yield node, as_text
         return

@@ -1,4 +1,4 @@
-"""Arithmetic, comparison and three-valued logic on columns."""
+"""This module applies arithmetic, comparisons and three-valued logic to columns."""
 
 from __future__ import annotations
 
@@ -40,8 +40,11 @@ def binary(sign: str, left: Value, right: Value) -> Column:
     if sign in ("&", "|"):
         a, b = as_numbers(left), as_numbers(right)
         unknown = np.isnan(a) | np.isnan(b)
-        settled = (a == 0) | (b == 0) if sign == "&" else (np.abs(a) > 0) | (np.abs(b) > 0)
-        return logical(settled != (sign == "&"), unknown & ~settled)
+        if sign == "&":
+            is_false = (a == 0) | (b == 0)
+            return logical(~is_false, unknown & ~is_false)
+        is_true = (np.abs(a) > 0) | (np.abs(b) > 0)
+        return logical(is_true, unknown & ~is_true)
     if sign not in ARITHMETIC:
         raise MlrError(
             "wrong-operator", f"{sign} joins the terms of a formula, and is no arithmetic", "multiply with *"
@@ -55,14 +58,14 @@ def binary(sign: str, left: Value, right: Value) -> Column:
 
 
 def _beside_date(column: Column, other: Column) -> Column:
-    """Quoted text beside a date is a date."""
+    """Read quoted text as a date if the other operand is one."""
     if other.kind == "date" and column.coded and not column.values.ndim:
         return Column("date", np.asarray(values.read_date(str(as_constants(column)[0]))))
     return column
 
 
 def as_held_by(constant: float | str, column: Column) -> float | str:
-    """A fixed value as the column would hold it."""
+    """Convert a fixed value to the text or number that a column would hold for it."""
     if column.coded:
         return values.label(constant)
     if not isinstance(constant, str):
@@ -104,7 +107,7 @@ def _sorted_together(first: Sequence[str], second: Sequence[str]) -> tuple[str, 
 
 
 def _among(column: Column, constants: Constants) -> Column:
-    """As in R, a missing value is simply not among them, unless NA is listed."""
+    """Apply `%in%`. As in R, a missing value is simply not among the constants, unless NA is listed."""
     present = tuple(as_held_by(constant, column) for constant in constants if constant == constant)
     found = (
         values.places(column.levels, present)[column.values] >= 0

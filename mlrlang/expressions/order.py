@@ -1,4 +1,4 @@
-"""Rows in the order of their groups and times, and the last of them as a model keeps them."""
+"""This module sorts rows by group and time, and carries that order on from a model's rows to new ones."""
 
 from __future__ import annotations
 
@@ -13,33 +13,33 @@ from mlrlang.expressions.timeline import Spacing, Timeline
 from mlrlang.expressions.values import factor_of, joined_levels, recoded
 
 TIME = "index(time)"
-"""The hidden column that holds the index's time, whatever becomes of the columns that it was made from."""
+"""This hidden column holds the index's time, whatever becomes of the columns that it was made from."""
 _NOWHERE = -(2**62)
-"""A move among the cells that leads to none of them."""
+"""A move of this size leads from any cell to none."""
 
 
 def group_column(part: int) -> str:
-    """The hidden column that holds one of the parts that the index's key crosses."""
+    """Name the hidden column that holds one of the parts that the index's key crosses."""
     return f"index(group {part + 1})"
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a name is that of one of the index's hidden columns."""
+    """Say whether a name is that of one of the index's hidden columns."""
     return name == TIME or name.startswith("index(group ")
 
 
 @dataclass(frozen=True, eq=False)
 class RowOrder:
-    """Those of `n_rows` rows that have a group and a time, sorted by the one and then the other."""
+    """A `RowOrder` sorts by group and then by time those of `n_rows` rows that have both."""
 
     n_rows: int
     positions: np.ndarray
     groups: np.ndarray
-    """The group of each row of `positions`."""
+    """It holds the group of each row of `positions`."""
     ranks: np.ndarray
-    """The place of its time in `times`. Without a time, it is the row's place within its group."""
+    """It holds the place of each row's time in `times`, or without a time its place within its group."""
     cells: np.ndarray
-    """A number for each row's group and rank together, which ascends."""
+    """It numbers each row's group and rank together, and so it ascends."""
     times: np.ndarray | None
     spacing: Spacing | None
 
@@ -64,12 +64,12 @@ class RowOrder:
         return cls(n_rows, positions, codes, ranks, _cells(codes, ranks, len(codes)), None, None)
 
     def repeated(self) -> np.ndarray:
-        """The positions of the first two rows that share a group and a time, or none."""
+        """Return the positions of the first two rows that share a group and a time, or none."""
         (repeats,) = np.nonzero(self.cells[1:] == self.cells[:-1])
         return np.sort(self.positions[repeats[0] : repeats[0] + 2]) if len(repeats) else repeats
 
     def shifted(self, column: Column, steps: int) -> Column:
-        """For every row, a column's value so many steps earlier in the row's group, if it has one."""
+        """Return for every row a column's value so many steps earlier in the row's group, if it has one."""
         if self.times is not None and self.spacing:
             earlier = self.spacing.earlier(self.times, steps)
             moves = np.where(earlier < 0, _NOWHERE, earlier - np.arange(len(earlier)))[self.ranks]
@@ -88,7 +88,7 @@ class RowOrder:
         return Column(column.kind, values, column.levels, column.numbers)
 
     def running_totals(self, values: np.ndarray) -> np.ndarray:
-        """For every row, the sum of its group's values up to it. A missing value leaves the rest missing."""
+        """Return for every row the sum of its group's values up to it. A gap leaves the rest missing."""
         totals = values[self.positions]
         places = np.arange(len(totals)) - np.searchsorted(self.groups, self.groups)
         # Doubling the reach adds only values of one group, so a large group costs the next one no digits.
@@ -101,14 +101,14 @@ class RowOrder:
         return everywhere
 
     def last(self, count: int) -> np.ndarray:
-        """Whether each row of `positions` is among the last so many of its group."""
+        """Mark the rows of `positions` that are among the last so many of their group."""
         is_last = np.ones(len(self.groups), bool)
         if count < len(is_last):
             is_last[: len(is_last) - count] = self.groups[count:] != self.groups[: len(is_last) - count]
         return is_last
 
     def latest_before(self, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        """For every row, its group's mean value at the latest time that has one and a rank below a limit.
+        """Return for every row its group's mean value at the latest time that has one, below some rank.
 
         `limits` has an entry for each row of `positions`.
         """
@@ -134,7 +134,7 @@ def _ascends(values: np.ndarray) -> bool:
 
 
 def kept_rows(order: RowOrder, index: Mapping[str, Column], values: Column) -> dict[str, Any]:
-    """Some rows as plain data, for `continued`: their values, and the hidden columns of their index."""
+    """Describe some rows as plain data for `continued`: their values, and their index's hidden columns."""
     return {
         "spacing": order.spacing and asdict(order.spacing),
         "index": {name: plain_column(column) for name, column in index.items()},
@@ -143,14 +143,14 @@ def kept_rows(order: RowOrder, index: Mapping[str, Column], values: Column) -> d
 
 
 def plain_column(column: Column) -> dict[str, Any]:
-    """A column as a model file can hold it."""
+    """Describe a column as a model file can hold it."""
     if column.coded:
         return {"kind": "factor", "cells": column.cells().tolist()}
     return {"kind": column.kind, "cells": column.values}
 
 
 def restored_column(plain: Mapping[str, Any]) -> Column:
-    """The column that `plain_column` described."""
+    """Rebuild the column that `plain_column` described."""
     if plain["kind"] in ("number", "date", "logical"):
         return Column(plain["kind"], np.asarray(plain["cells"], float).reshape(len(plain["cells"])))
     if plain["kind"] != "factor" or not all(isinstance(cell, str | None) for cell in plain["cells"]):
@@ -165,7 +165,7 @@ def continued(
     positions: np.ndarray,
     follow: bool = True,
 ) -> tuple[RowOrder, Column]:
-    """The order and the values of some new rows, after which stand those that `kept_rows` described.
+    """Return the order and values of some new rows, with those that `kept_rows` described appended.
 
     `positions` are the new rows that count. If they `follow`, so do the kept rows that are earlier than all
     of them in the same group.
@@ -187,7 +187,7 @@ def continued(
 
 
 def group_codes(parts: list[Column], count: int) -> np.ndarray:
-    """A code for each combination of some columns' values, with -1 where one is missing."""
+    """Return a code for each row's combination of some columns' values, with -1 where one is missing."""
     codes, missing = np.zeros(count, np.int64), np.zeros(count, bool)
     for part in parts:
         distinct, own = np.unique(part.values, return_inverse=True)

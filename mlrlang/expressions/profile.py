@@ -1,4 +1,4 @@
-"""Several expressions on the same rows, and what one pass shows of each."""
+"""This module evaluates several expressions on the same rows, and summarises each in one pass."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from mlrlang.syntax.nodes import Name, Node
 
 @dataclass(frozen=True, eq=False)
 class ExpressionColumns:
-    """Resolved expressions that give one column each."""
+    """`ExpressionColumns` are resolved expressions that each give one column of the same rows."""
 
     rows: Rows
     nodes: Sequence[Node]
@@ -36,19 +36,22 @@ class ExpressionColumns:
         return cls(rows, nodes, learn(nodes, rows))
 
     def only(self, places: Sequence[int]) -> ExpressionColumns:
-        """The expressions at some positions."""
+        """Keep the expressions at some positions."""
         return replace(self, nodes=[self.nodes[at] for at in places])
 
     @cached_property
     def columns(self) -> list[str]:
-        """A column named on its own may be looked at even where it may not be computed with."""
+        """List the columns that are read.
+
+        One that is named on its own may be looked at even where it may not be computed with.
+        """
         fields = self.rows.fields
         plain = [node.name for node in self.nodes if isinstance(node, Name) and node.name in fields]
         computed = [node for node in self.nodes if not isinstance(node, Name)]
         return list(dict.fromkeys([*plain, *names.inputs(computed, fields)]))
 
     def sample(self) -> list[Column]:
-        """Each expression on no rows, which still shows its kind and levels."""
+        """Evaluate each expression on no rows, which still shows its kind and levels."""
         block = self.rows.sample(self.columns)
         return [self.evaluator.column(node, block) for node in self.nodes]
 
@@ -64,51 +67,51 @@ class ExpressionColumns:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """What one pass shows of an expression: its moments, or its rows at each level."""
+    """A `Profile` holds what one pass shows of an expression: its moments, or its rows at each level."""
 
     kind: Kind
     n: int
-    """The values that are not missing."""
+    """It counts the values that are not missing."""
     moments: Moments = field(default_factory=Moments)
-    """Of the finite ones."""
+    """They are those of the finite values."""
     infinite: tuple[int, int] = (0, 0)
-    """How many are minus and plus infinity."""
+    """It counts the values that are minus infinity, and those that are plus infinity."""
     whole: bool = True
     levels: Sequence[str] = ()
     counts: np.ndarray | None = None
-    """For text and logicals, the rows at each level."""
+    """For text and logicals, it counts the rows at each level."""
 
     @cached_property
     def present(self) -> np.ndarray:
-        """The codes of the levels that occur."""
+        """Return the codes of the levels that occur."""
         return np.flatnonzero(() if self.counts is None else self.counts)
 
     @property
     def constant(self) -> bool:
-        """Whether it has just one value."""
+        """Say whether it has just one value."""
         if self.counts is not None:
             return len(self.present) == 1
         return self.moments.low == self.moments.high and not any(self.infinite)
 
     def commonest(self, most: int) -> np.ndarray:
-        """The codes of at most so many levels, the commonest first."""
+        """Return the codes of at most so many levels, the commonest first."""
         assert self.counts is not None
         return np.argsort(-self.counts, kind="stable")[: min(most, len(self.present))]
 
 
 def profiles(expressions: ExpressionColumns) -> list[Profile]:
     """Profile all the expressions in one pass."""
-    found = [_Profiler(column) for column in expressions.sample()]
-    for parts in expressions.map(lambda columns: [_glance(column) for column in columns]):
-        for tally, part in zip(found, parts, strict=True):
-            tally.add(*part)
-    return [tally.profile() for tally in found]
+    tallies = [_Tally(column) for column in expressions.sample()]
+    for parts in expressions.map(lambda columns: [_BlockProfile.of(column) for column in columns]):
+        for tally, part in zip(tallies, parts, strict=True):
+            tally.add(part)
+    return [tally.profile() for tally in tallies]
 
 
 def ranked(
     expressions: ExpressionColumns, known: Sequence[Profile], ranks: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
-    """For each numeric expression, the values at its ranks, from 0, among those that are not missing."""
+    """Return each numeric expression's values at some ranks, from 0, among those that are not missing."""
     finite = [own - profile.infinite[0] for own, profile in zip(ranks, known, strict=True)]
     brackets = [
         Bracket(at, own.clip(0, moments.n - 1), moments.n, moments.low, moments.high)
@@ -125,51 +128,61 @@ def ranked(
     ]
 
 
-_Glance = tuple[Moments, np.ndarray, tuple[np.ndarray, np.ndarray] | None]
+@dataclass(eq=False)
+class _BlockProfile:
+    """A `_BlockProfile` holds what one block shows of a column."""
 
+    moments: Moments = field(default_factory=Moments)
+    infinite: tuple[int, int] = (0, 0)
+    whole: bool = True
+    counts: tuple[np.ndarray, np.ndarray] | None = None
+    """These are some codes of levels, with -1 for missing, and the number of rows that have each."""
 
-def _glance(column: Column) -> _Glance:
-    """A block's moments; its counts of -Inf and Inf, and whether it has fractions; its levels' counts."""
-    values, moments, oddities, counts = column.values, Moments(), np.zeros(3, np.int64), None
-    if not column.coded:
-        with np.errstate(all="ignore"):
-            moments = Moments.of(values)
-            if not (isfinite(moments.low) and isfinite(moments.high)):
-                oddities[:2] = np.count_nonzero(values == -np.inf), np.count_nonzero(values == np.inf)
-                values = values[np.isfinite(values)]
+    @classmethod
+    def of(cls, column: Column) -> _BlockProfile:
+        """Profile a block's column."""
+        found, values = cls(), column.values
+        if not column.coded:
+            with np.errstate(all="ignore"):
                 moments = Moments.of(values)
-        oddities[2] = moments.n and bool(
-            moments.low % 1 or moments.high % 1 or (np.rint(values) != values).any()
-        )
-    if column.coded or column.kind == "logical":
-        codes = as_factor(column).values
-        if len(column.levels) > len(codes):
-            counts = np.unique(codes, return_counts=True)
-        else:
-            every = np.bincount(codes + np.intp(1))
-            counts = np.arange(len(every)) - 1, every
-    return moments, oddities, counts
+                if not (isfinite(moments.low) and isfinite(moments.high)):
+                    found.infinite = int((values == -np.inf).sum()), int((values == np.inf).sum())
+                    values = values[np.isfinite(values)]
+                    moments = Moments.of(values)
+            found.moments = moments
+            if moments.n:
+                found.whole = not (moments.low % 1 or moments.high % 1 or (np.rint(values) != values).any())
+        if column.coded or column.kind == "logical":
+            codes = as_factor(column).values
+            if len(column.levels) > len(codes):
+                found.counts = np.unique(codes, return_counts=True)
+            else:
+                every = np.bincount(codes + np.intp(1))
+                found.counts = np.arange(len(every)) - 1, every
+        return found
 
 
-class _Profiler:
+class _Tally:
+    """A `_Tally` adds up what the blocks show of one column."""
+
     def __init__(self, sample: Column) -> None:
-        self.kind, self.moments, self.oddities = sample.kind, Moments(), np.zeros(3, np.int64)
-        self.levels = as_factor(sample).levels
+        self.kind, self.levels = sample.kind, as_factor(sample).levels
+        self.moments, self.infinite, self.whole = Moments(), np.zeros(2, np.int64), True
         self.counts = np.zeros(len(self.levels) + 1, np.int64)  # Missing values land in the last.
 
-    def add(
-        self, moments: Moments, oddities: np.ndarray, counts: tuple[np.ndarray, np.ndarray] | None
-    ) -> None:
-        self.moments += moments
-        self.oddities += oddities
-        if counts:
-            self.counts[counts[0]] += counts[1]
+    def add(self, block: _BlockProfile) -> None:
+        self.moments += block.moments
+        self.infinite += block.infinite
+        self.whole &= block.whole
+        if block.counts:
+            codes, counts = block.counts
+            self.counts[codes] += counts
 
     def profile(self) -> Profile:
-        below, above, fractions = self.oddities.tolist()
         if self.kind in ("number", "date"):
+            below, above = self.infinite.tolist()
             return Profile(
-                self.kind, self.moments.n + below + above, self.moments, (below, above), not fractions
+                self.kind, self.moments.n + below + above, self.moments, (below, above), self.whole
             )
         counts = self.counts[:-1]
         return Profile(self.kind, int(counts.sum()), self.moments, levels=self.levels, counts=counts)

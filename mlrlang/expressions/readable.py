@@ -1,4 +1,7 @@
-"""What learning and indexing need of some rows. `Rows` has all of it, and is itself built on those two."""
+"""This module names what learning and indexing need of some rows.
+
+`Rows` has all of it, but is built on those two, which therefore cannot import it.
+"""
 
 from __future__ import annotations
 
@@ -11,32 +14,35 @@ from mlrlang.data.column import Field
 from mlrlang.data.table import Block, Table
 from mlrlang.parallel import Answer
 
+LONG_BLOCK_ROWS = 131_072
+"""A pass that does little with each row takes blocks of so many, to spread the cost of starting one."""
+
 
 class Readable(Protocol):
-    """Some rows of a table, whose columns can be read a block at a time."""
+    """`Readable` rows are some rows of a table, whose columns can be read a block at a time."""
 
     @property
     def table(self) -> Table:
-        """The table as loaded."""
+        """Return the table as loaded."""
 
     @property
     def fields(self) -> Mapping[str, Field]:
-        """The columns, including the derived ones."""
+        """Return the columns, including the derived ones."""
 
     @property
     def mask(self) -> np.ndarray | None:
-        """Which of the table's rows these are, or None for all."""
+        """Mark which of the table's rows these are, or return None for all."""
 
     def positions(self) -> np.ndarray:
-        """The positions of these rows as loaded."""
+        """Return the positions of these rows as loaded."""
 
     def map(
         self, task: Callable[..., Answer], columns: Sequence[str], *, block_rows: int = ...
     ) -> Iterator[Answer]:
-        """The task's answer for each block of some columns."""
+        """Yield the task's answer for each block of some columns."""
 
     def gather(self, columns: Sequence[str]) -> Block:
-        """Some columns of these rows, as one block in memory."""
+        """Return some columns of these rows, as one block in memory."""
 
     def sample(self, columns: Sequence[str]) -> Block:
-        """A block of no rows, which still shows each column's kind and levels."""
+        """Return a block of no rows, which still shows each column's kind and levels."""

@@ -1,4 +1,4 @@
-"""Some rows of a table, with the columns that were derived from it."""
+"""This module reads some rows of a table, with the columns that were derived from it."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from mlrlang.syntax.nodes import Name, Node
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The rows of `table` where `mask` is true, or all of them, showing the columns `fields`."""
+    """`Rows` are those of `table` where `mask` is true, or all of them, showing the columns `fields`."""
 
     table: Table
     fields: Mapping[str, Field]
     steps: tuple[Step, ...] = ()
     mask: np.ndarray | None = None
     index: Index[Rows] | None = None
-    """That of the dataset which they are rows of."""
+    """It is the index of the dataset which they are rows of."""
     checkpoint: Checkpoint = field(default_factory=Checkpoint, repr=False)
 
     def _plan(self, columns: Sequence[str]) -> tuple[tuple[Step, ...], tuple[str, ...]]:
@@ -38,7 +38,7 @@ class Rows:
 
     @cached_property
     def n_rows(self) -> int:
-        """The number of these rows."""
+        """Count these rows."""
         return self.table.n_rows if self.mask is None else int(np.count_nonzero(self.mask))
 
     def map(
@@ -48,7 +48,10 @@ class Rows:
         *aligned: np.ndarray | None,
         block_rows: int = BLOCK_ROWS,
     ) -> Iterator[Answer]:
-        """As `Table.map`, on these rows, so a block may be empty. `aligned` covers all rows as loaded."""
+        """Yield the task's answer for each block of these rows, which may be empty.
+
+        The task also gets the block's part of each `aligned` array, which covers all the rows as loaded.
+        """
         steps, sources = self._plan(columns)
 
         def run(block: Block, mask: np.ndarray | None, *slices: np.ndarray | None) -> Answer:
@@ -63,7 +66,9 @@ class Rows:
         return self.table.map(run, sources, self.mask, *aligned, block_rows=block_rows)
 
     def for_copying(self, copied: Sequence[str], used: Sequence[str] = ()) -> Rows:
-        """For a pass that computes with the columns `used`, and only takes the cells of those `copied`."""
+        """Prepare for a pass that computes with the columns `used`, and only takes the cells of those
+        `copied`.
+        """
         steps, sources = plan(self.steps, copied)
         needed = set(plan(self.steps, used)[1])
         for at, step in enumerate(steps):
@@ -72,7 +77,7 @@ class Rows:
         return replace(self, table=self.table.for_copying(set(sources) - needed))
 
     def has_countless_levels(self, name: str) -> bool:
-        """Whether a column has more levels than a table that is read in blocks should gather."""
+        """Say whether a column has more levels than a table that is read in blocks should gather."""
         coded = self.fields[name].kind in ("factor", "mixed")
         return coded and any(map(self.table.has_countless_levels, plan(self.steps, [name])[1]))
 
@@ -89,11 +94,11 @@ class Rows:
         return replace(self, steps=(*self.steps, *steps))
 
     def only(self, mask: np.ndarray) -> Rows:
-        """Those of these rows where a mask over all rows as loaded is true."""
+        """Keep those of these rows where a mask over all rows as loaded is true."""
         return replace(self, mask=mask if self.mask is None else self.mask & mask)
 
     def without(self, positions: Iterable[np.ndarray]) -> Rows:
-        """These rows, less some arrays of positions as loaded."""
+        """Leave out the rows at some arrays of positions as loaded."""
         mask = None
         for dropped in filter(len, positions):
             if mask is None:
@@ -106,11 +111,11 @@ class Rows:
         return np.ones(self.table.n_rows, bool) if self.mask is None else self.mask.copy()
 
     def positions(self) -> np.ndarray:
-        """Where these rows stand among the rows as loaded, from 0."""
+        """Return where these rows stand among the rows as loaded, from 0."""
         return np.arange(self.table.n_rows) if self.mask is None else np.flatnonzero(self.mask)
 
     def gather(self, columns: Sequence[str], most: int | None = None) -> Block:
-        """These rows, or the first `most` of them, as one block in memory."""
+        """Return these rows, or the first `most` of them, as one block in memory."""
         if isinstance(self.table, MemoryTable):
             steps, sources = self._plan(columns)
             chosen = slice(most) if self.mask is None else np.flatnonzero(self.mask)[:most]
@@ -127,12 +132,12 @@ class Rows:
         return Block(joined, np.concatenate([block.rows for block in blocks]))
 
     def sample(self, columns: Sequence[str]) -> Block:
-        """A block of no rows, which still shows each column's kind and levels."""
+        """Return a block of no rows, which still shows each column's kind and levels."""
         steps, sources = self._plan(columns)
         return derive(self.table.sample(sources), steps, columns) if steps else self.table.sample(sources)
 
     def has_room(self, per_row: int = 4) -> bool:
-        """Whether there is room to hold so many numbers for each row, such as its prediction and its time."""
+        """Say whether there is room to hold so many numbers for each row, such as its prediction and time."""
         return self.table.in_memory or self.table.n_rows * per_row <= limits.HELD_NUMBERS
 
     def require_in_memory(self, command: str) -> None:
@@ -145,6 +150,7 @@ class Rows:
 
 
 def _joined(parts: Sequence[Column]) -> Column:
+    """Join the parts of one column that came from successive blocks."""
     if all(part.levels is parts[0].levels or part.levels == parts[0].levels for part in parts):
         written = parts[0].written and _joined([part.as_written() for part in parts])
         return replace(parts[0], values=np.concatenate([part.values for part in parts]), written=written)

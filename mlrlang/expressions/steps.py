@@ -1,12 +1,10 @@
-"""The steps by which columns are derived from those that were loaded."""
+"""This module holds the steps by which columns are derived from those that were loaded."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
-
-import numpy as np
 
 from mlrlang.data.column import Column
 from mlrlang.data.table import Block
@@ -19,27 +17,27 @@ from mlrlang.syntax.nodes import Name, Node, walk
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """`name = expression`, on the columns `inputs` as earlier steps left them."""
+    """A `Step` is `name = expression`, on the columns `inputs` as earlier steps left them."""
 
     name: str
     expression: Node
     inputs: tuple[str, ...]
     learned: Mapping[Node, Any]
     fills: Literal["named", "dot"] | None = None
-    """If `fill` made it: whether its column was named, or came in by the dot."""
+    """If `fill` made the step, this says whether its column was named or came in by the dot."""
     column: Column | None = None
-    """For a lag, which no block can work out alone: its values for all the rows as loaded."""
+    """No block can work out a lag alone, so its step holds its values for all the rows as loaded."""
 
     @property
     def is_lag(self) -> bool:
-        """Whether it makes the hidden column of a call that reads other rows, such as `lag(x)`."""
+        """Say whether it makes the hidden column of a call that reads other rows, such as `lag(x)`."""
         return (
             is_lag(self.expression) and self.name == unparse(self.expression) and self.name not in self.inputs
         )
 
 
 def plan(steps: Sequence[Step], wanted: Iterable[str]) -> tuple[tuple[Step, ...], tuple[str, ...]]:
-    """The steps that the wanted columns need, and the loaded columns that those start from."""
+    """Return the steps that the wanted columns need, and the loaded columns that those start from."""
     needed, used = dict.fromkeys(wanted), []
     for step in reversed(steps):
         if not needed:
@@ -52,7 +50,7 @@ def plan(steps: Sequence[Step], wanted: Iterable[str]) -> tuple[tuple[Step, ...]
 
 
 def columns_read(expressions: Iterable[Node]) -> list[str]:
-    """The names in some expressions, with those of the hidden columns that their lags stand for."""
+    """List the names in some expressions, with those of the hidden columns that their lags stand for."""
     found = []
     for node in expressions:
         if isinstance(node, Name):
@@ -76,11 +74,7 @@ def derive(block: Block, steps: Iterable[Step], wanted: Iterable[str]) -> Block:
         if step.column is not None:
             columns[step.name] = step.column.take(block.rows)
             continue
-        if (
-            step.fills
-            and columns[step.name].kind == "number"
-            and not np.isnan(columns[step.name].values).any()
-        ):
+        if step.fills and columns[step.name].kind == "number" and not columns[step.name].missing().any():
             continue  # After `fill .` most columns have a step and no gap, and a fit passes over them often.
         given = Block({name: columns[name] for name in step.inputs}, block.rows)
         columns[step.name] = Evaluator(step.learned).column(step.expression, given)

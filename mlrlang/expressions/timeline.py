@@ -1,4 +1,4 @@
-"""The distinct times of some rows, and what one step among them is."""
+"""This module finds the distinct times of some rows, and what one step among them is."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _DATE_UNITS = (("week", 7.0), ("day", 1.0), ("hour", 1 / 24), ("minute", 1 / 1_4
 
 @dataclass(frozen=True)
 class Spacing:
-    """One step in time: a fixed gap, some calendar months, or the way to the next time that occurs."""
+    """A `Spacing` is one step in time: a fixed gap, some calendar months, or the way to the next time."""
 
     kind: Literal["fixed", "months", "irregular"]
     size: float
-    """In the time's own units, or in months. Where the steps are irregular, it is the median gap."""
+    """It is in the time's own units, or in months. Where the steps are irregular, it is the median gap."""
     is_date: bool
 
     @classmethod
@@ -45,7 +45,7 @@ class Spacing:
         return cls("irregular", float(np.quantile(gaps, 0.5, method="lower")), is_date)
 
     def earlier(self, times: np.ndarray, steps: int) -> np.ndarray:
-        """For each of some distinct, ascending times, the place of the one so many steps before, or -1."""
+        """Return the place of the time so many steps before each of some ascending ones, or -1."""
         if self.kind == "irregular":
             places = np.arange(len(times)) - steps
             return np.where((places >= 0) & (places < len(times)), places, -1)
@@ -55,7 +55,7 @@ class Spacing:
         return np.where(np.abs(clock[places] - wanted) <= slack, places, -1)
 
     def following(self, times: np.ndarray, count: int) -> np.ndarray:
-        """The `count` times that come after some distinct, ascending ones."""
+        """Return the `count` times that come after some distinct, ascending ones."""
         last, steps = times[-1], np.arange(1, count + 1)
         if self.kind == "months":
             months = (_months(times[-1:]) + steps * self.size).astype(np.int64).astype("datetime64[M]")
@@ -81,40 +81,40 @@ class Spacing:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Where each row stands in time."""
+    """A `Timeline` says where each row stands in time."""
 
     times: np.ndarray
-    """The distinct times, ascending. Dates are days since 1970."""
+    """These are the distinct times, ascending. Dates are days since 1970."""
     ranks: np.ndarray
-    """For each row, the place of its time in `times`; -1 where that is missing."""
+    """It holds the place of each row's time in `times`, or -1 where that is missing."""
     is_date: bool
 
     @classmethod
     def of(cls, values: np.ndarray, is_date: bool) -> Timeline:
-        """From each row's time, with NaN for those that have none."""
+        """Make the timeline of each row's time, which is NaN for a row that has none."""
         times = np.unique(values[np.isfinite(values)])
         return cls(times, ranks_among(times, values), is_date)
 
     @cached_property
     def spacing(self) -> Spacing:
-        """What one step is."""
+        """Return what one step among its times is."""
         return Spacing.of(self.times, self.is_date)
 
     def label(self, rank: int) -> str:
-        """One of the times, as a message spells it."""
+        """Write one of the times for a message."""
         (cell,) = Column("date" if self.is_date else "number", self.times[[rank]]).cells()
         return str(cell).replace("T", " ") if self.is_date else f"{cell:.10g}"
 
 
 def ranks_among(times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The place of each value among some distinct, ascending times; -1 for one that is not finite."""
+    """Return the place of each value among some distinct, ascending times, or -1 if it is not finite."""
     ranks = np.searchsorted(times, values).astype(np.int32)
     ranks[~np.isfinite(values)] = -1
     return ranks
 
 
 def _usual_gap(gaps: np.ndarray) -> float | None:
-    """The commonest gap, if nearly all are that."""
+    """Return the commonest gap if nearly all the gaps are that, and else None."""
     median = float(np.quantile(gaps, 0.5, method="lower"))
     alike = np.abs(gaps - median) <= median * _GAP_TOLERANCE
     return float(gaps[alike].mean()) if alike.mean() >= _REGULAR_SHARE else None

@@ -1,4 +1,4 @@
-"""What an expression can be worth, and the conversions between those kinds."""
+"""This module defines the kinds of value that an expression can have, and converts between them."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from mlrlang.errors import MlrError
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Several numeric columns, as (columns, rows)."""
+    """A `Basis` holds several numeric columns, as (columns, rows)."""
 
     values: np.ndarray
 
 
 Constants = tuple[float | str, ...]
-"""What `c(...)` gives."""
+"""A list of fixed values is what `c(...)` gives."""
 Value = Column | Basis | Constants
 """A Column with values of no dimension is one value for all rows."""
 
@@ -29,7 +29,10 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 
 class Hashed(tuple[Any, ...]):
-    """A tuple that keeps its hash. Each block looks its levels up in caches, and there may be millions."""
+    """A `Hashed` tuple keeps its hash.
+
+    Each block looks its levels up in caches, and there may be millions.
+    """
 
     @cached_property
     def _hash(self) -> int:
@@ -43,22 +46,22 @@ class Hashed(tuple[Any, ...]):
 
 
 def hashed(items: Iterable[Any]) -> Hashed:
-    """The items as a `Hashed`, which is the very same one if they are that already."""
+    """Return the items as a `Hashed`, which is the very same one if they are that already."""
     return items if isinstance(items, Hashed) else Hashed(items)
 
 
 def number(values: Any) -> Column:
-    """A numeric column, or one number for all rows."""
+    """Make a numeric column, or one number for all rows."""
     return Column("number", np.asarray(values, float))
 
 
 def logical(truth: Any, missing: Any = False) -> Column:
-    """A column of TRUE and FALSE, with gaps where `missing` says."""
+    """Make a column of TRUE and FALSE, with gaps where `missing` says."""
     return Column("logical", np.where(missing, np.nan, truth))
 
 
 def text(value: str) -> Column:
-    """One text for all rows."""
+    """Make one text for all rows."""
     return Column("factor", np.zeros((), np.intp), (value,))
 
 
@@ -70,7 +73,7 @@ def factor_of(cells: Sequence[str | None]) -> Column:
 
 
 def as_column(value: Value) -> Column:
-    """The value as one column. A list or a basis is refused."""
+    """Return a value as one column, and refuse a list or a basis."""
     if isinstance(value, Basis):
         hint = "use it as a term of a formula, alone or in an interaction"
         raise MlrError("wrong-type", "this gives several columns, and one is needed here", hint)
@@ -82,7 +85,7 @@ def as_column(value: Value) -> Column:
 
 
 def as_numbers(value: Value) -> np.ndarray:
-    """The numbers of one column. Text is refused."""
+    """Return the numbers of one column, and refuse text."""
     column = as_column(value)
     if column.coded:
         example = f', such as "{column.levels[0]}"' if len(column.levels) else ""
@@ -92,7 +95,7 @@ def as_numbers(value: Value) -> np.ndarray:
 
 
 def as_constants(value: Value) -> Constants:
-    """The fixed values of a list or a single value. A column is refused."""
+    """Return the fixed values of a list or a single value, and refuse a column."""
     if isinstance(value, tuple):
         return value
     column = as_column(value)
@@ -104,14 +107,14 @@ def as_constants(value: Value) -> Constants:
 
 
 def as_factor(column: Column) -> Column:
-    """Text, or the levels FALSE and TRUE."""
+    """Turn a logical or mixed column into a factor. Any other column stays as it is."""
     if column.kind == "logical":
         return Column("factor", np.nan_to_num(column.values, nan=-1).astype(np.intp), LOGICAL_LEVELS)
     return Column("factor", column.values, column.levels) if column.kind == "mixed" else column
 
 
 def label(value: float | str) -> str:
-    """A number as a level: to 15 digits, as in R, but with every digit of a whole number."""
+    """Write a number as a level: to 15 digits, as in R, but with every digit of a whole number."""
     if isinstance(value, str):
         return value
     return (
@@ -122,7 +125,7 @@ def label(value: float | str) -> str:
 
 
 def read_number(cell: str) -> float:
-    """The number that some text spells, or NaN."""
+    """Return the number that some text spells, or NaN."""
     try:
         return np.nan if "_" in cell else float(cell)
     except ValueError:
@@ -130,7 +133,7 @@ def read_number(cell: str) -> float:
 
 
 def read_date(cell: str) -> float:
-    """The days since 1970 of text such as 2024-12-31. Other text is refused."""
+    """Return the days since 1970 of text such as 2024-12-31, and refuse other text."""
     try:
         if len(cell) >= len("2024-12-31"):
             return float(np.datetime64(cell, "s").astype(float) / 86_400)
@@ -140,13 +143,13 @@ def read_date(cell: str) -> float:
 
 
 def by_level(column: Column, answers: Iterable[Any], missing: Any) -> np.ndarray:
-    """Each row's answer, given one for each level."""
+    """Return each row's answer, given one for each level and one for a missing value."""
     return np.append(np.asarray(answers), missing)[column.values]
 
 
 @lru_cache(maxsize=256)
 def places(labels: Sequence[str], levels: Sequence[str], absent: int = -1) -> np.ndarray:
-    """Where each label stands in `levels`, with -1 last, so that a column's codes can index it."""
+    """Return where each label stands in `levels`, with -1 last, so that a column's codes can index it."""
     if labels is levels:
         return np.append(np.arange(len(levels)), -1)
     where = {level: place for place, level in enumerate(levels)}
@@ -154,7 +157,7 @@ def places(labels: Sequence[str], levels: Sequence[str], absent: int = -1) -> np
 
 
 def located(known: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Where each number stands among the `known`, which are distinct and ascending, or -1."""
+    """Return where each number stands among the `known`, which are distinct and ascending, or -1."""
     if not len(known):
         return np.full(np.shape(numbers), -1)
     span = known[-1] - known[0] if np.isfinite(known[[0, -1]]).all() else np.inf
@@ -172,12 +175,12 @@ def located(known: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 
 def recoded(column: Column, levels: Sequence[str], labels: Sequence[str] | None = None) -> Column:
-    """The column on other levels, optionally after giving its own new `labels`."""
+    """Put a factor on other levels, optionally after giving its own levels new `labels`."""
     return Column("factor", places(labels or column.levels, levels)[column.values], levels)
 
 
 @lru_cache(maxsize=64)
 def joined_levels(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
-    """Sorted, unless one of them has an order of its own."""
+    """Return the levels of two factors together: sorted, unless one has an order of its own."""
     levels = tuple(dict.fromkeys([*first, *second] if len(first) >= len(second) else [*second, *first]))
     return tuple(sorted(levels)) if all(list(side) == sorted(side) for side in (first, second)) else levels

@@ -398,3 +398,12 @@ def test_the_closing_line_is_of_the_test_rows_that_were_asked_for():
     session = session_on(panel().assign(y=lambda rows: np.exp(rows["y"] / 3)))
     rmse = last("split; fit log(y) ~ x cluster=g; predict test", session).values["rmse"]
     assert f"RMSE is {rmse:.4g} " in last("validate holdout=rows", session).closing[0]
+
+
+def test_new_rows_in_blocks_are_set_beside_the_same_naive_guess_as_in_memory():
+    rows = panel()
+    session, later = session_on(rows[rows["t"] < 20]), rows[rows["t"] >= 20]
+    session.tables = {"later": session_on(later, blocks=True).table}
+    latest = rows[rows["t"] < 20].sort_values("t").groupby("g")["y"].last()
+    naive = np.sqrt(np.mean((later["y"] - later["g"].map(latest)) ** 2))
+    assert_values(last("index group=g time=t; fit y ~ x; predict later", session), {"naive_rmse": naive})

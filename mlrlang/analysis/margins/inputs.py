@@ -17,8 +17,7 @@ from mlrlang.data.table import Block
 from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
 from mlrlang.expressions import keys
-from mlrlang.expressions.catalog import function_of, look_up
-from mlrlang.expressions.names import operands
+from mlrlang.expressions.catalog import function_of, look_up, operands
 from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.steps import Step
 from mlrlang.syntax import label_of, unparse

@@ -1,4 +1,4 @@
-"""Cross-validation of a model together with every choice that went into it."""
+"""This module cross-validates a model together with every choice that went into it."""
 
 from __future__ import annotations
 
@@ -35,24 +35,24 @@ from mlrlang.stats.search.predictor import Predictor
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The errors of a model's predictions for rows that were held out in turn."""
+    """A `CrossValidation` holds the errors of a model's predictions for rows that were held out in turn."""
 
     holdout: Holdout
     folds: int
     """It is 0 if the rows are too few."""
     rows: int
-    """The number of fitted rows that were held out."""
+    """So many rows were held out, apart from those that `where` leaves out."""
     accuracy: Accuracy = field(default_factory=Accuracy)
     failures: Sequence[MlrError] = ()
-    """One for each fold whose training rows gave no model."""
+    """There is one for each fold whose training rows gave no model."""
     outside: Accuracy = field(default_factory=Accuracy)
-    """On the rows that the model's `where` leaves out."""
+    """It scores the rows that the model's `where` leaves out."""
     assigned: FoldAssignment | None = None
-    """The folds, unless each row is one."""
+    """These are the folds, unless the leverages gave each row's error without any."""
 
     @property
     def description(self) -> str:
-        """How rows were held out, as in '10-fold cross-validation by whole groups of firm'."""
+        """Say how rows were held out, as in '10-fold cross-validation by whole groups of firm'."""
         units, folds = self.holdout, f"{self.folds:,}-fold"
         if units.kind == "time":
             along = f"along {units.by}" if units.by else "in the order of the rows"
@@ -63,7 +63,7 @@ class CrossValidation:
 
     @property
     def unscored(self) -> int:
-        """The number of held-out rows that got no prediction."""
+        """Count the held-out rows that got no prediction."""
         return self.rows - self.accuracy.n
 
 
@@ -89,6 +89,7 @@ def cross_validate(
 def _in_folds(
     model: Model, history: Sequence[ReplayedStep], units: Holdout, folds: request.Folds, seed: int
 ) -> CrossValidation:
+    """Cross-validate a model by the quickest route that gives the same scores as refitting every fold."""
     training, rows = model.trained("validate"), _with_outliers(model)
     excluded, outside, redoes_where = _outside_where(model), Accuracy(), where_learns_from_response(model)
     if redoes_where:  # Each fold draws its own line, so the rows beyond the model's are held out in turn too.
@@ -130,7 +131,7 @@ def _in_folds(
 
 
 def _with_outliers(model: Model) -> Rows:
-    """The fitted rows, and those that were removed as outliers."""
+    """Return the fitted rows together with those that were removed as outliers."""
     training = model.trained("validate")
     rows, removed = training.design.rows, training.lineage.removed
     if rows.mask is None or not len(removed):
@@ -141,7 +142,7 @@ def _with_outliers(model: Model) -> Rows:
 
 
 def _outside_where(model: Model) -> np.ndarray | None:
-    """A mask of the training rows that the model's `where` leaves out, if there are any."""
+    """Return a mask of the training rows that the model's `where` leaves out, or None if there are none."""
     lineage = model.trained("validate").lineage
     offered, eligible = lineage.dataset.training, lineage.eligible.mask
     if eligible is None or lineage.eligible.n_rows == offered.n_rows:
@@ -163,7 +164,7 @@ def last_known_in_folds(
 
 @dataclass(eq=False)
 class _Run:
-    """One cross-validation, which gathers each fold's scores as it goes."""
+    """A `_Run` is one cross-validation in progress, which gathers each fold's scores."""
 
     model: Model
     rows: Rows
@@ -171,7 +172,7 @@ class _Run:
     inside: np.ndarray
     """This mask has the rows that are held out, less those that their fold's own `where` leaves out."""
     excluded: np.ndarray | None
-    """A mask of the rows outside the model's `where` that the folds' models are to score."""
+    """It marks the rows outside the model's `where` that the folds' models are to score."""
     outside: Accuracy
     redoes_where: bool
     scores: dict[int, Accuracy] = field(default_factory=lambda: defaultdict(Accuracy))
@@ -196,7 +197,7 @@ class _Run:
             self.outside += accuracy_on(own, excluded & self.folds.held_out(fold))
 
     def by_cross_products(self, search: Search | None) -> None:
-        """Score the folds without refitting them, but for rows that need it."""
+        """Score the folds from their cross-products, and refit one only for rows that those cannot score."""
         predictors, formulas = dict[int, Predictor](), dict[int, Formula]()
         count = self.folds.count
         for fold, found in enumerate(fold_models(self.model, search, self.folds)):
@@ -213,11 +214,13 @@ class _Run:
             self.by_refitting(fold, left & self.folds.held_out(fold), (), formulas[fold])
 
     def _failed(self, error: MlrError) -> None:
+        """Record that a fold gave no model. Running out of time ends the whole cross-validation instead."""
         if error.code == TIME_LIMIT:
             raise error
         self.failures.append(error)
 
     def result(self) -> CrossValidation:
+        """Pool the folds' scores, and add those of the naive guess."""
         folds = self.folds
         accuracy = sum(self.scores.values(), Accuracy())
         naive = self._naive_in_time(accuracy) if folds.is_forward else self._naive_of_means(accuracy)
@@ -228,7 +231,7 @@ class _Run:
         )
 
     def _naive_of_means(self, total: Accuracy) -> float:
-        """The squared errors of guessing each fold by the mean of the others."""
+        """Return the sum of squared errors from guessing each fold by the mean of the others."""
         squares = 0.0
         for own in (score.actual for score in self.scores.values() if 0 < score.n < total.n):
             from_others = (own.mean - total.actual.mean) * total.n / (total.n - own.n)

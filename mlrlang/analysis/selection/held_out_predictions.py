@@ -1,4 +1,4 @@
-"""A prediction for each row that a model did not see: the test rows if there are any, else those of folds."""
+"""This module predicts each row that a model did not see: the test rows if any, and else those of folds."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ _CLEARLY_LESS = 0.95
 
 @dataclass(frozen=True, eq=False)
 class HeldOutPredictions:
-    """Each array has an entry for each held-out row, in the response's own units."""
+    """`HeldOutPredictions` hold arrays with an entry for each held-out row, all on one scale."""
 
     holdout: Holdout
     description: str
-    """What the rows are, as in '40 test rows'."""
+    """It says what the rows are, as in '40 test rows'."""
     positions: np.ndarray
     actual: np.ndarray
     fit: np.ndarray
@@ -50,7 +50,7 @@ class HeldOutPredictions:
 
     @property
     def scores(self) -> dict[str, float]:
-        """RMSE and the other scores, in the response's own units."""
+        """Return the RMSE and the other scores of these predictions."""
         return Accuracy.of(self.actual, self.fit, naive=self.naive, interval=self.interval).values
 
 
@@ -82,7 +82,7 @@ def held_out_predictions(
 
 
 def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
-    """A sentence on a simple guess in time that does better than the naive one, if there is such.
+    """Write a sentence on a simple guess in time that beats the naive one, or return None if none does.
 
     The last known value may be weeks old, or a freak, or noise, and then almost any model beats it.
     """
@@ -111,7 +111,7 @@ def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
 
 
 def how_much_better(rmse: float, other: float) -> str:
-    """As in '18% better', '3% worse' or 'no better'."""
+    """Compare one error with another, as in '18% better', '3% worse' or 'no better'."""
     change = abs(rmse / other - 1) if other else 0
     return f"{percent(change, 0)} {'better' if rmse < other else 'worse'}" if change >= 0.005 else "no better"
 

@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation of least squares, from the leverages of one fit or of a few."""
+"""This module cross-validates least squares row by row, from the leverages of one fit or of a few."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _SAFE_LEVERAGE = 0.999
 
 
 def leave_one_out(model: Model) -> tuple[Accuracy, list[MlrError]]:
-    """The scores, and an error for each row without which there is no model.
+    """Return the leave-one-out scores, and an error for each row without which there is no model.
 
     A row's error in the fit without it is e / (1 - h), so long as that fit has the same columns. Knots and
     breaks move when a row is left out, but in few distinct ways, and the rows that agree share a fit.
@@ -72,7 +72,7 @@ def _mask(model: Model, positions: Sequence[int]) -> np.ndarray:
 
 
 def _alike_when_left_out(model: Model, learners: Sequence[Call]) -> list[list[int]]:
-    """The fitted rows, in batches whose absence leads some calls to learn the same."""
+    """Put rows in one batch if some calls learn the same whichever of them is left out."""
     rows, alike = model.trained("validate").design.rows, defaultdict(list)
     for done, row in enumerate(rows.positions().tolist()):
         progress.report(f"cross-validating: row {done + 1:,} of {model.n:,}", done / model.n)
@@ -85,7 +85,7 @@ def _alike_when_left_out(model: Model, learners: Sequence[Call]) -> list[list[in
 
 
 def _by_leverage(model: Model, wanted: np.ndarray | None) -> tuple[Accuracy, list[int]]:
-    """The scores of the wanted rows, or of all, and the positions of those whose leverage is too high."""
+    """Score the wanted rows, or all, and return the positions of those whose leverage is too high."""
     keeps = model.trained("validate").design.rows.has_room()
 
     def task(
@@ -102,7 +102,7 @@ def _by_leverage(model: Model, wanted: np.ndarray | None) -> tuple[Accuracy, lis
 
 
 def _alone_at_their_level(model: Model, positions: list[int]) -> tuple[Accuracy, list[int]]:
-    """The scores of those of some rows that have a level to themselves, and the positions of the others.
+    """Score those of some rows that have a level to themselves, and return the others' positions.
 
     Without such a row the other levels keep their predictions, so their average needs no refit. That holds if
     the factor is in no interaction and no column is aliased.
@@ -124,7 +124,7 @@ def _alone_at_their_level(model: Model, positions: list[int]) -> tuple[Accuracy,
 
 
 def _on_all_rows(without: Model, model: Model) -> Model:
-    """The columns of the fit `without` a row, fitted to all the model's rows."""
+    """Fit all of a model's rows on the columns that were learned `without` one of them."""
     training, mask = without.trained("validate"), model.trained("validate").design.rows.mask
     design = replace(training.design, rows=replace(training.design.rows, mask=mask))
     return estimate(design, without.options, training.lineage)

@@ -1,4 +1,7 @@
-"""Stepwise moves by fitting each model afresh, for Wald tests, likelihood ratios and other estimators."""
+"""This module weighs stepwise moves by fitting each model afresh.
+
+That serves Wald tests, likelihood ratios, and every estimator but ordinary least squares.
+"""
 
 from __future__ import annotations
 
@@ -20,20 +23,20 @@ from mlrlang.stats.search.stepwise import SearchStep
 from mlrlang.stats.search.submodel import Move
 
 TermTest = Literal["f", "wald", "likelihood-ratio"]
-"""How a move is tested: by the fall in SSE, under the model's covariance, or by the fall in deviance."""
+"""A move is tested by the fall in SSE, under the model's covariance, or by the fall in deviance."""
 Refit = Callable[[list[int]], tuple[Design, Fit]]
 """It fits some of the candidates, which are then the design's terms in the same order."""
 
 FIGURE_OF = {"aic": "aic", "bic": "bic", "adjr2": "adj_r2"}
-"""The criteria that a search by refitting can go by, with the names of a fit's figures for them."""
+"""A search by refitting can go by these criteria, which a fit's figures have under these names."""
 _AS_CHI_SQUARED = 1e10
 """With so many degrees of freedom, F is chi-squared over its own to ten digits."""
 _SLACK = 1e-6
-"""A share of the deviance that is well beyond the error of a fit, and the width of a tie."""
+"""This share of the deviance is well beyond the error of a fit, and beyond the width of a tie."""
 
 
 class RefittedSteps:
-    """A model whose moves are weighed by fitting the models on either side of them."""
+    """`RefittedSteps` hold a search's current terms, and weigh a move by the fits on either side of it."""
 
     def __init__(
         self, model: Model, candidates: Candidates, refit: Refit, rule: SearchRule, test: TermTest
@@ -43,18 +46,18 @@ class RefittedSteps:
         self._within = containers(candidates.contains)
         self.terms = set(rule.start(len(candidates)))
         self.figures: dict[frozenset[int], Mapping[str, float]] = {}
-        """Those of every model that has been fitted, with its number of coefficients as `k`."""
+        """It holds the figures of every model fitted so far, with its number of coefficients as `k`."""
         self.untested: set[int] = set()
-        """The terms whose covariance was singular when they were last weighed, and so could not move."""
+        """These terms had a singular covariance when they were last weighed, and so could not move."""
         self._wald_tests: dict[tuple[frozenset[int], int], tuple[int, float, float]] = {}
         self._last_without: dict[int, frozenset[int]] = {}
-        """For each term, the model that was fitted when its removal was last weighed."""
+        """It gives for each term the model that was fitted when its removal was last weighed."""
         if self._figures(frozenset(self.terms))["k"] >= model.n and rule.starts_full:
             raise SaturatedModel
 
     @property
     def score(self) -> float:
-        """Its value of the criterion, where lower is better, or NaN in a search by p."""
+        """Return the current model's criterion, where lower is better, or NaN in a search by p."""
         return self._score(frozenset(self.terms))
 
     def _score(self, terms: frozenset[int]) -> float:
@@ -64,12 +67,13 @@ class RefittedSteps:
         return inf if isnan(value) else -value if self._rule.by == "adjr2" else value
 
     def _figures(self, terms: frozenset[int]) -> Mapping[str, float]:
+        """Return the figures of the model with some terms, which is fitted only the first time."""
         if terms not in self.figures:
             self._fit(terms, [])
         return self.figures[terms]
 
     def _fit(self, terms: frozenset[int], tested: list[int]) -> None:
-        """Note a model's figures, and the Wald tests of some of its terms."""
+        """Fit the model with some terms, and keep its figures and the Wald tests of those `tested`."""
         progress.report(f"searching: fit {len(self.figures) + 1:,}")
         order = sorted(terms)
         design, fit = self._refit(order)
@@ -119,7 +123,10 @@ class RefittedSteps:
         return [term for term in open_ if term in weighed]
 
     def _least_cost(self, present: frozenset[int], term: int) -> float:
-        """A floor under the score, or -log p, of a removal. No model fits better than one that holds it."""
+        """Return a lower bound on the criterion, or on -log p, after a term is removed.
+
+        The bound comes from an earlier fit without the term: no model fits better than one that contains it.
+        """
         earlier = self._last_without.get(term)
         if earlier is None or not earlier >= present - {term}:
             return -inf
@@ -132,6 +139,7 @@ class RefittedSteps:
         return self._score(present) + rise - df * (2 if self._rule.by == "aic" else log(self._model.n))
 
     def _step(self, present: frozenset[int], term: int, adds: bool) -> SearchStep:
+        """Test the addition or removal of one term."""
         larger, smaller = present | {term}, present - {term}
         if self._test == "wald":
             if (larger, term) not in self._wald_tests:

@@ -1,4 +1,7 @@
-"""A model made again without some rows, with everything that read its response, and scored on those rows."""
+"""This module makes a model again without some rows, and scores it on those rows.
+
+Everything that read the response is done again too.
+"""
 
 from __future__ import annotations
 
@@ -83,7 +86,7 @@ def refitted(
     history: Sequence[ReplayedStep],
     origin: Formula | None = None,
 ) -> Model:
-    """What the first formula, or `origin`, and the `history` make of those of `rows` in a training mask."""
+    """Fit the first formula, or `origin`, to those `rows` in a training mask, and replay the `history`."""
     dataset = _relearned(model, training)
     return replayed_on(model, dataset, replace(dataset.rows, mask=rows.only(training).mask), history, origin)
 
@@ -91,7 +94,7 @@ def refitted(
 def replayed_on(
     model: Model, dataset: Dataset, rows: Rows, history: Sequence[ReplayedStep], origin: Formula | None = None
 ) -> Model:
-    """As `replayed`, for rows of another state of the model's table."""
+    """Fit the first formula, or `origin`, to rows of another state of the table, and replay `history`."""
     training = model.trained("validate")
     lineage = replace(training.lineage, dataset=dataset, origin=origin or training.lineage.origin)
     return replayed(replace(model, training=replace(training, lineage=lineage)), rows, history)

@@ -1,4 +1,4 @@
-"""The rows that a split holds out, with a model that has seen none of them."""
+"""This module finds the rows that a split holds out, and a model that has seen none of them."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from mlrlang.syntax.nodes import Name
 
 @dataclass(frozen=True, eq=False)
 class SplitRows:
-    """Test or validation rows, and how to score them."""
+    """`SplitRows` are the test or validation rows, with the model and the request that score them."""
 
     model: Model
-    """The user's model, or what it becomes when it is made again without these rows."""
+    """It is the user's model, or what that becomes when it is made again without these rows."""
     rows: Rows
     holdout: Holdout
     request: PredictionRequest
@@ -33,7 +33,7 @@ class SplitRows:
 
 
 def split_in_force(model: Model, current: Dataset | None) -> Dataset:
-    """The table whose split counts: the current one if it is split and has the model's rows, else its own."""
+    """Return the current table if it has a split of the model's rows, and else the model's own table."""
     own = model.trained("validate").lineage.dataset
     if current is None or current.table is not own.table or current.roles is None:
         return own
@@ -41,7 +41,7 @@ def split_in_force(model: Model, current: Dataset | None) -> Dataset:
 
 
 def is_fair(model: Model, split: Dataset, asked: HoldoutKind | None) -> bool:
-    """Whether a split's rows are the ones to judge a model by, given the holdout that is `asked` for.
+    """Say whether a split's rows are the ones to judge a model by, given the holdout that is `asked` for.
 
     Rows that were drawn one by one for want of knowing better would flatter a model of groups or of time.
     """
@@ -63,7 +63,7 @@ def _better_holdout(model: Model, used: Holdout) -> Holdout | None:
 
 
 def split_rows(model: Model, current: Dataset | None, role: str, request: PredictionRequest) -> SplitRows:
-    """The "test" or "validation" rows. A model that has seen them, or was chosen on them, is made again."""
+    """Return the "test" or "validation" rows, and make the model again if it or its choices saw them."""
     lineage, split = model.trained("predict").lineage, split_in_force(model, current)
     dataset = (
         lineage.dataset if split is lineage.dataset else lineage.dataset.split(split.roles, split.holdout)
@@ -95,12 +95,12 @@ def split_rows(model: Model, current: Dataset | None, role: str, request: Predic
 
 
 def none_held_out(role: str) -> MlrError:
-    """The error for asking about test or validation rows where there are none."""
+    """Make the error for asking about test or validation rows where there are none."""
     return MlrError("no-rows", f"no {role} rows are held out", f"hold some out first: split {role}=0.2")
 
 
 def _index_names(dataset: Dataset) -> list[str]:
-    """The columns that say which group and time a row is of."""
+    """Return the names of the columns that give a row's group and time."""
     time = dataset.index.time
     return [
         *dataset.group_columns,

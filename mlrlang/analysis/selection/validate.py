@@ -1,4 +1,4 @@
-"""A model's error on rows that neither it nor any choice behind it has seen."""
+"""This module measures a model's error on rows that neither it nor any choice behind it has seen."""
 
 from __future__ import annotations
 
@@ -101,12 +101,7 @@ def _with_details(
     if model.options.by:
         details.append("the scores by group")
     if details and not model.trained("validate").design.rows.has_room():
-        message = (
-            f"This leaves out {listed(details)}, for which every prediction must be held, "
-            "and the table is read in blocks."
-        )
-        note = Note("needs-memory", message, 'load it with more memory, as in memory="8GB"')
-        return replace(result, notes=[*result.notes, note])
+        return replace(result, notes=[*result.notes, prediction_notes.left_out_in_blocks(details)])
     if transform or holdout.kind == "time":
         result = _with_other_guesses(result, model, predictions("response"))
     return _with_groups(result, model, predictions("model")) if model.options.by else result
@@ -134,7 +129,10 @@ def _with_groups(result: Result, model: Model, held: HeldOutPredictions) -> Resu
 
 
 def _with_other_guesses(result: Result, model: Model, held: HeldOutPredictions) -> Result:
-    """A model can beat the naive guess at a logarithm and not at the response, or beat only a poor guess."""
+    """Add the errors in the response's own units, and any simple guess that beats the naive one.
+
+    A model can beat the naive guess at a logarithm and not at the response, or beat only a poor guess.
+    """
     transform, scores, sentences = response_transform(model), held.scores, []
     if not isfinite(scores["rmse"]):
         return result
@@ -150,6 +148,7 @@ def _with_other_guesses(result: Result, model: Model, held: HeldOutPredictions) 
 
 
 def _on_test_rows(held: SplitRows) -> Result:
+    """Score the test rows of a split, with notes on those that were guessed or left out."""
     model, totals = held.model, totals_on(held.model, held.rows, held.request)
     inside = held.rows if held.request.inside is None else held.rows.only(held.request.inside)
     unscored, notes = inside.n_rows - totals.accuracy.n, list(held.notes)
@@ -168,7 +167,7 @@ def _on_test_rows(held: SplitRows) -> Result:
 
 
 def against_naive(model: Model, accuracy: Accuracy) -> list[str]:
-    """The sentence that sets a model's error on later rows beside that of the naive guess."""
+    """Write the sentence that sets a model's error on later rows beside that of the naive guess."""
     rmse, naive = accuracy.values["rmse"], accuracy.values["naive_rmse"]
     if isnan(rmse) or isnan(naive):
         return []
@@ -180,7 +179,7 @@ def against_naive(model: Model, accuracy: Accuracy) -> list[str]:
 
 
 def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]:
-    """One mistyped test row can make a good model look overfitted."""
+    """Yield a note if a few test rows give most of the error, as a slip of typing in one of them would."""
     n, fitted = accuracy.n, model.figures.get("rmse", np.nan)
     if n < _ENOUGH_ROWS or not accuracy.values["rmse"] > _MUCH_WORSE * fitted or model.fit.exact:
         return
@@ -197,7 +196,7 @@ def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note
 
 
 def _largest_errors(model: Model, rows: Rows, most: int) -> list[tuple[float, int]]:
-    """The largest squared errors, worst first, each with the number of its row."""
+    """Return the largest squared errors, worst first, each with the number of its row."""
     spec, fit, family = model.spec, model.fit, model.family
 
     def task(block: Block) -> list[tuple[float, int]]:
@@ -210,7 +209,7 @@ def _largest_errors(model: Model, rows: Rows, most: int) -> list[tuple[float, in
 
 
 def notes_on(found: CrossValidation, model: Model) -> Iterator[Note]:
-    """The notes on folds that gave no model, and on rows that were left out or only guessed."""
+    """Yield the notes on folds that gave no model, and on rows that were left out or only guessed."""
     if not found.folds:
         message = f"With fewer than two {found.holdout.noun}s there is nothing to hold out, so R² flatters."
         yield Note("not-validated", message, "to hold out single rows instead: holdout=rows")
@@ -247,6 +246,7 @@ def _result(
     text: Sequence[str],
     notes: Sequence[Note],
 ) -> Result:
+    """Lay out the scores of held-out rows beside those of the fitted rows."""
     in_time = holdout.kind == "time"
     scores, lines = reported(accuracy, outside, model.family, in_time)
     fitted = {f"fitted_{name}": model.figures[name] for name in ("r2", "rmse") if name in model.figures}

@@ -1,4 +1,4 @@
-"""The validation rows, as a search sees them."""
+"""This module scores the models that a search visits on the validation rows."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mlrlang.stats.search.predictor import Predictor
 
 
 class ValidationRows:
-    """Gives the SSE of any model of a pool, always on the rows that every candidate can code."""
+    """`ValidationRows` give the SSE of any model of a pool, on the rows that every candidate can code."""
 
     def __init__(self, model: Model, pool: Design) -> None:
         rows = model.trained("select").lineage.dataset.validation
@@ -56,5 +56,5 @@ class ValidationRows:
         return sse
 
     def r2(self, sse: float) -> float:
-        """The R² of a model with this SSE on the validation rows."""
+        """Return the R² of a model that has this SSE on the validation rows."""
         return 1 - sse / self.actual.squares if self.actual.squares > 0 else nan

@@ -14,7 +14,7 @@ from mlrlang.data.column import Column, Field
 from mlrlang.data.table import Block, MemoryTable, Table
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, Rows, keys, names
-from mlrlang.expressions.catalog import look_up
+from mlrlang.expressions.catalog import look_up, operands
 from mlrlang.expressions.evaluate import CONSTANTS
 from mlrlang.expressions.functions import summaries
 from mlrlang.expressions.learn import learn
@@ -118,7 +118,7 @@ def _within_groups(call: Node, key: Node | None) -> Call:
 def _summary(call: Call, rows: Rows, codes: np.ndarray, n_groups: int) -> Column:
     """Return the value of one summary, such as `mean(x)`, for each group."""
     name, inputs = call.function, names.inputs([call], rows.fields)
-    evaluator = learn(names.operands(call), rows)
+    evaluator = learn(operands(call), rows)
 
     def scan(task: Callable[[np.ndarray, np.ndarray], Answer]) -> Iterator[Answer]:
         def run(block: Block, codes: np.ndarray) -> Answer:

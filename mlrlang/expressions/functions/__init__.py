@@ -1,1 +1,1 @@
-"""The functions of the language, each declared beside its code."""
+"""This package holds the functions of the language, each declared beside its code."""

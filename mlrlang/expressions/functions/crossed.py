@@ -1,4 +1,4 @@
-"""The factor whose levels are the combinations of several others."""
+"""This module makes the factor whose levels are the combinations of several others."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mlrlang.expressions.catalog import function
 from mlrlang.stats.descriptive.grouped import distinct
 
 Levels = tuple[tuple[str, ...], ...]
-"""The levels of each of the factors that are crossed."""
+"""These are the levels of each of the factors that are crossed."""
 
 
 def _factors(columns: Sequence[Column]) -> list[Column]:
@@ -36,6 +36,7 @@ def _cells(factors: Sequence[Column], levels: Levels) -> np.ndarray:
 
 
 def _learn_combinations(scan: Callable[..., Iterator[np.ndarray]], *columns: Column) -> dict[str, Any]:
+    """Find the combinations that occur, as each factor's levels and the numbers of their cells."""
     levels = tuple(values.hashed(factor.levels) for factor in _factors(columns))
     if prod(map(len, levels)) >= 2**53:
         raise MlrError("limit", "these factors have too many combinations to number", "cross fewer of them")
@@ -56,7 +57,7 @@ def _of_occurring_levels(levels: Levels, cells: np.ndarray) -> dict[str, Any]:
 
 @lru_cache(maxsize=8)
 def _combinations(levels: Levels, cells: tuple[int, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The cells as an array, and their names."""
+    """Return the numbers of some cells as an array, and their names."""
     numbers = np.array(cells, np.int64)
     codes = np.unravel_index(numbers, [max(len(own), 1) for own in levels])
     named = [np.array(own, object)[at].tolist() for own, at in zip(levels, codes, strict=True)]

@@ -1,4 +1,4 @@
-"""Functions that make factors, or choose how one is coded."""
+"""This module declares the functions that make factors, or that choose how one is coded."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ OTHER = "other"
 
 
 def telling_text(x: Column) -> Column | None:
-    """A numeric column as it was written, if that tells more values apart, as it does 1.1 and 1.10."""
+    """Return a numeric column as it was written if that tells more values apart, as with 1.1 and 1.10."""
     numbers = x.written.numbers if x.written else None
     return x.written if numbers is not None and len(np.unique(numbers)) < len(numbers) else None
 
 
 def _learn_levels(scan: Values, x: Column, **_: Any) -> Constants:
-    """The distinct values of a numeric column, or their text if that tells more apart, as 1.1 and 1.10."""
+    """Find a numeric column's distinct values, or their text if that tells more apart, as 1.1 and 1.10."""
     if x.kind not in ("number", "date"):
         return ()
 
@@ -50,6 +50,7 @@ def _learn_levels(scan: Values, x: Column, **_: Any) -> Constants:
 
 
 def _makes_factor(signature: str, help: str, example: str) -> Any:
+    """Declare a function that makes a level of each distinct value."""
     return function(
         signature,
         help,
@@ -65,7 +66,10 @@ def _makes_factor(signature: str, help: str, example: str) -> Any:
 
 @lru_cache(maxsize=32)
 def _number_levels(known: tuple[float, ...], kind: Kind) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """The numbers; their codes, with -1 last; and the levels, where numbers that print alike are one."""
+    """Return some numbers as an array, their codes with -1 last, and their levels.
+
+    Numbers that print alike share a level.
+    """
     numbers = np.array(known, float)
     if kind == "number" and (np.abs(numbers) < 1e18).all() and (np.rint(numbers) == numbers).all():
         levels: tuple[str, ...] = values.hashed(map(str, numbers.astype(np.int64).tolist()))
@@ -95,7 +99,7 @@ def as_factor(x: Column, *, learned: Sequence[Any]) -> Column:
 
 
 def _ranked(column: Column, known: int) -> Column:
-    """So that as.numeric gives the place of each of the first `known` levels, as in R."""
+    """Number the first `known` levels from 1, so that as.numeric() gives their places, as in R."""
     return replace(column, numbers=_ranks(known, len(column.levels))) if known else column
 
 
@@ -125,7 +129,7 @@ def factor(
 
 
 def _labelled(column: Column, labels: Constants | None, known: int) -> Column:
-    """The labels are for the first `known` levels. Any others were never seen in learning."""
+    """Give labels to the first `known` levels. Any others were never seen in learning, and are marked so."""
     if not labels:
         return _ranked(column, known)
     if len(labels) != known:
@@ -137,6 +141,7 @@ def _labelled(column: Column, labels: Constants | None, known: int) -> Column:
 
 
 def _learn_reference(scan: Values, x: Column, ref: Constants, origin: int = 1) -> dict[str, Any]:
+    """Find the level that `ref` names, or the one at that place if it is a number and no level."""
     numbers = _learn_levels(scan, x)
     levels, reference = as_factor(x, learned=numbers).levels, values.label(ref[0])
     places = range(-len(levels), len(levels)) if origin == 0 else range(1, len(levels) + 1)
@@ -171,7 +176,7 @@ def _led_by(first: str, levels: Sequence[str]) -> tuple[str, ...]:
 
 
 def contrast_named(word: str) -> str:
-    """The contrasts that a word such as `sum` or `contr.sum` names."""
+    """Return the name of the contrasts that a word such as `sum` or `contr.sum` stands for."""
     name = word.lower().removeprefix("contr.")
     if name not in CONTRASTS:
         raise MlrError("bad-argument", f"no contrasts named {word}", f"the choices are {listed(CONTRASTS)}")
@@ -191,6 +196,7 @@ def contrasted(x: Column, contr: Word = "treatment", *, learned: Sequence[float]
 
 
 def _learn_common(scan: Callable[..., Iterator[np.ndarray]], x: Key, least: int = 10) -> tuple[str, ...]:
+    """Find the levels that have at least so many rows, and put `other` after them."""
     if least < 1:
         raise MlrError("bad-argument", "least must be 1 or more", "it counts rows, as in lump(city, 10)")
     levels = x.levels
@@ -221,6 +227,7 @@ def lump(x: Key, least: int = 10, *, learned: Sequence[str]) -> Column:
 
 
 def _learn_breaks(scan: Values, breaks: Constants, **_: Any) -> list[float]:
+    """Return the given breaks in order, or those of so many equal intervals, widened as R widens them."""
     edges = numeric(breaks, "breaks")
     if len(edges) > 1:
         if len(set(edges)) < len(edges):
@@ -271,7 +278,7 @@ def cut(
 
 
 def _edge_labels(edges: list[float], least: int) -> list[str]:
-    """To so many digits, or as many more as tell them apart."""
+    """Write the breaks to so many digits, or to as many more as tell them apart."""
     for digits in range(min(max(least, 1), 17), 18):
         labels = [f"{edge + 0.0:.{digits}g}".replace("inf", "Inf") for edge in edges]
         if len(set(labels)) == len(labels):

@@ -1,8 +1,8 @@
-"""Numeric functions that learn from the rows: scalings and bases."""
+"""This module declares the numeric functions that learn from the rows: scalings and bases."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from math import sqrt
 from typing import Any
@@ -14,12 +14,13 @@ from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
 from mlrlang.expressions.catalog import Numbers, function
 from mlrlang.expressions.values import Basis, Constants, Value, as_column, as_constants, logical, number
+from mlrlang.parallel import Answer
 from mlrlang.stats import bases
 from mlrlang.stats.descriptive.moments import Moments, Values, moments, quantiles
 
 
 def present(values: Values) -> Moments:
-    """The moments of some values, of which there must be at least one."""
+    """Return the moments of some values, of which there must be at least one."""
     found = moments(values)
     if not found.n:
         raise MlrError("no-rows", "there are no values here to learn from", "describe shows what is missing")
@@ -27,7 +28,7 @@ def present(values: Values) -> Moments:
 
 
 def numeric(constants: Constants, name: str) -> list[float]:
-    """The fixed values of the argument `name`, in order. Text is refused."""
+    """Return the fixed values of the argument `name` in order, and refuse text."""
     if any(isinstance(constant, str) or constant != constant for constant in constants):
         raise MlrError("bad-argument", f"{name} must be numbers", f"write them as {name}=c(10, 20)")
     return sorted(map(float, constants))
@@ -49,6 +50,7 @@ def center(x: Numbers, *, learned: float) -> Column:
 def _learn_scale(
     values: Values, x: Numbers, center: Value | None = None, scale: Value | None = None, ddof: int = 1
 ) -> list[float]:
+    """Find the centre and the spread. As in R, each argument is TRUE, FALSE or the number itself."""
     found = present(values)
 
     def chosen(given: Value | None, learned: float, neutral: float) -> float:
@@ -152,15 +154,18 @@ def poly(x: Numbers, degree: int = 1, raw: bool = False, *, learned: dict[str, A
 def _learn_knots(
     values: Values, fixed: int, df: int | None, knots: Constants | None, boundary_knots: Constants | None
 ) -> dict[str, list[float]]:
-    """`fixed` is the number of columns that the spline has without any inner knot."""
+    """Place a spline's knots and ends. `fixed` is its number of columns without any inner knot."""
     if df is not None:
         _check_size("df", df, fixed)
     _check_size("the number of knots", len(knots or ()), 0)
-    if boundary_knots:
-        ends, everything = numeric(boundary_knots, "Boundary.knots"), values
-        values = lambda task: everything(lambda x: task(x[(x >= ends[0]) & (x <= ends[-1])]))  # noqa: E731
-    found = present(values)
-    ends = ends if boundary_knots else [found.low, found.high]
+    ends = numeric(boundary_knots, "Boundary.knots") if boundary_knots else [-np.inf, np.inf]
+
+    def within_ends(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
+        return values(lambda x: task(x[(x >= ends[0]) & (x <= ends[-1])]))
+
+    found = present(within_ends)
+    if not boundary_knots:
+        ends = [found.low, found.high]
     if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
         raise MlrError(
             "bad-argument", "a spline needs a range of values, from one end to the other", "use x as it is"
@@ -169,7 +174,7 @@ def _learn_knots(
     inner = (
         numeric(knots, "knots")
         if knots
-        else quantiles(values, [(at + 1) / (count + 1) for at in range(count)])
+        else quantiles(within_ends, [(at + 1) / (count + 1) for at in range(count)])
     )
     if inner and (inner[0] < ends[0] or inner[-1] > ends[1]):
         message = f"the knots must lie within the values, from {ends[0]:g} to {ends[1]:g}"
@@ -178,7 +183,7 @@ def _learn_knots(
 
 
 def _learn_ns(values: Values, x: Numbers, **given: Any) -> dict[str, list[float]]:
-    fixed = 1 + given.get("intercept", False)
+    fixed = 2 if given.get("intercept") else 1
     return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
 
 
@@ -212,7 +217,7 @@ def ns(
 
 def _learn_bs(values: Values, x: Numbers, degree: int = 3, **given: Any) -> dict[str, list[float]]:
     _check_size("degree", degree)
-    fixed = degree + given.get("intercept", False)
+    fixed = degree + 1 if given.get("intercept") else degree
     return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
 
 

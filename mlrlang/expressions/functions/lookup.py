@@ -1,4 +1,4 @@
-"""The function through which `join` fetches a column of another table, for these rows and for new ones."""
+"""This module declares the function through which `join` fetches a column of another table."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ JOINED = "joined"
 
 
 def is_joined(expression: Node) -> bool:
-    """Whether a step's expression fetches a column of another table, which no rows of this one can teach."""
+    """Say whether a step's expression fetches a column of another table, so that it never learns again."""
     return isinstance(expression, Call) and expression.function == JOINED
 
 
@@ -41,7 +41,7 @@ def key_numbers(keys: Sequence[Column], known: Sequence[Mapping[str, Any]]) -> n
 
 
 def matches(keys: Sequence[Column], table: Mapping[str, Any]) -> np.ndarray:
-    """Each row's place among the other table's `cells`, which ascend, or -1 if it has no match."""
+    """Return each row's place among the other table's `cells`, which ascend, or -1 if it has no match."""
     return values.located(np.asarray(table["cells"], np.int64), key_numbers(keys, table["keys"]))
 
 
@@ -62,7 +62,7 @@ def _refuse(*_: Any) -> None:
     typed=False,
 )
 def joined(*arguments: Column, learned: Mapping[str, Any]) -> Column:
-    """The first two arguments only name the table and column whose values `learned` holds."""
+    """Fetch each row's value from `learned`. The first two arguments only name the table and the column."""
     rows, kind, numbers = matches(arguments[2:], learned), learned["kind"], learned["numbers"]
     if len(learned["values"]) != len(learned["cells"]):
         raise ValueError("a joined column does not fit its keys")  # Only in a model file that was edited.

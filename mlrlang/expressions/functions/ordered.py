@@ -1,4 +1,4 @@
-"""Functions that read other rows: along the index's time and within its groups, or else in file order."""
+"""This module declares the functions that read other rows, along the index or else in file order."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ def _along(signature: str, help: str, example: str) -> Any:
 
 
 def _steps(k: int, opposite: str) -> int:
+    """Check a number of steps, and cap it at what the arrays of ranks can hold."""
     if k < 0:
         raise MlrError(
             "bad-argument", "k must not be negative", f"to go the other way, use {opposite}(x, {-k})"

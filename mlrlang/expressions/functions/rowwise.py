@@ -1,4 +1,4 @@
-"""Functions whose value in a row depends on that row alone."""
+"""This module declares the functions whose value in a row depends on that row alone."""
 
 from __future__ import annotations
 
@@ -145,6 +145,7 @@ def ifelse(test: Numbers, yes: Column, no: Column) -> Column:
 
 
 def _as_text(column: Column) -> Column:
+    """Turn a fixed number into text, for the branch of an ifelse() whose other branch is text."""
     if column.coded:
         return column
     if column.values.ndim:
@@ -179,6 +180,7 @@ def lower(x: Column) -> Column:
 
 @lru_cache(maxsize=16)
 def _lowered(levels: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the levels in small letters: the distinct ones in order, and then one for each given level."""
     # Without the dot that Python leaves on a lowered Turkish İ, İzmir and IZMIR meet as izmir.
     labels = tuple(level.replace("İ", "i").lower() for level in levels)
     return tuple(sorted(set(labels))), labels
@@ -221,6 +223,8 @@ def as_date(x: Column) -> Column:
 
 
 def _date_part(name: str, part: Callable[[np.ndarray], np.ndarray], help: str) -> None:
+    """Declare a function that takes one part of a date."""
+
     @function(f"{name}(date)", help, f'let {name} = {name}("2024-12-31")', stands_apart=True)
     def body(x: Column) -> Column:
         if x.coded and not x.values.ndim:

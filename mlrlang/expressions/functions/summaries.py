@@ -1,4 +1,4 @@
-"""Functions that reduce many rows to one figure: of all the rows, or with `by=` of each group's."""
+"""This module declares the functions that reduce all the rows, or with `by=` each group's, to one figure."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from mlrlang.stats.descriptive.grouped import GroupStatistics, distinct
 from mlrlang.stats.descriptive.moments import Values, quantiles
 
 Scan = Callable[..., Iterator[Any]]
-"""A pass whose task takes the call's arguments."""
+"""It makes a pass over the rows, with a task that takes the call's arguments."""
 
 
 def summarised(name: str, arguments: Mapping[str, Any]) -> np.ndarray:
-    """The number that each row gives to the summary `name`, or NaN where it gives none."""
+    """Return the number that each row gives to the summary `name`, or NaN where it gives none."""
     x = arguments.get("x")
     if name != "count":
         return x if isinstance(x, np.ndarray) else as_numbers(arguments["x"])
@@ -32,13 +32,16 @@ def summarised(name: str, arguments: Mapping[str, Any]) -> np.ndarray:
 
 
 def kind_of(name: str, x: Any) -> Kind:
-    """A mean, a median and the like of dates are dates. Any other summary is a number."""
+    """Return the kind of a summary.
+
+    A mean, a median and the like of dates are dates, and the rest numbers.
+    """
     is_date = isinstance(x, Column) and x.kind == "date" and name not in ("sd", "sum", "count")
     return "date" if is_date else "number"
 
 
 def of_groups(name: str, groups: GroupStatistics, arguments: Mapping[str, Any]) -> np.ndarray:
-    """The summary `name` of each group."""
+    """Return the summary `name` of each group."""
     if name != "quantile":
         return np.asarray(getattr(groups, name), float)
     shares = _shares(arguments["probs"])
@@ -66,6 +69,8 @@ def _overall(name: str, values: Values, arguments: Mapping[str, Any]) -> Any:
 
 
 def _learner(name: str) -> Callable[..., Any]:
+    """Return the function that learns the summary `name`, for all rows or for each group and a new one."""
+
     def learn(scan: Scan, by: Key | None = None, **arguments: Any) -> Any:
         def values(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
             return scan(lambda **given: task((x := summarised(name, given))[np.isfinite(x)]))
@@ -97,6 +102,7 @@ def _learner(name: str) -> Callable[..., Any]:
 
 
 def _figures(kind: Kind, by: Key | None, learned: Any) -> Column:
+    """Return a summary as it was learned: one figure for all rows, or that of each row's group."""
     if by is None:
         return Column(kind, np.asarray(learned, float))
     groups = hashed(learned["groups"])

@@ -1,1 +1,1 @@
-"""A model applied to new rows."""
+"""This package applies a model to new rows."""

@@ -1,9 +1,9 @@
-"""How close predictions came, in sums that add over blocks and folds."""
+"""This module measures how close predictions came, in sums that add over blocks and folds."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from math import nan, sqrt
+from math import isnan, nan, sqrt
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from mlrlang.stats.descriptive.moments import Moments
 from mlrlang.stats.resistant.quantile import check_loss
 
 FAMILY_SCORES = {"binomial": ("log_loss", "brier", "auc", "accuracy"), "poisson": ("deviance",)}
-"""The scores that a family has beyond those of every model."""
+"""A family has these scores beyond those of every model."""
 
 
 @dataclass(frozen=True, eq=False)
 class Accuracy:
-    """Sums over the rows that have both a prediction and an actual value."""
+    """An `Accuracy` holds sums over the rows that have both a prediction and an actual value."""
 
     actual: Moments = field(default_factory=Moments)
     errors: float = 0.0
@@ -25,19 +25,19 @@ class Accuracy:
     absolute: float = 0.0
     relative: float = 0.0
     naive_squares: float = 0.0
-    """Of the errors of the naive guess; NaN if there was none."""
+    """It sums the squared errors of the naive guess, and is NaN if there was none."""
     covered: float = 0.0
-    """The number of rows inside their intervals; NaN if they had none."""
+    """It counts the rows inside their intervals, and is NaN if they had none."""
     deviance: float = 0.0
     classified: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
-    """For a yes-or-no response, each block's predictions for its noes and for its yeses."""
+    """For a yes-or-no response, it holds each block's predictions for its noes and for its yeses."""
     check_loss: float = 0.0
     below: int = 0
-    """For a quantile, the number of rows at or under their predictions."""
+    """For a quantile, it counts the rows at or under their predictions."""
     predictions: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
-    """Where they were asked for: each block's positions as loaded, and its predictions."""
+    """If they were asked for, it holds each block's positions as loaded and its predictions."""
     guessed: int = 0
-    """How many of the rows had a level or a combination that was new to the fit."""
+    """So many of the rows had a level or a combination that was new to the fit."""
 
     @classmethod
     def of(
@@ -82,12 +82,15 @@ class Accuracy:
 
     @property
     def n(self) -> int:
-        """The number of rows scored."""
+        """Count the rows scored."""
         return self.actual.n
 
     @property
     def values(self) -> dict[str, float]:
-        """The scores of every model. An error is actual less predicted, so a positive bias is a shortfall."""
+        """Return the scores that every model has.
+
+        An error is actual less predicted, so a positive bias means that the predictions fell short.
+        """
         n, total = self.n or nan, self.actual.squares
         return {
             "n": self.n,
@@ -101,7 +104,10 @@ class Accuracy:
         }
 
     def family_scores(self, family: Family) -> dict[str, float]:
-        """The scores named in FAMILY_SCORES, or those of a quantile. Losses are means over the rows."""
+        """Return the scores named in FAMILY_SCORES, or those of a quantile.
+
+        Losses are means over the rows.
+        """
         n = self.n or nan
         if family.tau:
             return {"check_loss": self.check_loss / n, "share_below": self.below / n}
@@ -109,6 +115,7 @@ class Accuracy:
             return {"deviance": self.deviance / n} if family.name in FAMILY_SCORES else {}
         noes, yeses = (np.concatenate([[], *(pair[at] for pair in self.classified)]) for at in (0, 1))
         noes.sort()
+        # The AUC is the share of pairs in which the no is predicted lower than the yes. A tie counts half.
         below = np.searchsorted(noes, yeses, "left").sum() + np.searchsorted(noes, yeses, "right").sum()
         return {
             "log_loss": self.deviance / (2 * n),
@@ -121,7 +128,7 @@ class Accuracy:
 def reported(
     accuracy: Accuracy, outside: Accuracy, family: Family, in_time: bool = False
 ) -> tuple[dict[str, float], list[list[str]]]:
-    """The scores as a result's values, and the lines in which to print them.
+    """Return the scores as a result's values, and their names grouped into the lines that print them.
 
     `outside` is of the rows that a model's `where` leaves out. In time, the naive guess comes first.
     """
@@ -140,10 +147,13 @@ def reported(
         everything = (accuracy + outside).values
         values |= {f"{name}_all": everything[name] for name in ("n", "rmse", "r2")}
         lines.append(["r2_all", "rmse_all", "n_all"])
-    return values, [[name for name in line if values[name] == values[name]] for line in lines]
+    return values, [[name for name in line if not isnan(values[name])] for line in lines]
 
 
 def _at_or_below(actual: np.ndarray, fit: np.ndarray) -> int:
-    """A quantile's fit passes through some rows, and through any that tie with them, but for rounding."""
+    """Count the rows at or below their predictions.
+
+    A quantile's fit passes through some rows, and through any that tie with them, so rounding is allowed for.
+    """
     size = float(np.abs(actual).max(initial=0))
     return int(np.count_nonzero(actual <= fit + 1e-12 * size))

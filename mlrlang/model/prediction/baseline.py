@@ -1,4 +1,4 @@
-"""What predictions need to know of the fitted response: the naive guess at it, and Duan's smearing."""
+"""This module finds what predictions need of the fitted response: naive guesses, and smearing factors."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ from mlrlang.parallel import added
 
 
 def actual_values(spec: Spec, transform: Transform | None, block: Block) -> np.ndarray:
-    """A block's response, in its own units if there is a transform to undo."""
+    """Return a block's response, in its own units if there is a transform to undo."""
     return spec.evaluator.numbers(transform.inner, block) if transform else spec.response(block)
 
 
 def response_figures(model: Model) -> Mapping[str, Any]:
-    """The fitted response's `mean`; after a transform, also its `own_mean` and Duan's `smearing` factors.
+    """Return the fitted response's `mean`, and after a transform its `own_mean` and `smearing` factors.
 
     A model file of version 1 holds none of them.
     """
@@ -64,19 +64,19 @@ def _response_figures(model: Model, training: Training) -> dict[str, Any]:
 
 
 def fitted_mean(model: Model, transform: Transform | None) -> float:
-    """The naive guess where rows have no order: the mean of the fitted response."""
+    """Return the mean of the fitted response, which is the naive guess where rows have no order."""
     return response_figures(model).get("own_mean" if transform else "mean", np.nan)
 
 
 def reads_own_past(model: Model) -> bool:
-    """Whether a model's terms read earlier values of its response."""
+    """Say whether a model's terms read earlier values of its response."""
     steps = model.recipe.steps
     lags = [step.name for step in plan(steps, model.spec.inputs)[0] if step.is_lag]
     return not set(plan(steps, lags)[1]).isdisjoint(plan(steps, model.spec.response_inputs)[1])
 
 
 def response_everywhere(model: Model, rows: Rows, transform: Transform | None) -> np.ndarray:
-    """The response of some rows, for all rows as loaded, with NaN for the others."""
+    """Return an array over all the rows as loaded, with the response of some and NaN for the rest."""
     spec, values = model.spec, np.full(rows.table.n_rows, np.nan)
     for positions, found in rows.map(
         lambda block: (block.rows, actual_values(spec, transform, block)), spec.response_inputs
@@ -88,11 +88,11 @@ def response_everywhere(model: Model, rows: Rows, transform: Transform | None) -
 def last_known(
     model: Model, rows: Rows, actual: np.ndarray, holdout: Holdout, blocks: np.ndarray | None
 ) -> np.ndarray:
-    """The naive guess in time, for all rows as loaded: the last `actual` value of each row's group.
+    """Return the naive guess in time for all rows as loaded: the last `actual` value of each row's group.
 
-    That is the last before the row's block of time, which `blocks` labels; or, without blocks or if the
-    model reads the response's past, the last before the row. A group without one gets the mean of all that
-    came before.
+    That is the last before the row's block of time, which `blocks` labels; or, without blocks or if the model
+    reads the response's past, the last before the row. A group without one gets the mean of all that came
+    before.
     """
     assert holdout.codes is not None and rows.index is not None
     ranks = holdout.codes
@@ -118,7 +118,7 @@ def last_known(
 
 
 def _series_of(model: Model, rows: Rows, ranks: np.ndarray) -> Grouping | None:
-    """Where the index has no groups but rows share their times: the model's factor that parts them in series.
+    """Find the factor of a model that parts the rows into series, where several rows share a time.
 
     Another store's last value would be a guess that any model beats.
     """
@@ -137,19 +137,19 @@ def _series_of(model: Model, rows: Rows, ranks: np.ndarray) -> Grouping | None:
 
 
 def table_rows(model: Model, command: str) -> Rows:
-    """All the rows of a model's table, held-out ones included, with the columns that the model reads."""
+    """Return all the rows of a model's table, held-out ones included, with the columns that it reads."""
     training = model.trained(command)
     return replace(training.design.rows, mask=training.lineage.dataset.rows.mask)
 
 
 def passing_where(model: Model, rows: Rows) -> np.ndarray:
-    """A mask of those of some rows of the model's table that pass its `where`."""
+    """Return a mask of those of some rows of the model's table that pass its `where`."""
     if model.options.where is not None:
         rows = rows_where(rows, model.options.where, model.trained("validate").lineage.dataset.training)[0]
     return rows.full_mask()
 
 
 def passing_rows(model: Model, command: str) -> Rows:
-    """Those of `table_rows` that pass the model's `where`."""
+    """Return all the rows of a model's table that pass its `where`, held-out ones included."""
     rows = table_rows(model, command)
     return replace(rows, mask=passing_where(model, rows))

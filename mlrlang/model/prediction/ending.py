@@ -1,4 +1,4 @@
-"""Where a model's table ends: each group's last time and last response, which later rows go on from."""
+"""This module finds each group's last time and last response, from which later rows go on."""
 
 from __future__ import annotations
 
@@ -23,10 +23,11 @@ _RECENT_TIMES = 30
 
 
 def ending(model: Model) -> Mapping[str, Any] | None:
-    """The end of the model's table as plain data, held-out rows included. It is unknown in an old model file.
+    """Describe the end of the model's table as plain data, held-out rows included.
 
-    `last` holds a row for each group, as `kept_rows` does. `names` says what its hidden columns were typed
-    as, `times` are the table's latest, and `rows` the last row's position with the stride to the next.
+    Return None for a model file of version 1, or for a table that is too long to read in blocks. `last` holds
+    a row for each group, as `kept_rows` does. `names` says what its hidden columns were typed as, `times` are
+    the table's latest, and `rows` the last row's position with the stride to the next.
     """
     if model.training is None:
         return model.baseline.get("ending")
@@ -61,7 +62,7 @@ def ending(model: Model) -> Mapping[str, Any] | None:
 
 
 def lacks_latest_rows(model: Model) -> bool:
-    """Whether a split in time held the latest rows out of the fit."""
+    """Say whether a split in time held the latest rows out of the fit."""
     if model.training is None:
         return bool(model.baseline.get("lacks_latest_rows"))
     dataset = model.training.lineage.dataset
@@ -69,7 +70,7 @@ def lacks_latest_rows(model: Model) -> bool:
 
 
 def _stride(positions: np.ndarray) -> list[int] | None:
-    """The last of some positions, and whether the numbers rise or fall; nothing if they do neither."""
+    """Return the last of some positions, with 1 if they rise or -1 if they fall, or else None."""
     for stride in (1, -1):
         if (stride * np.diff(positions) > 0).all():
             return [int(positions[-1]), stride]
@@ -78,12 +79,17 @@ def _stride(positions: np.ndarray) -> list[int] | None:
 
 def last_known_of_new_rows(
     model: Model, new: RowsToPredict, transform: Transform | None
-) -> np.ndarray | None:
-    """The naive guess for new rows that have a time, as `last_known` gives it for test rows."""
-    if not (new.has_time and new.has_response and new.rows.table.in_memory):
+) -> np.ndarray | float | None:
+    """Return the naive guess for new rows, as `last_known` gives it for test rows.
+
+    It is None if the rows have no time or no response, and NaN if they are too many to put in order.
+    """
+    if not (new.has_time and new.has_response):
         return None
     end = ending(model)
-    if not end or not end["last"]:
+    if end is None or not new.rows.has_room():
+        return np.nan
+    if not end["last"]:
         return None
     block = replace(new.rows, mask=None).gather([*model.spec.response_inputs, *end["last"]["index"]])
     with np.errstate(all="ignore"):

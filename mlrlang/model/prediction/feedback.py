@@ -1,4 +1,4 @@
-"""Feeding each step of a forecast the predictions before it, and how their errors add up."""
+"""This module feeds each step of a forecast the predictions before it, and finds how their errors add up."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ from mlrlang.model.prediction.units import transform_of
 from mlrlang.syntax.nodes import Call, Name, Node
 
 _NUDGE = 1e-4
-"""The shock, as a share of the response's spread, whose echoes show how errors carry over."""
+"""The first step is moved by this share of the residual spread, to see how an error carries over."""
 _Undo = Callable[[np.ndarray, Callable[[Node, Mapping[Node, Any]], np.ndarray]], np.ndarray]
-"""From the values that an expression must take to those of its argument, given its present ones."""
+"""It turns the values that an expression must take into those of its argument, given the present ones."""
 
 
 @dataclass(frozen=True, eq=False)
 class Feedback:
-    """The column that a prediction stands in for in later steps, and how to get there from the response."""
+    """A `Feedback` names the column that predictions stand in for, and leads to it from the response."""
 
     name: str
     made: int
-    """The number of steps after which it comes in."""
+    """The column comes in after so many of the model's steps."""
     undoings: Sequence[_Undo]
 
     @classmethod
@@ -69,7 +69,9 @@ class Feedback:
     def run(
         self, model: Model, future: Future, columns: Mapping[str, Column], level: float, guess: bool
     ) -> tuple[dict[str, Column], Widening]:
-        """The columns with the predictions fed in, and how the errors of earlier steps add to later ones."""
+        """Return the columns with the predictions fed in, and how the errors of earlier steps widen later
+        ones.
+        """
         values, scores = self._path(model, future, columns, guess, 0.0)
         fits = np.array([model.family.mean(scored.fit) for scored in scores])
         nudge = _NUDGE * (np.sqrt(model.variance) if model.variance > 0 else 1.0)
@@ -87,7 +89,10 @@ class Feedback:
     def _path(
         self, model: Model, future: Future, columns: Mapping[str, Column], guess: bool, nudge: float
     ) -> tuple[np.ndarray, list[Scored]]:
-        """Predict one step after another, with the first off by `nudge`. Give the column, and each step."""
+        """Predict one step after another, with the first off by `nudge`.
+
+        Return the column that was fed back, and each step's predictions.
+        """
         values, scores, step = np.full(len(future), np.nan), [], future.step
         for ahead in range(future.steps):
             progress.report(f"forecasting: step {ahead + 1:,} of {future.steps:,}", ahead / future.steps)
@@ -107,10 +112,11 @@ class Feedback:
 
 
 def _adding_up(step: Step, inner: Node) -> _Undo:
-    """The undoing of `diff(inner)`, which adds the earlier value."""
+    """Return the function that undoes `diff(inner)` by adding the earlier value."""
     return lambda values, present: values + present(inner, step.learned) - present(step.expression, {})
 
 
 def _reader(rows: Rows) -> Callable[[Node, Mapping[Node, Any]], np.ndarray]:
+    """Return a function that evaluates an expression, with what it learned, on some rows."""
     fields = dict.fromkeys([*rows.fields, *(step.name for step in rows.steps)], Field("number"))
     return lambda node, learned: Evaluator(learned).numbers(node, rows.gather(names.inputs([node], fields)))

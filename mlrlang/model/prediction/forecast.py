@@ -1,4 +1,4 @@
-"""`predict next=`: the steps that follow a model's table, each fed the predictions before it."""
+"""This module carries out `predict next=`, which predicts the steps that follow a model's table."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from mlrlang.wording import counted, listed, quote_name, unique_names
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """The predictions for the rows of a `future`."""
+    """A `Forecast` holds the rows that follow a table, and their predictions."""
 
     future: Future
     result: Result
@@ -96,7 +96,10 @@ def forecast(
 
 
 def _given(model: Model, name: str, made: int) -> Model:
-    """The model for rows that bring a column as it stood after so many of the steps."""
+    """Return the model without the steps, among the first `made`, that derive a column.
+
+    New rows then bring that column as it stood after those steps.
+    """
     if not made:
         return model
     recipe = model.recipe
@@ -106,7 +109,7 @@ def _given(model: Model, name: str, made: int) -> Model:
 
 
 def _numbering_on(model: Model, end: Mapping[str, Any]) -> Model:
-    """The model whose `row()` goes on from the last row of its table."""
+    """Return the model with `row()` going on from the last row of its table."""
     spec, recipe = model.spec, model.recipe
     nodes = [*spec.right_side, *(step.expression for step in plan(recipe.steps, spec.inputs)[0])]
     if not any(map(reads_row_numbers, nodes)):
@@ -124,7 +127,10 @@ def _numbering_on(model: Model, end: Mapping[str, Any]) -> Model:
 def _other_inputs(
     model: Model, carried: Model, columns: Mapping[str, Column], typical: bool
 ) -> tuple[dict[str, Column], list[str]]:
-    """One row of the inputs that nobody gave, if they are held typical; and those that only lags may need."""
+    """Return a row of typical values of the inputs that nobody gave, and the names still lacking.
+
+    An input may be lacking only if lags alone read it, since the model has kept their last values.
+    """
     spelled = [name for name in carried.recipe.columns if names.matching(name, columns)]
     lacking = lacking_inputs(carried, [*columns, *spelled], through_lags=True)
     if typical:

@@ -1,4 +1,4 @@
-"""The rows that follow a model's table: their groups and times, and the inputs that were given for them."""
+"""This module lays out the rows that follow a model's table: their groups, times and given inputs."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ MOST_ROWS = 5_000_000
 
 @dataclass(frozen=True, eq=False)
 class Future:
-    """So many steps of each group, a group after another."""
+    """A `Future` has a row for each of so many steps of the first group, then of the second, and so on."""
 
     steps: int
     groups: int
     index: Mapping[str, Column]
-    """The hidden columns of the index."""
+    """These are the hidden columns of the index."""
 
     @classmethod
     def after(cls, end: Mapping[str, Any], steps: int) -> Future:
-        """The steps that follow each group's own last time, or the table's if the steps are irregular."""
+        """Lay out the steps after each group's own last time, or after the table's if steps are irregular."""
         kept = end["last"]["index"] if end["last"] else {}
         last = {name: restored_column(plain) for name, plain in kept.items()}
         groups = max((len(column.values) for column in last.values()), default=1)
@@ -58,11 +58,11 @@ class Future:
 
     @property
     def step(self) -> np.ndarray:
-        """How far ahead each row is, from 0."""
+        """Return how far ahead each row is, from 0."""
         return np.tile(np.arange(self.steps), self.groups)
 
     def of_groups_in(self, given: Rows, keys: Mapping[str, Column]) -> tuple[Future, dict[str, Column]]:
-        """Only the groups that some given rows name, if they name any; and the `keys` of those groups."""
+        """Keep only the groups that some given rows name, if they name any. Also return their `keys`."""
         given.require_in_memory("predict next=")
         named = {name: key for name, key in _shared(keys, given).items() if key is not self.index.get(TIME)}
         if not named:
@@ -77,7 +77,7 @@ class Future:
         return future, dict(zip(keys, index.values(), strict=True))
 
     def inputs(self, model: Model, given: Rows, keys: Mapping[str, Column]) -> dict[str, Column]:
-        """The columns of some given rows, as loaded, for each of these rows.
+        """Return the columns of some given rows, as loaded, with a value for each of these rows.
 
         They are matched by those of the `keys` that they have, and otherwise in order.
         """
@@ -93,6 +93,7 @@ class Future:
         return {name: column.take(places) for name, column in columns.items() if name.casefold() in wanted}
 
     def _in_order(self, given: Rows, keys: Sequence[str]) -> np.ndarray:
+        """Return the given row for each of these: one for each row, one for each step, or one for all."""
         if given.n_rows == len(self):
             return np.arange(len(self))
         if given.n_rows == self.steps:
@@ -108,6 +109,10 @@ class Future:
         raise MlrError("bad-argument", message, hint)
 
     def _matched(self, given: Rows, keys: Mapping[str, Column]) -> np.ndarray:
+        """Return the given row that has each row's keys.
+
+        Without a time, a group's rows are its steps in turn.
+        """
         places: dict[tuple[Any, ...], list[int]] = {}
         for place, cells in enumerate(_cells_of(given, keys)):
             places.setdefault(cells, []).append(place)
@@ -130,22 +135,24 @@ def _as_loaded(given: Rows) -> Rows:
 
 
 def _shared(keys: Mapping[str, Column], given: Rows) -> dict[str, Column]:
+    """Return those of the keys that the given rows have a column for."""
     return {name: key for name, key in keys.items() if names.matching(name, given.table.fields)}
 
 
 def _cells_of(given: Rows, keys: Mapping[str, Column]) -> Iterator[tuple[Any, ...]]:
-    """Each given row's values as loaded in the columns of some keys, of the kinds that those have."""
+    """Yield each given row's values in the columns of some keys, as loaded but of the keys' kinds."""
     kinds = {name: key.kind for name, key in keys.items()}
     columns = with_kinds(_as_loaded(given), kinds, needed=keys).gather(list(keys)).columns
     return zip(*(_comparable(columns[name]) for name in keys), strict=True)
 
 
 def _comparable(column: Column) -> list[Any]:
+    """List a column's values, with numbers rounded so that a time that was worked out matches a typed one."""
     return (column.cells() if column.coded else np.round(column.values, 6)).tolist()
 
 
 def earliest_name(steps: Sequence[Step], name: str) -> tuple[str, int]:
-    """What a column was called before any renaming or filling, and how many of the steps it had by then."""
+    """Return a column's name before any renaming or filling, and the number of steps taken by then."""
     for at in reversed(range(len(steps))):
         step = steps[at]
         if step.name != name or step.fills:

@@ -1,4 +1,4 @@
-"""A block's predictions with both their intervals."""
+"""This module gives a block's predictions their intervals, for one new row and for the mean."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from mlrlang.stats.distributions import t_critical
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """Each array has an entry for every row of a block. Any link is undone, but no log or power."""
+    """A `Predicted` holds arrays with an entry for each row of a block.
+
+    Any link is undone, but no logarithm or power of the response.
+    """
 
     scored: Scored
     fit: np.ndarray
@@ -23,17 +26,17 @@ class Predicted:
     mean_lower: np.ndarray
     mean_upper: np.ndarray
     leverage: np.ndarray
-    """x'(X'WX)^-1 x, or NaN if the method has none."""
+    """It is x'(X'WX)^-1 x, or NaN if the method has none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Widening:
-    """How much less certain each row of a forecast is than a prediction one step ahead."""
+    """A `Widening` says how much less certain each row of a forecast is than a prediction one step ahead."""
 
     noise: np.ndarray
-    """The variance of its error, as a multiple of that of one row."""
+    """It is the variance of each row's error, as a multiple of that one step ahead."""
     of_mean: np.ndarray
-    """The variance that the coefficients' errors give it."""
+    """It is the variance that the coefficients' errors give each row."""
 
 
 def predicted(
@@ -62,7 +65,7 @@ def predicted(
 
 
 def uncertainty(model: Model, scored: Scored, level: float) -> tuple[np.ndarray, ...]:
-    """Each row's leverage, the variance of its linear predictor, the dispersion, and the critical value."""
+    """Return the leverages, the linear predictor's variances, the dispersion, and the critical value."""
     found = model.fit.uncertainty(scored.matrix, model.vcov.covariance if model.vcov else None, model.test_df)
     critical = t_critical(level, found.df) if model.residual_df else np.nan
     figures = map(np.asarray, (found.leverage, np.abs(found.of_mean), found.dispersion, critical))

@@ -1,4 +1,4 @@
-"""Bringing new rows to the state of a model's training table: its names, kinds and derived columns."""
+"""This module brings new rows to the state of a model's table, by taking the steps that they lack."""
 
 from __future__ import annotations
 
@@ -26,23 +26,23 @@ from mlrlang.wording import listed, quote_name
 
 
 class Planned(Protocol):
-    """As much of a model as is known before it is solved."""
+    """A `Planned` model is as much of one as is known before it is solved."""
 
     @property
     def spec(self) -> Spec:
-        """The recipe for its design."""
+        """Return the recipe for its design."""
 
     @property
     def options(self) -> Options:
-        """How it is to be fitted."""
+        """Return the options that it is to be fitted with."""
 
     @property
     def recipe(self) -> Recipe:
-        """How its columns come from a file."""
+        """Return the way from a file to its columns."""
 
 
 class TypedTable(MemoryTable):
-    """Values that were typed for this very model, so that a derived one is meant as it stands."""
+    """A `TypedTable` holds values that were typed for one model, so a derived one is meant as it stands."""
 
 
 def typed_table(columns: Mapping[str, Column], count: int) -> Rows:
@@ -53,7 +53,7 @@ def typed_table(columns: Mapping[str, Column], count: int) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class RowsToPredict:
-    """Rows that have the columns which a model reads, under the names that it knows."""
+    """`RowsToPredict` have the columns that a model reads, under the names that it knows."""
 
     rows: Rows
     columns: Sequence[str]
@@ -61,9 +61,9 @@ class RowsToPredict:
     has_response: bool
     has_weights: bool
     has_time: bool
-    """Whether they have the hidden columns of an index with a time."""
+    """The rows have the hidden columns of an index with a time."""
     ids: Mapping[str, str]
-    """The columns to copy through, and the names under which `rows` has them."""
+    """It maps the columns to copy through to the names under which `rows` has them."""
 
 
 def conformed(
@@ -119,7 +119,10 @@ def conformed(
 def _shared_steps(
     given: Sequence[Step], recipe: Sequence[Step], is_own: bool
 ) -> tuple[list[Step], list[Step]]:
-    """The steps that new rows have taken, as the model learned them if it has them too; and its others."""
+    """Return the steps that new rows have taken, and those of the model's that they have not.
+
+    A step that both have keeps what the model learned, unless it is a lag or a join.
+    """
     own, pending = [], list(recipe)
     for step in given:
         twin = next((s for s in pending if (s.name, s.expression) == (step.name, step.expression)), None)
@@ -132,7 +135,7 @@ def _shared_steps(
 def _still_to_take(
     model: Planned, steps: Sequence[Step], available: Collection[str], typed: bool, numbered: bool
 ) -> list[Step]:
-    """The steps whose columns are not given ready-made."""
+    """Return the steps whose columns the rows do not bring ready-made."""
     if typed:
         made = Counter(step.name for step in steps)
         given = {name for name in available if made[name] == 1 and name not in model.recipe.kinds}
@@ -143,7 +146,7 @@ def _still_to_take(
 def _ready_made(
     model: Planned, steps: Sequence[Step], at: int, available: Collection[str], numbered: bool
 ) -> bool:
-    """Whether a step's column is given where it cannot be made, and so is taken as it stands."""
+    """Say whether the rows bring a step's column and it cannot be made, so that it is taken as it stands."""
     name = steps[at].name
     if not names.matching(name, available):
         return False
@@ -159,7 +162,7 @@ def _ready_made(
 
 
 def lacking_inputs(model: Planned, typed: Collection[str], through_lags: bool = False) -> list[str]:
-    """The columns that a prediction needs beside some typed ones.
+    """Return the columns that a prediction needs beside some typed ones.
 
     A lag or a row count is a column of its own, unless it is to be worked out `through_lags`.
     """
@@ -172,7 +175,7 @@ def lacking_inputs(model: Planned, typed: Collection[str], through_lags: bool = 
 
 
 def optional_inputs(model: Planned, steps: Sequence[Step]) -> set[str]:
-    """The columns that new rows can do without: those only summarised, and those that only lags read.
+    """Return the columns that new rows can do without, since only summaries or lags read them.
 
     The model has kept the summaries, and the lagged values for as long as they last.
     """
@@ -189,7 +192,7 @@ def optional_inputs(model: Planned, steps: Sequence[Step]) -> set[str]:
 
 
 def _read_in_each_row(expression: Node, inputs: Sequence[str]) -> list[str]:
-    """An expression's inputs, less those that it only summarises, as `y` in `mean(y, by=g)`."""
+    """Return an expression's inputs, less those that it only summarises, as `y` in `mean(y, by=g)`."""
     summarised = [
         argument
         for call in learning_calls([expression])
@@ -202,17 +205,18 @@ def _read_in_each_row(expression: Node, inputs: Sequence[str]) -> list[str]:
 
 
 def _empty_column(name: str, kind: Kind | None) -> Step:
+    """Return a step that makes a column of some kind with every value missing."""
     gap = Call({"factor": "as.factor", "date": "as.Date"}.get(kind or "", "as.numeric"), (Name("NA"),))
     return Step(name, gap, (), {gap: ()} if kind == "factor" else {})
 
 
 def reads_row_numbers(expression: Node) -> bool:
-    """Whether an expression calls `row()`."""
+    """Say whether an expression calls `row()`."""
     return any(isinstance(node, Call) and node.function == "row" for node in walk(expression))
 
 
 def _refuse_row_numbers(spec: Spec, steps: Sequence[Step]) -> None:
-    """New rows are numbered from 1 again, which would send a trend back to its start."""
+    """Refuse a model that reads `row()`, which in new rows would send a trend back to its start."""
     onward = "for the rows that follow, predict next=12"
     for step in steps:
         if reads_row_numbers(step.expression):

@@ -1,8 +1,8 @@
-"""The notes on predictions: which rows have none or a doubtful one, and how to read the figures."""
+"""This module writes the notes on predictions: which rows have none or a doubtful one, and why."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mlrlang.errors import closest
 from mlrlang.estimators.family import GAUSSIAN
@@ -20,12 +20,15 @@ def _rows(tally: Tally) -> str:
 
 
 def _about(tally: Tally) -> list[str]:
-    """The commonest first. Ties go by name, since the order in which they were met depends on the blocks."""
+    """List the causes in a tally, commonest first.
+
+    Ties go by name, since the order in which they were met depends on the blocks.
+    """
     return sorted(tally.about, key=lambda name: (-tally.about[name], name))
 
 
 def unscored(model: Model, code: str, tally: Tally) -> Note:
-    """Why some rows have no prediction."""
+    """Make the note that says why some rows have no prediction."""
     about = _about(tally)
     if code == "omitted":
         cause = f"missing or undefined {listed(about, 3)}"
@@ -44,7 +47,7 @@ def unscored(model: Model, code: str, tally: Tally) -> Note:
 
 
 def guessed(model: Model, code: str, tally: Tally) -> Note:
-    """How some rows were predicted for which the fit has no estimate."""
+    """Make the note that says how some rows were predicted although the fit has no estimate for them."""
     about = _about(tally)
     if code == "unseen-level":
         averages = f"it averages {averaged_figure(model)} over the levels"
@@ -62,6 +65,7 @@ def averaged_figure(model: Model) -> str:
 
 
 def _levels_hint(model: Model, stranger: str) -> str:
+    """Suggest what was meant by a new level, which is given as `city = "Izmir"`."""
     variables = (*model.spec.used, *model.spec.keys)
     variable = next(v for v in variables if v.levels and stranger.startswith(f'{v.label} = "'))
     levels = variable.levels or ()
@@ -72,7 +76,7 @@ def _levels_hint(model: Model, stranger: str) -> str:
 
 
 def outside_where(model: Model, tally: Tally) -> Note:
-    """That some held-out rows are of a kind that the model was not fitted to."""
+    """Make the note on held-out rows that the model's `where` leaves out."""
     assert model.options.where is not None
     message = (
         f"{unparse(model.options.where)} leaves out {_rows(tally)}. The scores marked all include them, "
@@ -81,8 +85,16 @@ def outside_where(model: Model, tally: Tally) -> Note:
     return Note("outside-where", message)
 
 
+def left_out_in_blocks(figures: Sequence[str]) -> Note:
+    """Make the note on figures that a table is too large to give while it is read in blocks."""
+    message = (
+        f"This leaves out {listed(figures)}: that needs all the rows at once, and they are read in blocks."
+    )
+    return Note("needs-memory", message, 'load the table with more memory, as in memory="8GB"')
+
+
 def extrapolation(outside: Tally | None, remote: Tally | None) -> Iterator[Note]:
-    """Which rows lie beyond the range of some column, and which are within range but far from the data."""
+    """Yield a note on the rows `outside` some column's range, and on those in range but `remote`."""
     parts = []
     if outside:
         parts.append(f"Outside the fitted data in {_rows(outside)}: {listed(_about(outside), 3)}.")
@@ -95,7 +107,7 @@ def extrapolation(outside: Tally | None, remote: Tally | None) -> Iterator[Note]
 def on_reading(
     model: Model, new: RowsToPredict, transform: Transform | None, has_mean: bool
 ) -> Iterator[Note]:
-    """What the figures are of, where that is not plain."""
+    """Yield notes on what the figures mean, after a transformed response or without weights."""
     if transform:
         tau = model.family.tau or 0.5
         which = "median" if tau == 0.5 else f"{tau if transform.rising else 1 - tau:g} quantile"

@@ -1,4 +1,4 @@
-"""Predictions for any rows: their table, their scores, and notes on the rows to doubt."""
+"""This module predicts any rows, and gives their table, their scores and notes on the rows to doubt."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from mlrlang.model.prediction.prediction_pass import (
     PredictionRequest,
     Totals,
 )
-from mlrlang.model.prediction.scoring import Tally
+from mlrlang.model.prediction.scoring import EXAMPLES, Tally
 from mlrlang.result import Cells, Grid, Result
 from mlrlang.syntax import unparse
 
@@ -35,7 +35,11 @@ def totals_on(model: Model, rows: Rows, request: PredictionRequest) -> Totals:
 
 
 def predict(model: Model, given: Rows | None, request: PredictionRequest) -> Result:
-    """For some rows, or else those fitted. Rows read in blocks are scored again when they are wanted."""
+    """Predict some rows, or else those fitted.
+
+    Of rows that are read in blocks only the first are kept, and the rest are predicted again when they are
+    wanted.
+    """
     job = PredictionPass.of(model, given, request)
     new, held = job.new, job.new.rows.table.in_memory
     kept: list[PredictedBlock] = []
@@ -88,6 +92,7 @@ def predict_in_turn(
 def _scores_and_notes(
     model: Model, job: PredictionPass, request: PredictionRequest, totals: Totals, remote: Tally | None
 ) -> Result:
+    """Make the result of a prediction, without its table. Under `strict`, a lost row is an error."""
     lost = [code for code in ("omitted", "unseen-level", "not-estimable") if code in totals.tallies]
     doubts = [
         notes.guessed(model, code, totals.tallies[code])
@@ -102,6 +107,8 @@ def _scores_and_notes(
         doubts.append(notes.outside_where(model, totals.tallies["outside-where"]))
     doubts += notes.extrapolation(totals.tallies.get("extrapolation"), remote)
     doubts += notes.on_reading(model, job.new, job.transform, bool(job.smearing))
+    if job.new.has_time and job.new.has_response and np.ndim(job.naive) == 0 and np.isnan(job.naive):
+        doubts.append(notes.left_out_in_blocks(["naive_rmse"]))
 
     values, figures = reported(totals.accuracy, totals.outside, model.family, in_time=np.ndim(job.naive) > 0)
     if not job.unfitted:
@@ -118,6 +125,7 @@ def _scores_and_notes(
 
 
 def _footer(model: Model, level: float, absent: Sequence[str]) -> str | None:
+    """Say what the intervals are for, leaving out those that are `absent`."""
     kinds = {"lower": "for one new row", "mean_lower": "for the mean of many like it"}
     if model.family.tau:
         kinds["mean_lower"] = "for the quantile itself, and not for one new row"
@@ -130,12 +138,12 @@ def _footer(model: Model, level: float, absent: Sequence[str]) -> str | None:
 
 
 def _remote_rows(model: Model, highest: np.ndarray) -> tuple[float, Tally | None]:
-    """The leverage above which a row is further out than any fitted one, and the rows that are."""
+    """Return the leverage above which a row is further out than any fitted one, and the rows that are."""
     if not highest.size:
         return np.inf, None
     limit = _SLACK * max_leverage(model, highest[0].max() / _SLACK)
     numbers = highest[1, highest[0] > limit].astype(int)
-    return limit, Tally(len(numbers), numbers[:5].tolist()) if len(numbers) else None
+    return limit, Tally(len(numbers), numbers[:EXAMPLES].tolist()) if len(numbers) else None
 
 
 def all_predictions(model: Model, rows: Rows, request: PredictionRequest) -> Cells:

@@ -1,4 +1,4 @@
-"""The pass that predicts and scores some rows, a block at a time."""
+"""This module makes the pass that predicts and scores some rows, a block at a time."""
 
 from __future__ import annotations
 
@@ -29,43 +29,45 @@ STATUSES = ("ok", "extrapolation", "outside-where", "not-estimable", "unseen-lev
 
 SHOWN_OF_STREAM = 100
 """Of rows that are read in blocks, so many are kept for printing."""
+_BLOCK_ROWS = 8_192
+"""A block holds a dozen figures for each row besides its design, so it is kept short."""
 _NO_ROWS = Rows(MemoryTable({}, {}, 0), {})
 
 
 @dataclass(frozen=True, eq=False)
 class PredictionRequest:
-    """How some rows are to be predicted and scored."""
+    """A `PredictionRequest` says how some rows are to be predicted and scored."""
 
     level: float | None = None
     scale: str = "response"
     ids: Sequence[str] = ()
     strict: bool = False
     guess: bool = False
-    """Whether to predict rows of new levels and combinations too. See `score`."""
+    """Rows of new levels and combinations are predicted too, as `score` describes."""
     naive: np.ndarray | None = None
-    """The naive guess for each row as loaded, if it is not the mean of the fitted response."""
+    """It holds the naive guess for each row as loaded, if that is not the mean of the fitted response."""
     inside: np.ndarray | None = None
-    """For held-out rows: whether each row as loaded passes the model's `where`."""
+    """For held-out rows, it marks the rows as loaded that pass the model's `where`."""
     widening: Widening | None = None
     numbered: bool = False
-    """Whether `row()` can be taken of the rows, although they are not of the model's own table."""
+    """`row()` can be taken of the rows, although they are not of the model's own table."""
     scored: bool = True
-    """Whether a response among the rows holds actual values."""
+    """A response among the rows holds actual values. In a forecast it holds predictions."""
 
     def transform(self, model: Model) -> Transform | None:
-        """What is undone of the model's response."""
+        """Return the transform of the model's response that is to be undone, if any is."""
         return response_transform(model) if self.scale == "response" else None
 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """What some predicted rows add up to."""
+    """`Totals` are the scores of some predicted rows, and the tallies of those that need a note."""
 
     accuracy: Accuracy = field(default_factory=Accuracy)
     outside: Accuracy = field(default_factory=Accuracy)
-    """Of the rows that the model's `where` leaves out, which `accuracy` does not count."""
+    """It scores the rows that the model's `where` leaves out, which `accuracy` does not count."""
     tallies: Mapping[str, Tally] = field(default_factory=dict)
-    """By status."""
+    """There is one for each status that occurs."""
 
     def __add__(self, other: Totals) -> Totals:
         codes = {**self.tallies, **other.tallies}
@@ -75,18 +77,18 @@ class Totals:
 
 @dataclass(frozen=True, eq=False)
 class PredictedBlock:
-    """What became of one block."""
+    """A `PredictedBlock` holds one block's predictions and its totals."""
 
     cells: Cells
     status: np.ndarray
-    """Places in STATUSES, before the leverages are judged."""
+    """It holds each row's place in STATUSES, before the leverages are judged."""
     leverage: np.ndarray
     totals: Totals
     highest: np.ndarray
-    """The leverages of the rows that have no other note, above their numbers. A stream has the highest."""
+    """It stacks the leverages and numbers of the rows with no note. Of a stream, it has the highest."""
 
     def table(self, leverage_limit: float) -> Cells:
-        """Its rows of the table of predictions, given the leverage above which a row is too far out."""
+        """Return its part of the table of predictions, given the leverage past which a row is remote."""
         is_remote = (self.status == STATUSES.index("ok")) & (self.leverage > leverage_limit)
         status = np.where(is_remote, STATUSES.index("extrapolation"), self.status)
         return {**self.cells, "status": np.array(STATUSES, object)[status]}
@@ -94,7 +96,7 @@ class PredictedBlock:
 
 @dataclass(frozen=True, eq=False)
 class PredictionPass:
-    """A pass that predicts some rows. Its task holds no table, so that it can travel."""
+    """A `PredictionPass` predicts some rows. Its task holds no table, so that it can go to a worker."""
 
     model: Model
     new: RowsToPredict
@@ -130,11 +132,11 @@ class PredictionPass:
 
     @property
     def id_fields(self) -> list[str]:
-        """The names under which the columns that are copied through stand in the table."""
+        """Return the names under which the columns that are copied through stand in the table."""
         return unique_names(["row", *FIELDS, *self.new.ids])[1 + len(FIELDS) :]
 
     def run(self, request: PredictionRequest, most: int | None = None) -> Iterator[PredictedBlock]:
-        """Each block's part, with the cells of only its first `most` rows if that is given."""
+        """Predict each block in turn. If `most` is given, keep the cells of only so many rows of each."""
         new, ids = self.new, list(self.new.ids.values())
         job = replace(self, new=replace(new, rows=_NO_ROWS), naive=np.nan)
         naive = np.broadcast_to(self.naive, new.rows.table.n_rows)
@@ -144,7 +146,7 @@ class PredictionPass:
             list(dict.fromkeys([*new.columns, *ids])),
             naive,
             request.inside,
-            block_rows=8_192,
+            block_rows=_BLOCK_ROWS,
         )
 
     def _part(
@@ -156,6 +158,7 @@ class PredictionPass:
         inside: np.ndarray | None,
         most: int | None,
     ) -> PredictedBlock:
+        """Predict and score one block, and mark the rows that need a note."""
         model, spec, node = self.model, self.model.spec, self.model.options.weights
         weights = spec.evaluator.numbers(node, block) if node and self.new.has_weights else None
         found = predicted(model, block, self.level, weights, guess, widening)
@@ -197,7 +200,7 @@ class PredictionPass:
         )
 
     def _figures(self, found: Predicted, noise: Any) -> dict[str, np.ndarray]:
-        """The predictions and their intervals, in the units asked for."""
+        """Return the predictions and their intervals, in the units asked for."""
         figures = {
             name: getattr(found, name) for name in ("fit", "lower", "upper", "mean_lower", "mean_upper")
         }
@@ -217,7 +220,7 @@ class PredictionPass:
 
 
 def _out_of_range(model: Model, block: Block, usable: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
-    """The rows beyond the fitted range of some column, and how many for each such column."""
+    """Mark the rows beyond the fitted range of some column, and count them for each such column."""
     outside, about = np.zeros(len(block), bool), {}
     spec = model.spec
     read = set(read_beyond_seasons([*(variable.node for variable in spec.used), *spec.formula.offsets]))

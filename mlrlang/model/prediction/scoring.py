@@ -1,4 +1,4 @@
-"""Predictions for one block of rows, with the reasons for those that cannot be made."""
+"""This module predicts one block of rows, and finds the reason for each that it cannot predict."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ from mlrlang.stats.matrix import Matrix
 from mlrlang.syntax import quote_text, unparse
 from mlrlang.wording import listed
 
-_EXAMPLES = 5
+EXAMPLES = 5
+"""A note names at most so many rows."""
 
 
 @dataclass
 class Tally:
-    """Rows of which something is true: how many, the numbers of the first, and what they are about."""
+    """A `Tally` counts the rows that a note concerns, and keeps their first numbers and their causes."""
 
     count: int = 0
     numbers: list[int] = field(default_factory=list)
@@ -38,31 +39,31 @@ class Tally:
     def of(cls, marked: np.ndarray, block: Block, about: Mapping[str, int] | None = None) -> Tally:
         """Count the marked rows of a block."""
         positions = block.rows[marked]
-        return cls(len(positions), (positions[:_EXAMPLES] + 1).tolist(), Counter(about))
+        return cls(len(positions), (positions[:EXAMPLES] + 1).tolist(), Counter(about))
 
     def after(self, rows: int) -> Tally:
-        """The same rows, numbered as if so many others came before them."""
+        """Number the same rows as if so many others came before them."""
         return Tally(self.count, [number + rows for number in self.numbers], self.about)
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
-            self.count + other.count, (self.numbers + other.numbers)[:_EXAMPLES], self.about + other.about
+            self.count + other.count, (self.numbers + other.numbers)[:EXAMPLES], self.about + other.about
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The linear predictor of a block's rows."""
+    """A `Scored` holds the linear predictor of a block's rows."""
 
     fit: np.ndarray
     """It has an entry for every row, which is NaN unless the row is `usable`."""
     usable: np.ndarray
     matrix: Matrix
-    """X for the usable rows, with a factor's first level in place of one never seen."""
+    """It is X for the usable rows, with a factor's first level in place of one never seen."""
     doubts: dict[str, tuple[np.ndarray, Mapping[str, int]]]
-    """By the code of the note (omitted, unseen-level or not-estimable): the rows, and what they are about."""
+    """For omitted, unseen-level and not-estimable, it marks the rows and counts them by cause."""
     between: np.ndarray | None = None
-    """For each row, the variance among the predictions that were averaged for it, if any were."""
+    """It holds the variance among the levels that were averaged for each row, if any were."""
 
 
 def score(spec: Spec, fitted: Fit, family: Family, block: Block, guess: bool = False) -> Scored:
@@ -93,7 +94,7 @@ def score(spec: Spec, fitted: Fit, family: Family, block: Block, guess: bool = F
         estimable[new] = True
     if not estimable.all():
         ambiguous = spread(~estimable, usable) == 1
-        examples = np.flatnonzero(~estimable)[:_EXAMPLES]
+        examples = np.flatnonzero(~estimable)[:EXAMPLES]
         doubts["not-estimable"] = (
             ambiguous,
             Counter(_combination(spec, fitted, matrix.take(at), rows.take(at)) for at in examples[:, None]),
@@ -107,6 +108,7 @@ def score(spec: Spec, fitted: Fit, family: Family, block: Block, guess: bool = F
 def _gaps_and_new_levels(
     spec: Spec, encoded: Encoded, offset: np.ndarray | float, block: Block
 ) -> dict[str, tuple[np.ndarray, Mapping[str, int]]]:
+    """Mark the rows with a missing input and those with a new level, and count them by cause."""
     gaps = {
         variable.label if variable in spec.keys else unparse(variable.node): gap
         for variable, values in encoded.items()
@@ -130,7 +132,7 @@ def _gaps_and_new_levels(
 
 
 def unseen_levels(spec: Spec, variable: Variable, block: Block) -> dict[str, int]:
-    """From rows where the variable is unseen: some of its levels, as `city = "Izmir"`, with counts."""
+    """Count the rows at some levels, named as `city = "Izmir"`, in a block where all are unseen."""
     column = as_factor(as_column(spec.evaluator.columns(variable.node, block)), learned=())
     codes, counts = (found[:100].tolist() for found in np.unique(column.values, return_counts=True))
     return {
@@ -140,7 +142,7 @@ def unseen_levels(spec: Spec, variable: Variable, block: Block) -> dict[str, int
 
 
 def _combination(spec: Spec, fitted: Fit, matrix: Matrix, row: Block) -> str:
-    """The values that leave one row without an estimate, as in `city = "Izmir" with size = "large"`."""
+    """Name the values that leave a row without an estimate, as in `city = "Izmir" with size = "large"`."""
     null = fitted.null_space
     involved = null.empty & (matrix.spread()[:, 0] != 0)
     if not involved.any() and len(null.vectors):
@@ -167,7 +169,7 @@ def cell_text(column: Column, row: int) -> str:
 
 
 def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The usable rows' values among NaNs for the others."""
+    """Put the usable rows' values in their places, with NaN for the other rows."""
     if len(values) == len(usable):
         return values
     everywhere = np.full(len(usable), nan)

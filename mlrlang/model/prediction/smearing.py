@@ -1,4 +1,7 @@
-"""Duan's smearing estimate: the mean of a prediction undone after adding each residual to it in turn."""
+"""This module gives Duan's smearing estimate of the mean of a response that was transformed.
+
+That is the mean of a prediction undone after adding each residual to it in turn.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +16,13 @@ _HIGHEST_ROOT = 10
 
 
 def _root(transform: Transform) -> int:
-    """2 for a square root, 3 for a cube root and so on; 0 for any other power."""
+    """Return 2 for a square root, 3 for a cube root and so on, and 0 for any other power."""
     root = round(1 / transform.power)
     return root if 1 < root <= _HIGHEST_ROOT and abs(root * transform.power - 1) < 1e-9 else 0
 
 
 def smearing_terms(transform: Transform, residuals: np.ndarray) -> np.ndarray:
-    """The functions of the residuals, as (terms, rows), whose means `smeared` needs for a log or a root."""
+    """Return the functions of the residuals, as (terms, rows), whose means `smeared` needs."""
     if transform.base is not None:
         return transform.base ** residuals[None]
     return (residuals / transform.scale) ** np.arange(1, _root(transform) + 1)[:, None]
@@ -28,7 +31,10 @@ def smearing_terms(transform: Transform, residuals: np.ndarray) -> np.ndarray:
 def smeared(
     transform: Transform, fit: np.ndarray, means: Sequence[float], noise: np.ndarray | float
 ) -> np.ndarray:
-    """The mean response at predictions on the model's scale, whose errors have `noise` times the variance."""
+    """Return the mean response at predictions on the model's scale.
+
+    Their errors have `noise` times the variance of the residuals.
+    """
     if transform.base is not None:
         return (transform.undo(fit) + transform.added) * means[0] ** noise - transform.added
     root, centre = len(means), (fit - transform.shift) / transform.scale

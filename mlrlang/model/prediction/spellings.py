@@ -1,4 +1,4 @@
-"""Reading `BERLIN` in new rows as the level `Berlin` that a model knows."""
+"""This module reads `BERLIN` in new rows as the level `Berlin` that a model knows."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def respelling_steps(
 def usual_respellings(
     spec: Spec, inputs: Sequence[str], later: Sequence[Step], merge: bool
 ) -> Iterator[tuple[str, Mapping[str, str]]]:
-    """For rows that cannot be looked at: each input, and what `respelling_steps` makes of the usual slips."""
+    """Yield each input with the respellings of its likeliest slips, for rows that cannot be seen."""
     known, quoted = _spellings(spec, inputs, later)
     cases = (str.lower, str.upper, str.title, str.capitalize)
     for name in inputs:
@@ -44,12 +44,13 @@ def usual_respellings(
 
 
 def _changes(levels: Iterable[str], known: set[str], quoted: set[str], merge: bool) -> dict[str, str]:
+    """Map each level that the model spells otherwise to the model's spelling."""
     others = set(levels) - known - quoted
     return {**respelled(others, quoted, merge), **respelled(others, known, merge)}
 
 
 def _spellings(spec: Spec, inputs: Sequence[str], later: Sequence[Step]) -> tuple[_Words, _Words]:
-    """For each input, the levels that come of it and the quoted text that it may be compared with."""
+    """Return for each input the levels that come of it, and the quoted text that it may be compared with."""
     known: _Words = {name: set() for name in inputs}
     quoted: _Words = {name: set() for name in inputs}
     for variable in (*spec.variables.values(), *spec.keys) if inputs else ():

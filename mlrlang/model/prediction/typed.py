@@ -1,4 +1,4 @@
-"""New rows from values that were typed."""
+"""This module makes new rows from values that were typed."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from mlrlang.wording import listed, quote_name
 
 
 def typeable(model: Planned) -> list[str]:
-    """The columns that a prediction can use, at any stage of their derivation."""
+    """List the columns that a prediction can use, at any stage of their derivation."""
     spec, weights = model.spec, model.options.weights
     final = [*spec.inputs, *(spec.reads[weights] if weights else ()), *spec.response_inputs]
     earlier = (name for step in model.recipe.steps for name in step.inputs if not is_hidden(name))
@@ -36,7 +36,7 @@ def typeable(model: Planned) -> list[str]:
 
 
 def typed_rows(model: Planned, values: Mapping[str, Node], typical: bool = False) -> Rows:
-    """One row of typed values, or several where some are lists. Other inputs can be held `typical`."""
+    """Make one row of typed values, or several where some are lists. Other inputs can be held `typical`."""
     given = {name: _constants(model, name, node) for name, node in values.items()}
     count = max(map(len, given.values()), default=1)
     columns = {}
@@ -103,7 +103,7 @@ def _not_saved(model: Model, asked: str, figure: str, name: str) -> MlrError:
 
 
 def _as_typed(rows: Rows, name: str) -> Rows:
-    """The fitted rows at the stage at which a value for a column comes in: as loaded, if it was."""
+    """Return the fitted rows with a column as a typed value stands in for it: as loaded, if it was."""
     if name not in rows.table.fields:
         return replace(
             rows, fields={**dict.fromkeys((step.name for step in rows.steps), Field("number")), **rows.fields}
@@ -113,7 +113,7 @@ def _as_typed(rows: Rows, name: str) -> Rows:
 
 
 def _spellings(model: Planned, name: str) -> Callable[[str], bool]:
-    """Whether something typed without quotes is one of a column's values, like 07, 18-25 or 2024-12-31."""
+    """Return a test of whether unquoted text, like 07, 18-25 or 2024-12-31, is a value of a column."""
     if kind_in_fit(model.recipe, name) == "date":
         return lambda text: bool(re.fullmatch(r"\d+([-/]\d+){2}", text))
     if _is_kept_as_written(model, name):
@@ -127,12 +127,12 @@ def _spellings(model: Planned, name: str) -> Callable[[str], bool]:
 
 
 def _is_kept_as_written(model: Planned, name: str) -> bool:
-    """Whether a column's numbers were told apart by their text, as 1.1 and 1.10."""
+    """Say whether a column's numbers were told apart by their text, as 1.1 and 1.10."""
     return name in model.recipe.reading.get("as_written", ())
 
 
 def _constants(model: Planned, name: str, node: Node) -> Constants:
-    """The values typed for a column. A bare word is a level, as if it were in quotes."""
+    """Return the values typed for a column. A bare word is a level, as if it were in quotes."""
     if isinstance(node, Call) and node.function == "c" and node.arguments:
         return tuple(constant for item in node.arguments for constant in _constants(model, name, item))
     if node.span and not isinstance(node, Text) and _spellings(model, name)(node.span.text):
@@ -151,7 +151,7 @@ def _constants(model: Planned, name: str, node: Node) -> Constants:
 
 
 def _summary_of_fitted_rows(model: Planned, name: str, node: Node) -> Constants:
-    """The value of `mean(x)` or the like. A model that is only planned has no rows, and gives a gap."""
+    """Evaluate `mean(x)` or the like on the fitted rows. A model that is only planned gives NaN."""
     if not isinstance(model, Model):
         return (np.nan,)
     if model.training is None:

@@ -1,4 +1,4 @@
-"""Undoing a logarithm or a power of the response, so that predictions come in its own units."""
+"""This module undoes a logarithm or a power of the response, so that predictions come in its own units."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BASES = {"log": e, "log1p": e, "log2": 2.0, "log10": 10.0}
 
 @dataclass(frozen=True)
 class Transform:
-    """The response is log(inner + added) to a `base`, or else scale * (inner + added)^power + shift."""
+    """A `Transform` is log(inner + added) to a `base`, or else scale * (inner + added)^power + shift."""
 
     inner: Node
     base: float | None
@@ -26,16 +26,19 @@ class Transform:
 
     @property
     def rising(self) -> bool:
-        """Whether it keeps the order of values. If not, undoing it swaps the ends of an interval."""
+        """Say whether it keeps the order of values. If not, undoing it swaps the ends of an interval."""
         return self.base is not None or self.power * self.scale > 0
 
     @property
     def signed(self) -> bool:
-        """Whether it is an odd power, which negative values survive."""
+        """Say whether it is a positive odd power, which keeps the sign of negative values."""
         return self.power > 0 and self.power % 2 == 1
 
     def undo(self, values: np.ndarray) -> np.ndarray:
-        """The inner values. Past the end of a power's range they are 0, or infinity for a negative power."""
+        """Return the inner values.
+
+        Past the end of a power's range they are 0, or infinite for a negative power.
+        """
         if self.base is not None:
             return (np.exp(values) if self.base == e else self.base**values) - self.added
         powered = (np.asarray(values) - self.shift) / self.scale
@@ -45,7 +48,7 @@ class Transform:
             return np.abs(np.maximum(powered, 0)) ** (1 / self.power) - self.added
 
     def slope(self, values: np.ndarray) -> np.ndarray:
-        """The derivative of `undo`."""
+        """Return the derivative of `undo` at some values."""
         inner = self.undo(values) + self.added
         if self.base is not None:
             return inner * np.log(self.base)
@@ -54,7 +57,7 @@ class Transform:
 
 
 def response_transform(model: Model) -> Transform | None:
-    """The transform that a model's predictions can undo, if its response has one."""
+    """Return the transform that a model's predictions can undo, if its response has one."""
     transform = transform_of(model.formula.response_node)
     if transform is None or model.family.link != "identity":
         return None
@@ -80,6 +83,7 @@ def transform_of(node: Node | None) -> Transform | None:
 
 
 def _bare(node: Node) -> Node:
+    """Strip any `I()` from around an expression."""
     while isinstance(node, Call) and node.function == "I" and node.children:
         node = node.children[0]
     return node
@@ -94,7 +98,10 @@ def _logarithm(node: Node) -> Transform | None:
 
 
 def _power(node: Node) -> Transform | None:
-    """Any expression at all is its own first power, so None means a power that is 0 or no number."""
+    """Read an expression as a power, with a scale and a shift.
+
+    Any expression is its own first power, so None means a power that is 0 or not finite.
+    """
     node = _bare(node)
     found: Transform | None = Transform(node, None, power=1.0)
     match node:
@@ -111,6 +118,7 @@ def _power(node: Node) -> Transform | None:
 
 
 def _raised(inner: Node, power: float) -> Transform:
+    """Read `inner ^ power`, multiplying the exponents where that loses no sign."""
     below = _power(inner)
     if below and below.power % 1 and (below.scale, below.shift) == (1, 0):  # As in 1/sqrt(y).
         return replace(below, power=below.power * power)
@@ -120,6 +128,7 @@ def _raised(inner: Node, power: float) -> Transform:
 
 
 def _combined(left: Node, operator: str, right: Node) -> Transform | None:
+    """Read arithmetic between a constant and a power. Return None if neither side is a constant."""
     if (value := _constant(right)) is not None:
         if operator in ("+", "-"):
             return _stretched(_power(left), 1.0, value if operator == "+" else -value)
@@ -132,13 +141,14 @@ def _combined(left: Node, operator: str, right: Node) -> Transform | None:
 
 
 def _stretched(found: Transform | None, scale: float, shift: float) -> Transform | None:
+    """Multiply a transform by `scale` and add `shift`."""
     if found is None or not scale:
         return None
     return replace(found, scale=found.scale * scale, shift=found.shift * scale + shift)
 
 
 def _constant(node: Node) -> float | None:
-    """The value of a number, with any sign, or of a fraction."""
+    """Return the value of a number, with any sign, or of a fraction. Any other expression gives None."""
     match node:
         case Number(value):
             return value

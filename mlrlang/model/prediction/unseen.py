@@ -1,4 +1,4 @@
-"""Predictions for levels that a fit never saw: the mean over those it did, weighted by their rows."""
+"""This module predicts for levels that a fit never saw, by the mean over the fitted rows' levels."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from mlrlang.stats import likelihoods
 from mlrlang.stats.matrix import Matrix
 
 Linear = Callable[[Matrix, Block], np.ndarray]
-"""A linear function of the rows of X, such as `Fit.linear_predictor`."""
+"""It is a linear function of the rows of X, such as `Fit.linear_predictor`."""
 Counts = Mapping[Variable, np.ndarray]
-"""The rows at each level of some factors."""
+"""They count the rows at each level of some factors."""
 
 _ROWS_AT_ONCE = 100_000
 _CERTAIN = 10.0
@@ -31,7 +31,7 @@ _MOST_SHIFTS = 1_000
 def averaged(
     spec: Spec, predict: Linear, encoded: Encoded, block: Block, counts: Counts | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the mean and the variance of its predictions over the levels that it might have had.
+    """Return the mean and variance of each row's linear predictor over the levels that it might have had.
 
     The levels are weighted by their `counts`, which unless given are the spec's own.
     """
@@ -131,7 +131,7 @@ def _mean_response(
 
 
 def is_additive(spec: Spec, variable: Variable) -> bool:
-    """Whether a variable is in no interaction, and its effect is the same in every group's fit."""
+    """Say whether a variable is in no interaction, and its effect is the same in every group's fit."""
     is_by_group = bool(spec.keys) and not spec.formula.fixed
     return not is_by_group and all(
         len(term.variables) == 1 for term in spec.terms if variable in term.variables
@@ -139,14 +139,14 @@ def is_additive(spec: Spec, variable: Variable) -> bool:
 
 
 def with_first_levels(spec: Spec, encoded: Encoded) -> Encoded:
-    """The same rows with each factor's first level in place of those never seen."""
+    """Return the same rows with each factor's first level in place of those never seen."""
     return {**encoded, **{v: np.maximum(encoded[v], 0) for v in spec.used if v.levels}}
 
 
 def _at_levels(
     encoded: Encoded, block: Block, rows: np.ndarray, variable: Variable, levels: np.ndarray
 ) -> tuple[Encoded, Block]:
-    """Some rows, once over for each of some levels of a factor."""
+    """Repeat some rows at each of some levels of a factor."""
     copies = np.tile(rows, len(levels))
     taken = {other: values[..., copies] for other, values in encoded.items()}
     return {**taken, variable: np.repeat(levels, len(rows))}, block.take(copies)

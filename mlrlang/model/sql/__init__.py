@@ -1,1 +1,4 @@
-"""A model as one SELECT that SQLite, DuckDB and PostgreSQL all run, and that predicts as `predict` does."""
+"""This package writes a model as one SELECT that predicts as `predict` does.
+
+The same text runs in SQLite, DuckDB and PostgreSQL.
+"""

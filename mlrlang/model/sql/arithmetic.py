@@ -1,4 +1,7 @@
-"""Arithmetic in SQL. What is undefined gives NULL, where PostgreSQL and DuckDB would stop the whole query."""
+"""This module writes arithmetic in SQL.
+
+What is undefined gives NULL, where PostgreSQL and DuckDB would stop the whole query.
+"""
 
 from __future__ import annotations
 
@@ -12,18 +15,18 @@ _LARGEST_EXPONENT = 700
 
 
 def quotient(above: str, below: str) -> str:
-    """One number over another."""
+    """Write one number divided by another."""
     return f"({above} / NULLIF({below}, 0))"
 
 
 def remainder(a: str, b: str, stages: Stages) -> str:
-    """The remainder, which has the sign of the divisor."""
+    """Write the remainder of a division, which has the sign of the divisor."""
     a = stages.name(a)
     return f"({a} - {b} * FLOOR{quotient(a, b)})"
 
 
 def power(base: str, exponent: str | float, stages: Stages) -> str:
-    """A power. The exponent is an expression, or a number that is known already."""
+    """Write a power. The exponent is an expression, or a number that is known already."""
     if not isinstance(exponent, str) and exponent >= 0 and exponent % 1 == 0:
         return f"POWER({base}, {number(exponent)})"
     a = stages.name(base)
@@ -31,7 +34,9 @@ def power(base: str, exponent: str | float, stages: Stages) -> str:
         b = stages.name(exponent)
         defined = f"{a} > 0 OR ({a} = 0 AND {b} >= 0) OR ({a} < 0 AND {b} = FLOOR({b}))"
     else:
-        b, defined = number(exponent), f"{a} {'>=' if exponent > 0 else '>' if exponent % 1 else '<>'} 0"
+        b, defined = number(exponent), f"{a} >= 0"
+        if exponent < 0:
+            defined = f"{a} > 0" if exponent % 1 else f"{a} <> 0"
     return where(defined, f"POWER({a}, {b})")
 
 
@@ -48,7 +53,7 @@ def square_root(x: str, stages: Stages) -> str:
 
 
 def logarithm(x: str, base: float, stages: Stages) -> str:
-    """The logarithm to a base. It is exact at the powers of 2 and 10, where floor() could tell."""
+    """Write the logarithm to a base. It is exact at the powers of 2 and 10, where floor() could tell."""
     x = stages.name(x)
     natural = where(f"{x} > 0", f"LN({x})")
     if base == e:
@@ -61,7 +66,7 @@ def logarithm(x: str, base: float, stages: Stages) -> str:
 
 
 def rounded(x: str, digits: int, stages: Stages) -> str:
-    """The nearest value with so many decimals, by the steps of the function round()."""
+    """Write the nearest value with so many decimals, by the same steps as the function round()."""
     x, scale = stages.name(x), number(10.0 ** min(abs(digits), 300))
     scaled = stages.name(f"({x} {'*' if digits > 0 else '/'} {scale})")
     below = stages.name(f"FLOOR({scaled})")
@@ -75,7 +80,7 @@ def rounded(x: str, digits: int, stages: Stages) -> str:
 
 
 def extreme(sign: str, values: Sequence[str], skip_missing: bool, stages: Stages) -> str:
-    """The least of some values if the sign is <, or the greatest if it is >."""
+    """Write the least of some values if the sign is <, or the greatest if it is >."""
     best = values[0]
     for value in values[1:]:
         a, b = stages.name(best), stages.name(value)

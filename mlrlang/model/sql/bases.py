@@ -1,4 +1,4 @@
-"""The columns of poly(), ns() and bs() in SQL."""
+"""This module writes the columns of poly(), ns() and bs() in SQL."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _HIGHEST_DEGREE = 7
 
 
 def polynomial(x: str, given: Mapping[str, Any], learned: Mapping[str, Any], stages: Stages) -> list[str]:
-    """The powers of x, or its orthogonal polynomials by their recurrence."""
+    """Write the powers of x, or its orthogonal polynomials by their recurrence."""
     x = stages.name(x)
     if given.get("raw"):
         return [f"POWER({x}, {number(power)})" for power in range(1, given.get("degree", 1) + 1)]
@@ -24,18 +24,15 @@ def polynomial(x: str, given: Mapping[str, Any], learned: Mapping[str, Any], sta
     columns = [number(1 / lengths[0])]
     for degree, centre in enumerate(learned["centres"]):
         below = f" - {number(lengths[degree])} * {columns[-2]}" if degree else ""
-        columns.append(
-            stages.name(
-                f"((({x} - {number(centre)}) * {columns[-1]}{below}) / {number(lengths[degree + 1])})"
-            )
-        )
+        raised = f"({x} - {number(centre)}) * {columns[-1]}{below}"
+        columns.append(stages.name(f"(({raised}) / {number(lengths[degree + 1])})"))
     return columns[1:]
 
 
 def spline(
     name: str, x: str, given: Mapping[str, Any], learned: Mapping[str, Any], stages: Stages
 ) -> list[str]:
-    """The columns of ns() or bs(), each as its Taylor polynomial about the start of each piece."""
+    """Write the columns of ns() or bs(), each as its Taylor polynomial about the start of each piece."""
     knots, ends, degree = learned["knots"], learned["ends"], given.get("degree", 3)
     if degree > _HIGHEST_DEGREE:
         raise inexpressible(f"{name}() of degree {degree} precisely", "use a lower degree and more knots")
@@ -62,12 +59,14 @@ def spline(
 
 
 def _taylor(derivatives: Callable[[np.ndarray, int], np.ndarray], start: float, degree: int) -> np.ndarray:
+    """Return the Taylor coefficients of each column about a point, as (columns, powers)."""
     return np.hstack(
         [derivatives(np.array([start]), order) / factorial(order) for order in range(degree + 1)]
     )
 
 
 def _horner(coefficients: Sequence[float], x: str) -> str:
+    """Write a polynomial by Horner's rule, from its coefficients in rising powers."""
     if not any(coefficients[1:]):
         return number(coefficients[0])
     return f"({number(coefficients[0])} + {x} * {_horner(coefficients[1:], x)})"

@@ -1,4 +1,4 @@
-"""Dates as days since 1970, by arithmetic alone, since the three databases share no date functions.
+"""This module handles dates as days since 1970, since the three databases share no date functions.
 
 Years are counted from March, so that a leap day comes last and the months' lengths follow a straight line.
 """
@@ -8,15 +8,16 @@ from __future__ import annotations
 from mlrlang.model.sql.fragments import Stages, cases, double, where
 
 _MARCH_OF_YEAR_0 = 719_468
-"""The days from 0000-03-01 to 1970-01-01."""
+"""So many days lie between 0000-03-01 and 1970-01-01."""
 
 
 def _days_before(year: str) -> str:
+    """Write the number of days from 0000-03-01 to the first of March of a year."""
     return f"(365 * {year} + FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400))"
 
 
 def from_text(cell: str, stages: Stages) -> str:
-    """The days of text such as 2024-12-31 or 2024-12-31 18:30:00. Any other text gives NULL."""
+    """Write the days since 1970 of text such as 2024-12-31 18:30:00. Text that is no date gives NULL."""
     is_date = f"{cell} LIKE '____-__-__%' AND LTRIM(SUBSTR({cell}, 1, 10), '0123456789-') = ''"
     cell = stages.name(where(is_date, cell))
 
@@ -40,7 +41,7 @@ def from_text(cell: str, stages: Stages) -> str:
 
 
 def part_of_date(part: str, days: str, stages: Stages) -> str:
-    """The year, month or weekday of a date."""
+    """Write the year, month or weekday of a date."""
     if part == "weekday":
         shifted = stages.name(f"(FLOOR({days}) + 3)")
         return f"({shifted} - 7 * FLOOR({shifted} / 7) + 1)"

@@ -1,4 +1,4 @@
-"""The functions that make factors, or that look something up by one, in SQL.
+"""This module writes in SQL the functions that make factors, or that look something up by one.
 
 Where a factor's values can be listed, the language's own function is run on that list, so the levels agree.
 """
@@ -24,7 +24,7 @@ _REPLACED_AT_ONCE = 8
 
 
 def listed(x: Sql, values: Iterable[float | str]) -> Sql:
-    """An expression with the values of it that matter as its keys, unless it has keys already."""
+    """Give an expression the `values` of it that matter as its keys, unless it has keys already."""
     if x.labels is not None:
         return x
     if x.kind == "logical":
@@ -38,7 +38,7 @@ def listed(x: Sql, values: Iterable[float | str]) -> Sql:
 
 
 def recoded(called: Function, x: Sql, given: Mapping[str, Any], learned: Any, stages: Stages) -> Sql:
-    """The result of factor(), as.factor(), C() or relevel()."""
+    """Write a call of factor(), as.factor(), C() or relevel()."""
     levels = given.get("levels") or ()
     if x.coded and x.labels is None and not levels:
         return x
@@ -52,7 +52,7 @@ def recoded(called: Function, x: Sql, given: Mapping[str, Any], learned: Any, st
 
 
 def cut(called: Function, x: str, given: Mapping[str, Any], edges: Sequence[float], stages: Stages) -> Sql:
-    """The interval that a number lies in, by its place from 1."""
+    """Write a call of cut(), whose keys are the places of the intervals, from 1."""
     x, right = stages.name(x), given.get("right", True)
     signs = [[">", "<="] if right else [">=", "<"] for _ in edges[1:]]
     if given.get("include_lowest"):
@@ -68,7 +68,7 @@ def cut(called: Function, x: str, given: Mapping[str, Any], edges: Sequence[floa
 
 
 def lumped(x: Sql, levels: Sequence[str]) -> Sql:
-    """The result of lump()."""
+    """Write a call of lump(), given the levels that it keeps."""
     return Sql(x.by_level({level: text(level) for level in levels}, text(OTHER)), "factor")
 
 
@@ -77,16 +77,18 @@ def _combination(places: Sequence[str]) -> str:
 
 
 def _combination_keys(cells: Sequence[int], sizes: Sequence[int]) -> tuple[list[str], Sequence[np.ndarray]]:
+    """Return the literal for each numbered combination of levels, and each factor's codes in them."""
     codes = np.unravel_index(np.fromiter(cells, np.int64), [max(size, 1) for size in sizes])
     return [text(":".join(map(str, cell))) for cell in np.transpose(codes).tolist()], codes
 
 
 def _place(x: Sql, levels: Sequence[str]) -> str:
+    """Write the place of a factor's level among some levels, as text."""
     return x.by_level({level: text(str(at)) for at, level in enumerate(levels)}, text("new"))
 
 
 def crossed(called: Function, parts: Sequence[Sql], learned: Mapping[str, Any], stages: Stages) -> Sql:
-    """The result of interaction(), as the places of its parts' levels joined by colons."""
+    """Write a call of interaction(), as the places of its parts' levels joined by colons."""
     levels = [tuple(own) for own in learned["levels"]]
     keys, codes = _combination_keys(learned["cells"], list(map(len, levels)))
     labels = called.body(
@@ -96,7 +98,7 @@ def crossed(called: Function, parts: Sequence[Sql], learned: Mapping[str, Any], 
 
 
 def joined(parts: Sequence[Sql], learned: Mapping[str, Any], stages: Stages) -> Sql:
-    """A column that `join` fetched. The other table's values are written into the query."""
+    """Write a column that `join` fetched. The other table's values go into the query."""
     places, sizes = [], []
     for x, known in zip(parts, learned["keys"], strict=True):
         values = known["levels"] if "levels" in known else known["numbers"]
@@ -120,7 +122,7 @@ def joined(parts: Sequence[Sql], learned: Mapping[str, Any], stages: Stages) -> 
 
 
 def of_group(by: Sql, learned: Mapping[str, Any]) -> str:
-    """A summary within groups, as it was learned."""
+    """Write a summary within groups, as a lookup of the figures that it learned."""
     figures = {
         group: number(figure) for group, figure in zip(learned["groups"], learned["figures"], strict=True)
     }
@@ -128,7 +130,7 @@ def of_group(by: Sql, learned: Mapping[str, Any]) -> str:
 
 
 def as_numeric(x: Sql, stages: Stages) -> str:
-    """The result of as.numeric()."""
+    """Write a call of as.numeric()."""
     if not x.coded:
         return x.as_number
     if x.labels is None or x.labels.numbers is None:
@@ -138,7 +140,7 @@ def as_numeric(x: Sql, stages: Stages) -> str:
 
 
 def lowered(x: Sql, letters: Iterable[str], stages: Stages) -> Sql:
-    """The result of lower(). SQLite knows only A to Z, so the other `letters` that matter are replaced."""
+    """Write a call of lower(). SQLite knows only A to Z, so the other `letters` that matter are replaced."""
     if not x.coded:
         return x
     pairs = {"İ": "i"} | {

@@ -1,4 +1,7 @@
-"""Pieces of SQL that mean the same in SQLite, DuckDB and PostgreSQL. Users' text enters only in quotes."""
+"""This module writes pieces of SQL that mean the same in SQLite, DuckDB and PostgreSQL.
+
+Users' text enters only in quotes.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ _STAGED = re.compile(r"v\d+")
 
 
 def inexpressible(what: str, hint: str) -> MlrError:
-    """The error for something that has no counterpart in SQL."""
+    """Make the error for something that has no counterpart in SQL."""
     return MlrError("not-in-sql", f"SQL cannot express {what}", hint)
 
 
@@ -30,17 +33,20 @@ def _quoted(words: str, mark: str) -> str:
 
 
 def identifier(name: str) -> str:
-    """The name of a table or a column."""
+    """Quote the name of a table or a column."""
     return _quoted(name, '"')
 
 
 def text(words: str) -> str:
-    """A literal of text."""
+    """Quote some text as a literal."""
     return _quoted(words, "'")
 
 
 def number(value: float) -> str:
-    """A literal with all the digits of a double. The exponent keeps it from being a decimal or an integer."""
+    """Write a literal with all the digits of a double.
+
+    Its exponent keeps a database from taking it for a decimal or an integer.
+    """
     if np.isnan(value):
         return NO_NUMBER
     if np.isinf(value):
@@ -51,33 +57,39 @@ def number(value: float) -> str:
 
 
 def double(sql: str) -> str:
-    """An expression as a double."""
+    """Cast an expression to a double."""
     return f"CAST({sql} AS DOUBLE PRECISION)"
 
 
 def total(addends: Sequence[str], gap: str = " ") -> str:
-    """The sum of some expressions, in brackets unless there is only one."""
+    """Write the sum of some expressions, in brackets unless there is only one."""
     if len(addends) > _FLAT_SUM:
         starts = range(0, len(addends), _FLAT_SUM)
         return total([total(addends[start : start + _FLAT_SUM], gap) for start in starts], gap)
-    return f"({f'{gap}+ '.join(addends)})" if len(addends) > 1 else addends[0] if addends else number(0)
+    if len(addends) > 1:
+        return "(" + f"{gap}+ ".join(addends) + ")"
+    return addends[0] if addends else number(0)
 
 
 def cases(branches: Iterable[tuple[str, str]], otherwise: str | None = None, subject: str = "") -> str:
-    """A CASE over conditions, or over the values of a `subject`. With no `otherwise` the rest is NULL."""
+    """Write a CASE over conditions, or over the values of a `subject`.
+
+    With no `otherwise` the rest is NULL.
+    """
     whens = "".join(f" WHEN {test} THEN {answer}" for test, answer in branches)
     if not whens:
         return otherwise or NO_NUMBER
-    return f"CASE{subject and ' '}{subject}{whens}{f' ELSE {otherwise}' if otherwise else ''} END"
+    start = f"CASE {subject}" if subject else "CASE"
+    return f"{start}{whens} ELSE {otherwise} END" if otherwise else f"{start}{whens} END"
 
 
 def where(condition: str, value: str) -> str:
-    """A value that is NULL unless a condition holds."""
+    """Write a value that is NULL unless a condition holds."""
     return cases([(condition, value)])
 
 
 class Stages:
-    """The values that a query works out once for each row, in layers that each use only earlier ones."""
+    """`Stages` are the values that a query works out once for each row, in layers that use earlier ones."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -96,7 +108,7 @@ class Stages:
         return name
 
     def name(self, sql: str) -> str:
-        """A short name for an expression that is used more than once."""
+        """Return a short name for an expression that is used more than once."""
         if _STAGED.fullmatch(sql):
             return sql
         if sql not in self._names:
@@ -105,7 +117,7 @@ class Stages:
         return self._names[sql]
 
     def layers(self, result: str) -> list[list[tuple[str, str]]]:
-        """The names and expressions that a result needs, layer by layer."""
+        """Return the names and expressions that a result needs, layer by layer."""
         needed, layers = set(_used(result)), dict[int, list[tuple[str, str]]]()
         for sql, name in reversed(self._names.items()):
             if name in needed:
@@ -115,13 +127,13 @@ class Stages:
 
 
 def _used(sql: str) -> list[str]:
-    """The staged values that an expression names, outside any quotes."""
+    """List the staged values that an expression names, outside any quotes."""
     return [name for name in re.findall(r"""'[^']*'|"[^"]*"|\b(v\d+)\b""", sql) if name]
 
 
 @dataclass(frozen=True, eq=False)
 class Sql:
-    """An expression, which needs no further brackets. A date is in days, and a logical is a condition.
+    """An `Sql` is an expression that needs no brackets. A date is in days, and a logical is a condition.
 
     A factor is text, unless it has `keys`. Those are then the literals that stand for the rows of `labels`,
     and any other value but NULL is a new level.
@@ -134,17 +146,17 @@ class Sql:
 
     @property
     def coded(self) -> bool:
-        """Whether it is a factor."""
+        """Say whether it is a factor."""
         return self.kind in ("factor", "mixed")
 
     @property
     def as_number(self) -> str:
-        """A number, a date or a logical, as a double."""
+        """Write a number, a date or a logical as a double."""
         return double(f"CAST({self.sql} AS INTEGER)") if self.kind == "logical" else self.sql
 
     @property
     def as_condition(self) -> str:
-        """Whether a number or a logical is true."""
+        """Write the condition that a number or a logical is true."""
         return self.sql if self.kind == "logical" else f"({self.sql} <> 0)"
 
     @property
@@ -155,7 +167,7 @@ class Sql:
         return self.by_level({level: text(level) for level in self.labels.levels}, text(_NEW_LEVEL))
 
     def by_level(self, answers: Mapping[str, str], otherwise: str | None = None) -> str:
-        """The answer for the level of a factor or a logical. A missing level always gives NULL."""
+        """Write a lookup of the answer for the level of a factor or a logical. A missing level gives NULL."""
         if self.kind == "logical":
             pairs = [(word, word) for word in ("FALSE", "TRUE")]
         elif self.labels is None:

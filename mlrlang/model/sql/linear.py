@@ -1,4 +1,4 @@
-"""Combinations of a design's columns in SQL, with each factor's coding folded into a lookup by level."""
+"""This module writes combinations of a design's columns in SQL, with a lookup by level for each factor."""
 
 from __future__ import annotations
 
@@ -19,21 +19,25 @@ _NEGLIGIBLE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class SqlDesign:
-    """A design whose variables are in SQL: a factor as one expression, and a number as its columns."""
+    """An `SqlDesign` has its variables in SQL: a factor as one expression, and a number as its columns."""
 
     spec: Spec
     variables: Mapping[Variable, Sequence[Sql]]
     guess: bool = False
-    """Whether a new level counts as the average over the fitted rows' levels."""
+    """A new level counts as the average over the fitted rows' levels."""
 
     def addends(self, coefficients: np.ndarray) -> list[str]:
-        """The intercept and the terms. A missing input, or a new level not guessed, makes its term NULL."""
+        """Write the intercept and the terms.
+
+        A missing input, or a new level not guessed, makes its term NULL.
+        """
         terms = zip(self.spec.terms, self.spec.slices, strict=True)
         addends = [self._term(term, coefficients[columns]) for term, columns in terms]
         return [number(coefficients[0]), *addends] if self.spec.formula.intercept else addends
 
     def check(self, weights: np.ndarray, sizes: bool = False) -> str:
-        """A combination for a check, without the terms that have no part in it.
+        """Write a combination that tests whether a row is estimable, without the terms that have no part in
+        it.
 
         With `sizes`, the columns count by their absolute values.
         """
@@ -45,11 +49,15 @@ class SqlDesign:
         return total(addends)
 
     def by_key(self, key: Variable, answers: Sequence[str]) -> str:
-        """One answer for each level of a factor, and then the guess for a new one."""
+        """Write a lookup by a factor.
+
+        The `answers` are one for each level, and last the guess for a new one.
+        """
         known = dict(zip(key.levels or (), answers[:-1], strict=True))
         return self.variables[key][0].by_level(known, answers[-1] if self.guess else None)
 
     def _term(self, term: CodedTerm, coefficients: np.ndarray, sizes: bool = False) -> str:
+        """Write one term's columns times their coefficients."""
         weights = coefficients.reshape(term.sizes, order="F")
         factors = [at for at, variable in enumerate(term.variables) if variable.levels is not None]
         for axis in factors:
@@ -72,7 +80,7 @@ class SqlDesign:
 
 
 def _by_level(weights: np.ndarray, axis: int, factor: Variable, full: bool, sizes: bool) -> np.ndarray:
-    """From a weight for each of a factor's columns, along one axis, to a weight for each of its levels."""
+    """Turn the weights of a factor's columns, along one axis, into a weight for each of its levels."""
     if full:
         return weights
     if factor.contrast == "treatment":

@@ -1,4 +1,4 @@
-"""The whole query: raw columns, the steps that derive others, the linear predictor, and the way back."""
+"""This module writes the whole query, from the raw columns to the prediction in the response's units."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def model_sql(model: Model, table: str, guess: bool = False) -> str:
 
 
 def _after_steps(model: Model, stages: Stages) -> Translator:
-    """A translator for the model's own expressions, on the columns that its steps leave."""
+    """Return a translator for the model's own expressions, on the columns that its steps leave."""
     spec, recipe = model.spec, model.recipe
     steps, sources = plan(recipe.steps, spec.inputs)
     nodes = [node for tree in (*spec.right_side, *(step.expression for step in steps)) for node in walk(tree)]
@@ -131,6 +131,7 @@ def _at_every_level(factor: Variable, x: Sql, stages: Stages) -> tuple[list[Sql]
 
 
 def _texts(held: Any) -> Iterator[str]:
+    """Yield all the text in some nested lists and mappings."""
     if isinstance(held, str):
         yield held
     elif isinstance(held, Mapping | list | tuple):
@@ -139,7 +140,7 @@ def _texts(held: Any) -> Iterator[str]:
 
 
 def _addends(model: Model, columns: SqlDesign) -> list[str]:
-    """The parts of the linear predictor, but for any offsets."""
+    """Write the parts of the linear predictor, but for any offsets."""
     fit, keys = model.fit, model.spec.keys
     if isinstance(fit, GroupedFit):
         return [columns.by_key(keys[0], [total(columns.addends(own)) for own in fit.groups.coefficients])]
@@ -154,12 +155,13 @@ def _addends(model: Model, columns: SqlDesign) -> list[str]:
 
 
 def _of_effects(columns: SqlDesign, by_level: Any) -> list[str]:
+    """Write a lookup for each fixed effect, given an array of its values by level."""
     pairs = zip(columns.spec.keys, by_level, strict=True)
     return [columns.by_key(key, list(map(number, own))) for key, own in pairs]
 
 
 def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
-    """The conditions under which a row has one prediction. They are those of `Fit.estimable_rows`."""
+    """Yield the conditions under which a row has one prediction, as in `Fit.estimable_rows`."""
     fit, null_space = model.fit, model.fit.null_space
     if isinstance(fit, GroupedFit):
         if fit.groups.null is not None:
@@ -183,7 +185,7 @@ def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
 
 
 def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) -> str:
-    """A row that lies along a separating direction is predicted with certainty."""
+    """Wrap a prediction so that a row along a separating direction is predicted with certainty."""
     if isinstance(model.fit, PoissonEffectsFit) and model.fit.effects and model.fit.direction.any():
         direction = model.fit.direction
         of_effects = _of_effects(columns, [-direction @ own for own in model.fit.effects.columns])
@@ -203,6 +205,7 @@ def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) ->
 
 
 def _on_response_scale(model: Model, linear: str, stages: Stages) -> str:
+    """Undo the link, or any transform of the response."""
     if model.family.link == "logit":
         small = stages.name(arithmetic.exponential(f"(-ABS({linear}))", stages))
         return cases([(f"{linear} < 0", f"{small} / (1 + {small})")], f"1 / (1 + {small})")
@@ -213,7 +216,7 @@ def _on_response_scale(model: Model, linear: str, stages: Stages) -> str:
 
 
 def _undone(transform: Transform, linear: str, stages: Stages) -> str:
-    """As `Transform.undo`."""
+    """Write in SQL what `Transform.undo` does."""
     if transform.base is not None:
         inner = arithmetic.exponential(
             linear if transform.base == e else f"({linear} * {number(log(transform.base))})", stages
@@ -227,7 +230,7 @@ def _undone(transform: Transform, linear: str, stages: Stages) -> str:
 
 
 def _staged(stages: Stages, result: str) -> str:
-    """The subquery that works out one row's values, a layer at a time.
+    """Write the subquery that works out one row's values, a layer at a time.
 
     Unless the layers are materialised, SQLite and PostgreSQL copy each value's expression into all its uses.
     """

@@ -1,4 +1,4 @@
-"""A database's raw columns as the model's kinds, whatever types the database keeps them in."""
+"""This module reads a database's raw columns as the model's kinds, whatever types it keeps them in."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mlrlang.model.sql import dates
 from mlrlang.model.sql.fragments import Sql, Stages, cases, double, identifier, number, text, where
 
 SOURCE = "source"
-"""The query's own name for the table. SQLite would take an unknown column for text without it."""
+"""This is the query's name for the table. Without it, SQLite would take an unknown column for text."""
 _TRUTHS = {"TRUE": (*TRUE_WORDS, "1.0"), "FALSE": (*FALSE_WORDS, "0.0")}
 
 
@@ -44,7 +44,7 @@ def raw_column(name: str, kind: Kind, reading: Mapping[str, Any], stages: Stages
 
 
 def respelled_column(column: Sql, changes: Mapping[str, str], stages: Stages) -> Sql:
-    """Text with other spellings of some levels replaced."""
+    """Write a column of text with other spellings of some levels replaced."""
     slips = defaultdict(list)
     for slip, level in sorted(changes.items()):
         slips[level].append(text(slip))
@@ -53,7 +53,7 @@ def respelled_column(column: Sql, changes: Mapping[str, str], stages: Stages) ->
 
 
 def is_number(cell: str) -> str:
-    """Whether text is made of digits and the signs of a number. SQLite would read any other text as 0."""
+    """Write the test that text holds only a number's digits and signs. SQLite reads any other text as 0."""
     return f"LTRIM({cell}, '0123456789+-.eE') = '' AND LTRIM({cell}, '+-.eE') <> ''"
 
 

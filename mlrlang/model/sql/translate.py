@@ -1,4 +1,4 @@
-"""An expression of the language in SQL, with what its calls learned written in."""
+"""This module translates an expression of the language into SQL, with what its calls learned written in."""
 
 from __future__ import annotations
 
@@ -29,22 +29,22 @@ AS_COLUMN = "work it out as a column of the table first, and fit on that column"
 
 @dataclass(frozen=True, eq=False)
 class Translator:
-    """It translates expressions over some columns that are in SQL already."""
+    """A `Translator` translates expressions over some columns that are in SQL already."""
 
     columns: Mapping[str, Sql]
     sample: Block
-    """No rows of those columns. Evaluating on it gives each expression's kind, and constants' values."""
+    """It has those columns and no rows. Evaluating on it gives kinds, and the values of constants."""
     evaluator: Evaluator
     stages: Stages
     letters: Collection[str]
-    """The letters of all the text that the model knows."""
+    """These are the letters of all the text that the model knows."""
 
     def column(self, node: Node) -> Sql:
-        """An expression that gives one column."""
+        """Translate an expression that gives one column."""
         return self.basis(node)[0]
 
     def basis(self, node: Node) -> list[Sql]:
-        """The columns of an expression, of which a polynomial or a spline has several."""
+        """Translate an expression into its columns, of which a polynomial or a spline has several."""
         if isinstance(node, Name) and node.name in self.columns:
             return [self.columns[node.name]]
         value = self._value(node)
@@ -72,7 +72,7 @@ class Translator:
             return self.evaluator.value(node, self.sample)
 
     def _fixed(self, node: Node) -> float | str | None:
-        """The value of an expression that is the same in every row."""
+        """Return the value of an expression that is the same in every row, or else None."""
         value = self._value(node)
         return as_constants(value)[0] if isinstance(value, Column) and not value.values.ndim else None
 
@@ -96,7 +96,7 @@ class Translator:
         return found
 
     def _beside(self, node: Node, other: Node, sign: str) -> Sql | None:
-        """A constant as the other operand would hold it, where one is text and the other is not."""
+        """Translate a constant as the other operand would hold it, if one is text and the other is not."""
         fixed, column = self._fixed(node), self._value(other)
         if fixed is None or not isinstance(column, Column) or isinstance(fixed, str) == column.coded:
             return None
@@ -125,6 +125,7 @@ class Translator:
         return Sql(f"({a} {sign} {b})")
 
     def _among(self, x: Sql, node: Node, listing: Node) -> Sql:
+        """Translate `%in%`, under which a missing value matches only a listed NA."""
         column, constants = self._value(node), as_constants(self._value(listing))
         assert isinstance(column, Column)
         present = [_literal(operators.as_held_by(each, column)).sql for each in constants if each == each]
@@ -133,6 +134,7 @@ class Translator:
         return Sql(f"COALESCE({listed}, {'TRUE' if len(present) < len(constants) else 'FALSE'})", "logical")
 
     def _call(self, node: Call) -> Sql | str | list[str]:
+        """Translate a call, or refuse one that SQL cannot express."""
         called, stages = look_up(node), self.stages
         name, learned = called.name, self.evaluator.learned.get(node, {})
         nodes = [
@@ -161,10 +163,12 @@ class Translator:
         raise inexpressible(unparse(node), AS_COLUMN).at(node.span)
 
     def _staged(self, node: Node) -> Sql:
+        """Translate an expression, and give it a name unless it is a constant."""
         found = self.column(node)
         return found if self._fixed(node) is not None else replace(found, sql=self.stages.name(found.sql))
 
     def _of_any_kind(self, node: Call, x: Sql, given: Mapping[str, Any], learned: Any) -> Sql | str | None:
+        """Translate a function whose one argument may be of any kind. Return None for any other."""
         called, stages = look_up(node), self.stages
         match called.name:
             case "factor" | "as.factor" | "C" | "relevel":
@@ -184,6 +188,7 @@ class Translator:
         return None
 
     def _of_number(self, name: str, x: str, given: Mapping[str, Any], learned: Any) -> str | list[str] | None:
+        """Translate a function of one number. Return None for any other."""
         stages = self.stages
         if name in _SAME_IN_SQL:
             return f"{_SAME_IN_SQL[name]}({x})"
