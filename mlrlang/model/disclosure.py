@@ -1,4 +1,4 @@
-"""What a stored model may tell of its table: the levels of the fitted rows, and little else of any row."""
+"""This module limits what a stored model tells of its table: the fitted levels, and little of any row."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mlrlang.wording import quote_name
 
 
 def stored_steps(model: Model) -> list[Step]:
-    """The model's steps, where one that only makes a factor has forgotten the levels that were not fitted."""
+    """Return the model's steps, where one that only makes a factor forgets the levels not fitted."""
     steps = list(model.recipe.steps)
     if model.training is None:
         return steps
@@ -33,7 +33,7 @@ def stored_steps(model: Model) -> list[Step]:
 
 
 def _only_names_levels(step: Step) -> bool:
-    """Whether all that a step learned is lists of levels, whose places have no bearing on its result."""
+    """Say whether all that a step learned is lists of levels, whose places have no bearing on its result."""
     calls = [call for call in step.learned if isinstance(call, Call)]
     if not calls or step.is_lag or _takes_numbers(step.expression):
         return False
@@ -42,7 +42,7 @@ def _only_names_levels(step: Step) -> bool:
 
 
 def _reads_ranks(model: Model, later: Sequence[Step]) -> bool:
-    """Whether anything may read a level's place among the levels, as as.numeric() does."""
+    """Say whether anything may read a level's place among the levels, as as.numeric() does."""
     return any(map(_takes_numbers, [*model.spec.reads, *(step.expression for step in later)]))
 
 

@@ -1,10 +1,9 @@
-"""Making models: from a formula, from another model's formula, or from some of its terms."""
+"""This module makes models: from a formula, from another model's formula, or from some of its terms."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from math import nan
 
 import numpy as np
@@ -40,11 +39,12 @@ def fit(dataset: Dataset, tree: Tilde, options: Options) -> Model:
     bound, options = prepare(dataset, tree, options)
     dataset = dataset.unfilled(bound.formula.response_node)
     lineage = Lineage(dataset, eligible_rows(dataset, options), bound.formula)
-    return _fit(bound, options, lineage, list(dataset.absent_levels(options.where)) if options.where else ())
+    notes = list(dataset.absent_levels(options.where)) if options.where else []
+    return _fit(bound, options, lineage, notes)
 
 
 def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Options]:
-    """All that can be checked without reading a row."""
+    """Bind a formula and its options to a table's columns, checking all that needs no row to be read."""
     if tree.response is None:
         raise MlrError("formula", "a fit needs a response", "put it left of the ~, as in y ~ x", tree.span)
     by = options.by and keys.crossed(names.resolve(options.by, dataset.fields))
@@ -68,7 +68,7 @@ def prepare(dataset: Dataset, tree: Tilde, options: Options) -> tuple[Bound, Opt
 
 
 def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Model:
-    """With the formula edited, on `dataset`. Removed outliers stay out if that has the same rows."""
+    """Edit a model's formula and fit it to `dataset`. Removed outliers stay out if that has the same rows."""
     known = {**dict.fromkeys(model.formula.variables), **dataset.fields}
     edit = Update(resolved(tree, known))
     bound, options = prepare(dataset, algebra.update(model.formula, edit.tree).tree, options)
@@ -91,7 +91,7 @@ def update(model: Model, dataset: Dataset, tree: Tilde, options: Options) -> Mod
 def with_terms(
     model: Model, terms: Iterable[Term], choice: ReplayedStep, gram: CrossProducts | None = None
 ) -> Model:
-    """Some of the candidate terms on the very same rows. `gram` is their design's, if it is at hand."""
+    """Fit some of the candidate terms to the very same rows. `gram` is their design's, if it is at hand."""
     training = model.trained("select")
     design = replace(training.design, spec=training.candidates.recoded(terms))
     lineage = replace(training.lineage, history=(*training.lineage.history, choice))
@@ -99,13 +99,13 @@ def with_terms(
 
 
 def without_rows(model: Model, positions: np.ndarray, choice: ReplayedStep) -> Model:
-    """The same terms and candidates, learned and fitted again without some rows."""
+    """Learn and fit the same terms and candidates again, without the rows at some positions as loaded."""
     training = model.trained("outliers")
     former = training.lineage
     lineage = replace(
         former, history=(*former.history, choice), removed=np.union1d(former.removed, positions)
     )
-    design = _learned(training.candidates.formula, lineage, model.options)
+    design = design_under(training.candidates.formula, lineage.offered, model.options)
     return estimate(
         replace(design, spec=design.spec.recoded(model.formula.terms)), model.options, lineage, design.spec
     )
@@ -116,7 +116,7 @@ def with_rows(model: Model, lineage: Lineage, candidates: Formula) -> Model:
 
     Any method but least squares is fitted again, since its analyses need more than a model file holds.
     """
-    offered = _learned(candidates, lineage, model.options)
+    offered = design_under(candidates, lineage.offered, model.options)
     chosen = offered.spec.recoded(model.formula.terms) if lineage.history else offered.spec
     design = replace(offered, spec=chosen)
     if model.method.is_least_squares:
@@ -126,23 +126,23 @@ def with_rows(model: Model, lineage: Lineage, candidates: Formula) -> Model:
 
 
 def on_rows(model: Model, mask: np.ndarray) -> Model:
-    """The same terms and options, learned and fitted again on those of its rows where a mask is true."""
+    """Learn and fit the same terms and options again, on those of its rows where a mask is true."""
     former = model.trained("compare").lineage
     lineage = replace(former, eligible=former.eligible.only(mask))
-    refitted = estimate(_learned(model.formula, lineage, model.options), model.options, lineage)
+    refitted = estimate(design_under(model.formula, lineage.offered, model.options), model.options, lineage)
     return replace(refitted, recipe=replace(refitted.recipe, labels=model.recipe.labels))
 
 
 def replayed(model: Model, rows: Rows, history: Sequence[ReplayedStep] | None = None) -> Model:
-    """What the first fit and every choice since, or those given, would have made of other rows.
+    """Return what the first fit and every choice since, or those given, would have made of other rows.
 
     The errors are classical. A search that went by other errors brings its own options.
     """
     former = model.trained("validate").lineage
-    start = _afresh(former.origin, Lineage(former.dataset, rows, former.origin), model.options)
-    return reduce(
-        lambda model, choice: choice.replay(model), former.history if history is None else history, start
-    )
+    again = _afresh(former.origin, Lineage(former.dataset, rows, former.origin), model.options)
+    for choice in former.history if history is None else history:
+        again = choice.replay(again)
+    return again
 
 
 def estimate(
@@ -156,8 +156,7 @@ def estimate(
     """Fit a design by the method and with the errors of settled `options`. `gram` spares a pass."""
     name = method_key(design.spec.formula, options)
     estimator, candidates = estimator_of(METHODS[name]), candidates or design.spec
-    offered = lineage.eligible.without([lineage.removed]).n_rows
-    omitted = offered - design.rows.n_rows - design.singletons
+    omitted = lineage.offered.n_rows - design.rows.n_rows - design.singletons
     design = estimator.prepare(design, options)
     if design.singletons:  # The levels were learned again without them.
         candidates = design.spec.recoded(candidates.formula.terms)
@@ -183,7 +182,7 @@ def estimate(
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """An update of a model that had been chosen by looking at the response."""
+    """An `Update` records an edit to a model that had been chosen by looking at the response."""
 
     tree: Tilde
 
@@ -206,8 +205,8 @@ def eligible_rows(dataset: Dataset, options: Options) -> Rows:
 
 
 def _fit(bound: Bound, options: Options, lineage: Lineage, notes: Sequence[Note] = ()) -> Model:
-    rows = lineage.eligible.without([lineage.removed])
-    design, more = asked_design(bound, rows, options)
+    """Fit what `fit` or `update` asked for, and refuse it if fixed effects absorb every term."""
+    design, more = asked_design(bound, lineage.offered, options)
     if not lineage.history:
         lineage = replace(lineage, origin=design.spec.formula)
     model, formula = estimate(design, options, lineage, notes=[*notes, *more]), design.spec.formula
@@ -226,10 +225,6 @@ def asked_design(bound: Bound, rows: Rows, options: Options) -> tuple[Design, li
     )
 
 
-def _learned(formula: Formula, lineage: Lineage, options: Options) -> Design:
-    return design_under(formula, lineage.eligible.without([lineage.removed]), options)
-
-
 def design_under(formula: Formula, rows: Rows, options: Options) -> Design:
     """Learn the design of an expanded formula from some rows, as settled `options` need it."""
     method = METHODS[method_key(formula, options)]
@@ -239,10 +234,11 @@ def design_under(formula: Formula, rows: Rows, options: Options) -> Design:
 
 
 def _afresh(formula: Formula, lineage: Lineage, options: Options) -> Model:
+    """Learn and fit a formula on the rows of a lineage, with classical errors."""
     if METHODS[method_key(formula, options)].clustered:  # A penalty is tuned on folds of whole clusters.
         options = replace(options, cluster=None)
     options = replace(options, se="classical")
-    return estimate(_learned(formula, lineage, options), options, lineage)
+    return estimate(design_under(formula, lineage.offered, options), options, lineage)
 
 
 def recipe_for(dataset: Dataset, design: Design) -> Recipe:
@@ -255,6 +251,7 @@ def recipe_for(dataset: Dataset, design: Design) -> Recipe:
 
 
 def _overall_f(found: Fit, errors: Vcov, spec: Spec) -> float:
+    """Return the F statistic for all coefficients but the intercept being zero, or NaN if there is none."""
     intercept, covariance = spec.formula.intercept, errors.covariance
     df = found.rank - intercept
     if not df or found.exact:

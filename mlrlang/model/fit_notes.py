@@ -1,4 +1,4 @@
-"""What a user should know about a fit."""
+"""This module writes the notes that tell a user what to know about a fit."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ _FILL_ALL = {"number": "fill . with=median", "factor": 'fill . with="none"'}
 
 
 def rows_wanted(predictors: int) -> int:
-    """The 5(p + 2) rule of thumb."""
+    """Return the number of rows that the rule of thumb 5(p + 2) asks for."""
     return 5 * (predictors + 2)
 
 
 def notes(model: Model) -> Iterator[Note]:
-    """The notes on a model that has just been fitted."""
+    """Yield the notes on a model that has just been fitted."""
     training = model.trained("fit")
     if model.omitted:
         yield _omitted_from(model)
@@ -49,7 +49,7 @@ def notes(model: Model) -> Iterator[Note]:
 
 
 def _large_factors(model: Model) -> Iterator[Note]:
-    """A factor of many levels that stands alone beside other terms is most likely only a control."""
+    """Suggest fixed effects for a factor of many levels beside other terms, which is likely a control."""
     formula = model.formula
     if not model.method.takes_fixed_effects or not model.rank:
         return
@@ -70,12 +70,13 @@ def _large_factors(model: Model) -> Iterator[Note]:
 
 
 def _uncoded(factor: Node) -> Node:
+    """Strip a plain factor() from a column or a call, since a key needs none."""
     is_plain = isinstance(factor, Call) and factor.function in ("factor", "as.factor") and not factor.keywords
     return factor.children[0] if is_plain and isinstance(factor.children[0], Name | Call) else factor
 
 
 def _is_yes_or_no(model: Model) -> bool:
-    """Whether least squares was given a response that equals its own square, as the cross-products show."""
+    """Say whether least squares was given a response of 0 and 1, from its mean and its sum of squares."""
     gram = model.fit.gram
     if gram is None or not model.formula.intercept or not model.formula.terms or model.formula.offsets:
         return False
@@ -84,6 +85,7 @@ def _is_yes_or_no(model: Model) -> bool:
 
 
 def _on_the_tests(model: Model) -> Iterator[Note]:
+    """Yield the notes on why a model's tests are missing, or are not to be trusted."""
     predictors = model.rank - model.formula.intercept
     if not model.residual_df:
         message = f"With as many coefficients as rows ({model.n:,}), nothing is left to test."
@@ -103,11 +105,7 @@ def _on_the_tests(model: Model) -> Iterator[Note]:
     if model.testable and (lost := np.flatnonzero(finite & np.isnan(model.standard_errors))).size:
         yield _no_variance(model, lost)
     elif model.testable and predictors and isnan(model.f) and finite.sum() == model.rank:
-        cause = (
-            "too many coefficients for the clusters"
-            if model.clusters
-            else "too many coefficients for the rows"
-        )
+        cause = f"too many coefficients for the {'clusters' if model.clusters else 'rows'}"
         yield Note(
             "undefined", f"With these errors there is no overall F test: {cause}.", "test a few with: test"
         )
@@ -117,6 +115,7 @@ def _on_the_tests(model: Model) -> Iterator[Note]:
 
 
 def _no_variance(model: Model, columns: np.ndarray) -> Note:
+    """Say why the coefficients of some columns have no robust standard error."""
     which = listed((model.spec.names[at] for at in columns), total=len(columns))
     if model.vcov and len(model.vcov.clusters) > 1:
         cause = "its multi-way variance is not above zero, as can happen with few clusters"
@@ -131,7 +130,7 @@ def _no_variance(model: Model, columns: np.ndarray) -> Note:
 
 
 def _filled(model: Model) -> Iterator[Note]:
-    """How many of the fitted values `fill` made up."""
+    """Yield the notes that count the fitted values which `fill` made up."""
     design, response = model.trained("fit").design, model.spec.response_inputs
     counts = model.trained("fit").lineage.dataset.filled(design.rows, design.columns)
     in_response = {step.name for step in plan(design.rows.steps, response)[0]}
@@ -150,7 +149,10 @@ def _filled(model: Model) -> Iterator[Note]:
 
 
 def _omitted_from(model: Model) -> Note:
-    """A search keeps the rows of the full fit, so some may be out for terms that it has dropped."""
+    """Return the note on a model's omitted rows, with the update that would bring them back.
+
+    A search keeps the rows of the full fit, so some may be out for terms that it has dropped.
+    """
     design = model.trained("fit").design
     note, reads = omitted(design, model.omitted), design.spec.reads
     costliest = max(design.missing, key=design.missing.__getitem__, default=None)
@@ -160,7 +162,7 @@ def _omitted_from(model: Model) -> Note:
 
 
 def omitted(design: Design, count: int) -> Note:
-    """Names the costliest columns."""
+    """Return the note on so many omitted rows, which names the columns that cost the most."""
     spec, fields = design.spec, design.rows.fields
     costs: dict[str, int] = {}
     fillable = []
@@ -189,7 +191,7 @@ def omitted(design: Design, count: int) -> Note:
 
 
 def filling(name: str, field: Field) -> str:
-    """A statement that would fill a column's gaps."""
+    """Write a statement that would fill a column's gaps."""
     value = "median" if field.kind in ("number", "date") else '"none"'
     return f"fill {quote_name(name)} with={value}"
 

@@ -1,4 +1,4 @@
-"""How the fits of `by=` are laid out for reading."""
+"""This module lays out the fits of `by=` for reading."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _STARS = (0.05, 0.01, 0.001)
 
 
 def groups_grid(model: Model, remarks: str, whole: bool) -> Grid:
-    """The table `groups`, which prints with the groups side by side, or the first few one under another."""
+    """Return the table `groups`, which prints its groups side by side, or the first few one under another."""
     table, names = model.fit.coefficient_table(model.spec, model.options.level), model.spec.names
     assert table is not None
     levels = model.spec.keys[0].levels or ()
@@ -48,7 +48,7 @@ def groups_grid(model: Model, remarks: str, whole: bool) -> Grid:
 
 
 def _fit_of(table: Cells, width: int, group: int) -> list[Any]:
-    """A group's estimates, and then its `_FIGURES`."""
+    """Return a group's estimates, and then its `_FIGURES`."""
     start = group * width
     own = (table[field][start : start + width].tolist() for field in ("estimate", "se", "p"))
     return [*map(Estimate, *own), int(table["n"][start]), float(table["r2"][start])]
@@ -57,7 +57,7 @@ def _fit_of(table: Cells, width: int, group: int) -> list[Any]:
 def _one_under_another(
     table: Cells, key: str, names: Sequence[str], levels: Sequence[str]
 ) -> Iterator[Cells]:
-    """Yields one block, with a row for each of the first groups."""
+    """Yield one block of cells, with a row for each of these `levels`, which are the first groups."""
     fits = [_fit_of(table, len(names), group) for group in range(len(levels))]
     columns = [list(levels), *map(list, zip(*fits, strict=True))]
     yield dict(zip(unique_names([key, *names, *_FIGURES]), columns, strict=True))

@@ -1,4 +1,4 @@
-"""The immutable fitted model, and the figures that follow from it without any rows."""
+"""This module defines the immutable fitted model, and the figures that follow from it without any rows."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from mlrlang.syntax import label_of
 
 
 class ReplayedStep(Protocol):
-    """Something done to a model after the response was seen, which honest validation must do again."""
+    """A `ReplayedStep` was done to a model after the response was seen, so validation must do it again."""
 
     def replay(self, model: Model) -> Model:
         """Take the same step from a model of other rows."""
@@ -42,106 +42,114 @@ class ReplayedStep(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """How a model came from its table."""
+    """A `Lineage` records how a model came from its table."""
 
     dataset: Dataset
     eligible: Rows
-    """The training rows that pass `where`, before missing values and outliers."""
+    """These are the training rows that pass `where`, before missing values and outliers are left out."""
     origin: Formula
-    """What was fitted before the `history`."""
+    """This formula was fitted before the `history`."""
     history: tuple[ReplayedStep, ...] = ()
     removed: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    """The positions as loaded of the outliers left out."""
+    """These are the positions as loaded of the outliers left out."""
     chosen_on: tuple[Rows, ...] = ()
-    """The rows that choices saw before an update, which a later split may have made test rows."""
+    """These are the rows that choices saw before an update, which a later split may have made test rows."""
+
+    @property
+    def offered(self) -> Rows:
+        """Return the eligible rows without the outliers that were removed."""
+        return self.eligible.without([self.removed])
 
 
 @dataclass(eq=False)
 class Measured:
-    """What has been found so far by passes over a model's rows, kept so that none is made twice."""
+    """`Measured` keeps what passes over a model's rows have found so far, so that none is made twice."""
 
     observations: Observations | None = None
     max_leverage: float = 0.0
-    """The largest leverage among the rows seen so far."""
+    """This is the largest leverage among the rows seen so far."""
     all_leverages_seen: bool = False
     response_figures: Mapping[str, Any] | None = None
-    """The response's mean and smearing factors, which a model file keeps as `Model.baseline`."""
+    """These are the response's mean and smearing factors, which a model file keeps as `Model.baseline`."""
     cross_validated: tuple[Any, Any] | None = None
-    """The last cross-validation, after the folds, seed and kind of holdout that it had."""
+    """This pairs the folds, seed and kind of holdout of the last cross-validation with its result."""
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The part of a model that needs its rows, and so is never saved."""
+    """`Training` is the part of a model that needs its rows, and so is never saved."""
 
     lineage: Lineage
     design: Design
     candidates: Spec
-    """The terms that `fit` or `update` was given."""
+    """These are the terms that `fit` or `update` was given, from which a search chooses."""
     known_gram: CrossProducts | None = None
     measured: Measured = field(default_factory=Measured, init=False)
 
     @cached_property
     def gram(self) -> CrossProducts:
-        """The cross-products of the design, which take a pass unless the fit left them."""
+        """Return the cross-products of the design, which take a pass unless the fit left them."""
         return self.known_gram or self.design.gram()
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """How to get from a new file to the columns that a model reads."""
+    """A `Recipe` says how to get from a new file to the columns that a model reads."""
 
     reading: Mapping[str, Any]
     kinds: Mapping[str, Kind]
-    """Of every column as loaded."""
+    """This gives the kind of every column as it was loaded."""
     steps: tuple[Step, ...]
     known: tuple[str, ...]
-    """The table's columns when the model was fitted."""
+    """These were the table's columns when the model was fitted."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """What readers call those of them that have a label."""
+    """This gives the label of each column that has one."""
 
     @property
     def columns(self) -> list[str]:
-        """The names of all the columns that were loaded or derived."""
+        """Return the names of all the columns that were loaded or derived."""
         return list(dict.fromkeys([*self.kinds, *self.known, *(step.name for step in self.steps)]))
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A formula, fitted. What serves every method goes through `fit`, `family` and `covariance`."""
+    """A `Model` is a fitted formula.
+
+    What serves every method goes through `fit`, `family` and `covariance`.
+    """
 
     spec: Spec
     options: Options
     estimator: str
-    """Its method's key in `METHODS`."""
+    """This is its method's key in `METHODS`."""
     fit: Fit
     vcov: Vcov | None
     n: int
     omitted: int
     log_weights: float
     f: float
-    """The test that all coefficients but the intercept are zero."""
+    """This statistic tests that all coefficients but the intercept are zero."""
     ranges: Mapping[str, tuple[float, float]]
     recipe: Recipe
     notes: tuple[Note, ...]
     training: Training | None
     max_leverage: float | None = None
-    """In a model without rows: the largest x'(X'WX)^-1 x among those that it was fitted to."""
+    """A model without rows keeps here the largest x'(X'WX)^-1 x among those that it was fitted to."""
     baseline: Mapping[str, Any] = field(default_factory=dict)
-    """In a model without rows: what predictions need of them, such as the response's mean, as plain data."""
+    """A model without rows keeps here what predictions need of them, such as the response's mean."""
     scores: Mapping[str, float] = field(default_factory=dict)
-    """What a search found out about this model, such as `cv_r2`. Summaries and saved files keep it."""
+    """A search puts here what it found, such as `cv_r2`. Summaries and saved files keep it."""
     known_p: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Those columns of `adjusted_p` that a search found or that a model file held."""
+    """These are the columns of `adjusted_p` that a search found or that a model file held."""
 
     @property
     def formula(self) -> Formula:
-        """The formula, with its dot and operators expanded into terms."""
+        """Return the formula, with its dot and operators expanded into terms."""
         return self.spec.formula
 
     @property
     def method(self) -> Method:
-        """How it was fitted, and so what can be asked of it."""
+        """Return the method that fitted it, which says what can be asked of it."""
         return METHODS[self.estimator]
 
     @property
@@ -151,7 +159,7 @@ class Model:
 
     @property
     def family(self) -> Family:
-        """The distribution and link of the response."""
+        """Return the distribution and link of the response."""
         return estimator_of(self.method).family_under(self.options)
 
     def require(self, command: str, *needs: Need) -> None:
@@ -159,72 +167,72 @@ class Model:
         self.method.require(command, needs, has_rows=self.training is not None)
 
     def trained(self, command: str) -> Training:
-        """The part that needs the rows, or a refusal of the command if the model was opened from a file."""
+        """Return the part that needs the rows, or refuse the command if the model was opened from a file."""
         if self.training is None:
             raise refusal(self.method, command, "rows")
         return self.training
 
     @property
     def solution(self) -> Solution:
-        """The least-squares solution. Any other method refuses, so none is ever taken for least squares."""
+        """Return the least-squares solution. Any other method refuses, so none is taken for least squares."""
         if not isinstance(self.fit, LeastSquaresFit):
             raise refusal(self.method, "this", "least-squares")
         return self.fit.solution
 
     @property
     def covariance(self) -> Covariance:
-        """The covariance of the coefficients. A method without one refuses."""
+        """Return the covariance of the coefficients. A method without one refuses."""
         if self.vcov is None:
             raise refusal(self.method, "this", "covariance")
         return self.vcov.covariance
 
     @property
     def clusters(self) -> int | None:
-        """The number of clusters, under the key that has fewest."""
+        """Return the number of clusters, under the key that has fewest."""
         return min(self.vcov.clusters, default=None) if self.vcov else None
 
     @cached_property
     def rank(self) -> int:
-        """The number of coefficients that have an estimate."""
+        """Return the number of coefficients that have an estimate."""
         return self.fit.rank
 
     @property
     def sse(self) -> float:
-        """The weighted sum of squared residuals of least squares."""
+        """Return the weighted sum of squared residuals of least squares."""
         return self.solution.sse
 
     @property
     def residual_df(self) -> int:
-        """The rows, less all that was estimated."""
+        """Return the number of rows, less the number of parameters that were estimated."""
         return self.fit.residual_df
 
     @property
     def test_df(self) -> float:
-        """The denominator degrees of freedom of tests and intervals; infinite for z tests."""
+        """Return the denominator degrees of freedom of tests and intervals, or infinity for z tests."""
         return self.vcov.df if self.vcov else nan
 
     @property
     def testable(self) -> bool:
-        """Whether it has standard errors that tests can use."""
+        """Say whether it has standard errors that tests can use."""
         return self.vcov is not None and not self.fit.exact
 
     @property
     def variance(self) -> float:
-        """The dispersion, which in least squares is the variance of a row of weight 1."""
+        """Return the dispersion, which in least squares is the variance of a row of weight 1."""
         return self.fit.dispersion
 
     def critical_t(self, level: float | None = None) -> float:
-        """The half-width of an interval, in standard errors."""
+        """Return the half-width of an interval, in standard errors."""
         return t_critical(level or self.options.level, self.test_df) if self.residual_df else nan
 
     @cached_property
     def standard_errors(self) -> np.ndarray:
-        """Those of the coefficients, with NaN where the estimate is not finite."""
+        """Return the standard errors of the coefficients, with NaN where the estimate is not finite."""
         return np.where(np.isfinite(self.fit.estimates), np.sqrt(np.abs(self.covariance.variances())), nan)
 
     @cached_property
     def coefficients(self) -> dict[str, Any]:
-        """The columns of the coefficient table. Without a covariance it holds only the estimates."""
+        """Return the columns of the coefficient table. Without a covariance it holds only the estimates."""
         if own := self.fit.coefficient_table(self.spec, self.options.level):
             return own
         estimate = self.fit.estimates
@@ -240,7 +248,7 @@ class Model:
 
     @cached_property
     def adjusted_p(self) -> Mapping[str, np.ndarray]:
-        """Further columns of the coefficient table, `p_search` and `p_wild`, to be trusted over `p`."""
+        """Return the columns `p_search` and `p_wild` where they apply. They are to be trusted over `p`."""
         if self.training and self.vcov and self.method.wild_bootstrap and wild.applies(self.vcov):
             fit, design = estimator_of(self.method).resampled(self.fit, self.training.design)
             return {**self.known_p, "p_wild": wild.p_wild(fit, self.vcov, design, self.options)}
@@ -248,7 +256,7 @@ class Model:
 
     @cached_property
     def honest_p(self) -> np.ndarray:
-        """The p-value to judge each coefficient by: the adjusted one where it has one, else the usual."""
+        """Return the p-value to judge each coefficient by: the adjusted one if it has one, else the usual."""
         p = self.coefficients.get("p", np.full(self.spec.width, nan))
         for adjusted in self.adjusted_p.values():
             p = np.where(np.isnan(adjusted), p, adjusted)
@@ -256,7 +264,7 @@ class Model:
 
     @cached_property
     def figures(self) -> dict[str, float]:
-        """The method's measures of fit, and the overall test where it has one."""
+        """Return the method's measures of fit, and the overall test where it has one."""
         if self.vcov is None:
             return dict(self.fit.figures)
         tested = self.rank - self.formula.intercept
@@ -267,7 +275,7 @@ class Model:
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        """The values of its summary."""
+        """Return the values of its summary."""
         return {
             "formula": str(self.formula),
             **({} if self.options.by else {"equation": self._equation()}),
@@ -295,14 +303,14 @@ class Model:
 
     @property
     def outcome(self) -> str:
-        """The response as it is written, with the level that counts if it is text."""
+        """Return the response as it is written, with the level that counts if it is text."""
         assert self.formula.response_node is not None
         label = label_of(self.formula.response_node)
         return f"{label}[{self.spec.outcomes[1]}]" if self.spec.outcomes else label
 
     @property
     def modelled(self) -> str:
-        """What the linear predictor stands for, as it is written left of the equation."""
+        """Say in words what the linear predictor stands for, as it is written left of the equation."""
         if self.family.link == "logit":
             return f"log odds of {self.outcome}"
         if self.family.link == "log":

@@ -1,4 +1,4 @@
-"""What a model says about each of the rows that it was fitted to."""
+"""This module gives what a model says about each of the rows that it was fitted to."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import unique_names
 
 _FIRST_ROWS = 512
+"""So many rows are looked at first, since they mostly hold a leverage that is large enough."""
 _MEASURES = ("fitted", "residual", "leverage", "studentized", "cooks")
 
 
@@ -27,45 +28,25 @@ def observe(
     also: Sequence[str] = (),
     command: str = "this",
 ) -> Iterator[Answer]:
-    """`task(observations, block, [X y], *slices)` for each block of the fitted rows. See `Design.map`."""
-    design = model.trained(command).design
-    if "least-squares" not in model.method.offers:
-        see = _observer(model, leverage)
-        return design.map(lambda *given: task(see(*given[:3]), *given[:2], *given[3:]), *aligned, also=also)
-    spec, solution = model.spec, model.solution
-    rank, residual_df, variance = model.rank, model.residual_df, model.variance
+    """Run `task(observations, block, [X y], *slices)` on each block of the fitted rows. See `Design.map`."""
+    design, see = model.trained(command).design, _observer(model, leverage)
 
     def run(block: Block, matrix: Matrix, weights: np.ndarray | None, *slices: np.ndarray | None) -> Answer:
-        design = matrix.without_response()
-        fitted = design.times(solution.coefficients)
-        hat = (
-            solution.inverse.of_rows(design) * (1.0 if weights is None else weights)
-            if leverage
-            else np.empty(0)
-        )
-        residual = np.zeros(len(block)) if solution.exact else matrix.dense[-1] - fitted
-        found = Observations(
-            block.rows,
-            fitted + spec.offset(block),
-            residual,
-            weights,
-            np.minimum(hat, 1),
-            rank,
-            residual_df,
-            variance,
-        )
-        return task(found, block, matrix, *slices)
+        return task(see(block, matrix, weights), block, matrix, *slices)
 
     return design.map(run, *aligned, also=also)
 
 
 def has_leverages(model: Model) -> bool:
-    """Whether its method measures the influence of single rows."""
+    """Say whether a model's method measures the influence of single rows."""
     return model.method.allows("plot influence", "least-squares")
 
 
 def _row_variance(model: Model) -> float:
-    """What squared residuals are judged against. Under a link it is 1, or what robust errors make of that."""
+    """Return the variance that squared residuals are judged against.
+
+    Under a link it is 1, or what robust errors make of that.
+    """
     if model.family.link == "identity":
         return model.variance
     middle = np.asarray(model.covariance.middle)
@@ -73,30 +54,35 @@ def _row_variance(model: Model) -> float:
 
 
 def _observer(model: Model, leverage: bool) -> Callable[[Block, Matrix, np.ndarray | None], Observations]:
-    """For any method but least squares. Under a link, the fitted values are means."""
+    """Return the function that observes a block of the fitted rows. Under a link, fitted values are means."""
     spec, fit, family, variance = model.spec, model.fit, model.family, _row_variance(model)
-    rank = model.n - fit.residual_df if spec.keys else fit.rank
-    measured, linked = leverage and has_leverages(model), family.link != "identity"
+    rank = model.n - fit.residual_df if spec.keys and not model.method.is_least_squares else fit.rank
+    measured = leverage and has_leverages(model)
 
     def see(block: Block, matrix: Matrix, weights: np.ndarray | None) -> Observations:
-        rows, y = matrix.without_response(), spec.response(block)
-        eta = fit.linear_predictor(rows, block) + spec.offset(block)
-        fitted, hat, deviances = family.mean(eta), np.zeros(len(block) if leverage else 0), None
-        if linked:
-            prior, spread = 1.0 if weights is None else weights, family.slope(eta)
+        rows = matrix.without_response()
+        linear = fit.linear_predictor(rows, block)
+        eta, hat, deviances = linear + spec.offset(block), np.zeros(len(block) if leverage else 0), None
+        if family.link == "identity":
+            fitted, residual = eta, np.zeros(len(block)) if fit.exact else matrix.dense[-1] - linear
+            if measured:
+                hat = fit.hat_values(rows, weights)
+        else:
+            y, fitted, spread = spec.response(block), family.mean(eta), family.slope(eta)
+            prior, residual = 1.0 if weights is None else weights, y - fitted
             weights, deviances = prior / np.maximum(spread, 1e-300), prior * family.deviance(y, fitted)
-            hat = np.minimum(fit.leverage(rows) * prior * spread, 1) if measured else hat
-        elif measured:
-            hat = np.minimum(fit.hat_values(rows, weights), 1)
+            if measured:
+                hat = fit.leverage(rows) * prior * spread
+        hat = np.minimum(hat, 1)
         return Observations(
-            block.rows, fitted, y - fitted, weights, hat, rank, fit.residual_df, variance, deviances
+            block.rows, fitted, residual, weights, hat, rank, fit.residual_df, variance, deviances
         )
 
     return see
 
 
 def observations(model: Model, command: str, leverage: bool = True) -> Observations:
-    """All the fitted rows at once, kept with the model for the next command that asks."""
+    """Return all the fitted rows at once, and keep them with the model for the next command that asks."""
     training = model.trained(command)
     training.design.rows.require_in_memory(command)
     found = training.measured.observations
@@ -111,7 +97,7 @@ def observations(model: Model, command: str, leverage: bool = True) -> Observati
 
 
 def max_leverage(model: Model, enough: float = np.inf) -> float:
-    """The largest x'(X'WX)^-1 x of the fitted rows, or the first from `enough` up, to spare a pass."""
+    """Return the largest x'(X'WX)^-1 x of the fitted rows. To spare a pass, stop at any that is `enough`."""
     if model.training is None:
         return model.max_leverage or 0.0
     design, measured, fit = model.training.design, model.training.measured, model.fit
@@ -121,8 +107,8 @@ def max_leverage(model: Model, enough: float = np.inf) -> float:
     def of_block(matrix: Matrix, _: object) -> float:
         return float(fit.leverage(matrix.without_response()).max(initial=0))
 
-    def ever_more() -> Iterator[float]:
-        if design.weights is None and "least-squares" in model.method.offers:
+    def lower_bounds() -> Iterator[float]:
+        if design.weights is None and model.method.is_least_squares:
             yield model.rank / model.n  # The mean.
         if model.n > _FIRST_ROWS:
             yield of_block(*design.read(design.rows.gather(design.columns, most=_FIRST_ROWS)))
@@ -130,7 +116,7 @@ def max_leverage(model: Model, enough: float = np.inf) -> float:
 
     largest = measured.max_leverage
     if not measured.all_leverages_seen and largest < enough:
-        for found in ever_more():
+        for found in lower_bounds():
             if (largest := max(largest, found)) >= enough:
                 break
         measured.max_leverage, measured.all_leverages_seen = largest, largest < enough
@@ -138,7 +124,7 @@ def max_leverage(model: Model, enough: float = np.inf) -> float:
 
 
 def observations_grid(model: Model) -> Grid:
-    """The rows fitted, each with its number, its columns and what the model says about it."""
+    """Return the table of the fitted rows, with their numbers, columns and what the model says of them."""
     training = model.trained("export observations")
     design, names = training.design, list(training.design.rows.fields)
     design = replace(design, rows=design.rows.for_copying(names, design.columns))

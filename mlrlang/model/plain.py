@@ -1,4 +1,4 @@
-"""A model as plain data, and back. docs/model-file.md gives the schema."""
+"""This module turns a model into plain data, and back. docs/model-file.md gives the schema."""
 
 from __future__ import annotations
 
@@ -126,7 +126,7 @@ def plain_design(spec: Spec, weights: Node | None = None) -> dict[str, Any]:
 
 
 def _without_rounding(null: np.ndarray, spec: Spec) -> np.ndarray:
-    """Null vectors, with zeros where a dummy's entry is too small ever to make a row inestimable."""
+    """Put zeros in null vectors where a dummy's entry is too small ever to make a row inestimable."""
     dummies = np.zeros(spec.width, bool)
     for columns in spec.factor_slices:
         dummies[columns] = True

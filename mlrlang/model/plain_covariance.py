@@ -1,4 +1,4 @@
-"""The bread and the covariance of a model as plain data, and back.
+"""This module turns the bread and the covariance of a model into plain data, and back.
 
 They are written out in factors, unless several large factors make their sparse cross-products far smaller.
 """
@@ -22,6 +22,7 @@ from mlrlang.stats.sandwich import Scores, adjusted_residuals
 _MANY_NUMBERS = 250_000
 """Factors with fewer numbers than this make a file of a few megabytes at most."""
 _MOST_CLUSTERS = 500_000_000
+"""A file that numbers a cluster beyond this is damaged, and reading it would exhaust the memory."""
 _AGREEMENT = 1e-9
 """Cross-products lose digits to collinear columns. They stand in only if the variances keep this many."""
 
@@ -110,11 +111,10 @@ def read_vcov(saved: Mapping[str, Any], bread: Covariance) -> Vcov:
         covariance = _from_meat(given, bread, lags)
         stored = {name: saved[name] for name in ("bread", "covariance")}
     else:
+        middle = given["middle"]
         covariance = replace(
             bread,
-            middle=array(given["middle"], inner, inner)
-            if np.ndim(given["middle"])
-            else float(given["middle"]),
+            middle=array(middle, inner, inner) if np.ndim(middle) else float(middle),
             diagonal=_optional(given["diagonal"], width),
             border=_optional(given["border"], width, inner),
             links=_links(given["links"], width),
@@ -185,6 +185,7 @@ def _as_cross_products(
 
 
 def _from_meat(given: Mapping[str, Any], bread: Covariance, lags: int) -> Covariance:
+    """Rebuild a covariance from what `_as_cross_products` wrote of its meat."""
     from mlrlang.stats import sparse
 
     width = len(bread.shift)
@@ -197,6 +198,7 @@ def _from_meat(given: Mapping[str, Any], bread: Covariance, lags: int) -> Covari
 
 
 def _entries(matrix: Any) -> dict[str, Any]:
+    """Describe a sparse matrix by the count of each row's entries, and their columns and values."""
     from scipy.sparse import csr_array
 
     rows = csr_array(matrix)
@@ -214,6 +216,7 @@ def _from_entries(entries: Mapping[str, Any], width: int) -> Any:
 
 
 def _symmetric(upper: Mapping[str, Any], width: int) -> Any:
+    """Rebuild a symmetric sparse matrix from the entries of its upper triangle."""
     from scipy.sparse import csr_array, triu
 
     matrix = _from_entries(upper, width)

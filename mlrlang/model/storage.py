@@ -1,4 +1,4 @@
-"""A model as plain, versioned JSON. docs/model-file.md gives the schema."""
+"""This module saves and opens a model as plain, versioned JSON. docs/model-file.md gives the schema."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def load(path: Path) -> Model:
 
 
 def _try_out(model: Model) -> None:
-    """Summarise it, step past its end and score a row of gaps, so that whatever is amiss shows now."""
+    """Summarise a model, step past its end and score a row of gaps, so that whatever is amiss shows now."""
     gaps: dict[str, Node] = dict.fromkeys(model.recipe.kinds, Name("NA"))
     for table in summary(model).tables.values():
         if len(set(map(len, table.columns.values()))) > 1:
@@ -104,13 +104,16 @@ def _damaged(path: Path, cause: str) -> MlrError:
 
 
 def _checksum(text: str | bytes) -> str:
-    """Of the values and not their spelling, so that a file may be reformatted."""
+    """Hash the values in some JSON and not their spelling, so that a file may be reformatted."""
     values = {name: part for name, part in json.loads(text, parse_int=float).items() if name not in _HEAD}
     return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no infinity and no NaN, so those become {"float": "inf"} and the like."""
+    """Turn arrays into lists.
+
+    JSON has no infinity and no NaN, so those become {"float": "inf"} and the like.
+    """
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, np.ndarray | np.generic):
@@ -123,6 +126,7 @@ def _plain(value: Any) -> Any:
 
 
 def _restored(value: dict[str, Any]) -> Any:
-    return (
-        float(value["float"]) if len(value) == 1 and value.get("float") in ("inf", "-inf", "nan") else value
-    )
+    """Read back an infinity or a NaN that `_plain` wrote. Any other object stays as it is."""
+    if len(value) == 1 and value.get("float") in ("inf", "-inf", "nan"):
+        return float(value["float"])
+    return value

@@ -1,4 +1,4 @@
-"""A model's summary, and its design matrix, as results."""
+"""This module gives a model's summary, and its design matrix, as results."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ LARGE_FACTOR = 5
 
 
 def summary(model: Model, whole: bool = False) -> Result:
-    """Gives a model's coefficients and figures. Unless `whole`, large factors make way for other terms."""
+    """Give a model's coefficients and figures. Unless `whole`, large factors make way for other terms."""
     values, width = dict(model.values), model.spec.width
     if isfinite(model.test_df) and model.test_df != model.residual_df:
         values["df_test"] = int(model.test_df)
@@ -57,7 +57,7 @@ def summary(model: Model, whole: bool = False) -> Result:
 
 
 def opened(model: Model, file: str) -> Result:
-    """Says in two sentences what was read from a model file. Programs get the whole summary."""
+    """Say in two sentences what was read from a model file. Programs get the whole summary."""
     whole = summary(model)
     inputs = listed(map(quote_name, model.spec.inputs), 8)
     text = f"Opened {file}, fitted to {counted(model.n, 'row')}."
@@ -68,7 +68,7 @@ def opened(model: Model, file: str) -> Result:
 
 
 def brief_formula(model: Model) -> str:
-    """Gives a model's formula, or its number of terms if the formula is long."""
+    """Give a model's formula, or its number of terms if the formula is long."""
     formula = str(model.formula)
     if len(formula) > 200:
         return f"{model.formula.response} on {counted(len(model.formula.terms), 'term')}"
@@ -76,7 +76,7 @@ def brief_formula(model: Model) -> str:
 
 
 def title_of(model: Model) -> str:
-    """Names a model by its method and its formula."""
+    """Name a model by its method and its formula."""
     formula = brief_formula(model)
     if model.options.by:
         return f"Least squares for each {unparse(model.options.by)}: {formula}"
@@ -84,6 +84,7 @@ def title_of(model: Model) -> str:
 
 
 def _remarks(model: Model) -> Iterator[str]:
+    """Yield the sentences that go under the coefficients, on the rows, the weights and the errors."""
     options = model.options
     yield from model.fit.remarks(model.spec)
     if options.where:
@@ -104,7 +105,7 @@ def _remarks(model: Model) -> Iterator[str]:
 
 
 def _abridged(model: Model, grid: Grid) -> Grid | None:
-    """The rows to print and their order, or None if that is the whole table as it stands."""
+    """Return the coefficients to print in their order, or None if that is the whole table as it stands."""
     width = model.spec.width
     kept = np.ones(width, bool)
     if "nonzero" in model.figures and width > MOST_ROWS:
@@ -126,7 +127,7 @@ def _abridged(model: Model, grid: Grid) -> Grid | None:
 
 
 def _large_factors_last(model: Model, kept: np.ndarray) -> tuple[list[int], list[str]]:
-    """Orders the kept coefficients, and while they are too many leaves out and names the largest factor."""
+    """Order the kept coefficients. While they are too many, leave out and name the largest factor."""
     spec = model.spec
     factors = {
         str(term.term): (columns.start + np.flatnonzero(kept[columns])).tolist()
@@ -148,7 +149,7 @@ def _large_factors_last(model: Model, kept: np.ndarray) -> tuple[list[int], list
 
 
 def design(model: Model, rows: int) -> Result:
-    """Gives the first rows of the design matrix, and the coding of each factor."""
+    """Give the first rows of the design matrix, and the coding of each factor."""
     spec, fitted = model.spec, model.trained("design").design
     block = fitted.rows.gather(spec.inputs, most=rows)
     columns = [block.rows + 1, *spec.assemble(spec.encode(block), len(block)).spread()]

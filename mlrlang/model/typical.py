@@ -1,4 +1,4 @@
-"""The low, typical and high values of a model's inputs among the fitted rows."""
+"""This module finds the low, typical and high values of a model's inputs among the fitted rows."""
 
 from __future__ import annotations
 
@@ -19,34 +19,43 @@ _SHARES = np.array([0.1, 0.5, 0.9])
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """An expression on the fitted rows. Its values are numbers, or else the codes of its levels."""
+    """A `Distribution` describes an expression on the fitted rows.
+
+    Its values are numbers, or codes of levels.
+    """
 
     node: Node
     profile: Profile
     quantiles: Sequence[float] = ()
-    """The 10th, 50th and 90th percentiles of a number, if asked for. Each is a value that occurs."""
+    """These are a number's 10th, 50th and 90th percentiles, if asked for. Each is a value that occurs."""
 
     @property
     def has_levels(self) -> bool:
-        """Whether it is a factor or a logical, rather than a number or a date."""
+        """Say whether it is a factor or a logical, rather than a number or a date."""
         return self.profile.counts is not None
 
     @property
     def typical(self) -> float:
-        """The commonest level, or the median. The median is a fitted value, so it suits factor(x) too."""
+        """Return the commonest level, or the median.
+
+        The median is a value that occurs, so it suits factor(x).
+        """
         if self.has_levels and self.profile.n:
             return int(self.profile.commonest(1)[0])
         return self.quantiles[1] if self.quantiles else np.nan
 
     @property
     def two_valued(self) -> bool:
-        """Whether it is a number with just two values. Only those reach the largest variance of a range."""
+        """Say whether it is a number with just two values.
+
+        Only those reach the largest variance of a range.
+        """
         found = self.profile.moments
         largest = found.n * (found.mean - found.low) * (found.high - found.mean)
         return found.low < found.high and isclose(found.squares, largest, rel_tol=1e-11)
 
     def column(self, values: Sequence[float] | np.ndarray) -> Column:
-        """Some of its values, as the column that the expression would give."""
+        """Return some of its values, as the column that the expression would give."""
         kind = self.profile.kind
         if kind in ("factor", "mixed"):
             return Column("factor", np.nan_to_num(values, nan=-1).astype(np.intp), self.profile.levels)
@@ -79,7 +88,7 @@ def distributions(
 
 
 def _counted(design: Design, nodes: Sequence[Node]) -> dict[Node, Profile]:
-    """The profiles of the text columns whose levels the fit has counted already, which need no pass."""
+    """Return the profiles of the text columns whose levels the fit has counted already, with no pass."""
     spec, fields, found = design.spec, design.rows.fields, dict[Node, Profile]()
     for node in nodes:
         if isinstance(node, Name) and fields[node.name].kind == "factor" and node in spec.variables:
@@ -91,7 +100,7 @@ def _counted(design: Design, nodes: Sequence[Node]) -> dict[Node, Profile]:
 
 
 def typical_values(design: Design, columns: Sequence[str]) -> dict[str, Column]:
-    """One row that holds each column's median, or its commonest level, among the fitted rows."""
+    """Return one row that holds each column's median, or its commonest level, among the fitted rows."""
     nodes = [Name(name) for name in columns]
     found = distributions(design, nodes, set(nodes))
     return {node.name: found[node].column([found[node].typical]) for node in nodes}

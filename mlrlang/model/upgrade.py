@@ -1,4 +1,4 @@
-"""Version 1 of the model file, restated as the current version."""
+"""This module restates version 1 of the model file as the current version."""
 
 from __future__ import annotations
 
@@ -19,12 +19,8 @@ def from_version_1(saved: Mapping[str, Any]) -> dict[str, Any]:
     """Restate a model of version 1, which was always least squares."""
     saved = _without_bare_or(saved)
     fit, inverse, covariance, support = (saved[name] for name in ("fit", "inverse", "covariance", "support"))
-    n, rank, clusters, links = (
-        fit["n"],
-        sum(saved["coefficients"]["kept"]),
-        fit["clusters"],
-        covariance["links"],
-    )
+    n, rank = fit["n"], sum(saved["coefficients"]["kept"])
+    clusters, links = fit["clusters"], covariance["links"]
     intercept = saved["coefficients"]["names"][:1] == ["(Intercept)"]
     dispersion = fit["sse"] / (n - rank) if n > rank else nan
     robust = isinstance(covariance["middle"], list)
@@ -63,7 +59,7 @@ def from_version_1(saved: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_key(cluster: str | None) -> str | None:
-    """In version 1, cluster=a + b was one clustering, by the sum."""
+    """Put I() around any arithmetic in `cluster=`. In version 1, a + b was one clustering, by the sum."""
     if cluster is None:
         return None
     node = parse_expression(cluster)
@@ -71,7 +67,7 @@ def _as_key(cluster: str | None) -> str | None:
 
 
 def _without_bare_or(saved: Mapping[str, Any]) -> Mapping[str, Any]:
-    """In version 1, a | among the terms was a logical OR, which is now written I(a | b)."""
+    """Rewrite each | among the terms as I(a | b). In version 1 it was a logical OR."""
     text, design = saved["formula"], saved["design"]
     ors = [node for node in map(parse_expression, design["reads"]) if _is_or(node)]
     if not ors:
