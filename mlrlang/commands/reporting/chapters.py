@@ -68,7 +68,7 @@ def behind(entries: Sequence[Entry], final: Ancestry) -> list[Entry]:
 
 
 def _abandoned_tables(entries: Sequence[Entry], line: set[Ancestry]) -> set[Entry]:
-    """Find the work on each table that a `load` replaced before it was named or gave a model in `line`."""
+    """Find the work on each table that a `load` replaced before it was named or gave one of these models."""
     abandoned: set[Entry] = set()
     work: list[Entry] = []
     for entry in entries:
@@ -84,7 +84,7 @@ def _abandoned_tables(entries: Sequence[Entry], line: set[Ancestry]) -> set[Entr
 
 
 def chapters(entries: Sequence[Entry], final: Ancestry | None) -> list[Chapter]:
-    """Make a chapter for each model, with its checks and predictions, and one for work on a table."""
+    """Make a chapter for each model, with its checks and predictions, and for earlier work on a table."""
     made: list[Chapter] = []
     for entry in entries:
         result = entry.result
@@ -104,7 +104,7 @@ def chapters(entries: Sequence[Entry], final: Ancestry | None) -> list[Chapter]:
 
 
 def _subject(result: Result) -> str:
-    """Name a model by its formula if that is short, or else by how it came about."""
+    """Name a model by its formula if that is short, else by how it came about."""
     formula = str(result.values["formula"])
     if len(formula) <= _LONGEST_HEADING:
         return formula

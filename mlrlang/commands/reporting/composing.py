@@ -22,12 +22,12 @@ _FIRST_PREDICTIONS = 10
 
 
 class Composed(NamedTuple):
-    """A `Composed` holds a report, with what to tell its author about it."""
+    """A `Composed` is a report, with what to tell its author about it."""
 
     report: Report
     statements: int
     left_out: str
-    """This is a sentence on the false starts, and is empty if there were none."""
+    """This is a sentence on the false starts, or empty if there were none."""
 
 
 def composed(session: Session, title: str | None, *, plots: bool, steps: bool, everything: bool) -> Composed:
@@ -56,7 +56,7 @@ def composed(session: Session, title: str | None, *, plots: bool, steps: bool, e
 
 
 def _for_the_page(result: Result, labels: Mapping[str, str]) -> Result:
-    """Apply to a result the labels that were given after it, and cut long predictions short."""
+    """Give a result the labels that came after its statement, and keep its predictions short."""
     tables = dict(result.tables)
     if len(tables.get("predictions", ())) > FORECAST_ROWS:
         tables["predictions"] = replace(tables["predictions"], most_rows=_FIRST_PREDICTIONS)
@@ -68,7 +68,7 @@ def _models(entries: list[Entry]) -> set[Ancestry | None]:
 
 
 def _closing_plots(inquiry: Inquiry) -> list[Result]:
-    """Draw those of the usual plots that the model allows and the user has not already drawn."""
+    """Draw the closing plots that the model allows and the user has not already drawn."""
     drawn = {result.values["kind"] for result in inquiry.asked("plot")}
     answers = filter(None, (inquiry.answer(f"plot {kind}") for kind in _CLOSING_PLOTS if kind not in drawn))
     return [replace(each, statement="", plots=[replace(each.plots[0], compact=True)]) for each in answers]

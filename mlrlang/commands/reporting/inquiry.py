@@ -1,4 +1,4 @@
-"""This module puts a report's own questions to its model, beyond those that the user asked."""
+"""This module puts a report's own questions to its model, and recalls those that the user asked."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ class Inquiry:
         self.labels = session.column_labels()
         self._session = Session(session.current_table, self.model, files=False)
         final = session.transcript.ancestry(self.model)
+        self._entries, self._final = entries, final
         self._asked = [entry.result for entry in entries if entry.of_model and entry.model is final]
 
     def answer(self, statement: str) -> Result | None:
@@ -38,3 +39,15 @@ class Inquiry:
         """Give the user's last result of a command, with whatever options it had, or else a new one."""
         earlier = self.asked(command)
         return earlier[-1] if earlier else self.answer(command)
+
+    def earlier_test(self) -> Result | None:
+        """Find the user's last `validate` on test rows of a model with this formula that led to this one."""
+        line = set(self._final.line()) - {self._final} if self._final else set()
+        entries = [entry for entry in self._entries if entry.of_model and entry.model in line]
+        formula = self.model.values["formula"]
+        alike = {entry.model for entry in entries if entry.result.values.get("formula") == formula}
+        for entry in reversed(entries):
+            result = entry.result
+            if entry.model in alike and result.command == "validate" and result.values["method"] == "test":
+                return result
+        return None

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mlrlang.commands.reporting.inquiry import Inquiry
-from mlrlang.commands.reporting.trial import Trial, trial_of
+from mlrlang.commands.reporting.trial import TEST_ROWS, Trial, trial_of
+from mlrlang.digits import significant
 from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.units import response_transform
@@ -20,7 +21,9 @@ from mlrlang.wording import counted, listed
 MAIN_EFFECTS = 4
 FORECAST_ROWS = 31
 _WEAK_INSTRUMENTS = 10
-"""This is the usual rule of thumb for a first-stage F."""
+"""By the usual rule of thumb, a first-stage F below this is weak."""
+_NEGLIGIBLE_R2 = 0.1
+"""By chance alone, a fit to noise can score a little above 0 on a few dozen rows."""
 _SAID_ELSEWHERE = frozenset(["back-transformed", "outside-where", "untestable", "many-levels", "unit-weight"])
 
 
@@ -37,7 +40,8 @@ def opening(inquiry: Inquiry, plots: bool) -> list[Result]:
     parts = [Result(title="What was modelled", text=[" ".join(_what_was_modelled(inquiry.model, labels))])]
     if trial:
         pictures = [replace(labels.plot(plot), compact=True) for plot in trial.plots()] if plots else []
-        parts.append(Result(title="How well it predicts", text=[" ".join(trial.sentences())], plots=pictures))
+        text = [" ".join(trial.sentences()), *_earlier_test(inquiry, trial)]
+        parts.append(Result(title="How well it predicts", text=text, plots=pictures))
     if explained:
         # Its first paragraph is on the fitted rows' R², and any last one on what else to type.
         points = _with_terms_labelled(explained.text[1 : 1 + MAIN_EFFECTS], inquiry.model, labels)
@@ -50,6 +54,35 @@ def opening(inquiry: Inquiry, plots: bool) -> list[Result]:
     parts.append(Result(title="What to be careful of", points=cautions))
     forecasts = [result for result in inquiry.asked("predict") if "steps" in result.values]
     return [*parts, *(_forecast(result, inquiry.labels) for result in forecasts[-1:])]
+
+
+def _earlier_test(inquiry: Inquiry, trial: Trial) -> Iterator[str]:
+    """Recall the test that the user ran before fitting to every row, which the folds have replaced."""
+    tested = inquiry.earlier_test()
+    if tested and trial.description != TEST_ROWS and tested.values["n"]:
+        rows, rmse, naive = (tested.values[name] for name in ("n", "rmse", "naive_rmse"))
+        scale = f" in {inquiry.model.outcome}" if response_transform(inquiry.model) else ""
+        recalled = (
+            f"Before that, the same formula was fitted without {counted(rows, 'test row')} and tried on "
+            f"them. Its typical error{scale} was {significant(rmse, 3)}, "
+            f"and the naive guess's {significant(naive, 3)}."
+        )
+        yield " ".join([recalled, *tested.closing])
+
+
+def _failed_groups(inquiry: Inquiry) -> Iterator[str]:
+    """Name the groups whose own fits predict nothing, which the score of all rows together would hide."""
+    validated = inquiry.latest("validate")
+    if validated and "scores" in validated.tables and validated.values["r2"] >= _NEGLIGIBLE_R2:
+        scores = validated.tables["scores"].columns
+        failed = [
+            group for group, r2 in zip(scores["group"], scores["r2"], strict=True) if r2 < _NEGLIGIBLE_R2
+        ]
+        if failed:
+            yield (
+                f"For {listed(failed, 10)}, it predicts next to nothing: R² on new rows is under "
+                f"{_NEGLIGIBLE_R2}. The overall score hides that."
+            )
 
 
 def _forecast(result: Result, labels: Mapping[str, str]) -> Result:
@@ -146,6 +179,8 @@ def _cautions(inquiry: Inquiry, trial: Trial | None, explained: Result | None) -
     model = inquiry.model
     if trial:
         yield from trial.cautions()
+        if model.options.by:
+            yield from _failed_groups(inquiry)
         if trial.holdout == "time" and (later := _known_only_later(model)):
             names = listed((inquiry.labels.get(name, name) for name in later), 6)
             yield f"The trial was given the actual {names}. Guessing any input will add error."

@@ -1,4 +1,4 @@
-"""This module tells a reader in words how a model did on rows that it had not seen."""
+"""This module tells a reader how a model did on rows that it had not seen."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from mlrlang.model.prediction.baseline import reads_own_past, table_rows
 from mlrlang.model.prediction.units import response_transform
 from mlrlang.wording import counted
 
+TEST_ROWS = "the test rows"
 _HEAVY_TAILS = 2
 """For normal errors the RMSE is only 1.25 times the mean absolute error, so twice is suspect."""
 _LARGE_BIAS = 0.5
@@ -144,7 +145,7 @@ def trial_of(inquiry: Inquiry) -> Trial | None:
         return Trial(
             model,
             values["holdout"],
-            "the test rows" if values["method"] == "test" else values["method"],
+            TEST_ROWS if values["method"] == "test" else values["method"],
             values,
             scale,
         )
@@ -154,7 +155,5 @@ def trial_of(inquiry: Inquiry) -> Trial | None:
     scores["below"] = float((held.actual <= held.fit).sum() / scores["n"])
     yeses = float((held.actual == 1).sum() / scores["n"])
     scores["commonest"] = max(yeses, 1 - yeses)
-    description = (
-        "the test rows" if held.description.endswith(("test row", "test rows")) else held.description
-    )
+    description = TEST_ROWS if held.description.endswith(("test row", "test rows")) else held.description
     return Trial(model, held.holdout.kind, description, scores, predictions=held)
