@@ -1,4 +1,4 @@
-"""This module evaluates `assert`, on the last result's values, the model's, and summaries of columns."""
+"""This module evaluates `assert` on the last result's values, the model's, and summaries of columns."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     from mlrlang.expressions import Dataset
 
 Sourced = tuple[str, Any]
-"""This pairs the name of a figure's source, such as "validate", with the figure."""
+"""This pairs the words for where a figure came from with its value."""
 
 
 def last_result(session: Session) -> Result | None:
-    """Return the last result that tells of a table or a model, if there is one."""
+    """Find the last result of a statement about a table or a model."""
     return next(
         (result for result in reversed(session.results) if commands()[result.command].is_analysis), None
     )
 
 
 def known_values(session: Session) -> dict[str, Sourced]:
-    """Return the values that `assert` can name, with their sources. The last result's hide the model's."""
+    """Collect the values that `assert` can name, with their sources. The last result's hide the model's."""
     last, model = last_result(session), session.current_model
     sources: dict[str, Mapping[str, Any]] = {"the model": model.values if model else {}}
     if last:
@@ -92,7 +92,7 @@ def check_names(outline: Outline, condition: Node) -> None:
 
 
 def _names_in(condition: Node) -> list[Name]:
-    """List the names in a condition, leaving out constants such as TRUE."""
+    """List the names in a condition, but for constants such as TRUE."""
     from mlrlang.expressions.evaluate import CONSTANTS
 
     return [name for name in column_names(condition) if name.name not in CONSTANTS]
@@ -112,7 +112,7 @@ def _unknown_value(name: Name, known: Sequence[str], is_column: bool) -> MlrErro
 
 
 def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sourced | None:
-    """Work out a summary such as `min(r2)` on the first table that has its columns, or else return None."""
+    """Work out a summary such as `min(r2)` on the first table that has its columns, if any has."""
     from mlrlang.analysis.tables.summarise import summarise
 
     names, table = list(dict.fromkeys(name.name for name in _names_in(call))), session.current_table
@@ -123,6 +123,8 @@ def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sour
             is_bare = call.function != "count" and isinstance(call.children[0], Name)
             if is_bare and table.fields[names[0]].missing:
                 return source, nan
+            if is_bare and call.function in ("min", "max"):
+                source += _where_extreme(grid, names[0], call.function)
             break
     else:
         source = "the data"
@@ -133,8 +135,17 @@ def _summary(session: Session, call: Call, known: Mapping[str, Sourced]) -> Sour
     return source, rows.gather(["value"]).columns["value"].cells().tolist()[0]
 
 
+def _where_extreme(grid: Grid, field: str, function: str) -> str:
+    """Name the group that has a table's "min" or "max" of a field, if its rows are of groups."""
+    if "group" not in grid.columns or grid.stream or not len(grid):
+        return ""
+    extreme = min if function == "min" else max
+    row = extreme(range(len(grid)), key=grid.columns[field].__getitem__)
+    return f", for {grid.columns['group'][row]}"
+
+
 def _grids(session: Session, names: Sequence[str]) -> Iterator[tuple[str, Grid]]:
-    """Yield the last result's tables, and then the model's unless that result has values of these names."""
+    """Yield the last result's tables, then the model's unless the last result has values of these names."""
     from mlrlang.model.summary import summary
 
     last, printed = last_result(session), session.printed()
@@ -193,7 +204,7 @@ def _filled(leaf: Node, values: dict[str, Any]) -> Node:
 
 
 def _holds(condition: Node) -> bool:
-    """Evaluate a condition as `filter` would, on a table of one row whose only cell is missing."""
+    """Evaluate a condition as `filter` would, on a table whose one cell, `missing`, is missing."""
     from mlrlang.data.frames import from_frame
     from mlrlang.expressions import Dataset
     from mlrlang.expressions.conditions import rows_where

@@ -1,7 +1,4 @@
-"""This module fills in a script's parameters.
-
-`$name` is replaced by one token, so a value can never become more script.
-"""
+"""This module fills in a script's parameters. Each becomes one token, so a value is never more script."""
 
 from __future__ import annotations
 
@@ -20,12 +17,12 @@ from mlrlang.syntax.values import to_node
 from mlrlang.wording import is_plain_name, listed
 
 NAME = r"[^\W\d]\w*"
-"""This is the pattern of a parameter's name."""
+"""A parameter's name matches this pattern."""
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
 
 class Argument(NamedTuple):
-    """An `Argument` is a parameter's value. A word is text or a column's name, as suits its place."""
+    """An `Argument` is a parameter's value. A word is text or a column's name, whichever suits its place."""
 
     kind: Literal["number", "text", "name", "word"]
     value: str
@@ -37,7 +34,7 @@ class Argument(NamedTuple):
 
     @classmethod
     def of(cls, node: Node) -> Argument | None:
-        """Return the number, text or name that a node is, or None for any other node."""
+        """Return the number, text or name that a node is, if it is one."""
         match node:
             case Text(value):
                 return cls("text", value)
@@ -47,7 +44,7 @@ class Argument(NamedTuple):
 
 
 def from_python(value: Any) -> Argument | tuple[Argument, ...] | None:
-    """Convert a Python number, text or date, or a list of them. Return None for anything else."""
+    """Convert a Python number, text or date to an argument, and a list of them to several, if possible."""
     if isinstance(value, range | set) or getattr(value, "ndim", None) == 1:
         value = list(value)
     if isinstance(value, list | tuple):
@@ -72,21 +69,21 @@ class Parameters:
     """None stands for one that lacks a value. Only a program can give lists."""
 
     def binding(self, arguments: Mapping[str, Argument | tuple[Argument, ...]]) -> Parameters:
-        """Return a copy with a program's values, which need no `param` and override its defaults."""
+        """Add a program's values, which need no `param` and take the place of its defaults."""
         given = {
             name: argument.value for name, argument in arguments.items() if isinstance(argument, Argument)
         }
         return Parameters({**self.given, **given}, {**self.declared, **arguments})
 
     def without(self, names: Container[str]) -> Parameters:
-        """Return a copy in which some parameters are forgotten."""
+        """Return a copy that has forgotten some parameters."""
         return Parameters(
             {name: value for name, value in self.given.items() if name not in names},
             {name: value for name, value in self.declared.items() if name not in names},
         )
 
     def declaring(self, declarations: Sequence[tuple[Name, Argument | None]]) -> Parameters:
-        """Return a copy with the parameters of a `param`, each of which needs a default or a given value."""
+        """Add the parameters of a `param` statement, each of which needs a default or a given value."""
         values = {name.name: self.value(name, default) for name, default in declarations}
         return replace(self, declared={**self.declared, **values})
 
@@ -118,15 +115,15 @@ class Parameters:
         return f"{otherwise}; so far there are {listed(self.declared, 12)}" if self.declared else otherwise
 
     def scalars(self) -> dict[str, Any]:
-        """Return the parameters that have one value each, as numbers and text."""
+        """Return the parameters that have one value, as numbers and text."""
         return {
             name: _number(argument.value) if argument.kind == "number" else argument.value
             for name, argument in self.declared.items()
             if isinstance(argument, Argument)
         }
 
-    def in_file_name(self, token: Token) -> Token:
-        """Replace each declared parameter in a file's quoted name by its value as it was typed."""
+    def in_text(self, token: Token) -> Token:
+        """Replace each declared parameter in a quoted text by its value as it was typed."""
         names = "|".join(sorted(self.declared, key=len, reverse=True))
 
         def value(found: re.Match[str]) -> str:
@@ -134,11 +131,11 @@ class Parameters:
                 raise _no_value(found[1], token.span)
             return argument.value
 
-        name = re.sub(rf"\$({names})(?![^\W_])", value, token.unquoted) if names else token.unquoted
-        return token if name == token.unquoted else token._replace(text=quote_text(name))
+        text = re.sub(rf"\$({names})(?![^\W_])", value, token.unquoted) if names else token.unquoted
+        return token if text == token.unquoted else token._replace(text=quote_text(text))
 
     def substituted(self, tokens: Sequence[Token], form: Form) -> list[Token]:
-        """Return a statement's tokens with each parameter's value in its place."""
+        """Put each parameter's value in its place among a statement's tokens."""
         filled = [tokens[0]]
         for at, token in enumerate(tokens[1:], 1):
             if token.type != "PARAMETER" or form == "raw":
@@ -158,7 +155,7 @@ class Parameters:
 
 
 def _number(digits: str) -> float:
-    """Read a number. A whole one stays an int, so that SQLite can match it with text and long keys."""
+    """Read a number. A whole one stays whole, so that SQLite can match it with text and with long keys."""
     return int(digits) if re.fullmatch(r"[-+]?[0-9]{1,18}", digits) else float(digits)
 
 
@@ -168,9 +165,9 @@ def _no_value(name: str, span: Span | None) -> MlrError:
 
 
 def _placed(argument: Argument, before: Sequence[Token], after: Sequence[Token], form: Form) -> Argument:
-    """Decide from the tokens around a parameter whether its value is text or a column's name.
+    """Decide whether a word is text or a name, by its place in the statement.
 
-    A word is text as a whole argument or option, or right of a comparison. Elsewhere it is a name.
+    It is text as a whole argument or option, or right of a comparison. Elsewhere it is a name.
     """
     previous = before[-1]
     if argument.kind == "text" and form == "formula" and _is_a_term(before):
@@ -191,7 +188,7 @@ def _placed(argument: Argument, before: Sequence[Token], after: Sequence[Token],
 
 
 def _is_a_term(before: Sequence[Token]) -> bool:
-    """Say whether what follows these tokens of a formula must be a column, so that even text names one."""
+    """Say whether what follows these tokens of a formula can only be a column, so that text names one."""
     if any(token.text in ("where", "=") or token.type in ("COMPARE", "SPECIAL") for token in before):
         return False
     return not open_brackets(before) or before[-1].type == "OPEN"

@@ -68,7 +68,7 @@ def parse_call(tokens: Sequence[Token], parameters: Parameters | None = None) ->
             _refuse_stata_cross(tokens[-1])
         parameters = parameters or Parameters()
         named = [
-            parameters.in_file_name(token) if _names_a_file(found, tokens, at) else token
+            parameters.in_text(token) if _takes_parameters(found, tokens, at) else token
             for at, token in enumerate(tokens)
         ]
         filled = parameters.substituted(named, found.takes.form)
@@ -86,11 +86,17 @@ def parse_call(tokens: Sequence[Token], parameters: Parameters | None = None) ->
         raise error.at(span_of(tokens)) from None
 
 
-def _names_a_file(found: Command, tokens: Sequence[Token], at: int) -> bool:
+def _takes_parameters(found: Command, tokens: Sequence[Token], at: int) -> bool:
+    """Say whether a token is quoted text in which `$name` counts: a file's name, a title or a note."""
     if tokens[at].type != "STRING":
         return False
     if tokens[at - 1].type == "EQUALS":
-        return isinstance(found.option_by_name.get(tokens[at - 2].text), Path)
+        option = tokens[at - 2].text
+        return option in found.option_by_name and (
+            option == "title" or isinstance(found.option_by_name[option], Path)
+        )
+    if found.name == "note":
+        return True
     return "files" in found.takes.offers and not any(token.type == "EQUALS" for token in tokens[:at])
 
 

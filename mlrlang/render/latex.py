@@ -38,6 +38,8 @@ def table_latex(sheet: Sheet) -> str:
     lines = []
     if sheet.title:  # In a box, so that no page breaks between it and the table.
         caption = rf"{_AS_A_TABLE}\caption{{{escaped(sheet.title)}}}"
+        if sheet.label:
+            caption += rf"\label{{{sheet.label}}}"
         lines.append(rf"\noindent\parbox{{\linewidth}}{{{caption}}}\par\nopagebreak\smallskip")
     lines += _piece(sheet, first, _SIZES)
     for panel in later:  # They keep the type of the first, unless they too need the smallest.

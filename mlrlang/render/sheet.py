@@ -62,6 +62,8 @@ class Sheet:
     spare: Sequence[str]
     paper: bool
     """Its cells are estimates over their standard errors, which a typeset page centres."""
+    label: str | None = None
+    """A LaTeX paper refers to the title by this name, which must need no escaping."""
 
     @property
     def rows(self) -> list[tuple[str, ...]]:

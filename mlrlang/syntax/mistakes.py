@@ -89,7 +89,8 @@ def _misplaced(tokens: Sequence[Token], at: int, start: str) -> tuple[str, str |
         hint = 'give one after the =; a sign goes in quotes, as in sep=";"'
         return "a value is missing", hint, previous.span
     if previous.type == "AS":
-        return "as needs a name", "write one such as: as first", span_of([previous, token])
+        hint = "write one such as: as first; any other goes in backticks, as in `(1)`"
+        return "as needs a name", hint, span_of([previous, token])
     if previous.type in (*OPERATORS, "WHERE") and token.type == "$END":
         hint = "name the inputs, or write . for all other columns" if previous.type == "TILDE" else ""
         return f"nothing follows {previous.text}", hint or "finish the statement, or remove it", previous.span

@@ -1,6 +1,8 @@
 """What is handed in, from a report's first page to a paper's table, tells nothing that flatters."""
 
 import re
+import sqlite3
+from contextlib import closing
 from html import unescape
 from pathlib import Path
 
@@ -66,6 +68,53 @@ def test_a_forecast_says_if_the_fit_lacks_the_latest_rows():
     script = "index time=day; split; fit y ~ x"
     assert "stale-fit" in codes(last(f"{script}; predict next=2 x=0", SERIES))
     assert "stale-fit" not in codes(last(f"{script}; split none; update . ~ .; predict next=2 x=0", SERIES))
+
+
+def test_a_test_from_before_the_refit_is_quoted():
+    tested = "index time=day; split test=0.25; fit y ~ x + day; validate"
+    line = np.linalg.lstsq(np.column_stack([np.ones(90), X[:90], DAYS[:90]]), SERIES["y"][:90], rcond=None)[0]
+    error = rmse(SERIES["y"][90:] - line[0] - line[1] * X[90:] - line[2] * DAYS[90:])
+    page = first_page(f"{tested}; split none; update . ~ .")
+    assert f"without 30 test rows and tried on them. Its typical error was {error:.3g}," in page
+    assert "Before that" not in first_page(f"{tested}; split none; update . ~ . - x")
+    assert "Before that" not in first_page(tested)
+
+
+def test_a_group_that_cannot_be_predicted_is_named():
+    region = np.repeat(["east", "north", "west"], 40)
+    noise = np.random.default_rng(3).normal(size=120)
+    columns = {"region": region, "x": X, "y": np.where(region == "west", 0, 5 * X) + noise}
+    assert "For west, it predicts next to nothing" in first_page("fit y ~ x by=region", columns)
+    assert "The overall score hides" not in first_page("fit y ~ x by=region where region != 'west'", columns)
+    with pytest.raises(mlrlang.MlrError, match="from the table scores, for west"):
+        last("fit y ~ x by=region; validate; assert min(r2) > 0.5", columns)
+
+
+def test_a_parameter_counts_in_a_title_and_a_note():
+    script = (
+        'param month = "<May>"; fit y ~ x; note "$5 in $month."; report "page.html" title="Sales, $month"'
+    )
+    last(f"{script} plots=no", SERIES)
+    assert "Sales, <May>" in words() and "$5 in <May>." in words()
+
+
+def test_a_latex_table_takes_a_label():
+    export = 'fit y ~ x; export coefficients "t.tex"'
+    last(f'{export} title="Sales" label="tab:sales_1"', SERIES)
+    assert r"\caption{Sales}\label{tab:sales_1}" in Path("t.tex").read_text()
+    for options, said in [
+        ('label="a"', "needs a .tex file and title="),
+        ('title="S" label="a}b"', "only plain"),
+    ]:
+        with pytest.raises(mlrlang.MlrError, match=said):
+            last(f"{export} {options}", SERIES)
+
+
+def test_an_empty_table_is_not_taken_for_a_wrong_key():
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute("CREATE TABLE sales(day, sold)")
+    with pytest.raises(mlrlang.MlrError, match="this table has no rows"):
+        last('let z = x as days; load "shop.db"; join days on=day', SERIES)
 
 
 def test_python_adds_a_note():

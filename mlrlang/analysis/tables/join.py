@@ -38,6 +38,11 @@ def join(dataset: Dataset, other: Dataset, name: str, on: Sequence[Name], to: Se
 
     `on` is this table's key, and `to` is the other's if its names differ.
     """
+    for table_name, joined in (("this table", dataset), (name, other)):
+        if not joined.n_rows:
+            raise MlrError(
+                "no-rows", f"{table_name} has no rows to join", "check the query or filter that made it"
+            )
     if not on:
         raise _no_key(dataset, other, name)
     if to and len(to) != len(on):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,8 @@ def _target(session: Session | Outline, call: CommandCall) -> tuple[Path, str]:
             message = f"a data file holds {holds}, so {option}= is only for documents"
             hint = f"leave it out, or end the name in {either(DOCUMENTS)}"
             raise MlrError("bad-option", message, hint, call.span_of(option))
+    if call["label"] is not None:
+        _check_label(call)
     is_sql = name.lower().endswith(SQL)
     is_model = call.argument[0] == "model" and (is_sql or "model" not in session.tables)
     if not is_model and name.lower().endswith(FORMATS["sqlite"].only_read):
@@ -49,6 +52,17 @@ def _target(session: Session | Outline, call: CommandCall) -> tuple[Path, str]:
     if is_model:
         return session.file(name, "write", call["replace"]), ending(name, [SQL], "export model")
     return session.file(name, "write", call["replace"]), ending(name, [*WRITERS, *DOCUMENTS], "export")
+
+
+def _check_label(call: CommandCall) -> None:
+    """Refuse a LaTeX label that would label nothing, or that TeX could read as more than a name."""
+    if not call.argument[1].lower().endswith(".tex") or not call["title"]:
+        message = "label= names a LaTeX table's caption, so it needs a .tex file and title="
+        hint = 'as in export estimates "wages.tex" title="Wages" label="tab:wages"'
+        raise MlrError("bad-option", message, hint, call.span_of("label"))
+    if not re.fullmatch(r"[\w:.-]+", call["label"], re.ASCII):
+        message = "a label may hold only plain letters, digits and : . - _"
+        raise MlrError("bad-option", message, 'as in label="tab:wages"', call.span_of("label"))
 
 
 def _step(outline: Outline, call: CommandCall) -> None:
@@ -82,6 +96,7 @@ the table as it prints, fitted to a page. The file "-" is CSV on standard output
         Switch("plain", "whether CSV text that starts with = + - or @ goes without a leading '", False),
         Whole("digits", "the decimals of the numbers in a document", least=0, most=8),
         Option("title", "the caption above a table in a document"),
+        Option("label", "the name by which a LaTeX paper refers to that caption"),
         Option("table", "the table that a model's SQL reads, if not data"),
         Choice("unseen", "what a model's SQL predicts for a new level", choices=["missing", "average"]),
     ],
@@ -108,7 +123,7 @@ def export(session: Session, call: CommandCall) -> Result:
         pipe.flush()
     elif suffix in DOCUMENTS:
         grid = replace(grid, decimals=call["digits"])
-        notes = _write_document(session, path, suffix, what, grid, origin or Result(), call["title"])
+        notes = _write_document(session, path, suffix, what, grid, origin or Result(), call)
     else:
         from mlrlang.data.write import write_table
 
@@ -212,7 +227,7 @@ def _not_printed(what: str, known: Sequence[str], call: CommandCall, titled: str
 
 
 def _write_document(
-    session: Session, path: Path, suffix: str, what: str, grid: Grid, origin: Result, title: str | None
+    session: Session, path: Path, suffix: str, what: str, grid: Grid, origin: Result, call: CommandCall
 ) -> list[Note]:
     """Write a table as it prints, and return any note on letters that LaTeX cannot set."""
     from mlrlang.data.atomic import atomic
@@ -230,8 +245,9 @@ def _write_document(
         column_labels={**origin.column_labels, **session.column_labels()},
     )
     sheet = sheet_of(what, whole, whole=True)
+    title = call["title"]
     if title or suffix == ".tex":  # Without title=, the paper that inputs it gives it a caption.
-        sheet = replace(sheet, title=title and visible(title))
+        sheet = replace(sheet, title=title and visible(title), label=call["label"])
     content = documents.table_document(sheet, suffix)
     with atomic(path) as file:
         file.write(content)

@@ -20,7 +20,8 @@ from mlrlang.syntax import quote_text
     help="After param limit = 0.5, $limit stands for 0.5, unless the script was started as "
     "mlrlang job.mlr limit=0.6. A parameter without a default must be given so.\n\n"
     "A value is one number, text or column's name, of the same kind as its default. It never becomes more "
-    'script. Inside quotes it counts only in a file\'s name, as in "sales_$month.csv", and in query=, '
+    'script. Inside quotes it counts only in a file\'s name, as in "sales_$month.csv", in a title '
+    "or a note, and in query=, "
     "where SQLite takes it as one value.",
     example='param input = rd, least = 1000, town = "Hatay"\nload example startups\n'
     "fit profit ~ $input where $input > $least & city != $town",
