@@ -3,13 +3,18 @@ import re
 import numpy as np
 import pytest
 
-from mlrlang.design.design import Design
 from mlrlang.model.observations import observations
 from mlrlang.model.prediction.predict import predict
 from mlrlang.model.prediction.prediction_pass import PredictionRequest
 
 from support.fitting import R, fitted, table
 from support.oracle import close
+from support.sessions import session_on
+
+SMALL = {
+    name: np.array(values, None if isinstance(values[0], str | bool) else float)
+    for name, values in R["small"].items()
+}
 
 
 def bare(names):
@@ -37,12 +42,38 @@ def test_random_formulas_give_the_same_columns_aliasing_and_estimates(case):
     close(columns @ np.sin(np.arange(1, model.n + 1)), case["probe"])
 
 
-@by_formula(R["random"][::4])
-def test_the_route_for_large_tables_agrees_too(case, monkeypatch):
-    monkeypatch.setattr("mlrlang.stats.solve._SMALL_WORK", 0)
-    monkeypatch.setattr("mlrlang.stats.crossproducts.ABSORB_FROM", 7)
-    monkeypatch.setattr(Design, "block_rows", 23)
-    check_fit(fitted(case["formula"], table("small")), case)
+@by_formula([case for case in R["random"] if len(case["names"]) >= 12][::3])
+def test_a_large_table_of_the_same_rows_many_times_over_agrees_too(case):
+    """So many rows are read in several blocks, and their cross-products are trusted further."""
+    copies = 1 + 25_000_000 // (case["n"] * len(case["names"]) ** 2)
+    model = fitted(case["formula"], {name: np.tile(values, copies) for name, values in SMALL.items()})
+    narrower = np.sqrt((copies * case["n"] - model.rank) / (case["n"] - model.rank))
+    close(model.coefficients["estimate"], case["estimate"], 1e-7)
+    close(model.coefficients["se"] * narrower, case["se"], 1e-7)
+    close(model.values["r2"], case["r2"])
+
+
+@by_formula(
+    [case for case in R["random"] if re.search(r"\bh\b", case["formula"]) and len(case["names"]) < 20][::4]
+)
+def test_a_factor_of_many_levels_is_aliased_and_estimated_as_plain_columns_would_be(case):
+    random = np.random.default_rng(0)
+    rows = {name: np.tile(values, 8) for name, values in SMALL.items()}
+    rows["h"] = np.char.add("h", random.integers(34, size=len(rows["y"])).astype(str))
+    model = fitted(case["formula"], rows)
+    *columns, y = np.hstack(list(model.training.design.scan(lambda matrix, _: matrix.spread())))
+    basis, kept = np.empty((0, len(y))), []
+    for column in columns:
+        rest = column - basis @ column @ basis
+        rest -= basis @ rest @ basis
+        kept.append(np.linalg.norm(rest) > 1e-9 * np.linalg.norm(column))
+        if kept[-1]:
+            basis = np.vstack([basis, rest / np.linalg.norm(rest)])
+    inverse = np.linalg.inv(basis @ np.transpose(columns)[:, kept])
+    sigma = np.linalg.norm(y - basis @ y @ basis) / np.sqrt(len(y) - len(basis))
+    assert np.isfinite(model.coefficients["estimate"]).tolist() == kept
+    close(model.coefficients["estimate"][kept], inverse @ (basis @ y), 1e-7)
+    close(model.coefficients["se"][kept], sigma * np.linalg.norm(inverse, axis=1), 1e-7)
 
 
 @by_formula(R["cuts"])
@@ -72,10 +103,10 @@ def test_weights_and_influence(case):
 
 @by_formula(R["robust"])
 @pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3", "cluster"])
-def test_robust_errors(case, kind, monkeypatch):
-    monkeypatch.setattr(Design, "block_rows", 300)
+def test_robust_errors(case, kind):
+    rows = session_on(R[case["table"]], blocks=True).table
     errors = {"cluster": case["cluster"]} if kind == "cluster" else {"se": kind}
-    model = fitted(case["formula"], table(case["table"]), weights="w" if case["weighted"] else None, **errors)
+    model = fitted(case["formula"], rows, weights="w" if case["weighted"] else None, **errors)
     want, kept = case["robust"][kind], model.solution.kept
     # sandwich squares the condition number, and with a year in an interaction keeps few digits.
     tolerance = 1e-4 if "year" in case["formula"] else 1e-8
