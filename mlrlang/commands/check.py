@@ -119,7 +119,10 @@ class Checker:
     def _is_at_hand(self, call: CommandCall) -> bool:
         """Say whether every table and file that a call would read is really there to be read."""
         command, outline, session = call.command, self.outline, self.session
-        if not command.writes and (name := mentions.file_named(call)) and outline.is_to_come(name):
+        name = mentions.file_named(call)
+        if name == PIPE and command.harmless:  # `open` and `source` take no pipe, and running them says so.
+            return True
+        if name and not command.writes and outline.is_to_come(name):
             return False
         if command.needs and outline.purpose == "edit":
             return False

@@ -6,14 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.design.spec import Spec
-from mlrlang.estimators.effects import FixedEffects
 from mlrlang.estimators.family import GAUSSIAN, Family
 from mlrlang.estimators.methods import Method
 from mlrlang.estimators.options import Options
@@ -25,6 +24,9 @@ from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.estimability import NullSpace
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
+
+if TYPE_CHECKING:
+    from mlrlang.estimators.effects import FixedEffects
 
 
 @dataclass(frozen=True, eq=False)

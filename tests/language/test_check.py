@@ -120,6 +120,7 @@ def test_a_command_that_the_method_cannot_answer():
     [
         ('save "m.csv"', "unknown-format"),
         ("compare", "no-model"),
+        ('source "-"', "no-pipe"),
         ("split; predict test next=2", "bad-option"),
     ],
 )

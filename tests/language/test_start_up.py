@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 CODE = """
 import sys
@@ -19,3 +20,23 @@ assert scipy.linalg.solve([[2.0]], [4.0]) == 2 and real.ellip_harm(5, 8, 1, 1, 2
 
 def test_special_functions_load_alone_and_leave_scipy_whole():
     subprocess.run([sys.executable, "-c", CODE], check=True)
+
+
+SMALL_SCRIPT = """
+import sys
+from mlrlang import cli
+from mlrlang.stats import special
+special.own_process = True
+assert cli.run(["-q", "-c", 'load "d.csv"; fit y ~ .']) == 0
+print(*sys.modules)
+"""
+
+
+def test_a_small_script_imports_nothing_heavy_that_it_does_not_use():
+    Path("d.csv").write_text("x,y\n1,1\n2,3\n4,4\n")
+    done = subprocess.run([sys.executable, "-c", SMALL_SCRIPT], check=True, capture_output=True, text=True)
+    imported = set(done.stdout.split())
+    assert "mlrlang.model.fit" in imported
+    libraries = "pandas matplotlib numba chardet prompt_toolkit scipy.linalg scipy.sparse scipy.special"
+    ours = "api analysis.inference analysis.selection model.prediction estimators.effects stats.search"
+    assert not imported & {*libraries.split(), *(f"mlrlang.{name}" for name in ours.split())}

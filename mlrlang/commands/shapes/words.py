@@ -56,7 +56,7 @@ class File(Shape):
 
     offers = ("files",)
 
-    def __init__(self, sample: str = "file", optional: bool = False) -> None:
+    def __init__(self, sample: str, optional: bool = False) -> None:
         self.optional = optional
         self.usage = f'["{sample}"]' if optional else f'"{sample}"'
 
@@ -71,10 +71,11 @@ class File(Shape):
 class WordAndFile(Shape):
     """A `WordAndFile` takes a word and then a file's name, and gives the pair."""
 
+    usage = 'WHAT "file"'
     offers = ("printed", "files")
 
-    def __init__(self, label: str = "WHAT", suggestions: Sequence[str] = ()) -> None:
-        self.usage, self.choices = f'{label} "file"', suggestions
+    def __init__(self, suggestions: Sequence[str]) -> None:
+        self.choices = suggestions
 
     def read(self, arguments: Sequence[Node]) -> tuple[str, str]:
         """Give the word and the file's name."""
