@@ -155,6 +155,16 @@ def _ways(count: int) -> list[tuple[int, ...]]:
     return [way for size in range(count) for way in combinations(range(count), size + 1)]
 
 
+def cluster_factors(fit: Fit, design: Design, options: Options, counts: Sequence[int]) -> list[float]:
+    """Return what multiplies the meat of each of the `clusterings`, which have so many clusters.
+
+    That is its small-sample factor, with the sign that inclusion and exclusion give it.
+    """
+    corrections = fit.cluster_corrections(design, SANDWICHES[options.se], counts)
+    ways = _ways(len(design.clusters))
+    return [factor if len(way) % 2 else -factor for way, factor in zip(ways, corrections, strict=True)]
+
+
 def _clustered(fit: Fit, bread: Covariance, design: Design, options: Options, plain: Vcov) -> Vcov:
     """Cluster by each key and each intersection of keys, and combine them by inclusion and exclusion."""
     groups = clusterings(design, options)
@@ -165,9 +175,7 @@ def _clustered(fit: Fit, bread: Covariance, design: Design, options: Options, pl
 
     totals = sandwich.gathered(fit.scores(design, task, also=groups.columns))
     counts = [len(total.clusters) for total in totals]
-    corrections = fit.cluster_corrections(design, SANDWICHES[options.se], counts)
-    ways = _ways(len(plain.clusters))
-    factors = [factor if len(way) % 2 else -factor for way, factor in zip(ways, corrections, strict=True)]
+    factors = cluster_factors(fit, design, options, counts)
     return replace(plain, covariance=sandwich.clustered(bread, totals, factors), factors=factors)
 
 

@@ -148,15 +148,7 @@ class Covariance:
         else:
             covariance = self.of(combinations)
             noise = self.noise and self.noise.of(combinations)
-        if not (covariance.diagonal() > 0).all():
-            return np.nan
-        scales = np.sqrt(covariance.diagonal())
-        if noise is not None and np.linalg.eigvalsh((covariance - noise) / np.outer(scales, scales))[0] <= 0:
-            return np.nan
-        values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
-        if is_singular(values):
-            return np.nan
-        return float(((distances / scales @ vectors) ** 2 / values).mean())
+        return float(wald_statistics(distances, covariance, noise)) / len(distances)
 
     def unshifted(self, rows: np.ndarray) -> np.ndarray:
         """Restate coefficients b of X - shift as those of X. Only the intercept changes, by shift'b."""
@@ -174,10 +166,31 @@ class Covariance:
         return np.einsum("ij,ij->j", along, spread if border is None else spread + 2 * border)
 
 
+def wald_statistics(distances: np.ndarray, covariances: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+    """Return d' V^-1 d for some distances and their covariance, or for each of a stack of them.
+
+    It is NaN where V is singular, or in some direction no larger than the `noise` that rounding could leave.
+    """
+    testable = (covariances.diagonal(axis1=-2, axis2=-1) > 0).all(axis=-1)
+    covariances = np.where(testable[..., None, None], covariances, np.eye(distances.shape[-1]))
+    scales = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
+    products = scales[..., None] * scales[..., None, :]
+    if noise is not None:
+        testable &= np.linalg.eigvalsh((covariances - noise) / products)[..., 0] > 0
+    values, vectors = np.linalg.eigh(covariances / products)
+    testable &= _invertible(values)
+    along = ((distances / scales)[..., None, :] @ vectors)[..., 0, :]
+    return (along**2 / np.where(testable[..., None], values, np.nan)).sum(axis=-1)
+
+
+def _invertible(eigenvalues: np.ndarray) -> np.ndarray:
+    smallest, largest = eigenvalues[..., 0], eigenvalues[..., -1]
+    return (smallest > _SINGULAR * largest) & (largest > 0)
+
+
 def is_singular(eigenvalues: np.ndarray) -> bool:
     """Say whether a symmetric matrix with these ascending eigenvalues, or any in a stack, has no inverse."""
-    smallest, largest = eigenvalues[..., 0], eigenvalues[..., -1]
-    return not ((smallest > _SINGULAR * largest) & (largest > 0)).all()
+    return not _invertible(eigenvalues).all()
 
 
 def bartlett(lags: int, times: int) -> list[tuple[int, float]]:

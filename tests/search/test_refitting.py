@@ -59,6 +59,32 @@ def test_a_term_enters_with_the_p_that_its_own_fit_prints(rest):
         )
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "se=HC0",
+        "se=HC2 weights=w",
+        "se=HC3",
+        "cluster=id",
+        "cluster=id + g",
+        "| id",
+        "| id + g cluster=id weights=w",
+    ],
+)
+@pytest.mark.parametrize("blocks", [False, True])
+def test_each_move_of_a_factor_has_the_f_that_a_fresh_fit_gives_it(rest, blocks):
+    data = {**synthetic(2, 150), "id": np.arange(150) % 19}
+    session, fresh = session_on(data, blocks), session_on(data)
+    terms = last(f"fit y ~ a + b + c + f + a:f {rest}", session).values["terms"]
+    for search, present in [("forward size=5", set()), ("backward size=0", set(terms))]:
+        steps = rows_of(last(f"select {search} folds=0", session), "steps")
+        assert len(steps) == 5
+        for step in steps:
+            larger, present = present | {step["term"]}, present ^ {step["term"]}
+            right = " + ".join(term for term in terms if term in larger)
+            agree(step["f"], last(f"fit y ~ {right} {rest}; test {step['term']}", fresh).values["f"], 1e-8)
+
+
 def test_each_fold_is_searched_by_its_own_clustered_tests():
     script = "fit y ~ a + b + c + e + w cluster=id; select backward sl=0.1"
     errors = []

@@ -9,19 +9,21 @@ from itertools import islice
 
 import numpy as np
 
+from mlrlang.analysis.selection.held_blocks import repeated_scan
 from mlrlang.analysis.selection.replaying import refitted
 from mlrlang.analysis.selection.search import Search
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.expressions.holdout import Holdout, choose_holdout
-from mlrlang.parallel import Answer, ordered_map
+from mlrlang.parallel import Answer
 from mlrlang.stats.crossproducts import cross_products, total
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.search.bootstrap import SampleScan, can_search_samples, search_samples
 from mlrlang.stats.search.problem import SearchProblem
 
-_CHUNK, _HELD_CELLS = 1 << 20, 30_000_000
+_CHUNK = 1 << 20
+"""So many rows of a sample are drawn at a time."""
 _HELD_COUNTS, _HELD_COLUMNS = 1 << 25, 80_000
 """The samples in hand at once are limited by their counts of each row, and by their columns."""
 
@@ -81,15 +83,9 @@ def choices(search: Search, draws: Iterator[np.ndarray]) -> Iterator[set[int] | 
 
 
 def _sample_scan(design: Design, shift: np.ndarray) -> SampleScan:
-    """A design that is small enough is held, since making its columns is most of the cost of a pass."""
-    if design.rows.table.in_memory and design.rows.n_rows * design.spec.width <= _HELD_CELLS:
-        blocks = list(design.map(lambda block, matrix, weights: (matrix.shifted(shift), weights, block.rows)))
-        return lambda task, counts: ordered_map(
-            lambda held: task(held[0], _weighted(counts[held[2]], held[1])), blocks
-        )
-    return lambda task, counts: design.scan(
-        lambda matrix, weights, own: task(matrix.shifted(shift), _weighted(own, weights)), counts
-    )
+    """Return passes over the design's columns less `shift`, with each row's weight in each sample."""
+    scan = repeated_scan(design, lambda _, matrix, weights: (matrix.shifted(shift), weights))
+    return lambda task, counts: scan(lambda block, own: task(block[0], _weighted(own, block[1])), counts)
 
 
 def _weighted(counts: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

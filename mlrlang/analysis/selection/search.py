@@ -11,13 +11,15 @@ from time import monotonic
 import numpy as np
 
 from mlrlang.analysis.selection.lasso import LassoChoice, lasso_choice
+from mlrlang.analysis.selection.partialled import PartialledDesign, PartialledSteps, can_partial
 from mlrlang.analysis.selection.pool import pool_of
-from mlrlang.analysis.selection.refit import RefittedSteps, TermTest, bare_fit
+from mlrlang.analysis.selection.refit import LikelihoodRatioSteps, RefittedWaldSteps
 from mlrlang.analysis.selection.request import SECONDS, SelectOptions
+from mlrlang.analysis.selection.tested_steps import TermTest, TestedSteps
 from mlrlang.analysis.selection.validation_rows import ValidationRows
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
-from mlrlang.estimators.base import Fit
+from mlrlang.estimators.base import Fit, estimator_of
 from mlrlang.estimators.least_squares import from_cross_products
 from mlrlang.estimators.options import Options
 from mlrlang.formula import Term
@@ -113,7 +115,7 @@ class Search:
             self.rule, keep=tuple(self.pool.candidates.closure([*self.rule.keep, *instrumented]))
         )
         self.validation = ValidationRows(model, self.design) if self.rule.by == "validation" else None
-        self._refitted: RefittedSteps | None = None
+        self._tested: TestedSteps | None = None
         # A search starts from the candidates, so one made just before it has no bearing on it.
         self.earlier = training.lineage.history
         while self.earlier and isinstance(self.earlier[-1], Selection):
@@ -122,7 +124,7 @@ class Search:
     @property
     def is_least_squares(self) -> bool:
         """Whether the model is fitted by ordinary least squares, whatever its errors."""
-        return "least-squares" in self.model.method.offers
+        return self.model.method.is_least_squares
 
     @cached_property
     def problem(self) -> SearchProblem:
@@ -161,12 +163,24 @@ class Search:
             swept = swept_search(self.problem, rule) if len(self.problem.gram.cross) >= SWEEP_FROM else None
             return swept or self.run(self.problem, rule, quiet)
         try:
-            self._refitted = RefittedSteps(
-                self.model, self.pool.candidates, self._refit, rule, self.selection.test
-            )
+            self._tested = self._tested_steps(rule)
         except SaturatedModel:
             raise _saturated(self.model.n, rule) from None
-        return stepwise_search(self._refitted, self.model.n, len(self.terms), rule)
+        return stepwise_search(self._tested, self.model.n, len(self.terms), rule)
+
+    def _tested_steps(self, rule: SearchRule) -> TestedSteps:
+        """Return the model at the start of a search by Wald tests or likelihood ratios."""
+        model, candidates = self.model, self.pool.candidates
+        if self.selection.test == "likelihood-ratio":
+            return LikelihoodRatioSteps(model, candidates, rule, self._refit)
+        if can_partial(model, self.design, candidates):
+            return PartialledSteps(model, candidates, rule, self._partialled)
+        return RefittedWaldSteps(model, candidates, rule, self._refit)
+
+    @cached_property
+    def _partialled(self) -> PartialledDesign:
+        shift = self.problem.gram.shift if self.is_least_squares else np.zeros(self.pool.spec.width + 1)
+        return PartialledDesign(self.design, self.model, shift)
 
     def run(
         self, problem: SearchProblem, rule: SearchRule, quiet: bool = True
@@ -201,26 +215,32 @@ class Search:
                     raise
                 yield error
 
-    def refitted_figures(self, path: StepwisePath) -> list[Mapping[str, float]] | None:
-        """Return the figures of the model after each step of the last search, if that went by refitting."""
-        return self._refitted.figures_along(path.steps) if self._refitted else None
+    def tested_figures(self, path: StepwisePath) -> list[Mapping[str, float]] | None:
+        """Return the model's figures after each step of the last search, unless that went by partial F."""
+        return self._tested.figures_along(path.steps) if self._tested else None
 
     @property
     def untested(self) -> list[Term]:
         """The terms that the last search could not move, because they had no test."""
-        return [self.terms[place] for place in sorted(self._refitted.untested)] if self._refitted else []
+        return [self.terms[place] for place in sorted(self._tested.untested)] if self._tested else []
 
     def _refit(self, chosen: list[int]) -> tuple[Design, Fit]:
         """Fit some candidates in the pool's coding, in which a term's columns span all that it adds."""
         spec = self._training.candidates.recoded(self.terms[place] for place in chosen)
         if self.pool.candidates.recode or spec.formula.endogenous:  # Both stages must code a term alike.
-            return bare_fit(self.model, replace(self.design, spec=spec))
+            return self._bare_fit(replace(self.design, spec=spec))
         design = replace(
             self.design, spec=replace(spec, terms=tuple(self.pool.spec.terms[at] for at in chosen))
         )
         if self.is_least_squares and (gram := self._gram_of(chosen)):
             return design, from_cross_products(design, gram)
-        return bare_fit(self.model, design)
+        return self._bare_fit(design)
+
+    def _bare_fit(self, design: Design) -> tuple[Design, Fit]:
+        """Fit another design by the model's own estimator, without the notes and tests of a whole model."""
+        estimator, options = estimator_of(self.model.method), self.model.options
+        design = estimator.prepare(design, options)
+        return design, estimator.fit(design, options)
 
     def model_at(self, terms: set[int]) -> Model:
         """Fit the chosen terms, as a model whose history ends with this search."""

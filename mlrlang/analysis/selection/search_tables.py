@@ -43,15 +43,15 @@ def least_squares_figures(search: Search, k: int, sse: float, validation: float 
 
 def steps_table(search: Search, path: StepwisePath) -> Grid:
     """Return a row for each move of a stepwise search."""
-    refitted = search.refitted_figures(path)
+    tested = search.tested_figures(path)
     statistic = "chisq" if search.selection.test == "likelihood-ratio" else "f"
     rows = []
     for number, step in enumerate(path.steps):
         move = step.move
-        if refitted and not search.is_least_squares:
-            figures = refitted[number]
+        if tested and not search.is_least_squares:
+            figures = tested[number]
         else:
-            sse = refitted[number]["sse"] if refitted else move.sse
+            sse = tested[number]["sse"] if tested else move.sse
             figures = least_squares_figures(search, move.k, sse, step.validation_sse)
         rows.append({
             **figures,

@@ -9,10 +9,10 @@ from math import nan
 from mlrlang.analysis.selection.crossval import cross_validate
 from mlrlang.analysis.selection.lasso import LassoChoice, lasso_options, least_squares_options
 from mlrlang.analysis.selection.p_search import with_p_search
-from mlrlang.analysis.selection.refit import check_refittable, term_test
 from mlrlang.analysis.selection.request import FOLDS, MOST_REPEATED, SelectOptions
 from mlrlang.analysis.selection.search import Search, Selection, last_selection, restarted, with_options
 from mlrlang.analysis.selection.search_tables import least_squares_figures, steps_table, subsets_table
+from mlrlang.analysis.selection.tested_steps import check_searchable, term_test
 from mlrlang.analysis.selection.validate import against_naive, notes_on
 from mlrlang.design.binding import resolved
 from mlrlang.formula import Formula, expand
@@ -55,7 +55,7 @@ def select(model: Model, request: SelectOptions) -> tuple[Model, Result]:
     search = Search(model, selection)
     request.check_against(terms, search.pool.candidates)
     if not search.is_least_squares:
-        check_refittable(model, search.rule)
+        check_searchable(model, search.rule)
     found = search.first(quiet=False)
     chosen = with_p_search(search, search.model_at(found.terms), found.terms)
     notes = list(_notes(search, found))
