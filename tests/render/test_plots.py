@@ -133,6 +133,17 @@ def test_thinned_quantiles_stay_on_the_full_curve(large):
     np.testing.assert_allclose(points.y, exact[(ndtr(points.x) * len(x)).astype(int)], atol=1e-3)
 
 
+def test_an_effect_among_very_many_inputs_is_the_prediction_at_their_medians():
+    inputs = np.random.RandomState(0).normal(size=(301, 100))
+    y = inputs @ np.arange(100) + np.sin(np.arange(301))
+    session = session_of({"y": y, **{f"x{at}": x for at, x in enumerate(inputs.T)}}, "fit y ~ .")
+    (line,) = marks(drawn("effects x7", session), Line)
+    rows = np.tile(np.median(inputs, axis=0), (len(line.x), 1))
+    rows[:, 7] = line.x
+    intercept, *slopes = np.linalg.lstsq(np.column_stack([np.ones(301), inputs]), y)[0]
+    close(line.y, intercept + rows @ slopes)
+
+
 def test_selection_marks_the_model_chosen():
     session = session_of(R["data"], f"{FIT}; select best by=bic")
     panel = drawn("selection", session).panels[-1]

@@ -20,13 +20,13 @@ from mlrlang.analysis.margins.estimates import (
     Estimates,
     estimable,
     standard_errors,
-    t_tests,
     tied_terms,
     wild_p_values,
 )
 from mlrlang.analysis.margins.inputs import Input, Inputs
 from mlrlang.analysis.margins.supposing import Supposed, columns_of, part_of
 from mlrlang.model.model import Model
+from mlrlang.stats.distributions import t_tests
 from mlrlang.syntax.nodes import Node
 
 ChangeKind = Literal["none", "step", "percent", "pair", "curve", "levels"]
@@ -210,7 +210,8 @@ def _honest_p(model: Model, found: Estimates, se: np.ndarray, wild: np.ndarray) 
     `p_search` exists only for coefficients, so a difference that rests on one takes its value. One that rests
     on several keeps its own, unless the search accounts for all that looked clear among them.
     """
-    p = np.where(np.isnan(wild), t_tests(model, found.values, se)["p"], wild)
+    p = t_tests(found.values, se, model.test_df, model.options.level)["p"]
+    p = np.where(np.isnan(wild), p, wild)
     if "p_search" not in model.adjusted_p:
         return p
     usual, honest = model.coefficients["p"][found.columns], model.honest_p[found.columns]

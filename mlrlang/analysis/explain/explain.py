@@ -16,13 +16,13 @@ from mlrlang.analysis.explain.support import with_remote
 from mlrlang.analysis.inference.common import doubts, robust_errors
 from mlrlang.analysis.inference.squares import stored_square
 from mlrlang.analysis.margins.cells import inputs_reading
-from mlrlang.analysis.margins.estimates import t_tests
 from mlrlang.analysis.margins.inputs import Inputs, inputs_of
 from mlrlang.digits import percent
 from mlrlang.errors import MlrError
 from mlrlang.expressions import names
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result
+from mlrlang.stats.distributions import t_tests
 from mlrlang.syntax import label_of
 from mlrlang.syntax.nodes import Name, Node
 from mlrlang.wording import counted, listed, quote_name
@@ -175,7 +175,7 @@ def _effects(
         np.concatenate([getattr(each, name).ravel() for each in effects])
         for name in ("estimate", "se", "p_adjusted")
     )
-    tests = t_tests(model, estimate, se)
+    tests = t_tests(estimate, se, model.test_df, model.options.level)
     columns = {
         **{field: [row[at] for row in labels] for at, field in enumerate(("input", "change", "at"))},
         **{field: response.converted(tests[field]) for field in ("estimate", "lower", "upper")},

@@ -16,7 +16,7 @@ from math import factorial, prod
 import numpy as np
 
 from mlrlang.analysis.inference.conditions import Multiplicand, multiplicands
-from mlrlang.analysis.margins.estimates import Estimates, standard_errors, t_tests
+from mlrlang.analysis.margins.estimates import Estimates, standard_errors
 from mlrlang.analysis.margins.inputs import Inputs
 from mlrlang.analysis.margins.supposing import columns_of
 from mlrlang.data.table import Block
@@ -26,6 +26,7 @@ from mlrlang.formula import Term
 from mlrlang.model.model import Model
 from mlrlang.parallel import added
 from mlrlang.result import Grid
+from mlrlang.stats.distributions import t_tests
 
 _MOST_CELLS = 4_000_000
 """A term is left blank if its gradient on the products that contain it would have more cells than this."""
@@ -65,7 +66,7 @@ def standardised(model: Model, inputs: Inputs) -> Grid:
             found = Estimates(gradient @ model.fit.coefficients[sources], gradient, sources)
             estimate[columns] = np.where(model.fit.kept[columns], found.values, np.nan)
             (se[columns],) = standard_errors(model, [found])
-    tests = t_tests(model, estimate, se)
+    tests = t_tests(estimate, se, model.test_df, model.options.level)
     figures = {field: tests[field][start:] / unit for field in ("estimate", "lower", "upper")}
     return Grid({"name": spec.names[start:], **figures}, shown=False)
 

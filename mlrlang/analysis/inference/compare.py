@@ -133,9 +133,8 @@ def _blank_scores(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> 
 
 def _test(entries: Sequence[_Entry], rows: Sequence[dict[str, Any]]) -> Iterator[Note]:
     """Write each model's test against the one above it into its row, and yield notes on those without one."""
-    directions: dict[
-        int, int
-    ] = {}  # For each model with a test, 1 if it is larger than the one above, or -1.
+    # Each model with a test has 1 if it is larger than the one above it, and else -1.
+    directions: dict[int, int] = {}
     for at, (above, entry) in enumerate(pairwise(entries), 1):
         if cause := _obstacle(above, entry):
             if not entry.differs_from(above) or not any(e.differs_from(entries[0]) for e in (above, entry)):

@@ -139,7 +139,9 @@ def mean_rows(
     # Terms whose inputs are all held need one row between them, which matters when there are hundreds.
     held = background.held - cells.keys()
     still = tuple(at for at in chosen if inputs.of_term(at) <= held)
-    groups = [(at,) for at in chosen if not inputs.of_term(at) <= held] + ([still] if still else [])
+    groups: list[tuple[int, ...]] = [(at,) for at in chosen if not inputs.of_term(at) <= held]
+    if still:
+        groups.append(still)
     parts = [
         *(part_of(spec, group) for group in groups),
         *(part_of(spec, offsets=(node,)) for node in offsets),

@@ -10,7 +10,7 @@ import numpy as np
 from mlrlang.estimators import wild
 from mlrlang.estimators.base import estimator_of
 from mlrlang.model.model import Model
-from mlrlang.stats.distributions import t_p
+from mlrlang.stats.distributions import t_tests
 
 _CELLS_AT_ONCE = 4_000_000
 _ROWS_AT_ONCE = 256
@@ -110,27 +110,11 @@ def standard_errors(model: Model, groups: Sequence[Estimates]) -> list[np.ndarra
 def tests_of(model: Model, estimates: Estimates, level: float) -> dict[str, np.ndarray]:
     """Return the columns `estimate se t p lower upper`, with `p_wild` where the clusters are few."""
     (se,) = standard_errors(model, [estimates])
-    table = t_tests(model, estimates.values, se, level)
+    table = t_tests(estimates.values, se, model.test_df, level)
     if "p_wild" not in model.adjusted_p:
         return table
     ends = {field: table.pop(field) for field in ("lower", "upper")}
     return {**table, "p_wild": wild_p_values(model, [estimates], [se])[0], **ends}
-
-
-def t_tests(
-    model: Model, values: np.ndarray, se: np.ndarray, level: float | None = None
-) -> dict[str, np.ndarray]:
-    """Return the columns `estimate se t p lower upper`. What the model fixes outright has no test."""
-    usable = np.where(se > 0, se, np.nan)
-    t, margin = values / usable, model.critical_t(level) * usable
-    return {
-        "estimate": values,
-        "se": se,
-        "t": t,
-        "p": t_p(t, model.test_df),
-        "lower": values - margin,
-        "upper": values + margin,
-    }
 
 
 def wild_p_values(

@@ -51,7 +51,7 @@ class Extent:
     def of(cls, values: np.ndarray) -> Extent:
         """Measure the finite values of one block."""
         (values,) = finite(values)
-        return cls(Moments.of(values), all((part == np.rint(part)).all() for part in (values[:64], values)))
+        return cls(Moments.of(values), bool((values == np.rint(values)).all()))
 
     def __add__(self, other: Extent) -> Extent:
         return Extent(self.moments + other.moments, self.whole and other.whole)

@@ -31,7 +31,11 @@ _BINS, _REACH = 65_536, 12.0
 def _scan(
     model: Model, pick: Callable[[Observations], Sequence[np.ndarray]], leverage: bool = True
 ) -> VariableScan:
-    """Return a pass over the variables that `pick` takes from the fitted rows."""
+    """Return a pass over the variables that `pick` takes from the fitted rows.
+
+    In memory the observations are found once and kept, which halves the time of a plot that takes several
+    passes.
+    """
     if model.trained("plot").design.rows.table.in_memory:
         arrays = pick(observations(model, "plot", leverage))
         blocks = [
