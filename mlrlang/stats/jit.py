@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 from numba import njit, typeof
 
+from mlrlang import progress
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise.
@@ -44,6 +46,7 @@ def entry(function: Function) -> Function:
     def run(*arguments: Any) -> Any:
         with lock:
             if not ready:
+                progress.report("loading compiled code, which takes some seconds on first use")
                 ready.append(_compiled(function, tuple(map(typeof, arguments))))
         return ready[0](*arguments)
 

@@ -1,10 +1,14 @@
 """Synthetic problems, and their answers by trying every subset."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from mlrlang.stats.subsets import RankPenalty
+from mlrlang.stats.subsets import RankPenalty, best_subsets
+
+breadth_first = partial(best_subsets, compile_from=10_000)
+depth_first = partial(best_subsets, compile_from=0)
 
 
 def singles(count):

@@ -1,20 +1,8 @@
 import pytest
 
-from mlrlang.stats.subsets import search
+from subsets.cases import breadth_first, depth_first
 
 
-@pytest.fixture
-def use(monkeypatch):
-    """Send every problem to one search, whatever its size."""
-
-    def choose(name):
-        monkeypatch.setattr(search, "_COMPILE_FROM", {"breadth": 1000, "depth": 0}[name])
-        for setting in ("_FEW_TERMS", "_SPLIT_COST"):
-            monkeypatch.setattr(search, setting, 0)
-
-    return choose
-
-
-@pytest.fixture(params=["breadth", "depth"])
-def either_search(request, use):
-    use(request.param)
+@pytest.fixture(params=[breadth_first, depth_first], ids=["breadth", "depth"])
+def either_search(request):
+    return request.param

@@ -3,10 +3,25 @@
 import numpy as np
 import pytest
 
-from mlrlang.stats.subsets import best_subsets, search
+from mlrlang.stats.subsets import best_subsets, small_subsets
+from mlrlang.stats.subsets.branch import root_branch
+from mlrlang.stats.subsets.conditioning import branch_cross_products
 from mlrlang.stats.subsets.depth import driver
+from mlrlang.stats.subsets.incumbents import Incumbents
+from mlrlang.stats.subsets.monitor import Monitor
+from mlrlang.stats.subsets.problem import subset_problem
 
-from subsets.cases import centred, criterion, every_subset, first_few, mixed, regression, singles
+from subsets.cases import (
+    breadth_first,
+    centred,
+    criterion,
+    depth_first,
+    every_subset,
+    first_few,
+    mixed,
+    regression,
+    singles,
+)
 
 CRITERIA = ["aic", "bic", "adjr2", "cp"]
 
@@ -35,12 +50,12 @@ def test_equals_brute_force(either_search, seed):
     top, sizes = random.choice([1, 1, 3]), random.random() < 0.7
     score = criterion(CRITERIA[seed % 4], rows, data.shape[1] - 1)
     options = {"requires": requires, "keep": keep, "largest": largest}
-    found = best_subsets(data, columns, top=top, sizes=sizes, criterion=score, noise=noise, **options)
+    found = either_search(data, columns, top=top, sizes=sizes, criterion=score, noise=noise, **options)
     assert_matches(found, every_subset(data, columns, **options), score, top if sizes else 0)
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_searches_agree_on_factors_and_interactions(use, seed):
+def test_the_searches_agree_on_factors_and_interactions(seed):
     data, columns, requires, noise = mixed(seed, 18, 150, awkward=seed % 4 == 0)
     score = criterion(CRITERIA[seed // 2 % 4], 150, data.shape[1] - 1)
     options = {
@@ -50,46 +65,63 @@ def test_the_searches_agree_on_factors_and_interactions(use, seed):
         "sizes": seed % 2,
         "top": 1 + seed % 3,
     }
-    use("breadth")
-    expected = best_subsets(data, columns, **options)
-    use("depth")
-    assert best_subsets(data, columns, **options) == expected
+    expected = breadth_first(data, columns, **options)
+    assert depth_first(data, columns, **options) == expected
 
 
 @pytest.mark.parametrize("rows", [30, 300])
 @pytest.mark.parametrize("correlation", [0, 0.5, -0.8, 0.99])
-def test_the_searches_agree_on_numbers(use, rows, correlation):
+def test_the_searches_agree_on_numbers(rows, correlation):
     data = centred(*regression(1, 24, rows, correlation))
-    use("breadth")
-    expected = best_subsets(data, singles(24), top=3)
-    use("depth")
-    assert best_subsets(data, singles(24), top=3) == expected
+    expected = breadth_first(data, singles(24), top=3)
+    assert depth_first(data, singles(24), top=3) == expected
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_searches_agree_where_a_few_aliased_terms_are_split_away(seed):
+    x, y = regression(seed, 20, 100)
+    x[:, 3] = [3 * x[:, 8], x[:, 1] - x[:, 12], np.full(100, 0.1), x[:, 19]][seed % 4]
+    x[:, 6] = [np.zeros(100), x[:, 0] + x[:, 2], x[:, 6]][seed % 3]
+    columns = [*singles(18), [18, 19]] if seed % 4 == 3 else singles(20)
+    options = {
+        "criterion": criterion(CRITERIA[seed // 4], 100, 20),
+        "noise": 1e-13 * np.linalg.norm(np.column_stack([x, y]), axis=0),
+        "sizes": seed % 5 > 0,
+        "top": 1 + seed // 8,
+    }
+    assert depth_first(centred(x, y), columns, **options) == breadth_first(centred(x, y), columns, **options)
+
+
+def start(data, columns, largest, top, score=None, keep=()):
+    """The root of a search, with incumbents that have seen no subset."""
+    problem, monitor = subset_problem(data, columns, None, None, None, None), Monitor(None)
+    return root_branch(problem, keep), Incumbents(problem, monitor, largest, top, score), monitor
 
 
 @pytest.mark.parametrize("threads", [2, 5])
-def test_threads_change_nothing_even_among_ties(monkeypatch, threads):
-    x, y = regression(2, 40)
-    data = centred(np.column_stack([x, x[:, :2]]), y)
-    monkeypatch.setattr(driver, "CORES", 1)
-    expected = best_subsets(data, singles(42), top=2)
-    monkeypatch.setattr(driver, "CORES", threads)
-    monkeypatch.setattr(driver, "_SLICE_WORK", 20_000)
-    assert best_subsets(data, singles(42), top=2) == expected
+def test_threads_change_nothing_even_among_ties(threads):
+    # Two copies of one problem, on rows of their own, make every subset tie with its mirror image.
+    x, y = regression(2, 22, 40)
+    data = np.column_stack([np.kron(np.eye(2), x), np.tile(y, 2)])
+
+    def found(threads):
+        root, incumbents, monitor = start(data, singles(44), largest=44, top=2)
+        driver.search(root, branch_cross_products(root), incumbents, monitor, threads)
+        return incumbents.found()
+
+    assert found(threads) == found(1)
 
 
-def test_a_full_log_loses_nothing(monkeypatch, use):
-    data = centred(*regression(3, 14))
-    use("depth")
-    monkeypatch.setattr(driver, "_LOG_ROWS", 1)
-    found = best_subsets(data, singles(14), top=4000, largest=4)
-    assert len(found.subsets) == 1 + 14 + 91 + 364 + 1001
+def test_a_list_of_thousands_of_subsets_loses_none():
+    found = depth_first(centred(*regression(3, 16)), singles(16), top=5000, largest=5)
+    assert len(found.subsets) == 1 + 16 + 120 + 560 + 1820 + 4368
 
 
 def test_the_winner_need_not_be_the_best_of_its_size(either_search):
     random = np.random.default_rng(0)
     x = random.standard_normal((60, 13))
     data = centred(x, x[:, 0] + 0.3 * x[:, 1:].sum(axis=1) + 2 * random.standard_normal(60))
-    found = best_subsets(data, [[0], list(range(1, 13))], criterion=criterion("bic", 60, 13))
+    found = either_search(data, [[0], list(range(1, 13))], criterion=criterion("bic", 60, 13))
     assert found.subsets[1].terms == (1,)
     assert found.winner.terms == (0,)
 
@@ -99,7 +131,7 @@ def test_equal_effects_go_to_the_earlier_terms(either_search):
     for _ in range(4):
         design = np.kron(design, [[1, 1], [1, -1]])
     data = np.column_stack([design[:, 1:11], design[:, 1:].sum(axis=1)])
-    found = best_subsets(data, singles(10))
+    found = either_search(data, singles(10))
     assert [subset.terms for subset in found.subsets] == [tuple(range(size)) for size in range(11)]
     assert [subset.sse for subset in found.subsets] == pytest.approx([16 * (15 - size) for size in range(11)])
 
@@ -120,8 +152,7 @@ def test_many_more_candidates_than_rows():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_few_columns_of_many(monkeypatch, seed):
-    monkeypatch.setattr(search, "_MANY_FREE_TERMS", 2)
+def test_a_few_columns_of_many(seed):
     random = np.random.default_rng(seed)
     rows, largest, top = random.choice([5, 9, 11]), 2 + seed % 4, random.choice([0, 1, 1, 30])
     x, y = regression(seed, 13, rows, random.choice([0, 0.5, 0.999]))
@@ -129,12 +160,27 @@ def test_a_few_columns_of_many(monkeypatch, seed):
         x[:, 7], x[:, 2], x[:, 5] = 2 * x[:, 3], x[:, 0] - x[:, 11], 0
     data = centred(x, x[:, 4] + seed % 2 * x[:, 9] if seed % 5 == 0 else y)
     columns = singles(13) if seed % 7 else [[11, 12], *singles(11)]
-    score, options = (
-        criterion(CRITERIA[seed // 4 % 4], rows, 13),
-        {"keep": [1] * (seed % 6 == 1), "largest": largest},
-    )
-    found = best_subsets(data, columns, top=top or 1, sizes=top > 0, criterion=score, **options)
-    assert_matches(found, every_subset(data, columns, **options), score, top)
+    score, keep = criterion(CRITERIA[seed // 4 % 4], rows, 13), [1] if seed % 6 == 1 else []
+    root, incumbents, monitor = start(data, columns, largest, top, score, keep)
+    pending = [root]
+    while pending:
+        branch = pending.pop()
+        incumbents.start_from([np.flatnonzero(branch.fixed)])
+        if len(not_single := branch.free[branch.widths != 1]):
+            pending += [branch.dropping(not_single[:1]), branch.fixing(not_single[:1])]
+        else:
+            small_subsets.search(branch, incumbents, monitor)
+    assert_matches(incumbents.found(), every_subset(data, columns, keep=keep, largest=largest), score, top)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_factor_and_a_constant_among_many_more_columns_than_rows(exact):
+    x, y = regression(8, 34, rows=12)
+    x[:, 5] = 0
+    data, columns = centred(x, x[:, 20] - x[:, 9] if exact else y), [[32, 33], *singles(32)]
+    score = criterion("bic", 12, 34)
+    found = best_subsets(data, columns, largest=3, top=2, criterion=score)
+    assert_matches(found, every_subset(data, columns, largest=3), score, top=2)
 
 
 def test_a_constant_response_or_no_terms():
@@ -150,7 +196,7 @@ def test_a_factor_with_many_levels(either_search):
     levels = np.eye(50)[np.arange(300) % 50]
     data, columns = centred(np.column_stack([x, levels]), y), [*singles(7), list(range(7, 57))]
     score = criterion("aic", 300, 57)
-    assert_matches(best_subsets(data, columns, criterion=score), every_subset(data, columns), score)
+    assert_matches(either_search(data, columns, criterion=score), every_subset(data, columns), score)
 
 
 @pytest.mark.parametrize("linked", [None, [0, 1, 4]])
@@ -165,7 +211,7 @@ def test_recoding_decides_the_columns_that_are_fitted(either_search, seed, linke
         return [column for term in terms for column in columns[term] if column not in lost]
 
     score = criterion("aic", 40, 12)
-    found = best_subsets(
+    found = either_search(
         data, columns, requires=requires, criterion=score, recode=recode, linked=linked, top=2
     )
     assert_matches(found, every_subset(data, columns, requires, recode=recode), score, top=2)

@@ -38,7 +38,7 @@ def python(code, **environment):
 
 def test_nothing_is_returned_past_the_deadline(either_search):
     with pytest.raises(OutOfTime):
-        best_subsets(hopeless(), singles(150), deadline=time.monotonic() + 0.3)
+        either_search(hopeless(), singles(150), deadline=time.monotonic() + 0.3)
 
 
 def test_progress_is_reported_and_an_interrupt_gets_out(either_search):
@@ -47,7 +47,7 @@ def test_progress_is_reported_and_an_interrupt_gets_out(either_search):
             raise KeyboardInterrupt
 
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
-        best_subsets(hopeless(), singles(150))
+        either_search(hopeless(), singles(150))
 
 
 def test_too_many_candidates_are_refused():
@@ -60,7 +60,7 @@ def test_a_small_problem_needs_no_numba():
     code = """
 import sys
 from mlrlang.stats.subsets import best_subsets
-from subsets.cases import centred, regression, singles
+from subsets.cases import breadth_first, depth_first, centred, regression, singles
 found = best_subsets(centred(*regression(0, 20)), singles(20))
 print(len(found.subsets), "numba" in sys.modules)
 """

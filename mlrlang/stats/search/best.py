@@ -107,7 +107,7 @@ def _search(
     deadline: float | None,
 ) -> tuple[list[SubsetFit], list[SubsetFit]]:
     """The winner, if any, and the best of each size, among the models with or without the absorbed term."""
-    from mlrlang.stats.subsets import RankPenalty, Subset, best_subsets
+    from mlrlang.stats.subsets import COMPILE_FROM, COMPILE_REPEATED_FROM, RankPenalty, Subset, best_subsets
 
     candidates, factor = problem.candidates, problem.factors[with_absorbed]
     terms, keep = list(range(len(candidates))), list(rule.keep)
@@ -145,7 +145,7 @@ def _search(
         linked=[place[term] for term in candidates.linked if term in place],
         guesses=[[place[term] for term in guess] for guess in guesses if {*keep} <= guess <= place.keys()],
         deadline=deadline,
-        repeated=bool(problem.whole or problem.given_factor),
+        compile_from=COMPILE_REPEATED_FROM if problem.whole or problem.given_factor else COMPILE_FROM,
     )
 
     def fitted(subset: Subset) -> SubsetFit:

@@ -1,8 +1,16 @@
-"""The exact best-subset search: arrays in, proven optima out. docs/best-subsets.md has the method."""
+"""This package finds the best subsets of terms by branch and bound. docs/best-subsets.md has the method."""
 
 from mlrlang.stats.subsets.incumbents import BestSubsets, RankPenalty
 from mlrlang.stats.subsets.monitor import OutOfTime
 from mlrlang.stats.subsets.problem import Subset
-from mlrlang.stats.subsets.search import best_subsets
+from mlrlang.stats.subsets.search import COMPILE_FROM, COMPILE_REPEATED_FROM, best_subsets
 
-__all__ = ["BestSubsets", "OutOfTime", "RankPenalty", "Subset", "best_subsets"]
+__all__ = [
+    "COMPILE_FROM",
+    "COMPILE_REPEATED_FROM",
+    "BestSubsets",
+    "OutOfTime",
+    "RankPenalty",
+    "Subset",
+    "best_subsets",
+]

@@ -1,4 +1,4 @@
-"""A branch of the search tree: the subsets that hold all the fixed terms and any of the free ones."""
+"""This module defines a branch of the search tree, and how it is split by fixing or dropping terms."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mlrlang.stats import aliasing
 from mlrlang.stats.subsets import gram_schmidt
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
 from mlrlang.stats.subsets.problem import SubsetProblem
@@ -16,33 +15,51 @@ from mlrlang.stats.subsets.problem import SubsetProblem
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """The terms that are fixed and free, with what the fixed ones leave of the others and of the response."""
+    """A `Branch` stands for the subsets that hold all of its fixed terms and any of its free ones."""
 
     problem: SubsetProblem
     fixed: Flags
-    """For each term of the problem."""
+    """This has a flag for each term of the problem."""
     rank: int
-    """Of the fixed terms."""
+    """This is the rank of the fixed terms."""
     free: Integers
     widths: Integers
-    """How many vectors each free term has. A term that the fixed ones span has none."""
+    """Each free term has so many vectors. A term that the fixed ones span has none."""
     vectors: Floats
-    """Those of each free term in turn, and then the response, all less what the fixed terms explain."""
+    """These are the residuals on the fixed terms of each free term in turn, and last of the response."""
 
     @cached_property
     def owners(self) -> Integers:
-        """For each vector but the response, its term's place in `free`."""
+        """Return, for each vector but the response, its term's place in `free`."""
         return np.repeat(np.arange(len(self.free)), self.widths)
 
     @cached_property
     def size(self) -> int:
-        """The number of fixed terms."""
+        """Return the number of fixed terms."""
         return int(self.fixed.sum())
 
     @cached_property
     def requires(self) -> Flags:
-        """Which free terms require which, by their places in `free`."""
+        """Return which free terms require which, by their places in `free`."""
         return np.ascontiguousarray(self.problem.requires[self.free][:, self.free])
+
+    @cached_property
+    def least_fixed_sse(self) -> float:
+        """Return a lower bound on the SSE of the fixed terms alone, which is 0 if they fit exactly."""
+        response, rows = self.vectors[-1], self.problem.rows
+        return float(gram_schmidt.least_sse(gram_schmidt.length(response, rows), response, rows))
+
+    @cached_property
+    def triangle(self) -> Floats:
+        """Return the lower triangular factor of the vectors' cross-products."""
+        return gram_schmidt.triangle(self.vectors[:, : self.problem.rows])
+
+    @property
+    def least_sse(self) -> float:
+        """Return a lower bound on the SSE of every subset here, which is that with all the free terms in."""
+        if self.problem.rows < len(self.vectors):
+            return 0.0
+        return float(gram_schmidt.least_sse(abs(self.triangle[-1, -1]), self.vectors[-1], self.problem.rows))
 
     def fixing(self, terms: Collection[int]) -> Branch:
         """Return the branch of the subsets that hold these terms, and so whatever they require."""
@@ -68,6 +85,7 @@ class Branch:
         return _afresh(self.problem, self.fixed, columns, self.free)._reduced()
 
     def _keeping(self, stays: Flags) -> Branch:
+        """Return the branch in which only the flagged free terms are left."""
         vectors = self.vectors[np.append(stays[self.owners], True)]
         return replace(self, free=self.free[stays], widths=self.widths[stays], vectors=vectors)
 
@@ -78,8 +96,8 @@ class Branch:
         """
         rows, owners, requires = self.problem.rows, self.owners, self.requires
         vectors = self.vectors.copy()
-        lengths = gram_schmidt.length(vectors[:-1], rows)
-        real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(vectors[:-1], rows))
+        lengths = gram_schmidt.real_length(vectors[:-1], rows)
+        real = lengths > 0
         vectors[:-1][real] /= lengths[real, None]
         for place in np.flatnonzero((self.widths > 1) | requires.any(axis=1)):
             own = np.flatnonzero(owners == place)
@@ -101,6 +119,7 @@ def root_branch(problem: SubsetProblem, keep: Collection[int]) -> Branch:
 
 
 def _afresh(problem: SubsetProblem, fixed: Flags, fixed_columns: Sequence[int], free: Integers) -> Branch:
+    """Return a branch whose vectors are worked out from the problem's own, and not from a parent's."""
     vectors = problem.vectors([*fixed_columns, *problem.columns_of(free.tolist())])
     basis = gram_schmidt.orthonormal_basis(vectors[: len(fixed_columns)], problem.rows)
     rest = gram_schmidt.residuals(vectors[len(fixed_columns) :], basis, problem.rows)

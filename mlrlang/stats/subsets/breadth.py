@@ -1,4 +1,4 @@
-"""The safe search: many subsets at a time in NumPy, by orthogonal steps only.
+"""This module searches a branch breadth first, many subsets at a time in NumPy, by orthogonal steps only.
 
 The terms are decided in one order, so all the subsets at a level have arrays of one shape and a level costs a
 few NumPy calls. No cross-products are formed, so it takes any conditioning, aliasing or number of rows.
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlrlang.stats import aliasing
 from mlrlang.stats.subsets import gram_schmidt
 from mlrlang.stats.subsets.branch import Branch
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
@@ -18,15 +17,16 @@ from mlrlang.stats.subsets.incumbents import Incumbents
 from mlrlang.stats.subsets.monitor import Monitor
 
 _BATCH_CELLS = 1 << 18
+"""A batch of subsets holds about so many numbers at most."""
 
 
 class _Batch(NamedTuple):
-    """Subsets that have decided on the same terms."""
+    """A `_Batch` holds subsets that have all decided on the same terms."""
 
     members: Flags
     ranks: Integers
     vectors: Floats
-    """For each subset, what it leaves of the undecided terms and of the response."""
+    """For each subset, these are the residuals on it of the undecided terms and of the response."""
     rows: int
 
     def take(self, which: Flags | slice) -> _Batch:
@@ -61,9 +61,10 @@ def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
 
 
 def try_sets(branch: Branch, sets: Integers, noise: Floats, incumbents: Incumbents) -> Floats:
-    """Offer each row of places, among free terms of one vector each, and give their SSEs.
+    """Offer the subsets that add each row of `sets` to the fixed terms, and return their SSEs.
 
-    `noise` is that of each of the branch's vectors, which spares an account for every column of the problem.
+    A set lists places among free terms of one vector each. `noise` is that of each of the branch's vectors,
+    which spares an account for every column of the problem.
     """
     rows, size, sse = branch.problem.rows, sets.shape[1], []
     step = max(1, _BATCH_CELLS // (size * rows))
@@ -85,7 +86,7 @@ def _start(branch: Branch, vectors: Floats) -> _Batch:
 
 
 def _forward_path(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> Integers:
-    """The free terms' places in the order of a forward selection, whose subsets set the first cutoffs.
+    """Return the free terms' places in the order of a forward selection, and offer the subsets on its way.
 
     Strong terms come first because leaving one out then cuts off a large part of the search.
     """
@@ -112,11 +113,12 @@ def _forward_path(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> I
 
 
 def _column_gains(batch: _Batch) -> Floats:
-    """The fall in the first subset's SSE from each column alone. Summed, a fair guide to a term's."""
+    """Return the fall in the first subset's SSE from each column alone. Their sums rank the terms."""
     vectors, rows = batch.vectors[0], batch.rows
-    lengths = gram_schmidt.length(vectors, rows)
-    real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(vectors, rows))
-    return ((vectors[:-1, :rows] @ vectors[-1, :rows]) / np.where(real, lengths, np.inf)[:-1]) ** 2 * real[-1]
+    lengths = gram_schmidt.real_length(vectors, rows)
+    if not lengths[-1]:  # The fit is already exact, and its residual is only rounding error.
+        return np.zeros(len(vectors) - 1)
+    return ((vectors[:-1, :rows] @ vectors[-1, :rows]) / np.where(lengths > 0, lengths, np.inf)[:-1]) ** 2
 
 
 def _try_each(batch: _Batch, terms: Integers, widths: Integers, incumbents: Incumbents) -> None:
@@ -132,18 +134,18 @@ def _try_each(batch: _Batch, terms: Integers, widths: Integers, incumbents: Incu
 
 
 def _allowed(batch: _Batch, requires: Flags) -> Flags:
-    """Whether each subset holds all that a term requires, or that each of several does."""
+    """Say whether each subset holds all that a term requires, or that each of several does."""
     required = np.flatnonzero(np.atleast_2d(requires).any(axis=0))
     return ~(~batch.members[:, required] @ requires[..., required].T)
 
 
 def _adding(batch: _Batch, term: int | Integers, width: int) -> _Batch:
-    """Each subset with the term whose vectors come first, by modified Gram-Schmidt."""
+    """Add to each subset the term whose vectors come first, by modified Gram-Schmidt."""
     members, ranks, vectors, rows = batch
     for _ in range(width):
         pivot, vectors = vectors[:, :1], vectors[:, 1:]
-        lengths = gram_schmidt.length(pivot, rows)
-        real = ~aliasing.is_aliased(lengths, gram_schmidt.noise_in(pivot, rows))
+        lengths = gram_schmidt.real_length(pivot, rows)
+        real = lengths > 0
         slopes = np.vecdot(vectors[..., :rows], pivot[..., :rows]) / np.where(real, lengths**2, np.inf)
         vectors = vectors - slopes[..., None] * pivot
         ranks = ranks + real[:, 0]
@@ -153,7 +155,7 @@ def _adding(batch: _Batch, term: int | Integers, width: int) -> _Batch:
 
 
 def _bounded(batch: _Batch) -> tuple[_Batch, Floats]:
-    """The batch in as few rows as it needs, and the SSE of each subset with every undecided term added."""
+    """Return the batch in as few rows as it needs, and each subset's SSE with every undecided term added."""
     count = batch.vectors.shape[1]
     if batch.rows < count:
         return batch, np.zeros(len(batch.ranks))
@@ -164,6 +166,7 @@ def _bounded(batch: _Batch) -> tuple[_Batch, Floats]:
 
 
 def _offer(batch: _Batch, incumbents: Incumbents) -> Floats:
+    """Offer the incumbents a batch's subsets as they stand, and return lower bounds on their SSEs."""
     responses = batch.vectors[:, -1]
     sse = gram_schmidt.least_sse(gram_schmidt.length(responses, batch.rows), responses, batch.rows)
     incumbents.offer(batch.members, sse, batch.ranks)

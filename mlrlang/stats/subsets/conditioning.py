@@ -1,4 +1,6 @@
-"""Whether a branch can be searched on cross-products, and if not, which terms stand in the way."""
+"""This module decides whether a branch can be searched on cross-products, and if not, which
+terms prevent it.
+"""
 
 from __future__ import annotations
 
@@ -12,26 +14,29 @@ from mlrlang.stats.subsets.gram_schmidt import Floats
 from mlrlang.stats.subsets.incumbents import SLACK
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
+"""Each column adds at most this relative error to the cross-products and their inverse."""
 _TOLERABLE = 1e-5
-"""The error in an SSE, as a share of the least SSE, past which too many subsets would need a refit."""
+"""If the error in an SSE passed this share of the least SSE, too many subsets would need a fresh fit."""
 
 
 @dataclass(frozen=True, eq=False)
 class BranchCrossProducts:
-    """The cross-products of a branch's free columns, given its fixed terms, and their inverse."""
+    """A `BranchCrossProducts` holds the free columns' cross-products, given the fixed terms."""
 
     gram: Floats
     inverse: Floats
     cross: Floats
+    """These are the cross-products with the response."""
     coefficients: Floats
     fixed_sse: float
     full_sse: float
     error: float
-    """A bound on the rounding error in any SSE worked out from these."""
+    """This bounds the rounding error in any SSE that is worked out from these."""
 
 
-def branch_cross_products(branch: Branch, lower: Floats) -> BranchCrossProducts | None:
+def branch_cross_products(branch: Branch) -> BranchCrossProducts | None:
     """Form a branch's cross-products from its vectors' triangle, unless they would lose too many digits."""
+    lower = branch.triangle
     inverse = gram_schmidt.inverse_of(lower)
     if inverse is None:
         return None
@@ -58,7 +63,10 @@ def branch_cross_products(branch: Branch, lower: Floats) -> BranchCrossProducts 
 
 
 def _rotated(branch: Branch, columns: Floats, root: Floats) -> tuple[Floats, Floats]:
-    """Turn each term's basis until its block of the inverse is diagonal, which tightens the bounds."""
+    """Turn each term's basis until its block of the inverse is diagonal.
+
+    A factor's few collinear directions then stand apart, and the relaxation's diagonal is large on the rest.
+    """
     columns, root = columns.copy(), root.copy()
     for place in np.flatnonzero(branch.widths > 1):
         own = branch.owners == place
@@ -67,10 +75,15 @@ def _rotated(branch: Branch, columns: Floats, root: Floats) -> tuple[Floats, Flo
     return columns, root
 
 
-def near_dependencies(branch: Branch, lower: Floats) -> tuple[int, Floats]:
-    """Count the near dependencies among the vectors and the response, and give each term's part in them."""
+def near_dependencies(branch: Branch) -> tuple[int, Floats]:
+    """Count the near dependencies among the vectors and the response, and measure each term's part in them.
+
+    A column's part is the share of it that lies along the principal axes that have almost no variance.
+    """
+    lower = branch.triangle
     unit = lower / np.linalg.norm(lower, axis=1, keepdims=True)
-    directions, singular, _ = np.linalg.svd(unit, full_matrices=False)
-    sound = min(int((singular**2 > _ROUNDING * len(lower) / _TOLERABLE).sum()), len(lower) - 1)
-    weak = 1 - (directions[:-1, :sound] ** 2).sum(axis=1)
-    return len(lower) - sound, np.bincount(branch.owners, weak, len(branch.free)).astype(float)
+    variances, axes = np.linalg.eigh(unit.T @ unit)
+    # The most nearly dependent direction always counts, so that there is a term to split on.
+    sound = np.flatnonzero(variances > _ROUNDING * len(lower) / _TOLERABLE)[::-1][: len(lower) - 1]
+    weak = 1 - (unit[:-1] @ axes[:, sound]) ** 2 @ (1 / variances[sound])
+    return len(lower) - len(sound), np.bincount(branch.owners, weak, len(branch.free)).astype(float)

@@ -1,4 +1,4 @@
-"""Gram-Schmidt on vectors that carry their own rounding error.
+"""This module does Gram-Schmidt on vectors that carry their own rounding error.
 
 A vector here is a row of an array. Its first `rows` entries are its values. The rest say how much of each
 original column it is made of, times that column's noise. Row operations keep that account for free, so the
@@ -28,6 +28,12 @@ def noise_in(vectors: Floats, rows: int) -> Floats:
     return np.abs(vectors[..., rows:]).sum(axis=-1)
 
 
+def real_length(vectors: Floats, rows: int) -> Floats:
+    """Return the length of each vector, or 0 where that is all rounding error and the vector is aliased."""
+    lengths = length(vectors, rows)
+    return np.where(aliasing.is_aliased(lengths, noise_in(vectors, rows)), 0.0, lengths)
+
+
 def least_sse(lengths: Floats, responses: Floats, rows: int) -> Floats:
     """Return a lower bound on each SSE, from the length of its residual less the rounding error in that."""
     return np.maximum(lengths - noise_in(responses, rows), 0.0) ** 2
@@ -46,8 +52,7 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
     rank = 0
     for vector in vectors:
         residual = residuals(vector, basis[:rank], rows)
-        norm = length(residual, rows)
-        if not aliasing.is_aliased(norm, noise_in(residual, rows)):
+        if norm := real_length(residual, rows):
             basis[rank] = residual / norm
             rank += 1
     return basis[:rank]
@@ -55,13 +60,7 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
 
 def triangle(values: Floats) -> Floats:
     """Rotate vectors, or stacks of them, so that the first k lie in the first k coordinates."""
-    if values.ndim == 2 and not values[0, 1:].any() and _is_triangle(values):
-        return values[:, : len(values)]
-    return np.swapaxes(np.linalg.qr(values.mT, mode="r"), -1, -2)
-
-
-def _is_triangle(values: Floats) -> bool:
-    return not values.any(where=np.arange(len(values))[:, None] < np.arange(values.shape[1]))
+    return np.linalg.qr(values.mT, mode="r").mT
 
 
 def inverse_of(lower: Floats) -> Floats | None:

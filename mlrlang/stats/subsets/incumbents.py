@@ -1,4 +1,12 @@
-"""The incumbents of a branch-and-bound search: the best subsets so far, and the cutoffs that they set."""
+"""This module keeps the incumbents of the search: the best subsets so far, and the cutoffs that they set.
+
+Subsets compete for the list of their size by SSE, and for the place of winner by the criterion. Ties go to
+fewer terms, and then to earlier terms: those that come first when the two subsets are compared as tuples.
+
+A cutoff lets ties through, so that the order can settle them. That is cheap except among exact fits, for
+every superset of one is exact too and there may be billions. Nothing beats an SSE of 0, so once an incumbent
+is exact, a subset is of interest only if it comes before it. The `_rival` methods say what it must precede.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +14,6 @@ import math
 from bisect import insort
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,34 +22,42 @@ from mlrlang.stats.subsets.monitor import Monitor
 from mlrlang.stats.subsets.problem import Subset, SubsetProblem
 
 CLOSED = -1.0
-"""The cutoff of a size or rank of which no subset is wanted."""
+"""A size or a rank of which no subset is wanted has this cutoff."""
 SLACK = 1e-8
 """Cutoffs are raised by this share, so that a fit and not a bound settles ties and rounding error."""
-_TIE, _TIE_FLOOR = 1e-11, 1e-3
-"""Residuals tie within `_TIE` of their length, plus that of `_TIE_FLOOR` times the response's length."""
+_TIE = 1e-11
+"""Two residuals tie when their lengths agree to this share."""
+_TIE_FLOOR = 1e-3
+"""A residual shorter than this share of the response is no more precise than one of that length."""
 _MOST_AT_ONCE = 1024
+"""At most so many subsets are fitted before the waiting ones are held against the new cutoffs."""
+
+Terms = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class RankPenalty:
-    """A criterion as scale[rank] * SSE + offset[rank], where the least wins. Neither may fall with rank."""
+    """A `RankPenalty` is a criterion, scale[rank] * SSE + offset[rank], of which the least wins.
+
+    Neither the scale nor the offset may fall as the rank rises.
+    """
 
     scale: Floats
-    """Positive; infinity bars a rank."""
+    """These are positive, and infinity bars a rank."""
     offset: Floats
 
 
 @dataclass(frozen=True)
 class BestSubsets:
-    """The proven optima of a search."""
+    """A `BestSubsets` holds the proven optima of a search."""
 
     subsets: tuple[Subset, ...]
-    """By size, and within a size by SSE."""
+    """These are in order of size, and within a size of SSE."""
     winner: Subset | None
 
 
 class Incumbents:
-    """The best subsets found so far, of each size and under the criterion.
+    """An `Incumbents` holds the best subsets found so far, of each size and under the criterion.
 
     Another subset is of interest only if its SSE is within `size_cutoff[size]` or `rank_cutoff[rank]`.
     """
@@ -50,14 +65,16 @@ class Incumbents:
     def __init__(
         self, problem: SubsetProblem, monitor: Monitor, largest: int, top: int, criterion: RankPenalty | None
     ) -> None:
-        """With `top` 0, only the winner is sought."""
+        """Start with no incumbents. If `top` is 0, only the winner is sought."""
         self.problem, self.largest, self.top = problem, largest, top
         self._monitor = monitor
         self._floor = _TIE_FLOOR * float(np.linalg.norm(problem.values[-1])) or 1.0
-        self._fitted: set[tuple[int, ...]] = set()
-        self._exact = False
-        self._by_size: list[list[tuple[int, tuple[int, ...], Subset]]] = [[] for _ in range(largest + 1)]
-        self._winner: tuple[int, int, tuple[int, ...], Subset] | None = None
+        self._fitted: set[Terms] = set()
+        self._by_size: list[list[Subset]] = [[] for _ in range(largest + 1)]
+        self.winner: Subset | None = None
+        # As tuples, every subset comes before the first of these, and none before the second.
+        self._after_all: Terms = (len(problem.columns),)
+        self._before_all: Terms = ()
 
         self.size_cutoff = np.full(len(problem.columns) + 1, CLOSED)
         self.size_cutoff[: largest + 1] = np.inf if top else CLOSED
@@ -72,8 +89,7 @@ class Incumbents:
 
     def found(self) -> BestSubsets:
         """Return the incumbents, which are the optima once the whole tree is searched."""
-        subsets = tuple(entry[-1] for entries in self._by_size for entry in entries)
-        return BestSubsets(subsets, self._winner[-1] if self._winner else None)
+        return BestSubsets(tuple(subset for best in self._by_size for subset in best), self.winner)
 
     def start_from(self, subsets: Sequence[Collection[int]]) -> None:
         """Fit some subsets that are likely to be good, so that the cutoffs start low."""
@@ -96,99 +112,88 @@ class Incumbents:
             if not len(waiting := waiting[least_sse[waiting] <= cutoffs]):
                 return
             waiting = waiting[np.lexsort((least_sse[waiting], groups[waiting]))]
-            first = np.arange(len(waiting)) - np.searchsorted(groups[waiting], groups[waiting]) < per_size
-            first &= first.cumsum() <= _MOST_AT_ONCE
-            chosen, waiting, per_size = waiting[first], waiting[~first], min(2 * per_size, _MOST_AT_ONCE)
-            self._fit(members[chosen], least_sse[chosen], ranks[chosen])
-
-    def _fit(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
-        every, ends = members.nonzero()[1].tolist(), members.sum(axis=1).cumsum().tolist()
-        subsets = (tuple(every[start:end]) for start, end in pairwise([0, *ends]))
-        new = {terms: place for place, terms in enumerate(subsets) if terms not in self._fitted}
-        if self._exact:
-            new = {terms: at for terms, at in new.items() if self._may_enter(terms, least_sse[at], ranks[at])}
-        if not new:
-            return
-        winner = self._winner
-        for terms in new:
-            self._enter(self.problem.fit(terms))
-        if self._winner and self._winner is not winner:
-            cutoffs = (self._padded(self._score(self._winner[-1])) - self.offset) / self.scale
-            self.rank_cutoff[:] = np.where(np.isfinite(self.scale), cutoffs, CLOSED)
+            place_in_group = np.arange(len(waiting)) - np.searchsorted(groups[waiting], groups[waiting])
+            now = place_in_group < per_size
+            now &= now.cumsum() <= _MOST_AT_ONCE
+            for at in waiting[now]:
+                self._consider(tuple(members[at].nonzero()[0].tolist()), least_sse[at], ranks[at])
+            waiting, per_size = waiting[~now], min(2 * per_size, _MOST_AT_ONCE)
 
     def may_improve(self, members: Flags, bounds: Floats, ranks: Integers, free: Integers) -> Flags:
-        """Say whether adding `free` terms to each subset could beat an incumbent, given SSE's bound."""
-        sizes = members.sum(axis=1)
-        grown_sizes = sizes[:, None] + np.arange(1, min(len(free), self.largest) + 1)
-        cutoffs = np.where(
-            grown_sizes <= self.largest, self.size_cutoff.take(grown_sizes, mode="clip"), CLOSED
-        )
-        by_size = bounds[:, None] <= cutoffs
-        if (cutoffs == 0).any():
-            self._close_later_ties(by_size, cutoffs == 0, members, grown_sizes, free)
-        most = self._winner[1] if self._winner and self.rank_cutoff[0] == 0 else self.largest
-        return by_size.any(axis=1) | ((bounds <= self.rank_cutoff[ranks]) & (sizes < most))
+        """Say whether adding some `free` terms to each subset could displace an incumbent.
 
-    def _close_later_ties(
-        self, by_size: Flags, exact: Flags, members: Flags, grown_sizes: Integers, free: Integers
-    ) -> None:
-        """Every superset of an exact fit ties with it, so such a size stays open only for earlier terms."""
-        count = members.shape[1]
-        # Of two subsets of one size, the one with earlier terms has the greater sum of these.
-        weights = np.array([1 << (count - term) for term in range(count)], dtype=object)
-        last = [weights[list(entries[-1][1])].sum() if entries else 0 for entries in self._by_size]
-        earliest = np.cumsum(weights[np.sort(free)])
-        own = members @ weights
-        which, extra = np.nonzero(by_size & exact)
-        by_size[which, extra] = (
-            own[which] + earliest[extra] > np.array(last, dtype=object)[grown_sizes[which, extra]]
-        )
-
-    def latest_first_term(self, size: int) -> int:
-        """Return the latest first term that a new incumbent of this size could have.
-
-        That rules something out only among exact fits, which all tie, so that the earliest terms win.
+        `bounds` are lower bounds on the SSE that could be reached, and `ranks` are those before any is added.
         """
-        count, cutoff = len(self.problem.columns), self.size_cutoff[size]
-        beaten = self.rank_cutoff[0] < 0 or (
-            self._winner and self.rank_cutoff[0] == 0 and size > self._winner[1]
-        )
-        if cutoff > 0 or not beaten:
-            return count
-        return self._by_size[size][-1][1][0] if cutoff == 0 else -1
+        sizes = members.sum(axis=1)
+        may_win = bounds <= self.rank_cutoff[ranks]
+        if self.winner and self.rank_cutoff[0] == 0:
+            may_win &= sizes < len(self.winner.terms)
 
-    def _may_enter(self, terms: tuple[int, ...], sse: float, rank: int) -> bool:
-        """Nothing beats an exact fit, so against one only a subset's place in the order counts."""
+        grown = sizes[:, None] + np.arange(1, min(len(free), self.largest) + 1)
+        cutoffs = np.where(grown <= self.largest, self.size_cutoff.take(grown, mode="clip"), CLOSED)
+        within = bounds[:, None] <= cutoffs
+        hopeful = may_win | (within & (cutoffs > 0)).any(axis=1)
+
+        # The rest can at best tie with exact fits. The earliest subsets that they can grow into decide that.
+        earliest = np.sort(free).tolist()
+        for at in np.flatnonzero(~hopeful & within.any(axis=1)):
+            own = members[at].nonzero()[0].tolist()
+            hopeful[at] = any(
+                tuple(sorted(own + earliest[:added])) < self._size_rival(len(own) + added)
+                for added in (within[at].nonzero()[0] + 1).tolist()
+            )
+        return hopeful
+
+    def rival(self, size: int) -> Terms:
+        """Return the tuple that a subset of this size must precede to displace any incumbent."""
+        return max(self._size_rival(size), self._winner_rival(size))
+
+    def _size_rival(self, size: int) -> Terms:
+        """Return the tuple that a subset must precede to enter the list of its size."""
+        if self.size_cutoff[size] == 0:
+            return self._by_size[size][-1].terms
+        return self._after_all if self.size_cutoff[size] > 0 else self._before_all
+
+    def _winner_rival(self, size: int) -> Terms:
+        """Return the tuple that a subset of this size must precede to become the winner."""
+        if self.winner and self.rank_cutoff[0] == 0:  # The winner's score is 0, which can only be tied.
+            if size == len(self.winner.terms):
+                return self.winner.terms
+            return self._after_all if size < len(self.winner.terms) else self._before_all
+        return self._after_all if self.rank_cutoff[0] > 0 else self._before_all
+
+    def _consider(self, terms: Terms, least_sse: float, rank: int) -> None:
+        """Fit a subset unless it is already ruled out, and give it any place that it earns."""
         size = len(terms)
-        if sse <= self.size_cutoff[size] and (
-            self.size_cutoff[size] > 0 or terms < self._by_size[size][-1][1]
-        ):
-            return True
-        if self._winner and self.rank_cutoff[0] == 0 and (size, terms) > self._winner[1:3]:
-            return False
-        return bool(sse <= self.rank_cutoff[rank])
-
-    def _enter(self, subset: Subset) -> None:
-        terms, sse, rank = subset
+        may_enter = least_sse <= self.size_cutoff[size] and terms < self._size_rival(size)
+        may_win = least_sse <= self.rank_cutoff[rank] and terms < self._winner_rival(size)
+        if terms in self._fitted or not (may_enter or may_win):
+            return
         self._monitor.tick()
         self._fitted.add(terms)
-        self._exact |= not sse
+        subset = self.problem.fit(terms)
         if self.top:
-            entries = self._by_size[len(terms)]
-            insort(entries, (self._rounded(sse), terms, subset))
-            del entries[self.top :]
-            if len(entries) == self.top:
-                self.size_cutoff[len(terms)] = self._padded(entries[-1][-1].sse)
-        if sse <= self.rank_cutoff[rank]:
-            entry = (self._rounded(self._score(subset)), len(terms), terms, subset)
-            self._winner = min(entry, self._winner or entry)
+            best = self._by_size[size]
+            insort(best, subset, key=lambda other: (self._rounded(other.sse), other.terms))
+            del best[self.top :]
+            if len(best) == self.top:
+                self.size_cutoff[size] = self._padded(best[-1].sse)
+        if subset.sse <= self.rank_cutoff[subset.rank]:
+            self.winner = min(subset, self.winner or subset, key=self._winning_order)
+            cutoffs = (self._padded(self._score(self.winner)) - self.offset) / self.scale
+            self.rank_cutoff[:] = np.where(np.isfinite(self.scale), cutoffs, CLOSED)
+
+    def _winning_order(self, subset: Subset) -> tuple[int, int, Terms]:
+        return self._rounded(self._score(subset)), len(subset.terms), subset.terms
 
     def _score(self, subset: Subset) -> float:
         return float(self.scale[subset.rank] * subset.sse + self.offset[subset.rank])
 
     def _rounded(self, sse: float) -> int:
-        """SSE on a grid as fine as rounding error allows. Unlike a tolerance, a grid makes ties transitive,
-        so the order in which subsets turn up cannot matter."""
+        """Return an SSE's place on a grid that is as fine as rounding error allows. Equal places tie.
+
+        Unlike a tolerance, a grid makes ties transitive, so the order in which subsets turn up cannot matter.
+        """
         return math.ceil(math.log1p(math.sqrt(sse) / self._floor) / _TIE)
 
     def _padded(self, sse: float) -> float:

@@ -1,4 +1,4 @@
-"""The deadline and the progress reports of one search."""
+"""This module keeps the deadline of one search, and reports its progress."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ _REPORT_SECONDS = 0.2
 
 
 class OutOfTime(Exception):
-    """The deadline passed before the optimum was proven."""
+    """An `OutOfTime` is raised if the deadline passes before the optimum is proven."""
 
 
 class Monitor:
-    """Counts the branches searched, reports progress, and enforces the deadline."""
+    """A `Monitor` counts the branches searched, reports progress, and enforces the deadline."""
 
     def __init__(self, deadline: float | None) -> None:
         self._deadline = deadline

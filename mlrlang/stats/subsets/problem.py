@@ -1,4 +1,6 @@
-"""The candidates of one search, and the one fit of a subset that every answer comes from."""
+"""This module holds the candidates of one search, and the one fit of a subset that every answer
+comes from.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +24,7 @@ _EXACT = 1e-5
 
 
 class Subset(NamedTuple):
-    """Some terms, with the SSE and the rank of their fit."""
+    """A `Subset` holds some terms, with the SSE and the rank of their fit."""
 
     terms: tuple[int, ...]
     sse: float
@@ -31,33 +33,36 @@ class Subset(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:
-    """The candidate terms of an exact search, as vectors with the cross-products of their columns."""
+    """A `SubsetProblem` holds the candidates' columns, as short vectors with the same cross-products."""
 
     values: Floats
-    """A row for each column of the factor, scaled to length 1, and last the response, not scaled."""
+    """This has a row for each column, scaled to length 1, and last the response, which is not scaled."""
     noise: Floats
     columns: tuple[list[int], ...]
     requires: Flags
     """requires[a, b] says that term a is never in without term b, directly or through others."""
     recode: Recode | None
     linked: Flags
-    """The terms whose columns `recode` decides."""
+    """This flags the terms whose columns `recode` decides."""
     independent: bool
-    """No column, nor the response, is anywhere near aliased in any subset, so noise need not be tracked."""
+    """This is true if no column, nor the response, is near aliased in any subset.
+
+    Noise is then not tracked.
+    """
 
     @cached_property
     def widths(self) -> Integers:
-        """The number of columns of each term."""
+        """Return the number of columns of each term."""
         return np.array([len(columns) for columns in self.columns], dtype=np.intp)
 
     @property
     def rows(self) -> int:
-        """The number of values in each vector."""
+        """Return the number of values in each vector."""
         return self.values.shape[1]
 
     @property
     def rank_is_size(self) -> bool:
-        """Whether every subset's rank is its number of terms."""
+        """Say whether every subset's rank is its number of terms."""
         return self.independent and bool((self.widths == 1).all())
 
     def columns_of(self, terms: Iterable[int]) -> list[int]:
@@ -122,6 +127,7 @@ def subset_problem(
 
 
 def _closure(requires: Sequence[Collection[int]], count: int) -> Flags:
+    """Return the square of flags that says which terms require which, directly or through others."""
     needs = np.zeros((count, count), dtype=bool)
     for term, required in enumerate(requires):
         if required:

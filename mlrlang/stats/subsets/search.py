@@ -1,4 +1,4 @@
-"""The entry to the exact search, which chooses a method for each branch of the branch-and-bound tree."""
+"""This module starts the exact search, and chooses a method for each branch of its tree."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from mlrlang import limits, progress
+from mlrlang import limits
 from mlrlang.errors import MlrError
 from mlrlang.parallel import single_threaded_blas
-from mlrlang.stats.subsets import breadth, gram_schmidt, small_subsets
+from mlrlang.stats.subsets import breadth, small_subsets
 from mlrlang.stats.subsets.branch import Branch, root_branch
 from mlrlang.stats.subsets.conditioning import branch_cross_products, near_dependencies
 from mlrlang.stats.subsets.gram_schmidt import Floats
@@ -19,14 +19,18 @@ from mlrlang.stats.subsets.incumbents import BestSubsets, Incumbents, RankPenalt
 from mlrlang.stats.subsets.monitor import Monitor
 from mlrlang.stats.subsets.problem import Recode, subset_problem
 
-_COMPILE_FROM, _COMPILE_REPEATED_FROM = 31, 21
-"""With fewer free terms, NumPy is usually done with one search, or a hundred, before numba is imported."""
-_FEW_TERMS = 4
-"""A branch with no more free terms than this is not worth handing to the compiled search."""
-_MANY_FREE_TERMS, _FEW_CHOSEN = 30, 6
-"""`small_subsets` is for choosing at most `_FEW_CHOSEN` out of at least `_MANY_FREE_TERMS`."""
+COMPILE_FROM = 31
+"""With fewer free terms, NumPy is usually done with a search before numba could be imported."""
+COMPILE_REPEATED_FROM = 21
+"""With fewer free terms, NumPy is usually done with a hundred searches before numba could be imported."""
+_MANY_FREE_TERMS = 30
+"""With fewer free terms, `small_subsets` is no quicker than the other searches."""
+_QUICKLY_CHOSEN = 3
+"""`small_subsets` chooses up to so many columns sooner than the compiled search does."""
+_MOST_CHOSEN = 6
+"""`small_subsets` chooses up to so many columns where there are too few rows for the compiled search."""
 _WIDEST = 40
-"""A term with more columns is decided here, once, and not carried through every compiled node."""
+"""A term with more columns is split on here, once, and not carried through every compiled node."""
 _SPLIT_COST = 1000
 """A branch made by splitting takes as long as this many subsets do in NumPy."""
 
@@ -45,7 +49,7 @@ def best_subsets(
     recode: Recode | None = None,
     linked: Collection[int] | None = None,
     deadline: float | None = None,
-    repeated: bool = False,
+    compile_from: int = COMPILE_FROM,
     guesses: Sequence[Collection[int]] = (),
 ) -> BestSubsets:
     """Find the `top` subsets of each size by SSE (unless `sizes` is off), and the winner by `criterion`.
@@ -59,8 +63,9 @@ def best_subsets(
     within its own noise plus theirs times the coefficients. Where a subset may span less than its terms'
     `columns`, `recode` names the columns to fit; only the `linked` terms (by default all) bear on that.
 
-    Past `deadline`, a value of `time.monotonic`, raises `OutOfTime`. `repeated` says that many such
-    searches are to be run, and `guesses` are allowed subsets that may be good. These change only the speed.
+    `OutOfTime` is raised past the `deadline`, a value of `time.monotonic`. The compiled search is loaded if
+    at least `compile_from` terms are free, and `guesses` are allowed subsets that may be good. These two
+    change only the speed.
     """
     monitor = Monitor(deadline)
     largest = len(columns) if largest is None else min(largest, len(columns))
@@ -69,10 +74,7 @@ def best_subsets(
     incumbents = Incumbents(problem, monitor, largest, top if sizes else 0, criterion)
     incumbents.start_from(guesses)
     root = root_branch(problem, keep)
-    large = len(root.free) >= (_COMPILE_REPEATED_FROM if repeated else _COMPILE_FROM)
-    compiled = large and find_spec("numba") is not None
-    if compiled and not repeated:
-        progress.report("best subsets: loading the search, which is compiled on first use")
+    compiled = len(root.free) >= compile_from and find_spec("numba") is not None
     with single_threaded_blas():
         pending = [root]
         while pending:
@@ -82,7 +84,7 @@ def best_subsets(
 
 
 def _check_size(terms: int, columns: int, depth: int) -> None:
-    """The search keeps a square matrix of the columns for each term that it has added."""
+    """Refuse a search that is too large. It keeps a square matrix of the columns for each term added."""
     if depth * columns**2 > limits.SUBSET_CELLS:
         raise MlrError(
             "too-large",
@@ -92,70 +94,97 @@ def _check_size(terms: int, columns: int, depth: int) -> None:
 
 
 def _explore(branch: Branch, incumbents: Incumbents, monitor: Monitor, compiled: bool) -> list[Branch]:
-    """Search the branch, or else split it on a term that stands in the way."""
+    """Offer a branch's fixed terms, and prune the branch if it can hold nothing better. Otherwise search it.
+
+    Return the branches that are left to explore, which are its halves if it had to be split.
+    """
     linked = branch.free[branch.problem.linked[branch.free]]
-    branch = branch if len(linked) else branch.recoded()
-    # While a linked term is free, recoding may yet take away any of the columns counted.
-    rows, members, rank = (
-        branch.problem.rows,
-        branch.fixed[None],
-        np.array([0 if len(linked) else branch.rank]),
-    )
-    sse = gram_schmidt.least_sse(gram_schmidt.length(branch.vectors[-1:], rows), branch.vectors[-1:], rows)
-    incumbents.offer(members, sse, rank)
+    if len(linked):
+        rank = 0  # While a linked term is free, recoding may yet take away any of the columns counted.
+    else:
+        branch = branch.recoded()
+        rank = branch.rank
+    members, ranks = branch.fixed[None], np.array([rank])
+    incumbents.offer(members, np.array([branch.least_fixed_sse]), ranks)
     if not len(branch.free) or branch.size >= incumbents.largest:
         return []
-    lower = gram_schmidt.triangle(branch.vectors[:, :rows])
-    bound = gram_schmidt.least_sse(np.abs(lower[-1:, -1]) * (rows >= len(lower)), branch.vectors[-1:], rows)
-    if not incumbents.may_improve(members, bound, rank, branch.free)[0]:
+    if not incumbents.may_improve(members, np.array([branch.least_sse]), ranks, branch.free)[0]:
         return []
-
-    if len(linked):
+    if len(linked):  # No search can recode, so the linked terms are all decided first.
         return _split(branch, linked[0])
-    room, wide = incumbents.largest - branch.size, branch.free[branch.widths != 1]
-    many = len(branch.free) >= _MANY_FREE_TERMS and sse[0] > 0 and not branch.requires.any()
-    if many and room <= 3 and not len(wide):
+    return _search_or_split(branch, incumbents, monitor, compiled)
+
+
+def _search_or_split(
+    branch: Branch, incumbents: Incumbents, monitor: Monitor, compiled: bool
+) -> list[Branch]:
+    """Give a branch to the quickest search that can take it, or split it on a term that stands in the way.
+
+    The searches are tried from the quickest to the most general:
+
+    1. `small_subsets`, to choose up to three of many single columns;
+    2. the compiled search, if the cross-products are well conditioned or a few splits will make them so;
+    3. `small_subsets`, to choose up to six of many columns that outnumber the rows;
+    4. `breadth`, which takes anything. It alone can settle the ties once the fixed terms fit exactly.
+    """
+    room, inexact = incumbents.largest - branch.size, branch.least_fixed_sse > 0
+    not_single = branch.free[branch.widths != 1]
+    many = inexact and len(branch.free) >= _MANY_FREE_TERMS and not branch.requires.any()
+
+    if many and room <= _QUICKLY_CHOSEN and not len(not_single):
         small_subsets.search(branch, incumbents, monitor)
         return []
-    if compiled and len(branch.free) > _FEW_TERMS and sse[0] > 0:
+
+    if compiled and inexact:
         if branch.widths.min() == 0:
-            return _split_on_aliased(branch, incumbents.top)
+            return _split_on_aliased(branch, incumbents)
         if branch.widths.max() > _WIDEST:
             return _split(branch, branch.free[branch.widths.argmax()])
-        if products := branch_cross_products(branch, lower):
+        if products := branch_cross_products(branch):
             from mlrlang.stats.subsets.depth import driver
 
             driver.search(branch, products, incumbents, monitor)
             return []
-        dependencies, parts = near_dependencies(branch, lower)
-        drops = math.ceil(dependencies / max(1.0, parts.max()))
+        dependencies, involvement = near_dependencies(branch)
+        drops = math.ceil(dependencies / max(1.0, involvement.max()))
         if _splitting_pays(len(branch.free), drops, room):
-            return _split(branch, branch.free[parts.argmax()])
-    if many and rows < len(branch.free) and 1 < room <= _FEW_CHOSEN and len(wide) <= _FEW_CHOSEN:
-        if len(wide):
-            return _split(branch, wide[0])
+            return _split(branch, branch.free[involvement.argmax()])
+
+    few_rows = branch.problem.rows < len(branch.free)
+    if many and few_rows and 1 < room <= _MOST_CHOSEN and len(not_single) <= _MOST_CHOSEN:
+        if len(not_single):
+            return _split(branch, not_single[0])
         small_subsets.search(branch, incumbents, monitor)
-    else:
-        breadth.search(branch, incumbents, monitor)
+        return []
+
+    breadth.search(branch, incumbents, monitor)
     return []
 
 
 def _splitting_pays(terms: int, drops: int, room: int) -> bool:
-    """Compares worst cases: every way to reach this many drops, against every subset of a size wanted."""
+    """Say whether splitting until `drops` terms are dropped, or `room` are fixed, beats the search in NumPy.
+
+    The worst cases are compared: every way to make those splits, against every subset of a size wanted.
+    """
     branches = math.comb(min(terms, drops + room), min(terms, drops))
     return _SPLIT_COST * branches < sum(math.comb(terms, size) for size in range(min(terms, room) + 1))
 
 
 def _split(branch: Branch, term: int) -> list[Branch]:
-    """Branch on a term. The half with it is searched first, since it tends to set lower cutoffs."""
+    """Return the halves without a term and with it. The last is explored first, as it sets lower cutoffs."""
     return [branch.dropping([term]), branch.fixing([term])]
 
 
-def _split_on_aliased(branch: Branch, top: int) -> list[Branch]:
-    """Split on a term that adds nothing to the fixed ones, such as a constant."""
+def _split_on_aliased(branch: Branch, incumbents: Incumbents) -> list[Branch]:
+    """Split on a term that adds nothing to the fixed ones, such as a constant.
+
+    Such terms all tie, so several that neither require nor are required by others are decided together.
+    """
     aliased = branch.widths == 0
-    alike = branch.free[aliased & ~branch.requires.any(axis=0) & ~branch.requires.any(axis=1)]
-    if top > 1 or not len(alike):
+    unrelated = branch.free[aliased & ~branch.requires.any(axis=0) & ~branch.requires.any(axis=1)]
+    if incumbents.top > 1 or not len(unrelated):
         return _split(branch, branch.free[aliased.argmax()])
+    if not incumbents.top:  # Ties go to fewer terms, so the winner holds none of these.
+        return [branch.dropping(unrelated)]
     # Ties go to earlier terms, so a subset that passes over the first of these takes none of them.
-    return [branch.fixing(alike[:1]), branch.dropping(alike)] if top else [branch.dropping(alike)]
+    return [branch.fixing(unrelated[:1]), branch.dropping(unrelated)]

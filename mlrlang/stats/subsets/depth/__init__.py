@@ -1,1 +1,1 @@
-"""The fast search: depth first on cross-products, compiled by numba, which importing it loads."""
+"""This package searches a branch depth first on its cross-products. Importing its modules loads numba."""

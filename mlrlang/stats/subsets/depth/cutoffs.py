@@ -1,4 +1,4 @@
-"""What compiled code knows of the incumbents: the cutoffs to beat, and a log of the subsets that did."""
+"""This module gives compiled code its view of the incumbents: the cutoffs to beat, and a log of what did."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
 
 
 class Cutoffs(NamedTuple):
-    """One thread's cutoffs and log. Sizes and ranks count from those of the branch."""
+    """A `Cutoffs` holds one thread's cutoffs and log. Sizes and ranks count from those of the branch."""
 
     by_rank: bool
-    """Seek the winner under a criterion, and not the best of each size."""
+    """This is true if the winner under a criterion is sought, and false for the best of each size."""
     sse_cutoff: Floats
-    """The SSE to reach, by rank or by size."""
+    """A subset must reach this SSE, which goes by rank or by size."""
     scale: Floats
     offset: Floats
     best: Floats
-    """For each size, the least SSEs logged."""
+    """These are the least SSEs that have been logged for each size."""
     error: float
     """No SSE or bound is further off than this."""
     logged: Integers
-    """One number: how many rows of the log are filled."""
+    """Its one number says how many rows of the log, `members`, `sse` and `rank`, are filled."""
     members: Flags
     sse: Floats
     rank: Integers
@@ -44,42 +44,28 @@ def column_penalty(cutoffs: Cutoffs, node: TreeNode) -> float:
     state = node.state
     if not cutoffs.by_rank or state.columns == state.terms:
         return 0.0
-    charge = np.inf
+    penalty = np.inf
     for rank in range(state.fixed_rank, state.fixed_rank + state.columns):
-        charge = min(charge, cutoffs.sse_cutoff[rank] - cutoffs.sse_cutoff[rank + 1])
-    return charge
+        penalty = min(penalty, cutoffs.sse_cutoff[rank] - cutoffs.sse_cutoff[rank + 1])
+    return penalty
 
 
 @step
 def record_subset(
-    cutoffs: Cutoffs,
-    node: TreeNode,
-    terms: TermLayout,
-    sse: float,
-    full: np.bool_,
-    first: np.intp,
-    second: np.intp,
+    cutoffs: Cutoffs, node: TreeNode, terms: TermLayout, sse: float, first: np.intp, second: np.intp
 ) -> None:
     """Log a subset if it is allowed and beats its cutoff, and lower the cutoffs to match.
 
-    It holds the fixed terms and, if `full`, all the free ones but `first` and `second`; otherwise just those
-    two. Either may be -1, for no term.
+    It holds the node's fixed terms and two more of one column each. Either may be -1, for no term.
     """
     row = cutoffs.logged[0]
     members = cutoffs.members[row]
-    for other in range(len(members)):
-        members[other] = node.fixed[other]
-    size, rank = node.state.fixed_terms, node.state.fixed_rank
-    for place in range(node.state.terms):
-        term = node.free[place]
-        if full != ((term == first) | (term == second)):
-            members[term] = True
-            size += 1
-            rank += terms.starts[term + 1] - terms.starts[term]
-    if sse > cutoffs.sse_cutoff[rank if cutoffs.by_rank else size] + cutoffs.error or not _allowed(
-        members, terms
-    ):
+    for term in range(len(members)):
+        members[term] = node.fixed[term] | (term == first) | (term == second)
+    added = (first >= 0) + (second >= 0)
+    if sse > cutoff(cutoffs, node, added) or not _allowed(members, terms):
         return
+    size, rank = node.state.fixed_terms + added, node.state.fixed_rank + added
     cutoffs.sse[row], cutoffs.rank[row] = sse, rank
     cutoffs.logged[0] += 1
     _lower_cutoffs(cutoffs, sse + cutoffs.error, size, rank)
@@ -87,8 +73,11 @@ def record_subset(
 
 @step
 def _allowed(members: Flags, terms: TermLayout) -> bool:
+    """Say whether a subset holds every term that its terms require."""
+    if not terms.any_required:
+        return True
     lacking = False
-    for term in range(len(members) if terms.any_required else 0):
+    for term in range(len(members)):
         if members[term]:
             for other in range(len(members)):
                 lacking |= terms.requires[term, other] & ~members[other]
@@ -97,6 +86,7 @@ def _allowed(members: Flags, terms: TermLayout) -> bool:
 
 @step
 def _lower_cutoffs(cutoffs: Cutoffs, sse: float, size: int, rank: int) -> None:
+    """Lower the cutoffs to match a subset that has been logged, whose SSE is at most `sse`."""
     if cutoffs.by_rank:
         score = cutoffs.scale[rank] * sse + cutoffs.offset[rank]
         for other in range(len(cutoffs.sse_cutoff)):

@@ -1,4 +1,7 @@
-"""Runs the compiled search in time slices, between which Python hears Ctrl-C and shares out the work."""
+"""This module runs the compiled search in time slices.
+
+Between them, Python hears Ctrl-C and shares the work.
+"""
 
 from __future__ import annotations
 
@@ -15,71 +18,106 @@ from mlrlang.stats.subsets.depth.node import (
     COEFFICIENT,
     CROSS,
     DIAGONAL,
-    DIRECTION,
+    EIGENVECTOR,
     TermLayout,
     TreeNode,
+    WorkArrays,
     empty_stack,
 )
-from mlrlang.stats.subsets.depth.relaxation import WorkArrays
 from mlrlang.stats.subsets.incumbents import Incumbents
 from mlrlang.stats.subsets.monitor import Monitor
 
-_SLICE_WORK = 4_000_000
-"""The effort of a time slice, in cells of the nodes' matrices: some milliseconds."""
+_FIRST_EFFORT = 250_000
+"""The first time slice covers only so many cells of nodes' matrices, so that other threads start soon."""
+_MOST_EFFORT = 4_000_000
+"""Each slice is twice as long as the last up to this effort, which takes some milliseconds."""
 _LOG_ROWS = 4096
-_SHARED_CELLS = 1 << 25
+"""A time slice also ends once it has logged so many subsets."""
+_MOST_STACK_CELLS = 1 << 25
 """Each thread has a stack of its own, so the largest problems get fewer threads."""
 
 
 @dataclass
 class _Worker:
+    """A `_Worker` holds what one thread searches with.
+
+    `level` is the top of its stack, or -1 if that is empty.
+    """
+
     stack: TreeNode
     terms: TermLayout
     cutoffs: Cutoffs
-    workspace: WorkArrays
+    work: WorkArrays
     level: int = -1
 
-    def run(self) -> int:
+    @property
+    def is_busy(self) -> bool:
+        """Say whether the stack still holds nodes to search."""
+        return self.level >= 0
+
+    def run(self, effort: int) -> int:
         """Search for one time slice, and return the number of nodes visited."""
         self.cutoffs.logged[0] = 0
         self.level, visited = advance(
-            self.stack, self.level, self.terms, self.cutoffs, self.workspace, _SLICE_WORK, _LOG_ROWS
+            self.stack, self.level, self.terms, self.cutoffs, self.work, effort, _LOG_ROWS
         )
         return visited
 
 
-def search(branch: Branch, products: BranchCrossProducts, incumbents: Incumbents, monitor: Monitor) -> None:
-    """Search a whole branch on every core, and offer the incumbents every subset that may be best."""
+def search(
+    branch: Branch,
+    products: BranchCrossProducts,
+    incumbents: Incumbents,
+    monitor: Monitor,
+    threads: int = CORES,
+) -> None:
+    """Search a whole branch on several threads, and offer the incumbents every subset that may be best."""
+
+    def search_tree(by_rank: bool) -> None:
+        first = _worker(branch, products, incumbents, by_rank)
+        _make_root(first, products, min(len(branch.free), incumbents.largest - branch.size))
+        most = min(threads, _MOST_STACK_CELLS // first.stack.gram.size)
+        workers, effort = [first], _FIRST_EFFORT
+        while busy := [worker for worker in workers if worker.is_busy]:
+            monitor.tick(_run_slice(busy, effort, branch, incumbents))
+            effort = min(2 * effort, _MOST_EFFORT)
+            if busy := [worker for worker in busy if worker.is_busy]:
+                workers += [
+                    _worker(branch, products, incumbents, by_rank) for _ in range(most - len(workers))
+                ]
+                for turn, idle in enumerate([worker for worker in workers if not worker.is_busy]):
+                    _share(busy[turn % len(busy)], idle)
+
     if incumbents.top:
-        _search(branch, products, incumbents, monitor, by_rank=False)
+        search_tree(by_rank=False)
     # Where rank follows size, the winner is the best of its size and is already found.
     if incumbents.rank_cutoff[branch.rank] >= 0 and not (incumbents.top and branch.problem.rank_is_size):
-        _search(branch, products, incumbents, monitor, by_rank=True)
+        search_tree(by_rank=True)
 
 
-def _search(
-    branch: Branch, products: BranchCrossProducts, incumbents: Incumbents, monitor: Monitor, by_rank: bool
-) -> None:
-    limit = incumbents.rank_cutoff[branch.rank :] if by_rank else incumbents.size_cutoff[branch.size :]
-    workers = [_worker(branch, products, incumbents, by_rank)]
-    _make_root(workers[0], products, min(len(branch.free), incumbents.largest - branch.size))
-    threads = max(1, min(CORES, _SHARED_CELLS // workers[0].stack.gram.size))
-    while busy := [worker for worker in workers if worker.level >= 0]:
-        for worker in busy:
-            np.minimum(
-                worker.cutoffs.sse_cutoff,
-                limit[: len(worker.cutoffs.sse_cutoff)],
-                out=worker.cutoffs.sse_cutoff,
-            )
-        monitor.tick(sum(ordered_map(_Worker.run, busy)))
-        _offer_logged([worker.cutoffs for worker in busy], branch, incumbents)
-        if busy := [worker for worker in busy if worker.level >= 0]:
-            workers += [_worker(branch, products, incumbents, by_rank) for _ in range(threads - len(workers))]
-            for turn, idle in enumerate([worker for worker in workers if worker.level < 0]):
-                _share(busy[turn % len(busy)], idle)
+def _run_slice(workers: list[_Worker], effort: int, branch: Branch, incumbents: Incumbents) -> int:
+    """Give the workers the latest cutoffs, run them for a time slice, and offer the subsets that they log.
+
+    Return the number of nodes visited.
+    """
+    for worker in workers:
+        own = worker.cutoffs.sse_cutoff
+        by_rank = worker.cutoffs.by_rank
+        latest = incumbents.rank_cutoff[branch.rank :] if by_rank else incumbents.size_cutoff[branch.size :]
+        np.minimum(own, latest[: len(own)], out=own)
+    visited = sum(ordered_map(lambda worker: worker.run(effort), workers, len(workers)))
+    for log in (worker.cutoffs for worker in workers):
+        count = log.logged[0]
+        members = np.tile(branch.fixed, (count, 1))
+        members[:, branch.free] = log.members[:count]
+        incumbents.offer(members, log.sse[:count] - log.error, log.rank[:count] + branch.rank)
+    return visited
 
 
 def _worker(branch: Branch, products: BranchCrossProducts, incumbents: Incumbents, by_rank: bool) -> _Worker:
+    """Allocate a worker with an empty stack, to seek the winner if `by_rank` and else the best
+    of each size.
+    """
     count, columns = len(branch.free), len(products.cross)
     terms = TermLayout(
         starts=np.append(0, np.cumsum(branch.widths)).astype(np.uint32),
@@ -102,10 +140,10 @@ def _worker(branch: Branch, products: BranchCrossProducts, incumbents: Incumbent
         rank=np.empty(rows, np.intp),
     )
     stack = empty_stack(min(count, incumbents.largest - branch.size) + 2, count, columns)
-    vector, other, by_term, bounds, costs = np.empty((5, columns + 1))
+    vector, other, gains, bounds = np.empty((4, columns + 1))
     open_sizes = np.empty((count, 2, 2), np.intp)
-    workspace = WorkArrays(np.empty((columns, columns)), vector, other, by_term, bounds, costs, open_sizes)
-    return _Worker(stack, terms, cutoffs, workspace)
+    work = WorkArrays(np.empty((columns, columns)), vector, other, gains, bounds, open_sizes)
+    return _Worker(stack, terms, cutoffs, work)
 
 
 def _make_root(worker: _Worker, products: BranchCrossProducts, most: int) -> None:
@@ -116,23 +154,16 @@ def _make_root(worker: _Worker, products: BranchCrossProducts, most: int) -> Non
     root.figures[CROSS], root.figures[COEFFICIENT] = products.cross, products.coefficients
     # No eigenvalue of the inverse's correlations exceeds their number, so this diagonal is safe.
     root.figures[DIAGONAL] = 0.5 / (columns * products.inverse.diagonal())
-    root.figures[DIRECTION] = np.cos(np.arange(columns) ** 2)
+    # The power method may start from any vector that has no pattern.
+    root.figures[EIGENVECTOR] = np.cos(np.arange(columns) ** 2)
     root.column_in[:] = root.slot_of[:] = np.arange(columns)
     root.free[:] = np.arange(len(root.free))
     state = root.state
     state["terms"], state["columns"], state["most"] = len(root.free), columns, most
     state["fixed_sse"], state["full_sse"] = products.fixed_sse, products.full_sse
-    state["price"] = products.fixed_sse / columns, products.full_sse / columns**2
-    state["age"] = columns
+    state["multiplier"] = products.fixed_sse / columns, products.full_sse / columns**2
+    state["age"], state["branched_on"] = columns, -1
     worker.level = 0
-
-
-def _offer_logged(logs: list[Cutoffs], branch: Branch, incumbents: Incumbents) -> None:
-    for cutoffs in logs:
-        if count := cutoffs.logged[0]:
-            members = np.tile(branch.fixed, (count, 1))
-            members[:, branch.free] = cutoffs.members[:count]
-            incumbents.offer(members, cutoffs.sse[:count] - cutoffs.error, cutoffs.rank[:count] + branch.rank)
 
 
 def _share(busy: _Worker, idle: _Worker) -> None:

@@ -1,4 +1,4 @@
-"""A node of the search tree, and the two moves that lead to its children.
+"""This module defines a node of the search tree, and the two moves that lead to its children.
 
 The free columns fill the first `state.columns` slots of each array, in no order: a column leaves by changing
 places with the last. Fixing a column eliminates it from `gram`; dropping one eliminates it from `inverse`.
@@ -15,35 +15,35 @@ from mlrlang.stats.jit import inlined, step
 from mlrlang.stats.subsets.gram_schmidt import Flags, Floats, Integers
 
 Indices = NDArray[np.uint32]
-"""Unsigned, which spares numba its test for a negative index."""
+"""These are unsigned, which spares numba its test for a negative index."""
 
-# The rows of `TreeNode.figures`.
-CROSS = 0  # with the response, given the fixed terms
-COEFFICIENT = 1  # with every free term in
+# `TreeNode.figures` has these rows, each with an entry for every free column.
+CROSS = 0  # the cross-products with the response, given the fixed terms
+COEFFICIENT = 1  # the coefficients with every free term in
 DIAGONAL = 2  # a diagonal that `gram` can lose and stay positive definite
-DIRECTION = 3  # the eigenvector that limits that diagonal
-GUESS = 4  # two rows: the relaxation's coefficients for the least open size, and for the most
+EIGENVECTOR = 3  # the eigenvector that limits that diagonal, from which the power method starts again
+RELAXED = 4  # two rows: the relaxed problem's coefficients for the smallest open size, and for the largest
 FIGURES = 6
 
 STATE = np.dtype(
     [
         ("fixed_terms", np.int64),
         ("fixed_rank", np.int64),
-        ("fixed_sse", np.float64),
-        ("terms", np.int64),  # free ones, as are the columns
-        ("columns", np.int64),
-        ("full_sse", np.float64),
-        ("least", np.int64),  # the open sizes, counted in free terms to add
-        ("most", np.int64),
-        ("price", np.float64, 2),  # the Lagrange multiplier on the number of terms, for each guess
-        ("age", np.int64),  # moves since the diagonal was renewed
-        ("waiting", np.int64),  # 1 + the term to drop once the subsets with it are searched, or 0
+        ("fixed_sse", np.float64),  # the SSE with no free term in
+        ("terms", np.int64),  # the number of free terms
+        ("columns", np.int64),  # the number of their columns
+        ("full_sse", np.float64),  # the SSE with every free term in
+        ("least", np.int64),  # the smallest open size, counted in free terms to add
+        ("most", np.int64),  # the largest, which is under `least` once the node is finished
+        ("multiplier", np.float64, 2),  # the Lagrange multiplier that goes with each `RELAXED` row
+        ("age", np.int64),  # the number of terms decided since the diagonal was renewed
+        ("branched_on", np.int64),  # the term to drop once the subsets with it are searched, or -1
     ]
 )
 
 
 class TermLayout(NamedTuple):
-    """Which columns each term has, and which terms it requires."""
+    """A `TermLayout` says which columns each term has, and which terms it requires."""
 
     starts: Indices
     """Term t has the columns from starts[t] up to starts[t + 1]."""
@@ -53,16 +53,35 @@ class TermLayout(NamedTuple):
 
 
 class TreeNode(NamedTuple):
-    """A node of the search tree. With one more axis in front on every field, it is a stack of nodes."""
+    """A `TreeNode` is a node of the search tree or, with one more axis in front of each field, a stack of
+    them.
+    """
 
     state: Any
     gram: Floats
+    """These are the free columns' cross-products, given the fixed terms."""
     inverse: Floats
     figures: Floats
     column_in: Indices
+    """This gives the column in each slot, and `slot_of` gives the slot of each column."""
     slot_of: Indices
     free: Integers
+    """The free terms fill the first `state.terms` places of this."""
     fixed: Flags
+
+
+class WorkArrays(NamedTuple):
+    """A `WorkArrays` holds a thread's scratch space, so that a visit to a node allocates none."""
+
+    matrix: Floats
+    vector: Floats
+    other: Floats
+    gains: Floats
+    """Each free term can lower the relaxation's bound by at most so much."""
+    bounds: Floats
+    """These bound the SSE with no free term, with one, and so on."""
+    open_sizes: Integers
+    """For each free term, without it and with it, these are the smallest and largest size that stay open."""
 
 
 def empty_stack(levels: int, terms: int, columns: int) -> TreeNode:
@@ -128,16 +147,17 @@ def fix_or_drop(node: TreeNode, terms: TermLayout, term: int, fix: np.bool_) -> 
         for column in range(terms.starts[other], terms.starts[other + 1]):
             _move_to_end(node, node.slot_of[column])
             if fix:
-                state.fixed_sse -= eliminate(node.gram, node.figures[CROSS], state.columns)
+                state.fixed_sse -= _eliminate(node.gram, node.figures[CROSS], state.columns)
                 state.fixed_rank += 1
             else:
-                state.full_sse += eliminate(node.inverse, node.figures[COEFFICIENT], state.columns)
+                state.full_sse += _eliminate(node.inverse, node.figures[COEFFICIENT], state.columns)
         state.terms -= 1
         node.free[place] = node.free[state.terms]
         node.fixed[other] = fix
-        state.fixed_terms += fix
-        state.least -= fix
-        state.most -= fix
+        if fix:
+            state.fixed_terms += 1
+            state.least -= 1
+            state.most -= 1
         state.age += 1
     state.least = max(state.least, 0)
     state.most = min(state.most, state.terms)
@@ -160,7 +180,7 @@ def _move_to_end(node: TreeNode, slot: int) -> None:
 
 
 @step
-def eliminate(matrix: Floats, vector: Floats, last: int) -> float:
+def _eliminate(matrix: Floats, vector: Floats, last: int) -> float:
     """Take one step of Gaussian elimination on the slots before `last`, and return the change in SSE."""
     pivot = matrix[last].copy()  # The compiler vectorises only if it can see that no row overlaps it.
     for i in range(last):

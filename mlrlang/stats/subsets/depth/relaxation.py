@@ -1,229 +1,163 @@
-"""The perspective relaxation: a lower bound on the SSE of every subset of a size at once.
+"""This module bounds the SSE of every size of subset at once, by the perspective relaxation.
 
-Split the free columns' cross-products as H = Q + D, with D diagonal and Q positive definite. Take any guess g
-at the coefficients, and let t = c - Qg, where c is the cross-products with the response. Replacing the convex
-part b'Qb by its tangent at g leaves a problem that separates by column, so for every subset S
+Let H be the free columns' cross-products and c their cross-products with the response, both given the fixed
+terms. Coefficients b leave an SSE of fixed_sse - 2c'b + b'Hb. Split H = Q + D, with D diagonal and Q positive
+definite. The convex part b'Qb lies above its tangent at any point g, and with the tangent in its place each
+coefficient can be minimised alone. So with t = c - Qg, every subset S has
 
-    SSE(S) >= fixed_sse - g'Qg - sum over the columns j of S of t[j]^2 / D[j].
+    SSE(S) >= fixed_sse - g'Qg - (the sum of t[j]^2 / D[j] over the columns j of S).
 
-The bound holds for any guess, so the steps that seek a good guess or a large D affect only the speed.
-To seek one, the limit on the number of terms is replaced by a Lagrange multiplier, the `price` of a term.
+A term's part of that sum is its `gain`, and the bound for k terms takes the k largest gains.
+
+The bound holds for any g, so the choice of g affects only the speed. The best g solves the relaxed problem in
+which each term is in by a share z from 0 to 1, the shares sum to k, and D[j] b[j]^2 becomes D[j] b[j]^2 / z.
+A Lagrange multiplier m takes the place of that sum's constraint:
+
+    minimise  -2c'b + b'Qb + (the sum over the terms of b'Db / z + m z).
+
+Coordinate descent on this gives g, and after each pass m is moved towards the value at which the shares sum
+to k. Each node starts from its parent's g and m, so a few passes are enough.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 from mlrlang.stats.jit import step
 from mlrlang.stats.subsets.depth.cutoffs import Cutoffs, column_penalty, cutoff
-from mlrlang.stats.subsets.depth.node import CROSS, DIAGONAL, DIRECTION, GUESS, TermLayout, TreeNode
-from mlrlang.stats.subsets.gram_schmidt import Floats, Integers
+from mlrlang.stats.subsets.depth.node import CROSS, DIAGONAL, RELAXED, TermLayout, TreeNode, WorkArrays
+from mlrlang.stats.subsets.gram_schmidt import Floats
 
+SMALLEST, LARGEST = 0, 1
+"""A node keeps a g and an m for each end of its range of open sizes."""
 WITHOUT, WITH = 0, 1
 
-_POWER_STEPS = 10
-_HEADROOM = 1.05
-"""A few steps of the power method fall short of the largest eigenvalue, mostly by less than this."""
 _PASSES = 4
-
-
-class WorkArrays(NamedTuple):
-    """The arrays that a thread works in."""
-
-    matrix: Floats
-    vector: Floats
-    other: Floats
-    by_term: Floats
-    bounds: Floats
-    costs: Floats
-    """Of dropping each free term."""
-    open_sizes: Integers
-    """For each free term, `WITHOUT` it and `WITH` it: the least and the most that stay open."""
+_MOST_RISE = 1.5
+"""A pass raises the multiplier by at most this factor, so that it does not overshoot."""
 
 
 @step
-def update_diagonal(node: TreeNode, workspace: WorkArrays) -> None:
-    """Find a larger D. Every move leaves the old one valid, but makes room for more."""
-    count, inverse = node.state.columns, node.inverse
-    shape, scaled = workspace.vector, workspace.other
-    # A column's share is what the others leave of it, and less if it is tied closely to some of them.
-    for j in range(count):
-        scaled[j] = 1 / inverse[j, j]
-    for i in range(count):
-        ties = 0.0
-        for j in range(count):
-            ties += inverse[i, j] * inverse[i, j] * scaled[j]
-        shape[i] = 1 / ties
-
-    # H - shape / x is positive definite when x is above the largest eigenvalue of inverse * shape.
-    direction, eigenvalue = node.figures[DIRECTION], 1.0
-    for _ in range(_POWER_STEPS):
-        before = after = 0.0
-        for j in range(count):
-            scaled[j] = shape[j] * direction[j]
-            before += scaled[j] * direction[j]
-        for i in range(count):
-            direction[i] = _dot(inverse, i, scaled, count)
-            after += shape[i] * direction[i] * direction[i]
-        eigenvalue = math.sqrt(after / before)
-        for j in range(count):
-            direction[j] /= math.sqrt(after)
-
-    for j in range(count):
-        shape[j] /= _HEADROOM * eigenvalue
-    if _positive_definite(node.gram, shape, workspace.matrix, count):
-        node.state.age = 0
-        for j in range(count):
-            node.figures[DIAGONAL, j] = shape[j]
-
-
-@step
-def _positive_definite(gram: Floats, diagonal: Floats, lower: Floats, count: int) -> bool:
-    """Whether gram less the diagonal has a Cholesky factor."""
-    for i in range(count):
-        for j in range(i + 1):
-            rest = gram[i, j]
-            for k in range(j):
-                rest -= lower[i, k] * lower[j, k]
-            if j < i:
-                lower[i, j] = rest * lower[j, j]
-            elif rest > diagonal[i]:
-                lower[i, i] = 1 / math.sqrt(rest - diagonal[i])
-            else:
-                return False
-    return True
-
-
-@step
-def _dot(matrix: Floats, row: int, vector: Floats, count: int) -> float:
-    """It takes no view of the row, since counting references to one costs more than a short product."""
-    total = 0.0
-    for j in range(count):
-        total += matrix[row, j] * vector[j]
-    return total
-
-
-@step
-def prune_sizes(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, workspace: WorkArrays, end: int) -> None:
-    """Rule out sizes by the bound, from the least (`end` 0) or from the most (1), until one holds out."""
-    state, bounds = node.state, workspace.bounds
-    guess, charge = node.figures[GUESS + end], column_penalty(cutoffs, node)
-    gram, slope = node.gram, workspace.vector  # c - Hg
+def prune_sizes(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkArrays, end: int) -> None:
+    """Close the sizes whose bound passes their cutoff, working in from one `end` until a size stays open."""
+    state, bounds = node.state, work.bounds
+    point, penalty = node.figures[RELAXED + end], column_penalty(cutoffs, node)
+    gram, gradient = node.gram, work.vector  # The gradient is kept equal to c - Hg.
     for j in range(state.columns):
-        slope[j] = node.figures[CROSS, j] - _dot(gram, j, guess, state.columns)
-    wanted = 0
-    while state.least <= state.most and wanted != (state.most if end else state.least):
-        wanted = state.most if end else state.least
+        gradient[j] = node.figures[CROSS, j]
+    for j in range(state.columns):
+        _shift_gradient(gram, gradient, state.columns, j, point[j])
+
+    size = 0
+    while state.least <= state.most and size != (state.most if end == LARGEST else state.least):
+        size = state.most if end == LARGEST else state.least
         for _ in range(_PASSES):
-            if state.columns == state.terms:
-                taken = _improve_by_column(node, guess, slope, state.price[end])
-            else:
-                taken = _improve_by_term(node, terms, guess, slope, state.price[end], charge)
-            # The bound for a size is best at the price that lets in just that many terms.
-            state.price[end] = max(cutoffs.error, state.price[end] * min(1.5, (1 + taken / wanted) / 2))
-        _bound_by_size(node, terms, guess, slope, charge, workspace)
+            multiplier = state.multiplier[end]
+            shares = _descend(node, terms, point, gradient, multiplier, penalty)
+            state.multiplier[end] = max(cutoffs.error, multiplier * min(_MOST_RISE, (1 + shares / size) / 2))
+        _find_bounds(node, terms, point, gradient, penalty, work)
         while state.least <= state.most and bounds[state.least] > cutoff(cutoffs, node, state.least):
             state.least += 1
         while state.least <= state.most and bounds[state.most] > cutoff(cutoffs, node, state.most):
             state.most -= 1
-        _prune_by_term(node, cutoffs, workspace)
+        _probe_terms(node, cutoffs, work)
 
 
 @step
-def _prune_by_term(node: TreeNode, cutoffs: Cutoffs, workspace: WorkArrays) -> None:
-    """Narrow the sizes that stay open without each term, and with it.
-
-    The best k gains without a term sum to no more than the best k + 1 less its own. With it, they sum to no
-    more than the best k - 1 and its own.
-    """
-    state, bounds = node.state, workspace.bounds
-    for place in range(state.terms if state.least <= state.most else 0):
-        for side in range(2):
-            sizes, sign = workspace.open_sizes[place, side], -1 if side == WITH else 1
-            least, most = max(sizes[0], state.least), min(sizes[1], state.most)
-            gain = sign * workspace.by_term[place]
-            while least <= most and bounds[least + sign] + gain > cutoff(cutoffs, node, least):
-                least += 1
-            while least <= most and bounds[most + sign] + gain > cutoff(cutoffs, node, most):
-                most -= 1
-            sizes[0], sizes[1] = least, most
-
-
-@step
-def _improve_by_column(node: TreeNode, guess: Floats, slope: Floats, price: float) -> float:
-    """A pass of coordinate descent on the relaxed problem, in which a term may be in by any share from 0 to 1
-    and pays that share of its price. Returns the sum of the shares."""
-    gram, diagonal, count = node.gram, node.figures[DIAGONAL], node.state.columns
-    taken = 0.0
-    for j in range(count):
-        pull = slope[j] + gram[j, j] * guess[j]
-        if guess[j] == 0 and pull * pull <= price * diagonal[j]:
-            continue
-        threshold = math.sqrt(price * diagonal[j])
-        shrunk = max(abs(pull) - threshold, 0.0) * (1 / (gram[j, j] - diagonal[j]))
-        better = min(shrunk, abs(pull) * (1 / gram[j, j]))
-        taken += min(1.0, better * diagonal[j] / threshold)
-        _move(gram, guess, slope, count, j, math.copysign(better, pull))
-    return taken
-
-
-@step
-def _improve_by_term(
-    node: TreeNode, terms: TermLayout, guess: Floats, slope: Floats, price: float, charge: float
+def _descend(
+    node: TreeNode, terms: TermLayout, point: Floats, gradient: Floats, multiplier: float, penalty: float
 ) -> float:
-    """The same pass where a term's columns have one share, found as if they were all alike."""
-    gram, diagonal = node.gram, node.figures[DIAGONAL]
-    taken = 0.0
+    """Make one pass of coordinate descent on the relaxed problem, and return the sum of the shares.
+
+    Let r be a column's cross-product with what the other columns leave of the response, and H and D its own
+    entries. For a share z, its best coefficient is z r / (z H + (1 - z) D). With that coefficient the best
+    share, held between 0 and 1, is
+
+        z = (sqrt(r^2 / (D m)) - 1) / (H / D - 1).
+
+    A term of several columns has one share, found from the sum of their r^2 / D and the mean of their H / D.
+    Its m is raised by the `penalty` for each column past the first.
+    """
+    gram, diagonal, count = node.gram, node.figures[DIAGONAL], node.state.columns
+    shares = 0.0
     for place in range(node.state.terms):
         first, stop = terms.starts[node.free[place]], terms.starts[node.free[place] + 1]
-        worth = stiffness = 0.0
-        for column in range(first, stop):
-            j = node.slot_of[column]
-            worth += (slope[j] + gram[j, j] * guess[j]) ** 2 / diagonal[j]
-            stiffness += gram[j, j] / diagonal[j] - 1
         width = stop - first
-        share = (math.sqrt(worth / (price + charge * (width - 1))) - 1) * width / stiffness
-        share = min(1.0, max(0.0, share))
-        taken += share
+        gain = excess = 0.0
         for column in range(first, stop):
             j = node.slot_of[column]
-            better = (
-                share * (slope[j] + gram[j, j] * guess[j]) / (share * gram[j, j] + (1 - share) * diagonal[j])
-            )
-            _move(gram, guess, slope, node.state.columns, j, better)
-    return taken
+            r, reciprocal = gradient[j] + gram[j, j] * point[j], 1 / diagonal[j]
+            gain += r * r * reciprocal
+            excess += gram[j, j] * reciprocal - 1
+        share, cost = 0.0, multiplier + penalty * (width - 1)
+        if gain > cost:
+            share = min(1.0, (math.sqrt(gain / cost) - 1) * width / excess)
+        shares += share
+        for column in range(first, stop):
+            j = node.slot_of[column]
+            coefficient = 0.0
+            if share:
+                r = gradient[j] + gram[j, j] * point[j]
+                coefficient = share * r / (share * gram[j, j] + (1 - share) * diagonal[j])
+            _shift_gradient(gram, gradient, count, j, coefficient - point[j])
+            point[j] = coefficient
+    return shares
 
 
 @step
-def _move(gram: Floats, guess: Floats, slope: Floats, count: int, slot: int, value: float) -> None:
-    change, guess[slot] = value - guess[slot], value
+def _shift_gradient(gram: Floats, gradient: Floats, count: int, slot: int, change: float) -> None:
+    """Update c - Hg for a change in one entry of g."""
     if change != 0:
         for j in range(count):
-            slope[j] -= change * gram[slot, j]
+            gradient[j] -= change * gram[slot, j]
 
 
 @step
-def _bound_by_size(
-    node: TreeNode, terms: TermLayout, guess: Floats, slope: Floats, charge: float, workspace: WorkArrays
+def _find_bounds(
+    node: TreeNode, terms: TermLayout, point: Floats, gradient: Floats, penalty: float, work: WorkArrays
 ) -> None:
-    """Fill in the bounds for no free term, one, and so on, with the charge for their extra columns."""
+    """Fill in each free term's gain, and the bounds for subsets with no free term, with one, and so on.
+
+    The bounds are held against the cutoffs for terms of one column. So a wider term's gain is reduced by the
+    `penalty` for each column past its first.
+    """
     diagonal, count = node.figures[DIAGONAL], node.state.terms
-    gains, bounds = workspace.by_term, workspace.bounds
-    bound = node.state.fixed_sse
+    gains, bounds = work.gains, work.bounds
+    bounds[0] = node.state.fixed_sse
     for place in range(count):
-        gains[place] = charge
+        gains[place] = penalty
         for column in range(terms.starts[node.free[place]], terms.starts[node.free[place] + 1]):
             j = node.slot_of[column]
-            tangent = slope[j] + diagonal[j] * guess[j]
-            gains[place] += tangent * tangent / diagonal[j] - charge
-            bound -= guess[j] * (node.figures[CROSS, j] - tangent)
-    # Sorting by counting has no jumps to mispredict, which makes it the quickest on so few.
+            t = gradient[j] + diagonal[j] * point[j]
+            gains[place] += t * t / diagonal[j] - penalty
+            bounds[0] -= point[j] * (node.figures[CROSS, j] - t)
+    # Sort the gains into the rest of `bounds`, largest first, by counting those that come before each.
     for place in range(count):
         ahead = 0
         for other in range(count):
             ahead += (gains[other] > gains[place]) | ((gains[other] == gains[place]) & (other < place))
         bounds[ahead + 1] = gains[place]
-    bounds[0] = bound
     for added in range(count):
         bounds[added + 1] = bounds[added] - bounds[added + 1]
+
+
+@step
+def _probe_terms(node: TreeNode, cutoffs: Cutoffs, work: WorkArrays) -> None:
+    """Narrow the range of sizes that would stay open without each free term, and with it.
+
+    The best k gains without a term sum to no more than the best k + 1 less its own. With it, they sum to no
+    more than the best k - 1 plus its own.
+    """
+    state, bounds = node.state, work.bounds
+    if state.least > state.most:
+        return
+    for place in range(state.terms):
+        for side in range(2):
+            sizes, sign = work.open_sizes[place, side], -1 if side == WITH else 1
+            least, most = max(sizes[SMALLEST], state.least), min(sizes[LARGEST], state.most)
+            gain = sign * work.gains[place]
+            while least <= most and bounds[least + sign] + gain > cutoff(cutoffs, node, least):
+                least += 1
+            while least <= most and bounds[most + sign] + gain > cutoff(cutoffs, node, most):
+                most -= 1
+            sizes[SMALLEST], sizes[LARGEST] = least, most
