@@ -29,8 +29,6 @@ from mlrlang.expressions.lags import lag_calls, with_lags
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.formula import Formula, parse_formula_tree
 from mlrlang.model.fit_notes import omitted
-from mlrlang.model.prediction.adapting import as_fitted
-from mlrlang.model.prediction.scoring import unseen_levels
 from mlrlang.result import Note
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import either, listed, unique_names
@@ -68,6 +66,8 @@ class DesignSpec:
         An `unseen` level is an error, or makes its terms "missing" or "zero". The matrix is sparse if the
         first one was, unless `sparse` says otherwise.
         """
+        from mlrlang.model.prediction.adapting import as_fitted
+
         if unseen not in get_args(Unseen):
             raise MlrError(
                 "bad-option", f"unseen= cannot be {unseen!r}", f"it takes {either(get_args(Unseen))}"
@@ -161,6 +161,8 @@ def _coded(spec: Spec, block: Block, unseen: Unseen) -> tuple[Matrix, _Cells, _C
     for variable, values in encoded.items():
         if variable.levels is not None and values.min(initial=0) < 0:
             if unseen == "error" and (values == UNSEEN).any():
+                from mlrlang.model.prediction.scoring import unseen_levels
+
                 strangers = listed(unseen_levels(spec, variable, block.take(values == UNSEEN)))
                 hint = f'it has {listed(variable.levels)}; to go on, give unseen="zero" or unseen="missing"'
                 raise MlrError("unseen-level", f"the design never saw {strangers}", hint)

@@ -14,7 +14,6 @@ from mlrlang.api.result import PlainNote, Result, as_frame, warn_of_lost_rows
 from mlrlang.api.tables import as_columns, index_of, use_data
 from mlrlang.commands.declaration import Command, commands
 from mlrlang.commands.interpreter import call
-from mlrlang.commands.manual import help_on
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.formula import Formula, Tilde
@@ -328,6 +327,7 @@ class Model:
 
     def _method_for(self, command: Command) -> Callable[..., Result | Model]:
         """Make the method of a command that has none written out. Its docstring is the command's help."""
+        from mlrlang.commands.manual import help_on
 
         def method(*arguments: Any, **options: Any) -> Result | Model:
             run = self._made if command.makes == "model" else self._asked

@@ -17,7 +17,6 @@ from mlrlang.api.model import Model
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.expressions.host import hosting
-from mlrlang.model import plain, storage
 from mlrlang.model.fit import with_rows
 
 VERSION = 1
@@ -26,6 +25,7 @@ VERSION = 1
 def restore(saved: Mapping[str, Any]) -> Any:
     """Rebuild a model or a design spec from the plain data in its pickle. `pickle` calls this by itself."""
     from mlrlang.api.snapshot import decoded
+    from mlrlang.model import plain, storage
 
     if saved["version"] > VERSION or saved["model_version"] > storage.VERSION:
         raise MlrError("newer-model", "this pickle is from a newer mlrlang", "upgrade mlrlang to open it")
@@ -42,8 +42,9 @@ def restore(saved: Mapping[str, Any]) -> Any:
 
 
 def _plain_model(public: Model) -> dict[str, Any]:
-    """Describe a session's model. A table that is read in blocks stays behind, as it does in a model file."""
+    """Describe a model as plain data. A table that is read in blocks stays behind, as in a model file."""
     from mlrlang.api.snapshot import encoded
+    from mlrlang.model import plain
 
     session, index = public._session(), public._index
     model, table, pandas = session.model, session.current_table, sys.modules.get("pandas")
@@ -73,6 +74,7 @@ def _plain_model(public: Model) -> dict[str, Any]:
 def _plain_spec(public: DesignSpec) -> dict[str, Any]:
     """Describe a design spec as plain data."""
     from mlrlang.api.snapshot import encoded
+    from mlrlang.model import plain
 
     spec, functions = public._spec, dict(public._functions)
     with hosting(functions):
@@ -81,6 +83,8 @@ def _plain_spec(public: DesignSpec) -> dict[str, Any]:
 
 
 def _head(kind: str) -> dict[str, Any]:
+    from mlrlang.model import storage
+
     return {"version": VERSION, "model_version": storage.VERSION, "kind": kind}
 
 

@@ -9,7 +9,6 @@ from math import isfinite, isinf
 import numpy as np
 
 from mlrlang.design.variable import Variable
-from mlrlang.model.group_summary import groups_grid
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Result
 from mlrlang.syntax import unparse
@@ -35,6 +34,8 @@ def summary(model: Model, whole: bool = False) -> Result:
     if isfinite(model.test_df) and model.test_df != model.residual_df:
         values["df_test"] = int(model.test_df)
     if model.options.by:
+        from mlrlang.model.group_summary import groups_grid
+
         df = "df_test" if "df_test" in values else "df_residual"
         tables = {"groups": groups_grid(model, " ".join(_remarks(model)), whole)}
         figures = [("r2", "adj_r2", "sigma"), ("chow_f", "chow_p", df), ("n_groups", "n")]
