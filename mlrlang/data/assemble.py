@@ -1,4 +1,7 @@
-"""From opened sources to a table: read them once, settle what holds for all columns, then type each one."""
+"""This module makes a table from opened sources.
+
+It reads them once, settles the conventions that hold for all the columns, and then decides the type of each.
+"""
 
 from __future__ import annotations
 
@@ -28,18 +31,20 @@ from mlrlang.errors import MlrError
 from mlrlang.result import Note
 
 _SURELY_FITS = 16 << 20
+"""A table of up to this size is held without asking how much memory there is."""
 _LEAST_STRING_BYTES = 2 << 20
+"""However small `memory=` is, a column keeps so much of its distinct text, so that its type is the same."""
 _MOST_REMARKS = 4
-"""The most notes and phrases about single files, since a pattern may match thousands."""
+"""At most so many notes and phrases are about single files, since a pattern may match thousands."""
 
 
 class Assembled(NamedTuple):
-    """A table, with the notes from reading it."""
+    """`Assembled` holds a table, with the notes from reading it."""
 
     table: Table
     notes: list[Note]
     found: list[str]
-    """Phrases for the line that says what was found."""
+    """These phrases go in the line that says what was found."""
 
 
 def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading | None = None) -> Assembled:
@@ -68,19 +73,19 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
     if not options.dates:
         european = cell_options.decimal_mark == "," or sources[0].separator == ";"
         order = conventions.date_order(first_pass.counts, like.dates, european)
-    profiles = {}
-    for name, counts in first_pass.counts.items():
-        if counts.filled or any(source.names[where[name]] for source, where in files):
-            own = None if options.dates or order.value == "ymd" else conventions.own_order(counts)
-            profiles[name] = ColumnProfile(
-                name,
-                counts,
-                cell_options,
-                own or order.value or "dmy",
-                known.get(name),
-                merge_spellings=options.spellings != "keep",
-                mark_is_given=options.decimal is not None,
-            )
+    profiles = {
+        name: ColumnProfile(
+            name,
+            counts,
+            cell_options,
+            options.dates or conventions.order_for(counts, order.value),
+            known.get(name),
+            merge_spellings=options.spellings != "keep",
+            mark_is_given=options.decimal is not None,
+        )
+        for name, counts in first_pass.counts.items()
+        if counts.filled or any(source.names[at[name]] for source, at in files)  # It has values or a name.
+    }
     decisions = _decide_columns(first_pass, profiles)
     fields = {name: _field(name, column.field, files, faults) for name, column in decisions.items()}
     parsers = {name: column.parser for name, column in decisions.items()}
@@ -103,8 +108,16 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
 
     notes = [*dict.fromkeys(note for source in sources for note in source.notes)][:_MOST_REMARKS]
     notes += remarks.row_notes(first_pass.irregular)
-    notes += remarks.missing_notes({name: profiles[name].counts for name in fields}, fields, options.missing)
+    notes += remarks.missing_notes(first_pass.counts, fields, options.missing)
     notes += filter(None, [mark.note, order.note, *(column.note for column in decisions.values())])
+    found = [*_found(sources, fields, mark, order), *remarks.row_phrases(first_pass.irregular)]
+    return Assembled(table, notes, found)
+
+
+def _found(
+    sources: Sequence[TableSource], fields: Mapping[str, Field], mark: Convention, order: Convention
+) -> list[str]:
+    """Return phrases for what was found in the files, such as "semicolons" and "decimal commas"."""
     found = [*dict.fromkeys(phrase for source in sources for phrase in source.found)][:_MOST_REMARKS]
     if mark.value == ",":
         found.append("decimal commas")
@@ -112,12 +125,13 @@ def assemble(sources: Sequence[TableSource], options: LoadOptions, like: Reading
         found.append("row labels")
     if order.value and any(field.kind == "date" for field in fields.values()):
         found.append(f"dates {conventions.ORDER_NAMES[order.value]}")
-    return Assembled(table, notes, [*found, *remarks.row_phrases(first_pass.irregular)])
+    return found
 
 
 def _string_bytes(sources: Sequence[TableSource], options: LoadOptions, n_columns: int) -> int | None:
     """Return the memory for each column's strings if the table is read in blocks, and None if it is held."""
-    size, streams = 8 * n_columns * sum(s.n_rows for s in sources), any(s.streams for s in sources)
+    size = 8 * n_columns * sum(source.n_rows for source in sources)
+    streams = any(source.streams for source in sources)
     on_dask = options.engine == "dask" and (streams or not options.transient)
     if not on_dask and (not streams or size <= (options.memory or _SURELY_FITS)):
         return None
@@ -147,11 +161,7 @@ def _read_with_right_mark(
         cell_options = replace(cell_options, decimal_mark=shown or usual)
         first_pass = read_with(cell_options)
     if shown == "," and like.decimal != "," and (separator == "," or not sources[0].path):
-        return (
-            first_pass,
-            cell_options,
-            Convention(shown, conventions.comma_lists_note(first_pass.counts)),
-        )
+        return first_pass, cell_options, Convention(shown, conventions.comma_lists_note(first_pass.counts))
     if shown or like.decimal:
         return first_pass, cell_options, Convention(cell_options.decimal_mark)
     note = conventions.assumed_mark_note(first_pass.counts, usual, point_is_usual=separator != ";")
@@ -159,13 +169,15 @@ def _read_with_right_mark(
 
 
 def _decide_columns(first_pass: FirstPass, profiles: Mapping[str, ColumnProfile]) -> dict[str, Decision]:
+    """Decide every column, after reading again those that were parsed at once but need their text."""
+
     def lacks_strings(profile: ColumnProfile) -> bool:
         counts = profile.counts
         parsed_rightly = profile.kind == "number" or (
             counts.typed_as == {profile.kind} and not counts.numbers
         )
         needed = profile.needs_strings or (first_pass.holds and not parsed_rightly)
-        return needed and bool(first_pass.parsed[profile.name])
+        return needed and profile.name in first_pass.parsed
 
     if names := [name for name, profile in profiles.items() if lacks_strings(profile)]:
         first_pass.read_as_text(names)
@@ -185,7 +197,12 @@ def _field(
 ) -> Field:
     """Add what the sources say of a column to what its cells showed."""
     if name in faults:
-        return Field("factor" if field.kind == "mixed" else field.kind, field.missing, fault=faults[name])
+        return with_fault(field, faults[name])
     source, places = files[0]
     identifier = field.identifier or name == ROW_LABEL or name in source.index
     return replace(field, identifier=identifier, label=source.labels.get(places[name]))
+
+
+def with_fault(field: Field, fault: MlrError) -> Field:
+    """Make a column unusable. It is not left mixed, since as.numeric would then get round the fault."""
+    return Field("factor" if field.kind == "mixed" else field.kind, field.missing, fault=fault)

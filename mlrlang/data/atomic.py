@@ -1,4 +1,4 @@
-"""Writing a file so that a failure or an interrupt leaves the old one whole."""
+"""This module writes a file so that a failure or an interrupt leaves the old one whole."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a draft beside the file, and rename it over the file once it is complete and on the disk."""
     old = path.stat() if path.exists() else None
     if old and stat.S_ISDIR(old.st_mode):
         raise OSError(errno.EISDIR, "")

@@ -1,4 +1,4 @@
-"""A table that stays in its files, and is read again on each pass."""
+"""This module has the table that stays in its files, and is read again on each pass."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mlrlang.data.column import Field
 from mlrlang.data.first_pass import ScannedPiece, distinct_strings, require_rows
 from mlrlang.data.passes import Engine
 from mlrlang.data.source import Batch
-from mlrlang.data.table import BLOCK_ROWS, Block, Table
+from mlrlang.data.table import BLOCK_ROWS, Block, Table, sliced
 from mlrlang.parallel import Answer
 
 _MOST_LEVEL_BYTES = 8 << 20
@@ -22,7 +22,7 @@ _MOST_LEVEL_BYTES = 8 << 20
 
 
 class BlockTable(Table):
-    """A table whose every pass reads and parses the pieces of its files."""
+    """A `BlockTable` reads and parses the pieces of its files on every pass."""
 
     in_memory = False
 
@@ -84,12 +84,11 @@ def _answers(
     file: str,
     *aligned: np.ndarray | None,
 ) -> list[Answer]:
+    """Parse a batch, and return the task's answer for each block of it."""
     require_rows(batch, rows, file)
     columns = {
         name: parser.parse(raw) for (name, parser), raw in zip(parsers.items(), batch.columns, strict=True)
     }
     whole = Block(columns, np.arange(rows.start, rows.stop))
     cuts = (slice(start, start + block_rows) for start in range(0, len(rows), block_rows))
-    return [
-        task(whole.take(cut), *(array if array is None else array[cut] for array in aligned)) for cut in cuts
-    ]
+    return [task(whole.take(cut), *sliced(aligned, cut)) for cut in cuts]

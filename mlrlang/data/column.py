@@ -1,4 +1,4 @@
-"""A column's values in a block of rows, and what is known of it over the whole table."""
+"""This module defines a column's values in a block of rows, and what is known of it over its table."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from mlrlang.errors import MlrError
 
 Kind = Literal["number", "factor", "logical", "date", "mixed"]
 ROW_LABEL = "row_label"
-"""The name of a column that labels the rows and had no name in its file."""
+"""A column that labels the rows gets this name if it had none in its file."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Column:
-    """The values of one column in some rows. Nobody writes to them.
+    """A `Column` holds the values of one column in some rows. Nobody writes to them.
 
     | kind    | values                                                          | missing |
     | number  | float64                                                         | NaN     |
@@ -35,15 +35,15 @@ class Column:
     levels: Sequence[str] = ()
     numbers: np.ndarray | None = None
     epsilon: float = 0.0
-    """The relative rounding error of numbers that were stored in less than double precision."""
+    """This is the relative rounding error of numbers that were stored in less than double precision."""
     digits: int = 0
-    """The width to which the file padded these whole numbers with zeros."""
+    """The file padded these whole numbers with zeros to this width."""
     written: Column | None = None
-    """The same rows as a mixed column of their text, for keys such as 1.10 that a double cannot hold."""
+    """This mixed column has the same rows as text, for keys such as 1.10 that a double cannot hold."""
 
     @property
     def coded(self) -> bool:
-        """Whether the values are codes into `levels`."""
+        """Say whether the values are codes into `levels`."""
         return self.kind in ("factor", "mixed")
 
     def missing(self) -> np.ndarray:
@@ -71,13 +71,9 @@ class Column:
             return self.values
         if self.kind == "date":
             milliseconds = np.round(self.values * 86_400_000)
-            unit = (
-                "ms"
-                if (milliseconds % 1_000 > 0).any()
-                else "s"
-                if (milliseconds % 86_400_000 > 0).any()
-                else "D"
-            )
+            unit = "s" if (milliseconds % 86_400_000 > 0).any() else "D"
+            if (milliseconds % 1_000 > 0).any():
+                unit = "ms"
             return milliseconds.astype("datetime64[ms]").astype(f"datetime64[{unit}]")
         if self.kind == "logical":
             return np.array([False, True, None])[np.nan_to_num(self.values, nan=2).astype(np.intp)]
@@ -88,15 +84,15 @@ class Column:
 
 @dataclass(frozen=True)
 class Field:
-    """What is known of a column over its whole table."""
+    """A `Field` holds what is known of a column over its whole table."""
 
     kind: Kind
     missing: int = 0
     identifier: bool = False
     """It holds row labels, or text whose values all differ."""
     fault: MlrError | None = None
-    """What using the column raises: the stray cell of a mixed column, or a name that two columns share."""
+    """Using the column raises this, for the stray cell of a mixed column or a name that two columns share."""
     label: str | None = None
-    """The variable label that the file gave the column, as Stata, SPSS and SAS files do."""
+    """The file gave the column this variable label, as Stata, SPSS and SAS files do."""
     epsilon: float = 0.0
-    """The relative rounding error of numbers that were stored in less than double precision."""
+    """This is the relative rounding error of numbers that were stored in less than double precision."""

@@ -1,4 +1,4 @@
-"""Passes on Dask. Each task says how to read its rows, so the work of a lost worker is simply done again."""
+"""This module runs passes on Dask. A task says how to read its rows, so a lost worker's is done again."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ try:
 except ImportError:
     raise MlrError("needs-dask", "Dask is not installed", "install mlrlang with its extra, [dask]") from None
 
-CONNECT_SECONDS = 10
-IDLE_SECONDS = 60
-"""How long to wait on a cluster that has no workers."""
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 60
+"""A cluster that has no workers is waited on for so long."""
 
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 
@@ -62,6 +62,7 @@ def run_on_cluster(
 
 
 def _submitted(client: Any, job: Any, tasks: list[ReadTask]) -> list[Any]:
+    """Send some tasks to the cluster, and return their futures."""
     delayed = []
     for read_task in tasks:
         piece = read_task.piece
@@ -73,37 +74,39 @@ def _submitted(client: Any, job: Any, tasks: list[ReadTask]) -> list[Any]:
 
 
 def _run(job: Callable[..., Any], piece: Any, rest: bytes) -> list[Any] | Exception:
-    """A mistake in the data is an answer: raised here, the worker would log it as its own failure."""
+    """Run the job on each part of a piece, on a worker.
+
+    A mistake in the data is returned: if it were raised, the worker would log it as its own failure.
+    """
     read_task = ReadTask(
         cloudpickle.loads(piece) if isinstance(piece, bytes) else piece, *cloudpickle.loads(rest)
     )
     try:
         with np.errstate(all="ignore"):  # As in the caller, which checks its results for itself.
-            return [job(read(), *arguments) for read, *arguments in read_task.calls()]
+            return [call() for call in read_task.calls(job)]
     except (MlrError, Reopen) as problem:
         return problem
 
 
 def _awaited(client: Any, future: Any) -> Any:
-    manned = time.monotonic()
+    """Wait for a future's result, for as long as the cluster has workers."""
+    last_had_workers = time.monotonic()
     while True:
         try:
             return future.result(timeout=1)
         except TimeoutError:
             if client.status == "running" and client.nthreads():
-                manned = time.monotonic()
-            elif time.monotonic() - manned > IDLE_SECONDS or client.status == "closed":
+                last_had_workers = time.monotonic()
+            elif time.monotonic() - last_had_workers > _IDLE_SECONDS or client.status == "closed":
                 raise _lost("it has no workers") from None
 
 
 def _lost(cause: object) -> MlrError:
-    detail = (
-        "its workers kept dying, perhaps for lack of memory"
-        if isinstance(cause, distributed.KilledWorker)
-        else cause
-    )
+    """Make the error for a cluster that failed during a pass."""
+    if isinstance(cause, distributed.KilledWorker):
+        cause = "its workers kept dying, perhaps for lack of memory"
     return MlrError(
-        "cluster-failed", f"the Dask cluster failed: {detail}", "check its workers, then try again"
+        "cluster-failed", f"the Dask cluster failed: {cause}", "check its workers, then try again"
     )
 
 
@@ -122,6 +125,7 @@ def _client(scheduler: str | None) -> Any:
 
 
 def _local() -> Any:
+    """Start a cluster of threads in this process, and return its client."""
     # Processes would import the caller's script again, and the work releases the interpreter's lock anyway.
     cluster = distributed.LocalCluster(
         n_workers=1,
@@ -139,8 +143,11 @@ def _local() -> Any:
 
 
 def _connected(address: str) -> Any:
+    """Connect to a scheduler, waiting no longer than Dask is configured to."""
+    configured = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    timeout = min(configured, _CONNECT_SECONDS)
     try:
-        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError, RuntimeError):
         hint = 'check that it is running, and that the address is like "tcp://host:8786"'
         raise MlrError("cluster-failed", f"no Dask scheduler answers at {address}", hint) from None

@@ -1,8 +1,9 @@
-"""The first pass: counts on every column, the rows of every piece, and, if they fit, the values."""
+"""This module makes the first pass, for every column's counts and, if they fit, its values."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from mlrlang.data.passes import Engine
 from mlrlang.data.remarks import refuse_bad_rows
 from mlrlang.data.source import Batch, IrregularLines, Piece, ReadTask, TableSource, changed
 from mlrlang.data.spill import Spill, SpilledBlock
+from mlrlang.data.table import sliced
 
 _SLACK = 1.1
 """Room is made for so many times the estimated rows."""
@@ -26,15 +28,14 @@ _SLACK = 1.1
 
 @dataclass(eq=False)
 class ScannedPiece:
-    """A piece, and what the first pass learned of it."""
+    """A `ScannedPiece` is a piece, with what the first pass learned of it."""
 
     piece: Piece
     places: Mapping[str, int]
-    """The position of each column in it."""
+    """This gives the position of each column in it."""
     file: str
     parts: list[range] = field(default_factory=list)
-    """The table's rows in each of its parts."""
-    regular: bool = True
+    """These are the table's rows in each of its parts."""
     spilled: SpilledBlock | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -46,9 +47,8 @@ class ScannedPiece:
         The job gets the batch, its rows' range, the file's name, and those rows of each aligned array.
         """
         piece = self.spilled.in_place_of(self.piece, kinds) if self.spilled else self.piece
-        slices = [[a if a is None else a[rows.start : rows.stop] for a in aligned] for rows in self.parts]
-        arguments = [(rows, self.file, *rest) for rows, rest in zip(self.parts, slices, strict=True)]
-        return ReadTask(piece, [self.places[name] for name in kinds], self.regular, arguments)
+        arguments = [(rows, self.file, *sliced(aligned, slice(rows.start, rows.stop))) for rows in self.parts]
+        return ReadTask(piece, [self.places[name] for name in kinds], arguments)
 
 
 def require_rows(batch: Batch, rows: range, file: str) -> None:
@@ -58,7 +58,7 @@ def require_rows(batch: Batch, rows: range, file: str) -> None:
 
 
 class _Strings(NamedTuple):
-    """A block's distinct strings and their counts, with its encoded cells if the table is to be held."""
+    """`_Strings` are a block's distinct strings and their uses, with its cells if the table is to be held."""
 
     strings: pa.Array
     uses: np.ndarray
@@ -70,7 +70,10 @@ class _Strings(NamedTuple):
 
 
 class FirstPass:
-    """Reads all the sources once. With `string_bytes` it holds no rows, and only so much text a column."""
+    """A `FirstPass` reads all the sources once, and keeps what it finds.
+
+    It holds the rows, unless it is given `string_bytes`. Then it keeps only that much text for each column.
+    """
 
     def __init__(
         self,
@@ -88,12 +91,12 @@ class FirstPass:
         ]
         self.n_rows, self.string_bytes = 0, string_bytes
         self.counts = {name: CellCounts() for name in self.names}
-        self.distinct = {name: DistinctStrings(string_bytes) for name in self.names}
+        self.distinct: dict[str, DistinctStrings] = defaultdict(partial(DistinctStrings, string_bytes))
         self.irregular = {source: IrregularLines() for source in sources}
-        self.encoded: dict[str, dict[int, EncodedCells]] = {name: {} for name in self.names}
-        """The parts that are held as encoded text, by their first row."""
-        self.parsed: dict[str, set[int]] = {name: set() for name in self.names}
-        """The pieces in which a column was parsed at once, so that its strings are not known."""
+        self.encoded: dict[str, dict[int, EncodedCells]] = defaultdict(dict)
+        """These are the parts that are held as encoded text, by their first row."""
+        self.parsed: set[str] = set()
+        """Some part of these columns was parsed at once, so not all their strings are known."""
         self._expected_rows = sum(source.n_rows for source in sources)
         self._values = np.empty((len(self.names), 0))
 
@@ -112,7 +115,6 @@ class FirstPass:
             piece, source = self.pieces[position], self.sources[position]
             rows = range(self.n_rows, self.n_rows + batch.n_rows)
             if batch.irregular:
-                piece.regular = False
                 self.irregular[source].add(batch.irregular, lines[source])
                 refuse_bad_rows(source, self.irregular[source], skip_bad_rows)
             lines[source] += batch.n_lines
@@ -120,11 +122,14 @@ class FirstPass:
             if spill and packed:
                 piece.spilled = spill.keep(packed)
             for place, (name, (counts, kept)) in enumerate(zip(self.names, columns, strict=True)):
-                self.counts[name].add(counts)
+                if position == 0 and len(piece.parts) == 1:
+                    self.counts[name] = counts
+                else:
+                    self.counts[name].add(counts)
                 if isinstance(kept, _Strings):
                     self._add_strings(name, rows, kept)
                     continue
-                self.parsed[name].add(position)
+                self.parsed.add(name)
                 if kept:
                     self._room(rows.stop)[place, rows.start : rows.stop] = kept.values
             self.n_rows = rows.stop
@@ -147,14 +152,13 @@ class FirstPass:
             self.encoded[name][rows.start] = found.cells
 
     def _room(self, n_rows: int) -> np.ndarray:
-        """Return one array for all columns, which the system lends in large pages as they get written."""
+        """Return the array for all the columns, grown to hold so many rows. Unwritten parts cost nothing."""
         if n_rows > self._values.shape[1]:
-            alone = len(self.pieces) == 1 and self.pieces[0].piece.n_parts == 1
-            size = n_rows if alone else max(int(self._expected_rows * _SLACK), n_rows * 3 // 2)
+            size = max(n_rows, int(self._expected_rows * _SLACK), self._values.shape[1] * 3 // 2)
             grown = np.empty((len(self.names), size))
             kept = min(self.n_rows, self._values.shape[1])
             for place, name in enumerate(self.names):
-                if kept and self.parsed[name]:
+                if kept and name in self.parsed:
                     grown[place, :kept] = self._values[place, :kept]
             self._values = grown
         return self._values
@@ -163,6 +167,7 @@ class FirstPass:
 def _examine_batch(
     batch: Batch, options: CellOptions, keep_text: Sequence[bool], holds: bool, spill: Spill | None
 ) -> tuple[Batch, list[tuple[CellCounts, Column | _Strings | None]], pa.Buffer | None]:
+    """Return a batch without its cells, each column's counts with what is kept of it, and its spill."""
     examined = [examine(raw, options, text) for raw, text in zip(batch.columns, keep_text, strict=True)]
 
     def kept(cells: Column | EncodedCells) -> Column | _Strings | None:
@@ -178,6 +183,7 @@ def _examine_batch(
 
 
 def _strings(batch: Batch, rows: range, file: str, holds: bool) -> tuple[range, list[_Strings]]:
+    """Return a batch's rows, and the distinct strings of each of its columns."""
     require_rows(batch, rows, file)
     return rows, [_Strings.of(dictionary_encoded(raw), holds) for raw in batch.columns]
 
@@ -193,8 +199,7 @@ def distinct_strings(
     """Gather a column's distinct strings, in a pass that ends early if they take over `most_bytes`."""
     distinct = DistinctStrings(most_bytes)
     tasks = [piece.read_task({name: "factor"}) for piece in pieces]
-    parts: Iterator[Any] = engine.run(f"Reading the levels of {name}", partial(_strings, holds=False), tasks)
-    for _, (_, (found,)) in parts:
+    for _, (_, [found]) in engine.run(f"Reading the levels of {name}", partial(_strings, holds=False), tasks):
         distinct.add(found.strings, found.uses)
         if distinct.overflowed:
             break

@@ -1,4 +1,4 @@
-"""Tables from the data that a Python caller already holds. Their text is read as a file's would be."""
+"""This module makes tables from the data that a Python caller holds. Their text is read as a file's."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlrlang.data.assemble import assemble
+from mlrlang.data.assemble import assemble, with_fault
 from mlrlang.data.cells.from_arrow import UNNAMED_INDEX, ArrowColumns
 from mlrlang.data.cells.from_python import cells_of, copied
 from mlrlang.data.cells.profile import KnownType
@@ -52,10 +52,11 @@ def _frame_hint(note: Note) -> str | None:
 
 
 def _held_table(frame: Any, options: LoadOptions, like: Reading) -> tuple[Table, list[Note]]:
+    """Copy a frame that is in memory to a table, and return the notes from reading its text."""
     given, cells, n_rows, index = _cells(frame, options.legacy)
     names, faults = named_apart(given)
     raws = dict(zip(names, cells, strict=True))
-    # Numbers need no inference, which would copy them once more and double the time of a large fit.
+    # Numbers need not be examined, which would copy them once more and double the time of a large fit.
     typed = {name: raw for name, raw in raws.items() if isinstance(raw, Column) and not options.missing}
     rest = {name: raw for name, raw in raws.items() if name not in typed}
     table, notes, _ = assemble(
@@ -68,7 +69,7 @@ def _held_table(frame: Any, options: LoadOptions, like: Reading) -> tuple[Table,
     for name in index & fields.keys():
         fields[name] = replace(fields[name], identifier=True)
     for name, fault in faults.items():
-        fields[name] = Field("factor" if fields[name].kind == "mixed" else fields[name].kind, fault=fault)
+        fields[name] = with_fault(fields[name], fault)
     types = {name: reading.columns.get(name) or KnownType(fields[name].kind) for name in names}
     columns = LazyColumns({**table.columns.entries, **typed})
     record = replace(reading, columns=types).record()
@@ -97,12 +98,8 @@ def _cells(frame: Any, legacy: bool) -> tuple[list[str], list[RawCells | None], 
     else:
         hint = "give a pandas, polars or Dask DataFrame, an Arrow table, or a dict of columns"
         raise MlrError("bad-data", f"a {type(frame).__name__} is not a table of named columns", hint)
-    return (
-        [str(name) for name, _ in columns],
-        [cells_of(values, legacy) for _, values in columns],
-        n_rows,
-        set(),
-    )
+    cells = [cells_of(values, legacy) for _, values in columns]
+    return [str(name) for name, _ in columns], cells, n_rows, set()
 
 
 def aligned(columns: Mapping[Any, Any]) -> Mapping[Any, Any]:
@@ -131,6 +128,7 @@ def aligned(columns: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def _common_length(columns: Mapping[Any, Any]) -> int:
+    """Return the length of a dict's columns, or raise an error unless they are sequences of one length."""
     lengths: dict[int, Any] = {}
     for name, values in columns.items():
         sized = hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
@@ -147,11 +145,12 @@ def _common_length(columns: Mapping[Any, Any]) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _Partition:
+    """A `_Partition` is one pandas frame of a Dask DataFrame, as a piece."""
+
     frame: Any
     legacy: bool
-    n_parts = 1
 
-    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
+    def parts(self, places: Sequence[int]) -> Iterator[Callable[[], Batch]]:
         yield lambda: Batch([self._cells(place) for place in places], len(self.frame))
 
     def _cells(self, place: int) -> RawCells:

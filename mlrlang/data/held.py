@@ -1,4 +1,4 @@
-"""The columns of a table that fits in memory, from what the first pass kept."""
+"""This module makes the columns of a table that fits in memory, from what the first pass kept."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mlrlang.data.first_pass import FirstPass
 
 
 class LazyColumns(Mapping[str, Column]):
-    """Columns by name, some of which are made only when they are first used."""
+    """`LazyColumns` are columns by name, some of which are made only when they are first used."""
 
     def __init__(self, entries: Mapping[str, Column | Callable[[], Column]]) -> None:
         self.entries = dict(entries)
@@ -38,7 +38,7 @@ def held_columns(first_pass: FirstPass, parsers: Mapping[str, ColumnParser]) -> 
     """Finish the columns. One of very many strings is not sorted and coded unless it is used."""
     values, columns = first_pass.values(), LazyColumns({})
     for name, parser in parsers.items():
-        parts = first_pass.encoded[name]
+        parts = first_pass.encoded.get(name, {})
         room = np.empty(first_pass.n_rows, np.int32) if parser.coded else values[name]
         finish = partial(_finished, parser, parts, room)
         is_large = sum(len(part.dictionary) for part in parts.values()) > MANY_LEVELS
@@ -51,6 +51,7 @@ def _finished(parser: ColumnParser, parts: Mapping[int, EncodedCells], values: n
     if parts:
         table, start = parser.lookup_table(pa.concat_arrays([part.dictionary for part in parts.values()])), 0
         for row, part in parts.items():
+            # The last entry stays last, since the code -1 picks it for a missing cell.
             own = np.append(table[start : start + len(part.dictionary)], table[-1])
             values[row : row + len(part.codes)] = own.take(part.codes)
             start += len(part.dictionary)

@@ -1,4 +1,4 @@
-"""Delimited text that is still arriving through a pipe, read as one small table after another."""
+"""This module reads delimited text that is still arriving through a pipe, as one table after another."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from typing import Any, BinaryIO
 from mlrlang.data.load import Loaded, load_stream
 
 _PATIENCE = 0.25
-"""The seconds for which a row waits for others to join it."""
+"""A row waits so many seconds for others to join it."""
 _PART_BYTES = 4 << 20
 
 
 class Inflow:
-    """The start of a stream, and the rest of it."""
+    """An `Inflow` holds what has arrived of a stream, and waits for more."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self.stream, self.held, self.ended = stream, bytearray(), False
 
     @staticmethod
     def suits(stream: BinaryIO) -> bool:
-        """Whether a stream is one that may keep its reader waiting, on a system that can tell when."""
+        """Say whether a stream may keep its reader waiting, on a system that can tell when."""
         return os.name == "posix" and not stream.seekable()
 
     def read(self, size: int) -> bytes:
@@ -76,7 +76,7 @@ class Inflow:
         return taken
 
     def _whole_rows(self) -> int:
-        """The number of bytes up to the last line end that is outside quotes."""
+        """Count the bytes up to the last line end that is outside quotes."""
         end = self.held.rfind(b"\n") + 1
         quotes = self.held.count(b'"', 0, end)
         while quotes % 2:

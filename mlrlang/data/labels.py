@@ -1,4 +1,4 @@
-"""Value labels, as Stata, SPSS, SAS and R attach them to numbers. A label never changes a value."""
+"""This module applies the value labels of Stata, SPSS, SAS and R. A label never changes a value."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A file's name to a table, with what was found on the way."""
+"""This module goes from a file's name to a table, and says what was found on the way."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ EXAMPLES = {
 
 
 class Loaded(NamedTuple):
-    """A table, with the notes from reading it and the line that says what was found."""
+    """`Loaded` holds a table, with the notes from reading it and the line that says what was found."""
 
     table: Table
     notes: list[Note]
@@ -82,6 +82,7 @@ def preview(path: str | os.PathLike[str], like: Mapping[str, Any] | None = None,
 
 
 def _loaded(paths: list[Path], given: dict[str, Any], like: Mapping[str, Any] | None) -> Loaded:
+    """Read files as one table, and add a note on its mixed columns."""
     table, notes, found = _assembled(paths, given, Reading.of({} if like is None else like))
     faulty = [name for name, field in table.fields.items() if field.kind == "mixed" and field.fault]
     if faulty and like is None and (fault := table.fields[faulty[0]].fault):
@@ -111,21 +112,20 @@ def _summary(table: Table, origin: str, found: str) -> str:
 
 
 def _assembled(paths: list[Path], given: dict[str, Any], like: Reading) -> Assembled:
+    """Open the files and read them, starting again if a late piece shows that one was opened wrongly."""
     kept = {name: value for name, value in like.options.items() if name not in (*LAYOUT, "encoding")}
     usual = like.options.get("encoding", "cp1252" if like.version == 1 else None)
     options = LoadOptions(**{**kept, **given}, usual_encoding=usual, version=like.version)
+    remembered = {name: value for name, value in like.options.items() if getattr(options, name) is None}
     own = dict.fromkeys(paths, options)
     sources: dict[Path, TableSource] = {}
     while True:
         try:
             for path in paths:
                 sources[path] = sources.get(path) or _opened(path, own[path], like)
-            remembered = {
-                name: value for name, value in like.options.items() if getattr(options, name) is None
-            }
             return assemble([sources[path] for path in paths], replace(options, **remembered), like)
         except Reopen as request:
-            path, changes = request.changes
+            path, changes = request.args
             path = next(known for known in paths if known.absolute() == path.absolute())
             own[path] = replace(own[path], **changes)
             sources.pop(path, None)
@@ -151,6 +151,7 @@ def _opened(path: Path, options: LoadOptions, like: Reading) -> TableSource:
 
 
 def _files(name: str) -> list[Path]:
+    """Return the file of this name, or the files that it matches as a pattern, or raise a helpful error."""
     path = Path(name)
     if "\0" not in name and os.path.exists(name):  # noqa: PTH110  Path.exists raises for a name too long.
         return [path]

@@ -1,4 +1,4 @@
-"""How much memory this process may use."""
+"""This module finds how much memory this process may use."""
 
 from __future__ import annotations
 

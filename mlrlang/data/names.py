@@ -1,4 +1,4 @@
-"""Giving every column a name of its own, and finding it in each file."""
+"""This module gives every column a name of its own, and finds it in each file."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The options of `load`, checked; and the record by which another file is read the same way."""
+"""This module checks the options of `load`, and records how to read another file in the same way."""
 
 from __future__ import annotations
 
@@ -13,13 +13,17 @@ from mlrlang.data.cells.notation import DATE_ORDERS
 from mlrlang.data.cells.profile import KnownType
 from mlrlang.data.column import Kind
 from mlrlang.errors import MlrError
+from mlrlang.parallel import CORES
 
 LAYOUT = ("sep", "quote", "skip", "header", "sheet", "table", "query")
+"""These options say where in a file the table is, which may differ for a new file."""
 _KEPT = (*LAYOUT, "encoding", "missing", "bad_rows", "spellings")
+"""A `Reading` remembers these options."""
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "bar": "|"}
 _SEPARATORS |= dict.fromkeys(["", "blank", "blanks", "space", "spaces"], " ")
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 _PIECE_BYTES = 4 << 20
+"""A text file is cut into pieces of this size, unless `memory=` asks for smaller ones."""
 PREVIEW_ROWS = 1_000
 READING_VERSION = 2
 """A model of version 1 learned from times in UTC, POSIX's centuries, Stata's years as dates, single
@@ -28,7 +32,7 @@ precision as stored, and levels whose spellings were not merged. New rows are re
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """The options of `load`, where None leaves the choice to the file, and then some that loading sets."""
+    """`LoadOptions` are those of `load`, where None leaves the choice to the file, and some of its own."""
 
     sep: str | None = None
     quote: bool | None = None
@@ -48,13 +52,13 @@ class LoadOptions:
     scheduler: str | None = None
 
     bindings: tuple[tuple[str, Any], ...] = ()
-    """The values that `query` may name, as $month."""
+    """`query` may name these values, as $month."""
     usual_encoding: str | None = None
-    """The encoding of the training file, for a new file that is not UTF-8."""
+    """The training file had this encoding, which is taken for a new file that is not UTF-8."""
     version: int = READING_VERSION
-    """The version of the `Reading` that the file has to be read like."""
+    """The file is read like a `Reading` of this version."""
     sample: bytes = b""
-    """Bytes from late in the file that are not UTF-8."""
+    """These bytes, from late in the file, are not UTF-8."""
     preview: bool = False
     """Only the first rows are wanted."""
     transient: bool = False
@@ -66,14 +70,12 @@ class LoadOptions:
 
     @property
     def legacy(self) -> bool:
-        """Whether the file is read for a model of version 1. See READING_VERSION."""
+        """Say whether the file is read for a model of version 1. See READING_VERSION."""
         return self.version == 1
 
     @property
     def piece_bytes(self) -> int:
-        """A piece takes several times its size while it is read, and each core has some on the go."""
-        from mlrlang.parallel import CORES
-
+        """Return the size of a piece. Reading one takes several times that, and each core has a few."""
         return min(_PIECE_BYTES, max(512, self.memory // (24 * CORES))) if self.memory else _PIECE_BYTES
 
 
@@ -102,12 +104,14 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _require(holds: bool, value: Any) -> Any:
+    """Return the value if the condition holds, and raise ValueError otherwise."""
     if not holds:
         raise ValueError(value)
     return value
 
 
 def _one_of(*choices: Any) -> Any:
+    """Make a function that accepts only these choices, in any letter case."""
     return lambda value: choices[choices.index(value.lower() if isinstance(value, str) else value)]
 
 
@@ -122,6 +126,14 @@ def _whole(value: Any, least: int) -> int:
     return int(_require(not isinstance(value, bool) and least <= value <= 2**53 and value % 1 == 0, value))
 
 
+def _text(value: Any) -> str:
+    return str(_require(isinstance(value, str), value))
+
+
+def _name_or_number(value: Any) -> str | int:
+    return value if isinstance(value, str) else _whole(value, 1)
+
+
 def _encoding(value: str) -> str:
     "".encode(value)  # Refuses the codecs that are not for text, such as zlib.
     name = codecs.lookup(value).name
@@ -134,6 +146,7 @@ def _missing(value: Any) -> tuple[str, ...]:
 
 
 def _bytes(value: Any) -> int:
+    """Return the bytes in a size such as 500MB or 2GiB."""
     if not isinstance(value, str):
         return _whole(value, 1)
     size, unit, binary = re.fullmatch(r"([\d.]+) *(?:([KMGT])(I)?B?|B)", value.strip().upper()).groups("")  # type: ignore[union-attr]
@@ -147,31 +160,23 @@ _READERS: dict[str, tuple[Any, str]] = {
     "encoding": (_encoding, 'a name such as "utf-8", "cp1252", "cp1254" or "shift_jis"'),
     "skip": (lambda value: _whole(value, 0), "a number of lines"),
     "header": (_one_of(True, False), "yes or no"),
-    "sheet": (
-        lambda value: value if isinstance(value, str) else _whole(value, 1),
-        "a name, or a number from 1",
-    ),
-    "table": (
-        lambda value: value if isinstance(value, str) else _whole(value, 1),
-        "a name, a number from 1, or all",
-    ),
-    "query": (lambda value: _require(isinstance(value, str), value), 'text such as "SELECT * FROM sales"'),
+    "sheet": (_name_or_number, "a name, or a number from 1"),
+    "table": (_name_or_number, "a name, a number from 1, or all"),
+    "query": (_text, 'text such as "SELECT * FROM sales"'),
     "spellings": (_one_of("merge", "keep"), "merge or keep"),
     "missing": (_missing, 'text such as c("", "-200")'),
     "dates": (_one_of(*DATE_ORDERS), "dmy, mdy or ymd"),
     "bad_rows": (_one_of("error", "skip"), "error or skip"),
     "memory": (_bytes, 'a size with its unit, such as "500MB" or "2GB"'),
     "engine": (_one_of("local", "dask"), "local or dask"),
-    "scheduler": (
-        lambda value: _require(isinstance(value, str), value),
-        'an address such as "tcp://host:8786"',
-    ),
+    "scheduler": (_text, 'an address such as "tcp://host:8786"'),
 }
+"""Each option has a function that returns its standard form or raises, and words for what it takes."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a table was read, so that new rows for its models can be read in the same way."""
+    """A `Reading` says how a table was read, so that new rows for its models can be read in the same way."""
 
     options: Mapping[str, Any] = field(default_factory=dict)
     decimal: str | None = None
@@ -191,7 +196,7 @@ class Reading:
             years = {name: _whole(year, 1) for name, year in record.get("first_years", {}).items()}
             _require(max(years.values(), default=0) < 10_000, years)
             columns = {
-                _require(isinstance(name, str), name): KnownType(
+                _text(name): KnownType(
                     _one_of(*get_args(Kind))(kind),
                     name in with_na,
                     name in as_written,
@@ -206,7 +211,7 @@ class Reading:
 
     @property
     def merges_spellings(self) -> bool:
-        """Whether `BERLIN` in new rows is the level `Berlin`."""
+        """Say whether `BERLIN` in new rows is the level `Berlin`."""
         return self.version > 1 and self.options.get("spellings") != "keep"
 
     def record(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Telling the user about each row and cell that was not taken as it stood."""
+"""This module tells the user about each row and cell that was not taken as it stood."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mlrlang.data.column import Field
 from mlrlang.data.source import Irregularity, IrregularLine, IrregularLines, TableSource
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
-from mlrlang.wording import counted, either, excerpt, listed
+from mlrlang.wording import counted, either, excerpt, listed, numbered
 
 
 def _file(source: TableSource) -> str:
@@ -33,21 +33,19 @@ def refuse_bad_rows(source: TableSource, irregular: IrregularLines, skip: bool) 
 def row_notes(found: Mapping[TableSource, IrregularLines]) -> Iterator[Note]:
     """Tell of the lines that were skipped or completed."""
 
-    def where(*sorts: Irregularity) -> tuple[int, str, IrregularLine | None]:
-        total = sum(irregular.counts[sort] for irregular in found.values() for sort in sorts)
+    def where(sort: Irregularity) -> tuple[int, str, IrregularLine | None]:
+        """Return how many lines are of a sort, words such as "lines 3 and 9", and the first of them."""
+        total = sum(irregular.counts[sort] for irregular in found.values())
         lines = [
             (source, line)
             for source, irregular in found.items()
-            for line in sorted(line for sort in sorts for line in irregular.lines.get(sort, ()))
+            for line in sorted(irregular.lines.get(sort, ()))
         ]
         if not lines:
             return 0, "", None
         numbers = (f"{line.number} of {_file(s)}" if len(found) > 1 else line.number for s, line in lines)
-        return (
-            total,
-            f"{lines[0][0].line_noun}{'s' if total > 1 else ''} {listed(numbers, total=total)}",
-            lines[0][1],
-        )
+        source, first = lines[0]
+        return total, numbered(source.line_noun, numbers, total), first
 
     count, lines, first = where("title")
     if first:

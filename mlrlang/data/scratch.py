@@ -1,4 +1,4 @@
-"""Temporary files that have a name, and so must be removed even if the process is terminated."""
+"""This module removes temporary files that have a name, even if the process is terminated."""
 
 from __future__ import annotations
 
@@ -50,6 +50,7 @@ def _remove(path: Path) -> None:
 
 
 def _terminate(number: int, _frame: object) -> None:
+    """Remove the temporary files, and then die of the signal."""
     for path in list(_temporary):
         _remove(path)
     signal.signal(number, signal.SIG_DFL)

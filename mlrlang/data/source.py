@@ -1,10 +1,11 @@
-"""What a file format hands over: its columns' names, and pieces of rows that can be read again and again."""
+"""This module defines what a format hands over: its columns' names, and pieces that can be read again."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -23,7 +24,7 @@ Irregularity = Literal["title", "total", "short", "bad", "quote", "header", "emp
 
 
 class IrregularLine(NamedTuple):
-    """A line that is not a plain row of data."""
+    """An `IrregularLine` is a line that is not a plain row of data."""
 
     number: int
     text: str
@@ -32,7 +33,7 @@ class IrregularLine(NamedTuple):
 
 @dataclass(eq=False)
 class IrregularLines:
-    """The lines that were not plain rows: how many of each sort, and the first few."""
+    """`IrregularLines` counts the lines of each sort that were not plain rows, and keeps the first few."""
 
     counts: Counter[Irregularity] = field(default_factory=Counter)
     lines: dict[Irregularity, list[IrregularLine]] = field(default_factory=dict)
@@ -53,7 +54,7 @@ class IrregularLines:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """The cells of some rows, as a format hands them over."""
+    """A `Batch` holds the cells of some rows, as a format hands them over."""
 
     columns: Sequence[RawCells]
     n_rows: int
@@ -63,52 +64,44 @@ class Batch:
 
 
 class Piece(Protocol):
-    """A run of a file's rows. It can be pickled, and gives the same rows every time."""
+    """A `Piece` is a run of a file's rows. It can be pickled, and gives the same rows every time."""
 
-    @property
-    def n_parts(self) -> int:
-        """The number of batches in which it is read."""
-
-    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
-        """Yield a reader of these columns for each part, to be called on any thread.
-
-        `regular` promises that an earlier reading met no irregular lines, so they need not be looked for.
-        """
+    def parts(self, places: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        """Yield a reader of these columns for each part, to be called on any thread."""
 
 
 class ReadTask(NamedTuple):
-    """Some columns to read from one piece during a pass."""
+    """A `ReadTask` names some columns to read from one piece during a pass."""
 
     piece: Piece
     places: Sequence[int]
-    regular: bool = False
     arguments: Sequence[tuple[Any, ...]] = ()
-    """For each of the piece's parts, what the pass's job gets besides its batch. By default, nothing."""
+    """The job gets these besides the batch, for each of the piece's parts. By default it gets none."""
 
-    def calls(self) -> Iterator[tuple[Any, ...]]:
-        """Yield each part's reader, followed by its arguments."""
-        for part, read in enumerate(self.piece.parts(self.places, self.regular)):
-            yield read, *(self.arguments[part] if self.arguments else ())
+    def calls(self, job: Callable[..., Any]) -> Iterator[Callable[[], Any]]:
+        """Yield for each part a call that reads it and gives its batch to `job`, to be made on any thread."""
+        for part, read in enumerate(self.piece.parts(self.places)):
+            yield partial(_read_and_run, read, job, self.arguments[part] if self.arguments else ())
+
+
+def _read_and_run(read: Callable[[], Batch], job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return job(read(), *arguments)
 
 
 @dataclass(frozen=True, eq=False)
 class HeldPiece:
-    """Rows of a format that can only be read whole."""
+    """A `HeldPiece` holds the rows of a format that can only be read whole."""
 
     batch: Batch
-    n_parts = 1
 
-    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
+    def parts(self, places: Sequence[int]) -> Iterator[Callable[[], Batch]]:
         """Yield the reader of the only part."""
-        batch = self.batch
-        yield lambda: Batch(
-            [batch.columns[at] for at in places], batch.n_rows, batch.n_lines, batch.irregular
-        )
+        yield lambda: replace(self.batch, columns=[self.batch.columns[at] for at in places])
 
 
 @dataclass(frozen=True, eq=False)
 class TableSource:
-    """An opened file or DataFrame: its columns' names and the pieces that hold its rows."""
+    """A `TableSource` is an opened file or DataFrame: its columns' names and the pieces with its rows."""
 
     names: Sequence[str]
     """A column that has no name has an empty one."""
@@ -117,25 +110,26 @@ class TableSource:
     """This is an estimate."""
     path: Path | None = None
     streams: bool = False
-    """Whether the pieces stay on disk until they are read."""
+    """The pieces stay on disk until they are read."""
     found: Sequence[str] = ()
-    """Phrases for the line that says what was found."""
+    """These phrases go in the line that says what was found."""
     notes: Sequence[Note] = ()
     irregular: IrregularLines = field(default_factory=IrregularLines)
-    """The irregular lines above the first piece."""
+    """These are the irregular lines above the first piece."""
     lines_before: int = 0
     line_noun: str = "line"
     encoding: str | None = None
     likely_mark: str | None = None
+    """This decimal mark is tried first."""
     separator: str | None = None
     unreadable: Mapping[int, str] = field(default_factory=dict)
-    """The columns of a type that has no kind, with that type's name."""
+    """The columns at these positions are of a type, named here, that a model has no use for."""
     index: Collection[str] = ()
-    """The names of the columns that label the rows, which `.` leaves out."""
+    """These columns label the rows, so `.` leaves them out."""
     labels: Mapping[int, str] = field(default_factory=dict)
-    """The variable labels, by the columns' positions."""
+    """These are the variable labels, by the columns' positions."""
     value_labels: Mapping[int, Mapping[float, str]] = field(default_factory=dict)
-    """The labels of some values of columns of numbers, by the columns' positions."""
+    """These are the labels of some values of columns of numbers, by the columns' positions."""
 
     @classmethod
     def held(
@@ -158,12 +152,7 @@ def all_missing(n_rows: int) -> Column:
 
 
 class Reopen(Exception):
-    """A late piece shows that its file was opened wrongly. It carries the path and options to change."""
-
-    @property
-    def changes(self) -> tuple[Path, Mapping[str, Any]]:
-        """The file, and the options with which to open it again."""
-        return self.args[0], self.args[1]
+    """A late piece raises `Reopen(path, changes)` to have its file opened again with other options."""
 
 
 def stamp_of(path: Path) -> tuple[int, int]:

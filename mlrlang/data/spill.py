@@ -1,7 +1,7 @@
-"""Parsed blocks of a text file, kept on disk so that later passes need not parse them again.
+"""This module keeps parsed blocks of a text file on disk, so that later passes need not parse them again.
 
-They lie in one private temporary file, which the system removes however the process ends. It only saves time:
-whatever finds no room in it is read from the text.
+They lie in one private temporary file, which the system removes however the process ends. It makes a job of
+several passes over twice as quick, and does nothing else: what finds no room in it is read from the text.
 """
 
 from __future__ import annotations
@@ -26,13 +26,13 @@ from mlrlang.data.formats.text.piece import TextPiece
 from mlrlang.data.source import Batch, Piece
 
 _SHARE = 0.25
-"""Of the disk's free space, the most to take."""
+"""The file takes at most this share of the disk's free space."""
 _SPARE_BYTES = 1 << 30
-"""What is always left free."""
+"""So much is always left free."""
 
 
 class Spill:
-    """The temporary file, which is written on one thread and then read on any."""
+    """A `Spill` is the temporary file, which is written on one thread and then read on any."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.numbers = {name: number for number, name in enumerate(names)}
@@ -45,20 +45,17 @@ class Spill:
                 weakref.finalize(self, self.file.close)
         except OSError:
             pass
-        self.open = self.file is not None
+        self.has_room = self.file is not None
 
     def packed(self, columns: Sequence[Column | EncodedCells]) -> pa.Buffer | None:
         """Serialise a block. Strings that hardly repeat are left out, as the file is as quick to read."""
         arrays = {}
-        for number, held in enumerate(columns if self.open else ()):
+        for number, held in enumerate(columns if self.has_room else ()):
             if isinstance(held, Column):
                 arrays[f"{number} {held.kind}"] = arrow.from_numpy(held.values)
             elif held.dictionary.nbytes <= 8 * len(held.codes):
                 codes = held.codes.astype(np.min_scalar_type(-1 - len(held.dictionary)))
-                indices = arrow.from_numpy(codes, codes < 0)
-                arrays[f"{number} strings"] = pa.DictionaryArray.from_arrays(
-                    indices, held.dictionary, safe=False
-                )
+                arrays[f"{number} strings"] = arrow.from_codes(codes, held.dictionary)
         if not arrays:
             return None
         batch, sink = pa.RecordBatch.from_arrays(list(arrays.values()), list(arrays)), pa.BufferOutputStream()
@@ -70,19 +67,19 @@ class Spill:
         """Write a block. Return None from the first block on that finds no room."""
         start, stop = self.size, self.size + len(block)
         try:
-            free = shutil.disk_usage(self.folder).free if self.open else 0
+            free = shutil.disk_usage(self.folder).free if self.has_room else 0
             room = stop <= _SHARE * (free + start) and free - len(block) >= _SPARE_BYTES
-            self.open = room and self.file is not None and self.file.write(block) == len(block)
+            self.has_room = room and self.file is not None and self.file.write(block) == len(block)
         except OSError:
-            self.open = False
-        if not self.open:
+            self.has_room = False
+        if not self.has_room:
             return None
         self.size = stop
         return SpilledBlock(self, start, stop)
 
 
 def _is_in_memory(folder: Path) -> bool:
-    """Many systems hold their temporary folder in memory, which is what there is too little of."""
+    """Say whether a folder is held in memory, where a spill would use up what there is too little of."""
     import psutil
 
     mounts = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
@@ -90,7 +87,7 @@ def _is_in_memory(folder: Path) -> bool:
 
 
 class SpilledBlock(NamedTuple):
-    """The place of one block in the temporary file."""
+    """A `SpilledBlock` is the place of one block in the temporary file."""
 
     spill: Spill
     start: int
@@ -112,17 +109,16 @@ class SpilledBlock(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _SpilledPiece:
-    """A piece whose columns come from the spill, if they were kept as strings or as the kinds wanted."""
+    """A `_SpilledPiece` takes its columns from the spill, if they are there as strings or as `kinds`."""
 
     piece: TextPiece
     kept: SpilledBlock
     kinds: Mapping[str, Kind]
-    n_parts = 1
 
-    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
-        yield partial(self._read, places, regular)
+    def parts(self, places: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        yield partial(self._read, places)
 
-    def _read(self, places: Sequence[int], regular: bool) -> Batch:
+    def _read(self, places: Sequence[int]) -> Batch:
         self.piece.content.require_unchanged()
         batch = self.kept.batch()
         found: dict[int, Column | EncodedCells] = {}
@@ -139,6 +135,6 @@ class _SpilledPiece:
                 )
         if not (rest := [place for place in places if place not in found]):
             return Batch([found[place] for place in places], len(batch))
-        parsed = next(self.piece.parts(rest, regular))()
+        parsed = next(self.piece.parts(rest))()
         columns = {**found, **dict(zip(rest, parsed.columns, strict=True))}
         return Batch([columns[place] for place in places], parsed.n_rows)

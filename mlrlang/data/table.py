@@ -1,4 +1,4 @@
-"""A table is something that can run a task on each block of its rows, wherever those rows are kept."""
+"""This module defines a table as something that can run a task on each block of its rows."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ BLOCK_ROWS = 32_768
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some rows of some columns. `rows` holds their positions as loaded, from 0."""
+    """A `Block` holds some rows of some columns. `rows` holds their positions as loaded, from 0."""
 
     columns: Mapping[str, Column]
     rows: np.ndarray
@@ -30,18 +30,23 @@ class Block:
         return Block({name: column.take(rows) for name, column in self.columns.items()}, self.rows[rows])
 
 
+def sliced(aligned: Sequence[np.ndarray | None], rows: slice) -> list[np.ndarray | None]:
+    """Return these rows of each array, and None for each None."""
+    return [None if array is None else array[rows] for array in aligned]
+
+
 class Table(ABC):
-    """Immutable rows as they were loaded."""
+    """A `Table` holds rows as they were loaded, and never changes."""
 
     fields: Mapping[str, Field]
     n_rows: int
     in_memory: bool
     reading: Mapping[str, Any]
-    """Plain JSON: the options and decisions with which to read another file in the same way."""
+    """This is plain JSON of the options and decisions with which to read another file in the same way."""
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> Block:
-        """A block of no rows, which shows each column's kind and levels without reading anything."""
+        """Return a block of no rows, which shows each column's kind and levels."""
 
     @abstractmethod
     def map(
@@ -51,23 +56,23 @@ class Table(ABC):
         *aligned: np.ndarray | None,
         block_rows: int = BLOCK_ROWS,
     ) -> Iterator[Answer]:
-        """`task(block, *slices)` for each block of at most `block_rows` rows, in order; at least once.
+        """Yield `task(block, *slices)` for each block of at most `block_rows` rows, in order, at least once.
 
         Each `aligned` array has an entry for every row of the table, and the task gets the block's slice of
         it. Tasks run on other threads or machines, so they return what they find and change nothing.
         """
 
     def for_copying(self, names: Collection[str]) -> Table:
-        """For a pass that only takes `cells()` of these columns, whose levels may then differ by block."""
+        """Return the table for a pass that only copies these columns, whose levels may differ by block."""
         return self
 
     def has_countless_levels(self, name: str) -> bool:
-        """Whether gathering a column's levels would take more memory than this table is meant to."""
+        """Say whether gathering a column's levels would take more memory than this table is meant to."""
         return False
 
 
 class MemoryTable(Table):
-    """A table whose columns are arrays in memory."""
+    """A `MemoryTable` holds its columns as arrays in memory."""
 
     in_memory = True
 
@@ -88,7 +93,7 @@ class MemoryTable(Table):
         return self.take(names, slice(0))
 
     def take(self, names: Sequence[str], rows: slice | np.ndarray) -> Block:
-        """A run of rows, or those at some positions."""
+        """Return a run of rows, or those at some positions."""
         positions = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
         return Block({name: self.columns[name].take(rows) for name in names}, positions)
 
@@ -101,14 +106,11 @@ class MemoryTable(Table):
     ) -> Iterator[Answer]:
         """Run a task on each block, on threads."""
         if self.n_rows <= block_rows:
-            return iter(
-                [task(Block({name: self.columns[name] for name in names}, np.arange(self.n_rows)), *aligned)]
-            )
+            whole = Block({name: self.columns[name] for name in names}, np.arange(self.n_rows))
+            return iter([task(whole, *aligned)])
 
         def run(start: int) -> Answer:
             rows = slice(start, start + block_rows)
-            return task(
-                self.take(names, rows), *(array if array is None else array[rows] for array in aligned)
-            )
+            return task(self.take(names, rows), *sliced(aligned, rows))
 
         return ordered_map(run, range(0, self.n_rows, block_rows))

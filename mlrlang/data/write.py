@@ -1,4 +1,4 @@
-"""Tables to files, a block at a time, such that `load` gives the same table back."""
+"""This module writes tables to files, a block at a time, so that `load` gives the same table back."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from mlrlang.data import arrow
 from mlrlang.data.atomic import atomic
 from mlrlang.data.cells.from_python import from_objects
 from mlrlang.data.cells.levels import ArrowLevels
+from mlrlang.data.cells.precision import EXACT_INTEGERS
 from mlrlang.data.cells.raw import EncodedCells
 from mlrlang.data.column import Column
-from mlrlang.data.formats import WRITERS, writer_for
-from mlrlang.data.formats.sheet import EXCEL_ROWS, too_large_for_a_sheet
+from mlrlang.data.formats import WRITERS, WriteOptions, writer_for
 from mlrlang.errors import MlrError
 from mlrlang.result import Cells
 
@@ -35,22 +35,19 @@ def write_table(
         raise MlrError(
             "unknown-format", f"cannot tell a format from the name {path}", f"use {', '.join(WRITERS)}"
         )
-    if ending == ".xlsx" and n_rows > EXCEL_ROWS:
-        raise too_large_for_a_sheet()
     with atomic(path) as file:
-        write_stream(file, blocks, ending, plain)
+        write_stream(file, blocks, ending, plain, n_rows)
 
 
-def write_stream(file: BinaryIO, blocks: Iterable[Cells], ending: str, plain: bool = False) -> None:
+def write_stream(
+    file: BinaryIO, blocks: Iterable[Cells], ending: str, plain: bool = False, n_rows: int = 0
+) -> None:
     """Write a table to an open file or pipe, in the format that a name with this ending would have."""
-    batches = _batches(blocks)
-    if (first := next(batches, None)) is None or not first.num_columns:
-        raise MlrError("no-rows", "this table has no columns to write", "export another")
-    writer_for(ending)(file, chain([first], batches), ending, plain)
+    writer_for(ending)(file, _batches(blocks), WriteOptions(ending, plain, n_rows))
 
 
 def _batches(blocks: Iterable[Cells]) -> Iterator[pa.RecordBatch]:
-    """Give factors as dictionaries, and as plain strings the text that `load` is to parse again."""
+    """Convert blocks to Arrow. Factors are dictionaries, and text that `load` is to parse again is not."""
     known: dict[str, tuple[Sequence[str], pa.Array]] = {}
 
     def array(name: str, cells: Any) -> pa.Array:
@@ -64,19 +61,18 @@ def _batches(blocks: Iterable[Cells]) -> Iterator[pa.RecordBatch]:
         levels = cells.levels
         if name not in known or known[name][0] is not levels:  # As a rule, all blocks share them.
             known[name] = levels, levels.strings if isinstance(levels, ArrowLevels) else arrow.strings(levels)
-        text = _dictionary(known[name][1], cells.values)
+        text = arrow.from_codes(cells.values.astype(np.int32, copy=False), known[name][1])
         return text.dictionary_decode() if cells.kind == "mixed" else text
 
-    for block in blocks:
+    rest = iter(blocks)
+    if not (first := next(rest, None)):
+        raise MlrError("no-rows", "this table has no columns to write", "export another")
+    for block in chain([first], rest):
         yield pa.RecordBatch.from_arrays([array(*entry) for entry in block.items()], list(block))
 
 
-def _dictionary(words: pa.Array, codes: np.ndarray) -> pa.Array:
-    indices = arrow.from_numpy(codes.astype(np.int32, copy=False), codes < 0)
-    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
-
-
 def _array(cells: Any) -> pa.Array:
+    """Convert a column of a result, which is a NumPy array or a sequence of Python's objects."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufM":
         if cells.dtype.kind == "M":
             return arrow.from_dates(cells)
@@ -88,15 +84,15 @@ def _array(cells: Any) -> pa.Array:
         )
         raw = from_objects(list(words), "text")
     if isinstance(raw, EncodedCells):
-        return _dictionary(raw.dictionary, raw.codes)
+        return arrow.from_codes(raw.codes, raw.dictionary)
     assert isinstance(raw, Column)
     if (missing := raw.missing()).all():
         return pa.nulls(len(listed))
     if raw.kind == "logical":
         return arrow.from_numpy(raw.values == 1, missing)
-    whole = all(isinstance(cell, int | None) for cell in listed) and np.nanmax(np.abs(raw.values)) < 2**53
-    return (
-        arrow.from_numpy(np.nan_to_num(raw.values).astype(np.int64), missing)
-        if whole
-        else _array(raw.cells())
-    )
+    if (
+        all(isinstance(cell, int | None) for cell in listed)
+        and np.nanmax(np.abs(raw.values)) < EXACT_INTEGERS
+    ):
+        return arrow.from_numpy(np.nan_to_num(raw.values).astype(np.int64), missing)
+    return _array(raw.cells())

@@ -12,7 +12,6 @@ import pytest
 
 import mlrlang
 from mlrlang import progress
-from mlrlang.data.formats.text import content
 from mlrlang.data.frames import from_frame
 from mlrlang.data.load import load
 from mlrlang.data.write import write_table
@@ -123,53 +122,52 @@ def test_what_turns_up_only_in_the_last_block(tmp_path, what):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_past_what_is_held_of_the_start(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(content, "_HELD_BYTES", 1_000)
+def test_past_what_is_held_of_the_start(tmp_path, pack):
     text = "x,g\n" + f"1,{'a' * 200}\n" * 6_000 + "2,é\n"
     read = Read(tmp_path, pack(text.encode("cp1252")))
     assert read.columns["g"][-1] == "é"
     assert "line 6003 " in refusal(tmp_path, pack(f"{text}3,b,c\n".encode()), memory="40KB").message
 
 
-def test_words_past_their_share_of_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("mlrlang.data.assemble._LEAST_STRING_BYTES", 100)
-    monkeypatch.setattr("mlrlang.data.cells.parser.MANY_LEVELS", 10)
+def test_words_past_their_share_of_memory(tmp_path):
     text = "id,g,x\n" + "".join(
-        f"{'é' * (n % 2)}id{n},{f'g{n // 2}' if n % 50 else ''},{n if n != 900 else 'oops'}\n"
-        for n in range(1_000)
+        f"{'é' * (n % 2)}id{n:040},{f'g{n // 50}' if n % 50 else ''},{n % 99 if n != 9_000 else 'oops'}\n"
+        for n in range(101_000)
     )
-    assert state_of(Read(tmp_path, text, memory="1KB").table) == state_of(Read(tmp_path, text).table)
+    blocks = Read(tmp_path, text, memory="2MB").table
+    assert not blocks.in_memory
+    assert state_of(blocks) == state_of(Read(tmp_path, text).table)
 
 
-def test_codes_are_copied_without_gathering_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("mlrlang.data.assemble._LEAST_STRING_BYTES", 100)
-    path = Read(tmp_path, "id,x,y\n" + "".join(f"id{n},{n % 7},{n % 11}\n" for n in range(1_000))).path
-    script = f"""load '{path}' {{}}; rename key = id; filter x > 0; show rows=90
+def test_codes_are_copied_without_gathering_them(tmp_path):
+    codes = [f"id{n:050000}" for n in range(100)]
+    path = tmp_path / "d.csv"
+    path.write_text("id,x,y\n" + "".join(f"{code},{n % 7},{n % 11}\n" for n, code in enumerate(codes)))
+    script = f"""load '{path}' memory='1KB'; rename key = id; filter x > 0; show rows=9
         fit y ~ .; predict id=key; export predictions '{tmp_path}/p.csv'; export data '{tmp_path}/e.csv'
         export observations '{tmp_path}/o.csv'"""
+    interpreter, activities = mlrlang.Interpreter(), set()
+    with progress.listening(lambda activity, share: activities.add(activity)):
+        shown = interpreter.run(script)[3].tables["rows"]
+        assert "Reading the levels of id" not in activities
+        interpreter.run("describe key")
+        assert "Reading the levels of id" in activities
+    kept = [code for n, code in enumerate(codes) if n % 7]
+    assert list(shown["key"]) == kept[:9]
+    assert [list(pd.read_csv(tmp_path / f"{name}.csv")["key"]) for name in "peo"] == [kept] * 3
 
-    def outputs(how):
-        shown = mlrlang.Interpreter().run(script.format(how))[3].tables["rows"]
-        return [list(table["key"]) for table in (shown, *(pd.read_csv(tmp_path / f"{n}.csv") for n in "peo"))]
 
-    want = outputs("")
-    monkeypatch.setattr("mlrlang.data.assemble.all_strings", lambda *_: pytest.fail("gathered"))
-    assert outputs("memory='1KB'") == want
-
-
-def test_describe_passes_over_countless_levels_unless_asked(tmp_path, monkeypatch):
-    monkeypatch.setattr("mlrlang.data.assemble._LEAST_STRING_BYTES", 100)
-    monkeypatch.setattr("mlrlang.data.blocks._MOST_LEVEL_BYTES", 2_000)
-    lines = (f"{n % 2},{f'id{n}' if n % 5 else ''},g{n % 30}\n" for n in range(1_000))
-    interpreter = mlrlang.Interpreter()
-    path = Read(tmp_path, "x,id,g\n" + "".join(lines)).path
+def test_describe_passes_over_countless_levels_unless_asked(tmp_path):
+    lines = (f"{n % 2},{f'id{n:0120000}' if n % 5 else ''},g{n % 30}\n" for n in range(150))
+    interpreter, path = mlrlang.Interpreter(), tmp_path / "d.csv"
+    path.write_text("x,id,g\n" + "".join(lines))
     interpreter.run(f"load '{path}' memory='1KB'")
     plain = interpreter.run("rename key = id; filter x > 0; describe")[-1]
     table = plain.tables["columns"].set_index("name")
     assert list(table.index) == ["x", "key", "g"]
-    assert (table.loc["key", "n"], table.loc["key", "missing"], table.loc["g", "levels"]) == (400, 100, 15)
+    assert (table.loc["key", "n"], table.loc["key", "missing"], table.loc["g", "levels"]) == (60, 15, 15)
     assert pd.isna(table.loc["key", "levels"]) and "many-levels" in {note.code for note in plain.notes}
-    assert interpreter.run("describe key")[0].tables["columns"]["levels"][0] == 400
+    assert interpreter.run("describe key")[0].tables["columns"]["levels"][0] == 60
 
 
 @pytest.mark.parametrize("name", ["big.csv", "d.parquet"])
@@ -267,10 +265,11 @@ def test_a_dask_dataframe(folder, own_cluster):
     pd.testing.assert_frame_equal(got.coefficients, want.coefficients, rtol=1e-10)
 
 
-def test_a_scheduler_that_does_not_answer(folder, monkeypatch):
+def test_a_scheduler_that_does_not_answer(folder):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("mlrlang.data.distributed.CONNECT_SECONDS", 0.2)
-    with socket.socket() as closed:
+    import dask
+
+    with dask.config.set({"distributed.comm.timeouts.connect": "200ms"}), socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert refusal(folder, None, scheduler=address).code == "cluster-failed"
@@ -287,14 +286,14 @@ def test_the_first_number_among_dates_is_named_in_blocks(tmp_path, numbers, opti
         )
 
 
-def test_a_kind_judged_from_the_first_words_ignores_where_blocks_end(tmp_path, monkeypatch):
+def test_a_kind_judged_from_the_first_words_ignores_where_blocks_end(tmp_path):
     cells = [*map(str, range(300)), *(f"{n} kg" for n in range(400))]
     text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
     whole = state_of(Read(tmp_path, text).table)
     assert state_of(Read(tmp_path, text, memory="1KB").table) == whole
-    monkeypatch.setattr("mlrlang.data.options._PIECE_BYTES", 512)
-    monkeypatch.setattr("mlrlang.data.formats.text.read._PIECE_ROWS", 1)
-    assert state_of(Read(tmp_path, text).table) == whole
+    held_in_pieces = Read(tmp_path, text, memory="20KB").table
+    assert held_in_pieces.in_memory
+    assert state_of(held_in_pieces) == whole
 
 
 def test_a_table_in_blocks_that_includes_a_sheet_pickles(tmp_path):

@@ -3,13 +3,15 @@
 import errno
 import gc
 import io
+import os
 import pickle
 from types import SimpleNamespace
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
-from mlrlang.data import spill
-from mlrlang.data.formats.text.piece import TextPiece
+from mlrlang.data.spill import Spill
 
 from support.loading import Read, state_of
 
@@ -22,8 +24,8 @@ TEXT = "x,g,day,id,late\n" + "".join(
 @pytest.fixture
 def disk(monkeypatch, tmp_path):
     usage = SimpleNamespace(free=1 << 40)
-    monkeypatch.setattr(spill.shutil, "disk_usage", lambda _: usage)
-    monkeypatch.setattr(spill.tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: usage)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("psutil.disk_partitions", lambda all: [])
     return usage
 
@@ -34,11 +36,14 @@ def kept_in_blocks(folder):
     return [bool(piece.spilled) for piece in table.pieces]
 
 
-def test_later_passes_parse_nothing(tmp_path, disk, monkeypatch):
+def test_later_passes_parse_nothing(tmp_path, disk):
     assert all(kept_in_blocks(tmp_path))
     table = Read(tmp_path, TEXT, memory="10KB").table
     assert state_of(pickle.loads(pickle.dumps(table))) == state_of(table)
-    monkeypatch.setattr(TextPiece, "parts", lambda *_: pytest.fail("parsed"))
+    path = tmp_path / "d.csv"
+    status = path.stat()
+    path.write_bytes(b"\n" * status.st_size)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert sum(table.map(len, ["x", "g", "day"])) == 600
 
 
@@ -51,11 +56,17 @@ def test_the_file_goes_with_the_table(tmp_path, disk):
     assert [path.name for path in tmp_path.iterdir()] == ["d.csv"]
 
 
-def test_it_takes_only_a_share_of_the_disk(tmp_path, disk, monkeypatch):
+def test_it_takes_only_a_quarter_of_the_disk(disk):
+    disk.free = 3 << 29
+    assert Spill(["x"]).keep(pa.py_buffer(np.zeros(100, np.uint8)))
+    assert not Spill(["x"]).keep(pa.py_buffer(np.zeros(disk.free // 4 + 1, np.uint8)))
+
+
+def test_it_leaves_a_gibibyte_free(tmp_path, disk, monkeypatch):
     disk.free = 1 << 29
     assert not any(kept_in_blocks(tmp_path))
-    monkeypatch.setattr(spill, "_SPARE_BYTES", 0)
-    disk.free = 30_000
+    shrinking = iter(range((1 << 30) + 20_000, 0, -1_000))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=next(shrinking)))
     kept = kept_in_blocks(tmp_path)
     assert (kept[0], kept[-1]) == (True, False)
 
@@ -67,7 +78,7 @@ def test_a_disk_that_fills(tmp_path, disk, monkeypatch):
                 raise OSError(errno.ENOSPC, "")
             return super().write(data)
 
-    monkeypatch.setattr(spill.tempfile, "TemporaryFile", lambda **_: Small(tmp_path / "small", "w+"))
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Small(tmp_path / "small", "w+"))
     kept = kept_in_blocks(tmp_path)
     assert (kept[0], kept[-1]) == (True, False)
 
@@ -76,5 +87,5 @@ def test_a_folder_that_is_in_memory_or_absent_is_not_used(tmp_path, disk, monkey
     mount = SimpleNamespace(mountpoint=str(tmp_path.resolve()), fstype="tmpfs")
     monkeypatch.setattr("psutil.disk_partitions", lambda all: [mount])
     assert not any(kept_in_blocks(tmp_path))
-    monkeypatch.setattr(spill.tempfile, "tempdir", str(tmp_path.parent / "absent"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path.parent / "absent"))
     assert not any(kept_in_blocks(tmp_path))

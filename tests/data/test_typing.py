@@ -3,7 +3,11 @@
 import json
 from math import inf
 
+import numpy as np
 import pytest
+
+from mlrlang.data import arrow
+from mlrlang.data.cells.numbers import read_by_pattern, read_numbers
 
 from support.loading import Read, refusal
 
@@ -239,12 +243,49 @@ def test_a_damaged_reading(tmp_path, like):
     assert refusal(tmp_path, "x,y\n1,2\n", like=like).code == "damaged-model"
 
 
+PLAIN = {
+    "whole": ["7", "-12", "+300", "NA"],
+    "padded": ["007", "12", ""],
+    "codes": ["1.1", "1.10", "2", "3.125"],
+    "ambiguous": ["1.234", "-12.500", "7"],
+    "shown late": ["1.234", "0.125", "1234.567"],
+    "exponent": ["1.2e3", "5e-1"],
+}
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("what", PLAIN)
+def test_plain_numbers_read_as_they_do_by_their_patterns(what, mark):
+    text = arrow.strings([cell.replace(".", mark) for cell in PLAIN[what]])
+    (values, traits), (by_pattern, pattern_traits) = read_numbers(text, mark), read_by_pattern(text, mark)
+    expected = [float(cell) if cell not in ("", "NA") else np.nan for cell in PLAIN[what]]
+    np.testing.assert_array_equal([values, by_pattern], [expected, expected])
+
+    def sure(each):
+        widths = None if each.not_whole else (min(each.widths), max(each.widths), each.zero_padded)
+        codes = None if each.not_code else (each.decimals, each.trailing_zero)
+        return each.shows_mark, each.shows_mark or each.ambiguous, widths, codes
+
+    assert sure(traits) == sure(pattern_traits)
+
+
+@pytest.mark.parametrize("sep", "\t;|")
+def test_units_after_decimal_commas_do_not_make_blanks_the_separator(tmp_path, sep):
+    read = Read(tmp_path, f"x{sep}y\n" + "".join(f"{n},5 kg{sep}{n}\n" for n in range(30)))
+    assert (read.kinds, read.columns["x"][1]) == ({"x": "mixed", "y": "number"}, "1,5 kg")
+
+
+def test_flagged_numbers_show_the_decimal_mark_however_they_repeat(tmp_path):
+    read = Read(tmp_path, "x\ty\n" + "12,5 p\t1\n" * 30 + "7\t2\n")
+    assert read.kinds["x"] == "mixed"
+    assert sorted(read.table.sample(["x"]).columns["x"].numbers) == [7, 12.5]
+
+
 @pytest.mark.parametrize("stray", ["", "NA", "2020-02-30", "2020-01-05T24:00:00", "31 Jan 2020", "12"])
-def test_iso_dates_the_quick_way_are_those_of_the_general_way(tmp_path, monkeypatch, stray):
+def test_iso_dates_the_quick_way_are_those_of_the_general_way(tmp_path, stray):
     text = f"d,x\n1969-12-31 23:59:59,1\n2020-02-29,2\n{stray},3\n1600-03-01T01:02:03,4\n"
     quick = Read(tmp_path, text)
-    monkeypatch.setattr("mlrlang.data.cells.examine.iso_dates", lambda _: None)
-    general = Read(tmp_path, text)
+    general = Read(tmp_path, text, missing=["", "NA"])  # With markers of its own, Arrow is not tried.
     assert (quick.columns, quick.notes) == (general.columns, general.notes)
     assert quick.columns["d"][1] == "2020-02-29"
 

@@ -91,6 +91,13 @@ def own_order(counts: CellCounts) -> str | None:
     return "dmy" if day_first > month_first else "mdy"
 
 
+def order_for(counts: CellCounts, table_order: str | None) -> str:
+    """Return the order in which to read a column's dates: its own if it shows one, or else the table's."""
+    if table_order == "ymd":
+        return table_order
+    return own_order(counts) or table_order or "dmy"
+
+
 def date_order(columns: _Columns, known: str | None, european: bool) -> Convention:
     """Choose the order for columns that do not show their own. `known` is that of the training file."""
     dated = {

@@ -168,9 +168,12 @@ def date_format(pattern: str) -> DateFormat | None:
         if day := re.fullmatch(expression, bare[: time.start()] if time else bare, flags):
             found = {part: match for match in filter(None, [day, time]) for part in match.re.groupindex}
             parts = {part: match[part].lower() for part, match in found.items() if match[part]}
-            figures = [part for part, text in parts.items() if text.isdigit()]
+            quantitative = [part for part, text in parts.items() if text.isdigit()]
             return DateFormat(
-                {part: (lead + found[part].start(part), lead + found[part].end(part)) for part in figures},
+                {
+                    part: (lead + found[part].start(part), lead + found[part].end(part))
+                    for part in quantitative
+                },
                 1 + _SHORT_MONTHS.index(parts["name"][:3]) if "name" in parts else 0,
                 ("", "am", "pm").index(parts.get("meridiem", "")),
                 {"+": 1, "-": -1, "": 0}[parts.get("zone", "")],

@@ -1,7 +1,8 @@
-"""The file formats. Each is a package here, and a line in FORMATS.
+"""This package reads and writes files. A format is a module here, and a line in FORMATS.
 
-Its module `read` has `open_source(path, options)`. If it is written too, its module `write` has
-`write(file, batches, ending, plain)`. Neither is imported until a file needs it.
+Its reader has `open_source(path, options)`, which returns a `TableSource`. Its writer, if it has one, has
+`write(file, batches, options)`. Neither is imported until a file needs it. `ipc` is a short one to start
+from.
 """
 
 from __future__ import annotations
@@ -21,46 +22,80 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
-    """How to recognise a format, and which names and options go with it."""
+    """A `Format` says how to recognise a kind of file, and which modules, names and options go with it."""
 
+    title: str
+    """`help load` lists it by this name."""
+    reader: str
+    """This module of the package reads it."""
     signature: bytes
-    """A pattern for its first bytes. A file is read by those, since many an .xls is really text."""
-    written: tuple[str, ...] = ()
-    """The endings of the names that are written in this format."""
+    """Its first bytes match this pattern. A file is read by those, since many an .xls is really text."""
     only_read: tuple[str, ...] = ()
+    """Names with these endings are taken for data, but are not written."""
+    written: tuple[str, ...] = ()
+    """Names with these endings are written in this format."""
+    writer: str | None = None
+    """This module writes it, if the reader's does not."""
     options: tuple[str, ...] = ()
-    """Which it takes of the options that pick a part of a file."""
+    """It takes these of the options that pick a part of a file."""
     compressible: bool = False
+
+
+class WriteOptions(NamedTuple):
+    """`WriteOptions` tell a writer what it needs to know besides the rows."""
+
+    ending: str
+    plain: bool = False
+    """Text that looks like a formula is left unguarded."""
+    n_rows: int = 0
+    """The table has at least so many rows, by which one that is too long can be refused before the work."""
 
 
 _SHEET = rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]|_rels/|xl/|docProps/|mimetype|META-INF/)"
 _JSON = rb'(\xef\xbb\xbf|\xff\xfe)?((//|#|```)[^\n]*\n)*[\s\0]*(\[[\s\0]*)?(\{[\s\0]*["}]|\[\s*(\]\s*$|\[))'
-_SAS = rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB"
+_R = rb"RD[AX][23]\r?\n|X\n\0\0|A\r?\n[23]\r?\n\d{6}"
 
 FORMATS = {
-    "text": Format(b"", (".csv", ".tsv"), (".gz",), ("table",), compressible=True),
-    "sheet": Format(_SHEET, (".xlsx",), (".xls", ".ods"), ("sheet", "table")),
-    "parquet": Format(rb"PAR1[\x00-\x1f]", (".parquet",)),
-    "ipc": Format(rb"ARROW1\0|\xff{4}..\0\0", (), (".arrow", ".feather")),
-    "json": Format(_JSON, (), (".jsonl", ".ndjson"), ("table",), compressible=True),
-    "sqlite": Format(rb"SQLite format 3\0", (), (".db", ".sqlite", ".sqlite3"), ("table", "query")),
-    "stata": Format(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00", (), (".dta",)),
-    "spss": Format(rb"\$FL[23]", (), (".sav", ".zsav")),
-    "sas": Format(_SAS, (), (".sas7bdat", ".xpt")),
-    "r": Format(
-        rb"RD[AX][23]\r?\n|X\n\0\0|A\r?\n[23]\r?\n\d{6}", (), (".rds", ".rda", ".rdata"), ("table",), True
+    "text": Format(
+        "delimited text such as CSV (also compressed)",
+        "text.read",
+        b"",
+        (".gz",),
+        written=(".csv", ".tsv"),
+        writer="text.write",
+        options=("table",),
+        compressible=True,
     ),
+    "sheet": Format(
+        "xlsx, xls, ods",
+        "sheet.read",
+        _SHEET,
+        (".xls", ".ods"),
+        written=(".xlsx",),
+        writer="sheet.write",
+        options=("sheet", "table"),
+    ),
+    "parquet": Format("Parquet", "parquet", rb"PAR1[\x00-\x1f]", written=(".parquet",)),
+    "ipc": Format("Arrow", "ipc", rb"ARROW1\0|\xff{4}..\0\0", (".arrow", ".feather")),
+    "json": Format("JSON", "json", _JSON, (".jsonl", ".ndjson"), options=("table",), compressible=True),
+    "sqlite": Format(
+        "SQLite", "sqlite", rb"SQLite format 3\0", (".db", ".sqlite", ".sqlite3"), options=("table", "query")
+    ),
+    "stata": Format("Stata", "stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00", (".dta",)),
+    "spss": Format("SPSS", "spss", rb"\$FL[23]", (".sav", ".zsav")),
+    "sas": Format("SAS", "sas", rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", (".sas7bdat", ".xpt")),
+    "r": Format("R", "r", _R, (".rds", ".rda", ".rdata"), options=("table",), compressible=True),
 }
-"""A file is in the last format whose signature it has."""
-_LACKING = {
+"""A file is in the last format whose signature it has, so it is text if it has no other."""
+WRITERS = {ending: each.writer or each.reader for each in FORMATS.values() for ending in each.written}
+DATA_ENDINGS = tuple(ending for each in FORMATS.values() for ending in (*each.written, *each.only_read))
+_SIGNATURE_BYTES = 200
+_REFUSALS = {
     "sheet": "is not a spreadsheet",
     "table": "holds only one table",
     "query": "is not an SQLite file",
 }
-
-WRITERS = {ending: name for name, format in FORMATS.items() for ending in format.written}
-DATA_ENDINGS = tuple(ending for format in FORMATS.values() for ending in (*format.written, *format.only_read))
-_START = 200
+"""This is what to say of a file whose format does not take the option."""
 
 
 def open_source(path: Path, options: LoadOptions) -> TableSource:
@@ -72,30 +107,31 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
         if not path.is_file():
             hint = "name a file, or pipe the data in"
             raise MlrError("not-a-file", f"{path} is a device, not a file", hint)
-        name = _format_of(path)
-        for option, reason in _LACKING.items():
-            if getattr(options, option) is not None and option not in FORMATS[name].options:
+        format = _format_of(path)
+        for option, reason in _REFUSALS.items():
+            if getattr(options, option) is not None and option not in format.options:
                 raise MlrError("bad-option", f"{path.name} {reason}", f"leave out {option}=")
-        return import_module(f"{__name__}.{name}.read").open_source(path, options)
+        return import_module(f"{__name__}.{format.reader}").open_source(path, options)
     except OSError as problem:
         hint = "check that you may read it, and that no other program has it locked"
         raise MlrError("cannot-read", f"cannot read {path}: {cause_of(problem)}", hint) from None
 
 
-def _format_of(path: Path) -> str:
+def _format_of(path: Path) -> Format:
+    """Recognise a file by its first bytes, or by those that it has once it is decompressed."""
     from mlrlang.data.formats.compression import compression_of, unpacked
 
-    def matching(start: bytes) -> list[str]:
-        return [name for name, format in FORMATS.items() if re.match(format.signature, start, re.DOTALL)]
+    def matching(start: bytes) -> list[Format]:
+        return [format for format in FORMATS.values() if re.match(format.signature, start, re.DOTALL)]
 
     with path.open("rb") as file:
-        names = matching(file.read(_START))
-    if names == ["text"] and compression_of(path):
-        with closing(unpacked(path, _START)) as chunks:
-            names = [name for name in matching(next(chunks, b"")) if FORMATS[name].compressible]
-    return names[-1]
+        format = matching(file.read(_SIGNATURE_BYTES))[-1]
+    if format is not FORMATS["text"] or not compression_of(path):
+        return format
+    with closing(unpacked(path, _SIGNATURE_BYTES)) as chunks:
+        return [format for format in matching(next(chunks, b"")) if format.compressible][-1]
 
 
 def writer_for(ending: str) -> Callable[..., None]:
     """Return the function that writes files whose names have this ending."""
-    return import_module(f"{__name__}.{WRITERS[ending]}.write").write
+    return import_module(f"{__name__}.{WRITERS[ending]}").write

@@ -1,4 +1,4 @@
-"""Reading a file that may be compressed, whatever its name says."""
+"""This module reads a file that may be compressed, whatever its name says."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from mlrlang.data.source import damaged
 from mlrlang.errors import MlrError
@@ -46,11 +48,14 @@ def unpacked(path: Path, chunk_bytes: int = CHUNK_BYTES) -> Generator[bytes, Non
 
 
 def _decompressor(path: Path, packed: Any, compression: str) -> Any:
+    """Open the decompressed contents of a file, or of the only file in a zip archive."""
     if compression == "zstd":
-        return import_module("pyarrow").CompressedInputStream(packed, "zstd")
+        return pa.CompressedInputStream(packed, "zstd")
     if compression != "zip":
         return import_module("lzma" if compression == "xz" else compression).open(packed)
-    archive = import_module("zipfile").ZipFile(packed)
+    import zipfile
+
+    archive = zipfile.ZipFile(packed)
     names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", name)]
     if len(names) != 1:
         hint = "unpack it, and load the one you want"

@@ -1,9 +1,9 @@
-"""Headers that take more than one row: a survey tool's, and those with groups above the names."""
+"""This module recognises headers of several rows: a survey tool's, and groups above the names."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 from mlrlang.data.cells.notation import is_missing_marker, is_number_or_date
 
@@ -25,10 +25,6 @@ def are_questions(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) > 1 and 2 * sum(" " in cell for cell in cells) > len(cells)
 
 
-def _latest(last: str, group: str) -> str:
-    return group or last
-
-
 def joined_names(upper: Sequence[str], lower: Sequence[str]) -> list[str] | None:
     """Join `2022` above `Q1` as `2022 Q1`, if neither row would name the columns alone.
 
@@ -46,10 +42,9 @@ def joined_names(upper: Sequence[str], lower: Sequence[str]) -> list[str] | None
     dated = are_years(groups) and not are_years(names)
     if is_title or not groups or not (repeats or dated or (spans and incomplete)):
         return None
-    above = accumulate([group for group, _ in pairs], _latest)
-    joined = [
-        " ".join(dict.fromkeys(filter(None, [group, name]))) if own or name else ""
-        for group, (own, name) in zip(above, pairs, strict=True)
-    ]
+    joined, group = [], ""
+    for own, name in pairs:
+        group = own or group
+        joined.append(" ".join(dict.fromkeys(filter(None, [group, name]))) if own or name else "")
     filled = [name for name in joined if name]
     return joined if len(set(filled)) == len(filled) else None

@@ -1,4 +1,4 @@
-"""What Stata, SPSS and SAS files share: the library ReadStat, variable labels and value labels."""
+"""This module has what Stata, SPSS and SAS files share: the library ReadStat, and their labels."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,25 +21,26 @@ from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import TableSource, damaged
 from mlrlang.errors import MlrError
 
+Variable = dict[str, Any]
+"""A variable has a "name", "cells", a display "format", a "label" and "value_labels"."""
 
-def read_with(
+
+def read_variables(
     function: str,
     path: Path,
     sort: str,
-    dated: Callable[[np.ndarray, str], Column | None],
     options: LoadOptions,
     catalog: Path | None = None,
-    read_numbers: Callable[[list[int]], list[np.ndarray]] | None = None,
-) -> TableSource:
+    text_only: bool = False,
+) -> list[Variable]:
     """Read a file with one of pyreadstat's functions, which makes declared missing codes missing.
 
-    `dated` converts a column's numbers if its display format is one for dates or durations. `catalog` is
-    the file in which SAS keeps value labels. `read_numbers` is a quicker reader of the numbers in the columns
-    at some positions.
+    `sort` names the format in errors. `catalog` is the file in which SAS keeps value labels. With
+    `text_only`, the variables of numbers get no cells.
     """
     named = {
         "catalog": catalog and str(catalog),
-        "text_only": read_numbers is not None,
+        "text_only": text_only,
         "encoding": options.encoding,
         "row_limit": PREVIEW_ROWS if options.preview else 0,
     }
@@ -51,11 +53,17 @@ def read_with(
             hint = 'name its encoding, such as encoding="cp1252", or check that it is whole'
             raise MlrError("bad-encoding", f"the text in {path.name} cannot be decoded", hint)
         raise damaged(path, sort, last_line.partition(": ")[2] or "its reader stopped")
-    variables = pickle.loads(done.stdout)
-    if read_numbers:
-        places = [at for at, variable in enumerate(variables) if not isinstance(variable["cells"], list)]
-        for place, cells in zip(places, read_numbers(places), strict=True):
-            variables[place]["cells"] = cells
+    return list(pickle.loads(done.stdout))
+
+
+def source_of(
+    variables: list[Variable],
+    path: Path,
+    sort: str,
+    dated: Callable[[np.ndarray, str], Column | None],
+    options: LoadOptions,
+) -> TableSource:
+    """Make the source. `dated` converts numbers whose display format is one for dates or durations."""
     if len(lengths := {len(variable["cells"]) for variable in variables}) > 1:
         raise damaged(path, sort, "its columns differ in length")
     columns, value_labels = list[RawCells | None](), {}

@@ -1,4 +1,4 @@
-"""The process in which ReadStat runs. It is in C, and a damaged file can crash it.
+"""This module runs ReadStat in a process of its own, since it is in C and a damaged file can crash it.
 
 Its arguments are pyreadstat's function, the file, and their options as JSON. It writes a pickled list with a
 dict for each column. With `text_only`, the columns of numbers are described but left empty.
@@ -26,20 +26,19 @@ def _columns(
             getattr(pyreadstat, function), output_format="dict", disable_datetime_conversion=True, **options
         )
         values, metadata = read(file, metadataonly=text_only)
-        if text_only and (
-            text := [name for name in values if metadata.readstat_variable_types[name] == "string"]
-        ):
+        text = [name for name in values if metadata.readstat_variable_types[name] == "string"]
+        if text_only and text:
             file.seek(0)
             values |= read(file, usecols=text)[0]
     label_sets = pyreadstat.read_sas7bcat(catalog, output_format="dict")[1] if catalog else metadata
     for name in list(values):
         cells, stored_as = values.pop(name), metadata.readstat_variable_types[name]
         labels = label_sets.value_labels.get(metadata.variable_to_label.get(name), {})
+        if stored_as != "string":
+            cells = np.array(cells, "f4" if stored_as == "float" else "f8")
         yield {
             "name": name,
-            "cells": cells
-            if stored_as == "string"
-            else np.array(cells, "f4" if stored_as == "float" else "f8"),
+            "cells": cells,
             "format": metadata.original_variable_types[name] or "",
             "label": metadata.column_names_to_labels.get(name),
             "value_labels": {float(code): text for code, text in labels.items() if not isinstance(code, str)},

@@ -1,4 +1,4 @@
-"""Sorting a block's lines into rows of data, and the titles, totals, gaps and mistakes between them."""
+"""This module sorts a block's lines into rows of data, and the titles, totals, gaps and mistakes."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from mlrlang.data import arrow
 from mlrlang.data.cells.notation import BLANKS, is_missing_marker, is_number_or_date
 from mlrlang.data.column import ROW_LABEL
-from mlrlang.data.formats.layout import Layout, SplitLine
+from mlrlang.data.formats.layout import Layout, SplitLine, quantity_cells
 from mlrlang.data.source import Irregularity, IrregularLine, IrregularLines
 from mlrlang.wording import counted
 
 _TOTAL = r"(?i)(grand |genel )?(totals?|totale|totaal|sum|summe|somme|gesamt|toplam):?"
-_LAST_ROWS = 5
+LAST_ROWS = 5
+"""Totals and footers are looked for in so many rows at the end of a file."""
 
 
 def data_rows(
@@ -39,11 +40,12 @@ def data_rows(
         keep[row] = False
         irregular.record(sort, IrregularLine(line_of(row), SplitLine(0, cells(row)).text, reason))
 
+    # In turn: empty rows, titles, repeated headers, comments, cells past the last name, totals and footers.
     sparse, counts, places = _sparse_rows(columns)
     if (empty := sparse[counts == 0]).size:
         keep[empty] = False
         irregular.counts["empty"] += len(empty)
-    if sum(map(bool, layout.names)) > 1:
+    if layout.n_named > 1:
         for place in np.flatnonzero(np.bincount(places[counts == 1])).tolist():
             rows = sparse[(counts == 1) & (places == place)]
             words, codes = arrow.encoded(arrow.take(columns[place], rows))
@@ -63,7 +65,7 @@ def data_rows(
         for row in np.flatnonzero(_filled(columns[place]) & keep).tolist():
             drop(row, "bad", _misfit(place + 1, layout))
     if last:
-        for row in np.flatnonzero(keep)[: -_LAST_ROWS - 1 : -1].tolist():
+        for row in np.flatnonzero(keep)[: -LAST_ROWS - 1 : -1].tolist():
             if _is_total(cells(row), layout) and keep[:row].any() and _is_alone(columns, cells(row)):
                 drop(row, "total")
             elif _is_footer(cells(row), layout):
@@ -103,23 +105,26 @@ def repaired_row(row: SplitLine, layout: Layout, last: bool, irregular: Irregula
 
 
 def _misfit(n_cells: int, layout: Layout) -> str:
+    """Word the reason why a line of so many cells does not fit."""
     labels = layout.names[0] == ROW_LABEL and len(layout.names) > len(layout.header)
     having = "the other rows have" if labels or not layout.header else "the header has"
     return f"has {counted(n_cells, 'cell')} where {having} {len(layout.names)}"
 
 
 def _unsuited(cells: Sequence[str], layout: Layout) -> int | None:
-    for place, (cell, figure) in enumerate(zip(cells, layout.figures, strict=False)):
-        if figure is None or is_missing_marker(cell) or is_number_or_date(cell) == figure:
+    """Return the position of the first cell that is text among numbers, or a number among text."""
+    for place, (cell, is_quantity) in enumerate(zip(cells, layout.quantitative, strict=False)):
+        if is_quantity is None or is_missing_marker(cell) or is_number_or_date(cell) == is_quantity:
             continue
-        if figure or not any(map(is_number_or_date, layout.seen[place])):
+        if is_quantity or not any(map(is_number_or_date, layout.seen[place])):
             return place
     return None
 
 
 def _is_text_line(row: SplitLine, layout: Layout) -> bool:
+    """Say whether a line with an unusual number of cells is a title, a comment or a sentence."""
     first = next(filter(None, row.cells))
-    if sum(map(bool, layout.names)) == 1:
+    if layout.n_named == 1:
         return False
     if row.filled == 1:
         place = row.cells.index(first)
@@ -143,17 +148,17 @@ def _is_text_line(row: SplitLine, layout: Layout) -> bool:
 
 
 def _is_title(word: str, place: int, layout: Layout) -> bool:
-    """Whether the only filled cell of a row is a heading, rather than a row that is otherwise missing."""
+    """Say whether the only filled cell of a row is a heading, and not the one value that it has."""
     if is_number_or_date(word) or is_missing_marker(word) or word in layout.seen[place]:
         return False
     if place >= len(layout.names) or not layout.names[place]:
         return True
-    if layout.figures[place]:
+    if layout.quantitative[place]:
         return not word[0].isdigit() or " " in word
-    if layout.figures[place] is None or not (seen := layout.seen[place]):
+    if layout.quantitative[place] is None or not (seen := layout.seen[place]):
         return False
     # Under names that all differ, only a sentence stands out. Under a few categories, any longer phrase does.
-    categories = 2 * len(seen) <= layout.n_seen and sum(map(bool, layout.names)) > 2
+    categories = 2 * len(seen) <= layout.n_seen and layout.n_named > 2
     most = max(1 if categories else 3, *(len(other.split()) for other in seen))
     marked = bool(re.match(r"#|[^:]*:( |$)", word)) and not any(set(other) & {":", "#"} for other in seen)
     return marked or len(word.split()) > most
@@ -163,10 +168,13 @@ def _is_comment(cells: Sequence[str], layout: Layout) -> bool:
     """Tell whether a line that starts with `#` is a comment that happens to have as many cells as a row."""
     if is_missing_marker(cells[0]) or any(word.startswith("#") for word in layout.seen[0]):
         return False
-    return bool(layout.figures[0]) or (cells[0].startswith("# ") and _unsuited(cells, layout) is not None)
+    return bool(layout.quantitative[0]) or (
+        cells[0].startswith("# ") and _unsuited(cells, layout) is not None
+    )
 
 
 def _is_total(cells: Sequence[str], layout: Layout) -> bool:
+    """Say whether a row has numbers under a label such as Total, which the first rows lack."""
     label = next(filter(None, cells))
     place = cells.index(label)
     return bool(
@@ -178,30 +186,22 @@ def _is_total(cells: Sequence[str], layout: Layout) -> bool:
 
 
 def _is_alone(columns: Sequence[pa.Array], cells: Sequence[str]) -> bool:
-    """Whether no other row has this label. In a table sorted by category, Total may be the last of them."""
+    """Say whether no other row has this label. In a table sorted by category, Total may be the last."""
     label = next(filter(None, cells))
     return np.count_nonzero(arrow.is_in(arrow.trimmed(columns[cells.index(label)], BLANKS), (label,))) == 1
 
 
 def _is_footer(cells: Sequence[str], layout: Layout) -> bool:
     """Tell whether a row is a remark that happens to have as many separators as a row."""
-    words = [
-        cell
-        for cell, figure in zip(cells, layout.figures, strict=False)
-        if figure and not is_missing_marker(cell)
-    ]
+    words = quantity_cells(SplitLine(0, list(cells)), layout.quantitative)
     first = next(filter(None, cells))
     labelled = bool(re.match(r"#|\w+:(?: |$)", first)) and first not in layout.seen[cells.index(first)]
     return labelled and not is_missing_marker(first) and not all(map(is_number_or_date, words))
 
 
 def _filled(column: pa.Array) -> np.ndarray:
-    ends, data = arrow.text_bytes(column)
-    filled = ends[1:] > ends[:-1]
-    if len(data) and (data.min() <= ord(" ") or data.max() >= 0xC2):
-        ends = arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]
-        return ends[1:] > ends[:-1]
-    return filled
+    """Tell which cells hold more than blanks."""
+    return np.diff(arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]) > 0
 
 
 def _sparse_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -221,12 +221,15 @@ def _sparse_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, n
 
 
 def _headers(columns: Sequence[pa.Array], layout: Layout) -> np.ndarray:
+    """Return the positions of the rows that repeat the header, in any letter case."""
     named = [(name, column) for name, column in zip(layout.header, columns, strict=False) if name]
-    if not named or named[0][0].encode().lower() not in arrow.text_bytes(named[0][1])[1].tobytes().lower():
-        return np.empty(0, np.intp)
-    rows = np.arange(len(columns[0]))
-    if len(named) == 1 and not any(layout.figures):
-        return rows[:0]  # In a lone column of text, its own name may well be a value.
+    none = np.empty(0, np.intp)
+    if not named or (len(named) == 1 and not any(layout.quantitative)):
+        return none  # In a lone column of text, its own name may well be a value.
+    first_name, first_column = named[0]
+    if first_name.encode().lower() not in arrow.text_bytes(first_column)[1].tobytes().lower():
+        return none
+    rows = np.arange(len(first_column))
     for name, column in named:
         if len(rows):
             cells = pc.ascii_lower(arrow.trimmed(arrow.take(column, rows), BLANKS))

@@ -1,10 +1,11 @@
-"""Finding the several tables that one text file or sheet may hold, each under a title of its own."""
+"""This module finds the several tables that one text file or sheet may hold, each under its title."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from mlrlang.data.cells.notation import is_missing_marker, is_number_or_date
@@ -21,7 +22,7 @@ _NO_TITLE = re.compile(
 
 @dataclass
 class Section:
-    """One table among several, from the first line of its title up to the next table's."""
+    """A `Section` is one table among several, from the first line of its title up to the next table's."""
 
     first_line: int
     titles: list[str]
@@ -31,7 +32,7 @@ class Section:
 
     @property
     def name(self) -> str:
-        """Its title, or else its header."""
+        """Return its title, or else its header."""
         return (self.titles[-1] if self.titles else ", ".join(filter(None, self.header)))[:80]
 
 
@@ -44,7 +45,8 @@ def find_sections(lines: Iterable[SplitLine]) -> list[Section]:
     """Split lines into tables, each of which has a new title above its header, or else another header."""
     sections: list[Section] = []
     titles: list[SplitLine] = []
-    header, apart = None, False
+    header = None  # This is the line above, if it may be a header.
+    apart = False  # An empty line stands above.
     for line in lines:
         if not line.filled:
             apart = True
@@ -72,7 +74,9 @@ def find_sections(lines: Iterable[SplitLine]) -> list[Section]:
 
 
 def _same(cells: list[str], header: list[str]) -> bool:
-    return [cell.lower() for cell in cells if cell] == [name.lower() for name in header if name]
+    """Say whether a line repeats a header, apart from empty cells and letter case."""
+    pairs = zip_longest(filter(None, cells), filter(None, header), fillvalue="")
+    return all(cell.lower() == name.lower() for cell, name in pairs)
 
 
 def _heads(header: SplitLine, row: SplitLine, sections: list[Section], titled: bool) -> bool:
@@ -85,10 +89,12 @@ def _heads(header: SplitLine, row: SplitLine, sections: list[Section], titled: b
     numbered = [name for name, cell in zip(header.cells, row.cells, strict=False) if is_number_or_date(cell)]
     # After a mere empty line, one word among numbers is more likely a stray cell.
     alike = bool(sections) and not titled and header.filled == sum(map(bool, sections[-1].header))
-    return fits and named and len(list(filter(None, numbered))) > alike and (row.prose or not header.prose)
+    least = 2 if alike else 1
+    return fits and named and len(list(filter(None, numbered))) >= least and (row.prose or not header.prose)
 
 
 def _is_title(line: SplitLine, sections: list[Section]) -> bool:
+    """Say whether a line is a lone cell or a sentence, rather than a row."""
     if line.filled == 1:
         return not is_missing_marker(line.text) and not (sections and len(sections[-1].header) == 1)
     first = next(filter(None, line.cells))
@@ -100,6 +106,7 @@ def _is_title(line: SplitLine, sections: list[Section]) -> bool:
 
 
 def _open_section(sections: list[Section], titles: list[SplitLine], header: SplitLine) -> None:
+    """Start a table at this header, unless it only repeats the last under no new title."""
     last = sections[-1] if sections else None
     new = [t for t in titles if not _NO_TITLE.search(t.text) and not (last and t.text in last.titles)]
     if last and not new and _same(header.cells, last.header):

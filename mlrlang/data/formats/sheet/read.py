@@ -1,4 +1,4 @@
-"""Spreadsheets: xlsx, xls, xlsb and ods. Their rows and text get the same care as a text file's."""
+"""This module reads xlsx, xls, xlsb and ods. Their rows and text get the same care as a text file's."""
 
 from __future__ import annotations
 
@@ -17,21 +17,23 @@ import numpy as np
 import python_calamine as calamine
 
 from mlrlang.data import arrow
-from mlrlang.data.cells.notation import BLANKS, number_format_of
+from mlrlang.data.cells.notation import BLANKS
 from mlrlang.data.cells.raw import EncodedCells, RawCells, SheetCells, TextCells, text_of
+from mlrlang.data.formats.choosing import place_of
 from mlrlang.data.formats.layout import HEAD_ROWS, Placement, SplitLine, find_layout
 from mlrlang.data.formats.rows import data_rows
 from mlrlang.data.formats.sections import Section, chosen_section, find_sections, may_hold_several
 from mlrlang.data.formats.sheet import TEXT_PROPERTY
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import Batch, HeldPiece, IrregularLines, TableSource, damaged
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError
 from mlrlang.limits import SHEET_CELLS
 from mlrlang.result import Note
 from mlrlang.wording import listed
 
 _PROPERTIES = "docProps/custom.xml"
 _DAY = datetime.timedelta(days=1)
+_TIMES = (datetime.timedelta, datetime.time)
 
 
 def open_source(path: Path, options: LoadOptions) -> TableSource:
@@ -41,11 +43,6 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
         with _workbook(path) as book:
             sheet, placement, others = _chosen(path, book, options)
             grid = _grid(sheet, options, PREVIEW_ROWS if options.preview else None)
-            if options.legacy:  # It learned durations and times of day as text.
-                grid = [
-                    [str(c) if isinstance(c, datetime.timedelta | datetime.time) else c for c in r]
-                    for r in grid
-                ]
     except calamine.PasswordError:
         raise MlrError(
             "cannot-read", f"{path.name} is protected by a password", "save a copy without one"
@@ -54,6 +51,8 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
         if "cell" in str(problem).lower() and "limit" in str(problem).lower():
             raise _too_many_cells(path.name) from None
         raise damaged(path, "a spreadsheet", problem) from None
+    if options.legacy:  # Such a model learned durations and times of day as text.
+        grid = [[str(cell) if isinstance(cell, _TIMES) else cell for cell in row] for row in grid]
     lines_above, found = _lines_above(sheet, options), [f'sheet "{sheet.name}"']
     if may_hold_several(options) and (
         section := chosen_section(path, _sections(grid, lines_above), options.table)
@@ -71,22 +70,8 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
 
     cells, inner = np.array(grid[first:], object).reshape(-1, layout.width), IrregularLines()
     columns = list(map(_column, cells.T))
-
-    def sifted(rows: np.ndarray | None, irregular: IrregularLines) -> np.ndarray | None:
-        return data_rows(
-            [text_of(column, rows) for column in columns], layout, lambda row: row + 1, True, irregular
-        )
-
-    # A row with two numbers is no title or gap, nor a header of words. So as a rule few need spelling out.
-    stored = (~np.isnan(column.values) for column in columns if isinstance(column, SheetCells))
-    doubtful = sum(stored, np.zeros(len(cells), int)) < 2
-    doubtful[-2:] = True
-    wordy = len(layout.header) == layout.width and all(
-        c and not number_format_of(c) for c in layout.header[1:]
-    )
-    if (not wordy or sifted(np.flatnonzero(doubtful), IrregularLines()) is not None) and (
-        keep := sifted(None, inner)
-    ) is not None:
+    keep = data_rows([text_of(column) for column in columns], layout, lambda row: row + 1, True, inner)
+    if keep is not None:
         cells = cells[keep]
         columns = list(map(_column, cells.T))
     n_rows = len(cells)
@@ -117,6 +102,7 @@ def _workbook(path: Path) -> Any:
 
 
 def _lines(grid: list[list[Any]], lines_above: int) -> Iterator[SplitLine]:
+    """Yield a sheet's rows as a text file's lines would be."""
     for number, row in enumerate(grid, lines_above + 1):
         yield SplitLine(number, [_spelled(cell).strip(BLANKS) for cell in row])
 
@@ -137,11 +123,10 @@ def _chosen(path: Path, book: Any, options: LoadOptions) -> tuple[Any, Placement
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if options.sheet is not None:
-        names = [_named(path, names, options.sheet)]
+        names = [names[place_of(path, names, options.sheet, "sheet")]]
     else:
-        names = [
-            sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible
-        ] or names
+        visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        names = visible or names
     best = None
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
@@ -149,7 +134,8 @@ def _chosen(path: Path, book: Any, options: LoadOptions) -> tuple[Any, Placement
         if not any(row.filled for row in rows):
             continue
         placement = find_layout(rows, options)
-        merit = (sum(row.filled > 1 for row in rows[placement.start :]) > 2, any(placement.layout.figures))
+        has_rows = sum(row.filled > 1 for row in rows[placement.start :]) > 2
+        merit = (has_rows, any(placement.layout.quantitative))
         if not best or merit > best[0]:
             best = merit, sheet, placement
         if all(merit):
@@ -169,18 +155,8 @@ def _chosen(path: Path, book: Any, options: LoadOptions) -> tuple[Any, Placement
     return sheet, placement, [name for name in names if name not in passed]
 
 
-def _named(path: Path, names: list[str], wanted: str | int) -> str:
-    for name in sorted(names, key=lambda name: name != wanted):
-        if name.casefold() == str(wanted).casefold() and (isinstance(wanted, str) or wanted > len(names)):
-            return name
-    if isinstance(wanted, int) and wanted <= len(names):
-        return names[wanted - 1]
-    near = closest(str(wanted), names)
-    hint = f'did you mean "{near}"?' if near else f"it has {listed(map(_quoted, names), 12)}"
-    raise MlrError("unknown-sheet", f"{path.name} has no sheet {wanted}", hint)
-
-
 def _lines_above(sheet: Any, options: LoadOptions) -> int:
+    """Count the rows above the first that is read, which are empty or left out by `skip=`."""
     return max(sheet.start[0] if sheet.start else 0, options.skip or 0)
 
 
@@ -190,6 +166,7 @@ def _too_many_cells(what: str) -> MlrError:
 
 
 def _grid(sheet: Any, options: LoadOptions, most: int | None = None) -> list[list[Any]]:
+    """Return a sheet's rows as lists of Python's objects: all, or only the first `most`."""
     if sheet.height * sheet.width > SHEET_CELLS:
         raise _too_many_cells(f'the sheet "{sheet.name}"')
     skipped = _lines_above(sheet, options) - (sheet.start[0] if sheet.start else 0)
@@ -197,11 +174,12 @@ def _grid(sheet: Any, options: LoadOptions, most: int | None = None) -> list[lis
 
 
 def _spelled(cell: Any) -> str:
+    """Return a cell as the text that reads as its value."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
-    if isinstance(cell, datetime.timedelta | datetime.time):
+    if isinstance(cell, _TIMES):
         cell = _number(cell)
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
@@ -220,9 +198,9 @@ def _number(cell: Any) -> float:
 
 
 def _column(cells: np.ndarray) -> TextCells | SheetCells:
-    """Stored numbers stay numbers, so that no decimal mark applies to them."""
+    """Convert a column. Stored numbers stay numbers, so that no decimal mark applies to them."""
     types = set(map(type, cells))
-    if not types & {float, int, datetime.timedelta, datetime.time}:
+    if not types & {float, int, *_TIMES}:
         return TextCells(arrow.strings(list(cells if types == {str} else map(_spelled, cells))))
     stored = np.array(cells if types <= {float, int} else list(map(_number, cells)), float)
     return SheetCells(stored, arrow.strings(list(map(_spelled, cells[np.isnan(stored)]))))
@@ -254,6 +232,7 @@ def _verified_text_columns(path: Path) -> set[str]:
 
 
 def _as_declared(column: TextCells | SheetCells) -> RawCells:
+    """Keep as text a column that was exported as a factor."""
     words, codes = arrow.encoded(text_of(column))
     gaps = arrow.matches(words, "^(#N/A)?$")
     kept = np.where(gaps, -1, np.cumsum(~gaps) - 1).astype(np.int32)

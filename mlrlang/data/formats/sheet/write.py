@@ -1,4 +1,4 @@
-"""A table as an xlsx workbook. Text is stored as text, so nothing in it can run as a formula."""
+"""This module writes an xlsx workbook. Text is stored as text, so nothing in it can run as a formula."""
 
 from __future__ import annotations
 
@@ -13,26 +13,30 @@ import xlsxwriter
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.dates import SERIAL_1970
+from mlrlang.data.formats import WriteOptions
 from mlrlang.data.formats.rows import nearly_empty
-from mlrlang.data.formats.sheet import EXCEL_COLUMNS, EXCEL_ROWS, TEXT_PROPERTY, too_large_for_a_sheet
+from mlrlang.data.formats.sheet import TEXT_PROPERTY
 from mlrlang.data.scratch import temporary_folder
 from mlrlang.errors import MlrError
 
+_MOST_ROWS, _MOST_COLUMNS = 1_048_575, 16_384
+"""A sheet holds so many below its header."""
 _CHARACTERS = 32_767
-"""The most that a cell holds."""
+"""A cell holds at most so many."""
 _FIRST_SERIAL = 61
-"""1 March 1900. Excel has no earlier dates that it counts rightly."""
+"""This is 1 March 1900. Excel has no earlier dates that it counts rightly."""
 
 
 class _AllDigits(float):
-    """XlsxWriter formats a number to 16 digits, one short of what a double needs."""
+    """An `_AllDigits` is formatted in full, where XlsxWriter's 16 digits are one short for a double."""
 
     def __format__(self, spec: str) -> str:
         return float.__repr__(self)
 
 
-def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], ending: str, plain: bool) -> None:
+def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], options: WriteOptions) -> None:
     """Write the batches as the one sheet of a workbook."""
+    _require_fits(options.n_rows, 0)
     with temporary_folder() as folder:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         # A fixed date, so that the same table gives the same bytes.
@@ -45,22 +49,32 @@ def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], ending: str, plain:
             raise problem.args[0] from None
 
 
+def _require_fits(n_rows: int, n_columns: int) -> None:
+    if n_rows > _MOST_ROWS or n_columns > _MOST_COLUMNS:
+        message = f"a sheet holds at most {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns"
+        raise MlrError("limit", message, "export it as .csv or .parquet")
+
+
+def _write_header(book: Any, sheet: Any, schema: pa.Schema) -> None:
+    """Write the names in bold, keep them in view, and make each column wide enough."""
+    bold = book.add_format({"bold": True})
+    for place, field in enumerate(schema):
+        least = 18 if pa.types.is_timestamp(field.type) else 10
+        sheet.set_column(place, place, max(min(len(field.name), 40), least) + 2)
+        _write_text(sheet, 0, place, field.name, bold)
+    sheet.freeze_panes(1, 0)
+
+
 def _fill(book: Any, sheet: Any, batches: Iterator[pa.RecordBatch]) -> None:
+    """Write the header and the rows, and record which columns are factors."""
     spellings = {True: "yyyy-mm-dd", False: "yyyy-mm-dd hh:mm:ss"}
     formats = {whole: book.add_format({"num_format": spelling}) for whole, spelling in spellings.items()}
-    row, text = 0, dict[str, None]()
-    for batch in batches:
+    row, text = 1, dict[str, None]()
+    for number, batch in enumerate(batches):
+        _require_fits(row - 1 + len(batch), batch.num_columns)
+        if number == 0:
+            _write_header(book, sheet, batch.schema)
         bare = nearly_empty(batch)
-        if max(row - 1, 0) + len(batch) > EXCEL_ROWS or batch.num_columns > EXCEL_COLUMNS:
-            raise too_large_for_a_sheet()
-        if not row:
-            bold, row = book.add_format({"bold": True}), 1
-            for place, field in enumerate(batch.schema):
-                sheet.set_column(
-                    place, place, max(min(len(field.name), 40), 18 if "time" in str(field.type) else 10) + 2
-                )
-                _write_text(sheet, 0, place, field.name, bold)
-            sheet.freeze_panes(1, 0)
         text |= dict.fromkeys(field.name for field in batch.schema if pa.types.is_dictionary(field.type))
         writers, columns = zip(*(_cells(sheet, column, formats) for column in batch.columns), strict=True)
         for at, cells in enumerate(zip(*columns, strict=True)):
@@ -75,6 +89,7 @@ def _fill(book: Any, sheet: Any, batches: Iterator[pa.RecordBatch]) -> None:
 
 
 def _cells(sheet: Any, column: pa.Array, formats: dict[bool, Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """Return the function that writes one of a column's cells, and the cells, with None for missing."""
     kind = column.type
     if pa.types.is_dictionary(kind) or pa.types.is_string(kind):
         return partial(_write_text, sheet), column.cast(pa.string()).to_pylist()

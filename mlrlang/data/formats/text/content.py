@@ -1,4 +1,4 @@
-"""A text file as UTF-8 that can be read from any position, however it was compressed or encoded."""
+"""This module gives a text file as UTF-8, readable from any position, however it was packed or encoded."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from mlrlang.errors import MlrError, cause_of
 from mlrlang.progress import report
 
 _HELD_BYTES = 1 << 18
+"""Unpacked text of up to this size needs no temporary file."""
 ENCODING_NAMES = {
     "utf-8": "UTF-8",
     "utf-16": "UTF-16",
@@ -34,7 +35,7 @@ ENCODING_NAMES = {
     "gb18030": "GB 18030",
     "cp949": "Windows-949",
 }
-"""The encodings that are detected. With more of them, small Western files are mistaken."""
+"""These encodings are detected. With more of them, small Western files are mistaken."""
 _LATIN = {"cp1252", "cp1254"}
 _OTHER_SCRIPT = rb"[\x80-\xff]{3}|\0|^\xff\xfe|^\xfe\xff"
 """Text without such bytes is in Latin letters. Offered other scripts, chardet takes £ or é for Cyrillic."""
@@ -45,7 +46,7 @@ _FOREIGN = {
 
 
 class _Copy:
-    """A temporary file without a name, which the system removes however the process ends."""
+    """A `_Copy` is a temporary file without a name, which the system removes however the process ends."""
 
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(prefix="mlrlang-")  # noqa: SIM115
@@ -59,14 +60,14 @@ class _Copy:
 
 @dataclass(frozen=True)
 class Content:
-    """The text of the file `path`, which is held in `data`, in a temporary `copy`, or in the file itself."""
+    """`Content` is the text of the file `path`, held in `data`, in a temporary `copy`, or in the file."""
 
     path: Path
     size: int
     data: bytes | None = field(default=None, repr=False)
     copy: _Copy | None = None
     stamp: tuple[int, int] | None = None
-    """Set if it is in the file itself, which may change and is not yet known to be UTF-8 throughout."""
+    """This is set for the file itself, which may change and is not yet known to be UTF-8 throughout."""
 
     def read(self, start: int, stop: int) -> bytes:
         """Return the bytes between two positions."""
@@ -115,35 +116,42 @@ def open_content(path: Path, options: LoadOptions) -> tuple[Content, str, list[s
 
 
 def _encoding(path: Path, head: bytes, options: LoadOptions) -> str:
+    """Return a file's encoding: UTF-8 if it can be, else the training file's, else the one detected."""
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, head[:200].removeprefix(codecs.BOM_UTF8)):
             raise _not_a_table(path, f"is {what}")
     one_byte = 0 not in head[:4_096] and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encoding: str | None
-    if 10 * head.count(0) <= len(head) and not options.sample and is_utf8(head, len(head) < CHUNK_BYTES):
+    few_nulls = 10 * head.count(0) <= len(head)  # UTF-16 of Latin letters is valid UTF-8, but half nulls.
+    if few_nulls and not options.sample and is_utf8(head, len(head) < CHUNK_BYTES):
         encoding = "utf-8"
     elif head.startswith(codecs.BOM_UTF8):
         raise undecodable(path, "UTF-8")
     elif one_byte and options.usual_encoding and not options.usual_encoding.startswith(("utf", "ascii")):
         encoding = options.usual_encoding
     else:
-        import chardet
-
-        sample = options.sample or head
-        if one_byte:  # Lines of plain numbers say nothing of the encoding.
-            sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
-        others = ENCODING_NAMES.keys() - {"utf-8"} if re.search(_OTHER_SCRIPT, sample) else _LATIN
-        encoding = chardet.detect(sample, include_encodings=others, compat_names=False)["encoding"]
+        encoding = _detected(options.sample or head, one_byte)
     start = head[:4_096].decode(encoding or "latin-1", "replace")
-    if not encoding or 50 * len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) + 50:
+    control_characters = len(re.findall(r"[\0-\x08\x0e-\x19]", start))
+    if not encoding or control_characters > 1 + len(start) / 50:
         raise _not_a_table(path, "is a binary file, not text")
     return encoding
+
+
+def _detected(sample: bytes, one_byte: bool) -> str | None:
+    """Ask chardet for the encoding of text that is not UTF-8. With `one_byte`, it is not UTF-16 either."""
+    import chardet
+
+    if one_byte:  # Lines of plain numbers say nothing of the encoding, and chardet reads only the start.
+        sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+    candidates = ENCODING_NAMES.keys() - {"utf-8"} if re.search(_OTHER_SCRIPT, sample) else _LATIN
+    return chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
 
 
 def is_utf8(data: bytes, whole: bool = True) -> bool:
     """Tell whether bytes are UTF-8. Unless they are the `whole`, they may end within a character."""
     try:
-        return data.isascii() or codecs.utf_8_decode(data, "strict", whole) is not None
+        return data.isascii() or codecs.getincrementaldecoder("utf-8")().decode(data, whole) is not None
     except UnicodeDecodeError:
         return False
 
@@ -160,6 +168,7 @@ def undecodable(path: Path, encoding: str) -> MlrError:
 
 
 def _decoded(path: Path, chunks: Iterator[bytes], encoding: str, options: LoadOptions) -> Iterator[bytes]:
+    """Convert chunks to UTF-8 with plain line ends."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     chunk = b""
     try:

@@ -1,4 +1,4 @@
-"""What separates the cells of a text file, and where its quoted cells lie."""
+"""This module finds what separates the cells of a text file, and where its quoted cells lie."""
 
 from __future__ import annotations
 
@@ -19,16 +19,22 @@ from mlrlang.result import Note
 
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
 NO_SEPARATOR = "\x1f"
-"""For a single column, whose cells may hold any of the others."""
-_TRIAL_ROWS = 12
-_TRIAL_CELLS = 24
+"""A single column has this separator, so that its cells may hold any of the others."""
+_TRIAL_ROWS, _TRIAL_CELLS = 12, 24
+"""A separator is scored on so many rows, and so many cells of each."""
+_ONE_COLUMN_SCORE = 0.12
+"""A separator must score above this to be used. Even rows of numbers score 1.5, and of words 0.5."""
+_SURE_SCORE = 1.2
+"""Blanks cannot score above this, so they are not tried once another separator has."""
+_COMMA_AND_UNIT = r"[-+]?\d+,\d+ ?[^\d\t;|,]+"
+"""The comma in a cell such as `12,5 kg` is no sign that another separator was meant."""
 _SURELY_LABELS = 10
 """So many lines do not start with 1, 2, 3 by chance, unless they go in even steps as 1,5 2,5 3,5 do."""
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What separates a file's cells, and whether double quotes enclose them."""
+    """A `Dialect` says what separates a file's cells, and whether double quotes enclose them."""
 
     sep: str
     quote: bool = True
@@ -37,6 +43,7 @@ class Dialect:
         """Remove the blanks that Arrow would take for cells, or that would hide a quote."""
         if self.sep != " " and not (self.quote and _has_blank_before_quote(data, self.sep)):
             return data
+        # The parts outside quotes are joined by nulls, cleaned as one, and put back.
         parts = data.split(b'"') if self.quote else [data]
         outside = b"\0".join(parts[::2]) if len(parts) > 1 else data
         if self.sep == " ":
@@ -62,22 +69,25 @@ class Dialect:
         quoting: Any = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.sep, quoting=quoting), 1
         spaced = self.sep == " " or f"{self.sep} " in text or '" ' in text
-        padded = spaced or not text.isascii() or any(blank in text for blank in ' \0\t"')
         try:
             for cells in reader:
                 prose = (
                     spaced and any(cells[1:]) and (self.sep == " " or all(c[:1] in " " for c in cells[1:]))
                 )
-                yield SplitLine(line, list(map(str.strip, cells, repeat(BLANKS))) if padded else cells, prose)
+                yield SplitLine(line, list(map(str.strip, cells, repeat(BLANKS))), prose)
                 line = reader.line_num + 1
         except csv.Error:
             return
 
     def quoted_line_ends(self, data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return the line ends and which lie within quotes, or None if counting the quotes cannot tell."""
+        """Return the line ends and which lie within quotes, or None if counting the quotes cannot tell.
+
+        Where many cells hold line ends, this halves the time of a load beside `long_quotes`.
+        """
         letters, edges = np.frombuffer(data, np.uint8), [ord(self.sep), *b'\r\n"']
         quotes, ends = np.flatnonzero(letters == ord('"')), np.flatnonzero(letters == ord("\n"))
         opening, closing = quotes[::2], quotes[1::2]
+        # Counting is right if quotes stand only at the edges of cells, and none is a ditto mark.
         tidy = np.isin(letters.take(np.append(opening - 1, closing + 1), mode="clip"), edges).all()
         dittos = ord(self.sep) in letters[closing - 1] and np.isin(letters[opening + 1], edges[:-1]).any()
         return (ends, np.searchsorted(quotes, ends) % 2 == 1) if tidy and not dittos else None
@@ -91,6 +101,7 @@ class Dialect:
 
 
 def _has_blank_before_quote(data: bytes, sep: str) -> bool:
+    """Say whether blanks stand between a separator and a quote, as in `1, "a"`."""
     if b'"' not in data or b" " not in data:
         return False
     letters = np.frombuffer(data, np.uint8)
@@ -100,9 +111,9 @@ def _has_blank_before_quote(data: bytes, sep: str) -> bool:
 
 def find_dialect(head: bytes, quote: bool) -> tuple[Dialect, list[SplitLine]]:
     """Find the separator that cuts the first lines into the most even rows of the most plausible cells."""
-    scores, rows = {NO_SEPARATOR: 0.12}, {}
+    scores, rows = {NO_SEPARATOR: _ONE_COLUMN_SCORE}, {}
     for sep in SEPARATOR_NAMES:
-        if sep.encode() in head and (sep != " " or max(scores.values()) < 1.2):
+        if sep.encode() in head and (sep != " " or max(scores.values()) < _SURE_SCORE):
             rows[sep] = Dialect(sep, quote).first_rows(head)
             filled = [row for row in rows[sep] if any(row.cells)]
             scores[sep] = (
@@ -113,6 +124,7 @@ def find_dialect(head: bytes, quote: bool) -> tuple[Dialect, list[SplitLine]]:
 
 
 def _score(rows: list[list[str]], sep: str) -> float:
+    """Score a separator by how even the rows are that it gives, times how plausible their cells are."""
     late = rows[-2 * _TRIAL_ROWS :]
     widths = Counter(len(row) for row in late if len(row) > 1)
     if not widths:
@@ -121,7 +133,9 @@ def _score(rows: list[list[str]], sep: str) -> float:
     even = [row for row in late if len(row) == width][-_TRIAL_ROWS:]
     cells = [cell for row in even[1:] or even for cell in row[:_TRIAL_CELLS] if cell]
     words = [cell for cell in cells if not is_number_or_date(cell)]
-    torn = sum(any(other in word for other in "\t;|," if other != sep) for word in words)
+    suspects = [word for word in words if sep == " " or not re.fullmatch(_COMMA_AND_UNIT, word)]
+    torn = sum(any(other in word for other in "\t;|," if other != sep) for word in suspects)
+    # A row of another width counts for less, as does a word, and a word that holds a separator for least.
     evenness = (widths[width] + 0.4 * (widths.total() - widths[width])) / len(late)
     plausibility = (1.5 - len(words) / max(len(cells), 1)) * (1 - 0.7 * torn / max(len(cells), 1))
     if sep != " ":
@@ -132,7 +146,10 @@ def _score(rows: list[list[str]], sep: str) -> float:
 
 
 def _is_one_column(rows: list[SplitLine], sep: str, head: bytes) -> bool:
-    """One name above values such as `1,5` or `3 Jan 2020`, rather than above row labels and values."""
+    """Say whether one name stands above values such as `1,5` or `3 Jan 2020`, which `sep` would tear.
+
+    The same lines could be row labels and a column, as R writes them.
+    """
     if not rows or (len(rows[0].cells) > 1 and (sep == " " or not rows[0].prose)):
         return False
     lines = [sep.join(row.cells) for row in rows]
@@ -159,6 +176,7 @@ def _is_value(text: str) -> bool:
 
 
 def _counts_rows(labels: list[str]) -> bool:
+    """Say whether these are 1, 2, 3 and so on."""
     return all(label == str(number) for number, label in enumerate(labels, 1))
 
 

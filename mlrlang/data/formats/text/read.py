@@ -1,4 +1,4 @@
-"""Delimited text: finding its table, and cutting it into pieces that Arrow parses one at a time."""
+"""This module finds the table in delimited text, and cuts it into pieces that are parsed one at a time."""
 
 from __future__ import annotations
 
@@ -29,11 +29,12 @@ from mlrlang.errors import MlrError
 from mlrlang.limits import LINE_BYTES, TABLE_COLUMNS
 from mlrlang.progress import report
 
-_HEAD_BYTES = 1 << 16
-_HEAD_LINES = 12
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 12
+"""The table is looked for in so many bytes, or in more if they hold fewer lines than this."""
 _SEARCH_BYTES = 1 << 20
 _PIECE_ROWS = 4_000
 """Each column of a piece costs some Python, so a wide file gets larger pieces."""
+_MOST_PIECE_BYTES = 64 << 20
 
 
 def open_source(path: Path, options: LoadOptions) -> TableSource:
@@ -41,14 +42,16 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
     content, encoding, found = open_content(path, options)
     lines_before, sep = options.skip or 0, options.sep
     start = _after_lines(content, 3 if content.read(0, 3) == codecs.BOM_UTF8 else 0, lines_before)
+    # Excel reads a first line such as sep=; as naming the separator.
     if declared := re.match(rb'"?sep=([\t -~])"?[,;\t]*\r?\n', content.read(start, start + 200)):
         start, lines_before, sep = start + declared.end(), lines_before + 1, sep or declared[1].decode()
-    top = _read_top(content, start, lines_before, sep, options)
+    first_lines = _read_head(content, start, lines_before, sep, options)
+    # The whole file is searched for further tables only if its first lines or a later piece suggest some.
     searched = not may_hold_several(options)
     if not searched:
-        sections = find_sections(top.rows)
+        sections = find_sections(first_lines.rows)
         if searched := options.sectioned or options.table is not None or len(sections) > 1:
-            sections = find_sections(_all_lines(content, start, lines_before, top.dialect))
+            sections = find_sections(_all_lines(content, start, lines_before, first_lines.dialect))
         if section := chosen_section(path, sections, options.table):
             if section.end_line:
                 content = replace(
@@ -56,11 +59,11 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
                 )
             skipped = max(0, section.first_line - 1 - lines_before)
             options = replace(options, skip=None) if skipped else options
-            top = _read_top(
+            first_lines = _read_head(
                 content, _after_lines(content, start, skipped), lines_before + skipped, sep, options
             )
             found.append(f'table "{section.name}"')
-    start, lines_before, head, dialect, rows, comments = top
+    start, lines_before, head, dialect, rows, comments = first_lines
     layout, first, irregular, notes, labels = find_layout(rows, options)
     comments.add(irregular, 0)
     if dialect.sep == " " and rows[first:] and all(len(row.cells) < layout.width for row in rows[first:]):
@@ -75,9 +78,8 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
     start = _after_lines(content, start, used)
 
     line_bytes = len(head) / max(head.count(b"\n"), 1)
-    size = max(
-        options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), (options.memory or 1 << 40) // 32, 64 << 20)
-    )
+    most_bytes = min(options.memory // 32, _MOST_PIECE_BYTES) if options.memory else _MOST_PIECE_BYTES
+    size = max(options.piece_bytes, min(int(_PIECE_ROWS * line_bytes), most_bytes))
     careful = options.careful or (dialect.quote and any("\n" in "".join(row.cells) for row in rows[first:]))
     cuts = [start, *_cuts(content, start, size, dialect if careful else None), content.size]
     pieces = [
@@ -98,13 +100,13 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
         encoding=encoding,
         labels=labels,
         lines_before=lines_before + used,
-        likely_mark=likely_mark(rows[first:]),
+        likely_mark=_likely_mark(rows[first:]),
         separator=dialect.sep,
     )
 
 
-class _Top(NamedTuple):
-    """The first lines of a table, from the position `start`, below any empty lines and comments."""
+class _Head(NamedTuple):
+    """A `_Head` holds the first lines of a table, from the position `start`, below any comments."""
 
     start: int
     lines_before: int
@@ -114,9 +116,12 @@ class _Top(NamedTuple):
     comments: IrregularLines
 
 
-def _read_top(content: Content, start: int, lines_before: int, sep: str | None, options: LoadOptions) -> _Top:
+def _read_head(
+    content: Content, start: int, lines_before: int, sep: str | None, options: LoadOptions
+) -> _Head:
+    """Read the first lines below any empty lines and # comments, and split them into cells."""
     start, empty_lines = _after_empty_lines(content, start)
-    head, lines_before, comments = _head(content, start), lines_before + empty_lines, IrregularLines()
+    head, lines_before, comments = _head_bytes(content, start), lines_before + empty_lines, IrregularLines()
     if max(map(head.count, b",;|\t")) > TABLE_COLUMNS * (head.count(b"\n") + 1):
         raise too_wide(content.path)
 
@@ -128,7 +133,7 @@ def _read_top(content: Content, start: int, lines_before: int, sep: str | None, 
     block = re.match(rb"(?:#[^\n]*\n[ \t\r\n]*?)+(?=[ \t]*[^#\s])", head)
     if block and options.skip is None and not _is_header_with_hash(block[0], head[block.end() :], split):
         above = block[0].decode(errors="replace").split("\n")[:-1]
-        start, head = start + block.end(), _head(content, start + block.end())
+        start, head = start + block.end(), _head_bytes(content, start + block.end())
         dialect, rows = split(head)
         at, header = _header_among_comments(above, dialect, rows, options.header)
         for number, text in enumerate(above):
@@ -141,7 +146,7 @@ def _read_top(content: Content, start: int, lines_before: int, sep: str | None, 
     if not any(row.filled for row in rows) or not head.strip(b",;|\t \r\n"):
         raise _nothing(content.path, options, bool(head.strip()) and not rows)
     rows = [row._replace(line=row.line + lines_before) for row in ([header, *rows] if header else rows)]
-    return _Top(start, lines_before, head, dialect, rows, comments)
+    return _Head(start, lines_before, head, dialect, rows, comments)
 
 
 def _is_header_with_hash(
@@ -171,6 +176,7 @@ def _header_among_comments(
 
 
 def _all_lines(content: Content, start: int, lines_before: int, dialect: Dialect) -> Iterator[SplitLine]:
+    """Yield every line from `start` on, split into cells."""
     cuts = [start, *_cuts(content, start, _SEARCH_BYTES, dialect if dialect.quote else None), content.size]
     for begin, end in pairwise(cuts):
         report(f"Looking for tables in {content.path.name}", begin / content.size)
@@ -180,7 +186,7 @@ def _all_lines(content: Content, start: int, lines_before: int, dialect: Dialect
         lines_before += data.count(b"\n")
 
 
-def likely_mark(rows: list[SplitLine]) -> str | None:
+def _likely_mark(rows: list[SplitLine]) -> str | None:
     """Guess the decimal mark, which saves reading the file twice. The whole file decides."""
     numbers = (number_format_of(cell) for row in rows[:10] for cell in row.cells[:100])
     marks = [next(iter(number.templates)) for number in numbers if number and len(number.templates) == 1]
@@ -188,6 +194,7 @@ def likely_mark(rows: list[SplitLine]) -> str | None:
 
 
 def _nothing(path: Path, options: LoadOptions, overlong: bool) -> MlrError:
+    """Make the error for a file in which no row was found."""
     if overlong:
         message = f"the first line of {path.name} has a cell too long to be a name"
         return MlrError("unknown-format", message, "check that it is a table, and that its quotes are closed")
@@ -199,6 +206,7 @@ def _nothing(path: Path, options: LoadOptions, overlong: bool) -> MlrError:
 
 
 def _after_lines(content: Content, position: int, count: int) -> int:
+    """Return the position so many lines further on."""
     while count and (data := content.read(position, position + _HEAD_BYTES)):
         lines = data.split(b"\n", count)
         count -= len(lines) - 1
@@ -207,13 +215,14 @@ def _after_lines(content: Content, position: int, count: int) -> int:
 
 
 def _after_empty_lines(content: Content, position: int) -> tuple[int, int]:
+    """Return the position of the next line that is not empty, and how many were passed."""
     count = 0
     while empty := re.match(rb"[ \t\r\n]*\n", content.read(position, position + _HEAD_BYTES)):
         position, count = position + empty.end(), count + empty[0].count(b"\n")
     return position, count
 
 
-def _head(content: Content, start: int) -> bytes:
+def _head_bytes(content: Content, start: int) -> bytes:
     """Read whole lines: a good many, or a few if they are very long."""
     size = _HEAD_BYTES
     while (head := content.read(start, start + size)).count(b"\n") < _HEAD_LINES and size < LINE_BYTES:
@@ -231,9 +240,8 @@ def _head(content: Content, start: int) -> bytes:
 def _cuts(content: Content, start: int, size: int, careful: Dialect | None) -> Iterator[int]:
     """Yield line ends about `size` apart. A piece finds out if a careless cut fell within quotes."""
     reach = size
-    while (
-        start + reach + max(size // 4, 1_024) < content.size
-    ):  # A total is known by being in the last piece.
+    least_left = max(size // 4, 1_024)  # A total is known by being in the last piece with other rows.
+    while start + reach + least_left < content.size:
         cut = content.line_end(start + reach)
         if careful and reach < size + LINE_BYTES:  # Past that, the piece reports a quote that never closes.
             cut = start + _whole_rows(content.read(start, cut), careful)
@@ -254,10 +262,11 @@ def _whole_rows(data: bytes, dialect: Dialect) -> int:
     if counted := dialect.quoted_line_ends(squeezed):
         ends, within = counted
         end = int(ends[~within].max(initial=-1)) + 1
-    for cell in () if counted else reversed(list(dialect.long_quotes(squeezed))):
-        if cell[1] and cell.end() < end:
-            break
-        end = squeezed.rfind(b"\n", 0, cell.start()) + 1
+    else:
+        for cell in reversed(list(dialect.long_quotes(squeezed))):
+            if cell[1] and cell.end() < end:
+                break
+            end = squeezed.rfind(b"\n", 0, cell.start()) + 1
     if len(squeezed) == len(data):
         return end
     return len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])

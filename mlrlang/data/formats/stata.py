@@ -1,17 +1,23 @@
-"""Stata's dta files, through ReadStat. pandas reads their numbers, many times faster."""
+"""This module reads Stata's dta files.
+
+pandas reads their numbers many times faster than ReadStat. But it has no public way to a column's display
+format or value labels, so ReadStat reads those, and the text.
+"""
 
 from __future__ import annotations
 
 import mmap
 import re
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from mlrlang.data.column import Column
-from mlrlang.data.formats.readstat import days_since, read_with
+from mlrlang.data.formats.readstat import days_since, read_variables, source_of
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import TableSource, damaged
 
@@ -22,31 +28,37 @@ _LEAP_SECOND_MONTHS = (
 )
 """A leap second came just before each of these, and the format %tC counts them."""
 _TYPE_BYTES = {251: 1, 252: 2, 253: 4, 254: 4, 255: 8}
+_SORT = "a Stata file"
 _PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2}
 
 
 def open_source(path: Path, options: LoadOptions) -> TableSource:
     """Read the file whole. Days, times, weeks, months and quarters become dates, and years stay numbers."""
-
-    def dated(values: np.ndarray, format: str) -> Column | None:
-        if not (found := re.match(r"%-?(?:t([cCdwmqhy])|d)", format)):
-            return None
-        if (unit := found[1] or "d") == "y":
-            return _periods(values - 1960, 1) if options.legacy else None
-        if unit in _PERIODS_A_YEAR:
-            return _periods(values, _PERIODS_A_YEAR[unit])
-        if unit == "C":
-            leaps = np.array(_LEAP_SECOND_MONTHS.split(), "datetime64[ms]") - np.datetime64("1960-01-01")
-            counted = leaps.astype(float) + 1_000 * np.arange(1, len(leaps) + 1)
-            values = values - 1_000 * np.searchsorted(counted, values, "right")
-        return days_since("1960-01-01", values, 1 if unit == "d" else 86_400_000)
-
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         if not _is_whole(data):
-            raise damaged(path, "a Stata file", "its end is missing")
-    return read_with(
-        "read_dta", path, "a Stata file", dated, options, read_numbers=partial(_numbers, path, options)
-    )
+            raise damaged(path, _SORT, "its end is missing")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(import_module, "pandas")  # That takes as long as ReadStat's process does.
+        variables = read_variables("read_dta", path, _SORT, options, text_only=True)
+    places = [at for at, variable in enumerate(variables) if not isinstance(variable["cells"], list)]
+    for place, cells in zip(places, _numbers(path, options, places), strict=True):
+        variables[place]["cells"] = cells
+    return source_of(variables, path, _SORT, partial(_dated, legacy=options.legacy), options)
+
+
+def _dated(values: np.ndarray, format: str, legacy: bool) -> Column | None:
+    """Convert numbers to dates if their display format says so, or return None."""
+    if not (found := re.match(r"%-?(?:t([cCdwmqhy])|d)", format)):
+        return None
+    if (unit := found[1] or "d") == "y":
+        return _periods(values - 1960, 1) if legacy else None
+    if unit in _PERIODS_A_YEAR:
+        return _periods(values, _PERIODS_A_YEAR[unit])
+    if unit == "C":
+        leaps = np.array(_LEAP_SECOND_MONTHS.split(), "datetime64[ms]") - np.datetime64("1960-01-01")
+        counted = leaps.astype(float) + 1_000 * np.arange(1, len(leaps) + 1)
+        values = values - 1_000 * np.searchsorted(counted, values, "right")
+    return days_since("1960-01-01", values, 1 if unit == "d" else 86_400_000)
 
 
 def _numbers(path: Path, options: LoadOptions, places: list[int]) -> list[np.ndarray]:
@@ -66,7 +78,7 @@ def _numbers(path: Path, options: LoadOptions, places: list[int]) -> list[np.nda
             )
         return [np.array(frame[names[at]]) for at in places]
     except Exception as problem:  # A damaged file fails in whatever way its bytes lead to.
-        raise damaged(path, "a Stata file", problem) from None
+        raise damaged(path, _SORT, problem) from None
 
 
 def _is_whole(data: mmap.mmap) -> bool:

@@ -1,9 +1,10 @@
-"""The data frames in R's rds and RData files. rdata parses them, and nothing in them is evaluated."""
+"""This module reads data frames from R's rds and RData files. Nothing in them is evaluated."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,12 +40,13 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
 
 
 class _Converter:
-    """Converts R's vectors with their attributes, most of which rdata's own conversion would drop."""
+    """A `_Converter` converts R's vectors with their attributes, most of which rdata's own would drop."""
 
     def __init__(self, parsed: RData) -> None:
         self.parsed = parsed
 
     def source(self, path: Path, options: LoadOptions) -> TableSource:
+        """Convert the data frame that the file is, or the one in it that `table=` picks."""
         top = self.parsed.object
         members = {path.stem: top} if self._is_frame(top) else dict(self._members(top))
         frames = {name: member for name, member in members.items() if self._is_frame(member)}
@@ -78,6 +80,7 @@ class _Converter:
         )
 
     def _cells(self, vector: RObject) -> RawCells | None:
+        """Convert a column by its class. Return None for one such as a list."""
         classes, attributes = self._attribute_text(vector, "class"), self._attributes(vector)
         if vector.info.type is RObjectType.STR:
             missing = self._attribute_text(vector, "na_values")
@@ -134,14 +137,18 @@ class _Converter:
 
 
 def _decoded(cell: RObject, native: str | None) -> str | None:
-    if cell.value is None:
-        return None
-    if cell.info.gp & CharFlags.LATIN1:
-        return str(cell.value.decode("cp1252", "replace"))
-    is_utf8 = cell.info.gp & CharFlags.UTF8 or native in (None, "ANSI_X3.4-1968")
-    return str(cell.value.decode("utf-8" if is_utf8 else native, "replace"))
+    """Return an R string, which is marked as Latin-1 or UTF-8, or else is in the file's `native` encoding."""
+    return None if cell.value is None else str(cell.value.decode(_encoding(cell.info.gp, native), "replace"))
+
+
+@cache
+def _encoding(flags: int, native: str | None) -> str:
+    if flags & CharFlags.LATIN1:
+        return "cp1252"
+    return "utf-8" if flags & CharFlags.UTF8 or not native or native == "ANSI_X3.4-1968" else native
 
 
 def _numbers(vector: RObject) -> np.ndarray:
+    """Return a vector as doubles, with NaN for NA."""
     with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN, which adding makes a quiet one.
         return np.ma.filled(vector.value.astype(float), np.nan) + 0.0

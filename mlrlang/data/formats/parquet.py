@@ -1,24 +1,29 @@
-"""Parquet, a row group to a piece."""
+"""This module reads Parquet with a row group to a piece, and writes it with a checksum on every page."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from mlrlang.data.cells.from_arrow import ArrowColumns
+from mlrlang.data.formats import WriteOptions
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
 from mlrlang.data.source import Batch, TableSource, all_missing, damaged, require_unchanged, stamp_of
 
-TEXT_KEY = b"mlrlang.text"
+_TEXT_KEY = b"mlrlang.text"
 """In a file's metadata, this says that its text is text, so that a factor of codes stays one."""
-PARSE_KEY = b"mlrlang.parse"
+_PARSE_KEY = b"mlrlang.parse"
 """In a column's metadata, this says that its text is to be parsed all the same, as numbers with zeros are."""
 _BUFFER_BYTES = 1 << 16
+_GROUP_BYTES = 32 << 20
+"""A row group is written once it holds so much."""
 _opened = partial(
     parquet.ParquetFile,
     buffer_size=_BUFFER_BYTES,
@@ -36,19 +41,19 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
             file = _opened(handle)
             schema, metadata = file.schema_arrow, file.metadata
         columns = ArrowColumns(
-            schema, "text" if TEXT_KEY in (schema.metadata or {}) else "file", options.legacy
+            schema, "text" if _TEXT_KEY in (schema.metadata or {}) else "file", options.legacy
         )
         names, unreadable = columns.names(), columns.unreadable()
     except (pa.ArrowException, OSError, UnicodeError) as problem:
         raise damaged(path, "Parquet", problem) from None
     shared = _File(path.absolute(), stamp, columns, frozenset(unreadable))
+    # At 8 bytes a cell, a part is four times a piece of text, which takes more memory to read.
     part_rows = max(16, 4 * options.piece_bytes // (8 * max(len(schema), 1)), 0 if options.memory else 8_192)
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
     if options.preview:
         sizes = [min(size, PREVIEW_ROWS) for size in sizes[:1]]
-    if not (
-        pieces := [_RowGroup(shared, group, size, part_rows) for group, size in enumerate(sizes) if size]
-    ):
+    pieces = [_RowGroup(shared, group, size, part_rows) for group, size in enumerate(sizes) if size]
+    if not pieces:
         return TableSource.held(names, columns.empty(), 0, path, unreadable=unreadable)
     streams = not options.transient
     return TableSource(names, pieces, sum(sizes), path, streams, unreadable=unreadable, index=columns.index)
@@ -56,6 +61,8 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
 
 @dataclass(frozen=True, eq=False)
 class _File:
+    """A `_File` holds what the row groups of one file share."""
+
     path: Path
     stamp: tuple[int, int]
     columns: ArrowColumns
@@ -64,17 +71,18 @@ class _File:
 
 @dataclass(frozen=True, eq=False)
 class _RowGroup:
+    """A `_RowGroup` is a piece that is read in parts of `part_rows` rows."""
+
     file: _File
     group: int
     n_rows: int
     part_rows: int
 
-    @property
-    def n_parts(self) -> int:
-        return -(-self.n_rows // self.part_rows)
+    def parts(self, places: Sequence[int]) -> Iterator[Callable[[], Batch]]:
+        """Yield a reader of these columns for each part.
 
-    def parts(self, places: Sequence[int], regular: bool) -> Iterator[Callable[[], Batch]]:
-        """A row group cannot be entered midway, so it is decoded here, in order, on Arrow's own threads."""
+        A row group cannot be entered midway, so it is decoded here, in order, on Arrow's own threads.
+        """
         schema = self.file.columns.schema
         names = {place: schema.field(place).name for place in places if place not in self.file.unreadable}
         try:
@@ -91,6 +99,7 @@ class _RowGroup:
         require_unchanged(self.file.path, self.file.stamp)
 
     def _tables(self, names: list[str]) -> Iterator[tuple[pa.Table, int]]:
+        """Yield each part's rows and their number, which is the same whichever columns are read."""
         require_unchanged(self.file.path, self.file.stamp)
         with _opened(self.file.path) as opened:
             batches = opened.iter_batches(self.part_rows, [self.group], names) if names else iter(())
@@ -108,6 +117,55 @@ class _RowGroup:
     def _batch(self, arrays: dict[int, pa.ChunkedArray], places: Sequence[int], n_rows: int) -> Batch:
         columns, cells = self.file.columns, {}
         for place, array in arrays.items():
-            parse = PARSE_KEY in (columns.schema.field(place).metadata or {})
+            parse = _PARSE_KEY in (columns.schema.field(place).metadata or {})
             cells[place] = columns.cells(place, array, "file" if parse else None)
         return Batch([cells.get(place) or all_missing(n_rows) for place in places], n_rows)
+
+
+def write(file: BinaryIO, batches: Iterator[pa.RecordBatch], options: WriteOptions) -> None:
+    """Write the batches. The first row group settles the columns' types."""
+    group, more = _next_group(batches)
+    by_column = zip(*(batch.schema.types for batch in group), strict=True)
+    fields = [
+        _written_field(name, set(types), more)
+        for name, types in zip(group[0].schema.names, by_column, strict=True)
+    ]
+    schema = pa.schema(fields, {_TEXT_KEY: b"yes"})
+    text = [field.name for field in fields if field.type == pa.string()]
+    writer = parquet.ParquetWriter(file, schema, use_dictionary=text, write_page_checksum=True)
+    try:
+        while group:
+            writer.write_table(pa.Table.from_batches([_cast(batch, schema) for batch in group], schema))
+            group = _next_group(batches)[0]
+    except BaseException:
+        with suppress(OSError):
+            writer.close()
+        raise
+    writer.close()
+
+
+def _next_group(batches: Iterator[pa.RecordBatch]) -> tuple[list[pa.RecordBatch], bool]:
+    """Return the batches of one row group, and whether more may follow."""
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (size := size + batch.nbytes) > _GROUP_BYTES:
+            return group, True
+    return group, False
+
+
+def _written_field(name: str, types: set[pa.DataType], more: bool) -> pa.Field:
+    """Choose a type that holds what these batches have, and what later ones may have."""
+    known = types - {pa.null()}
+    if not known or any(map(pa.types.is_dictionary, known)):
+        return pa.field(name, pa.string())
+    if pa.string() in known:
+        return pa.field(name, pa.string(), metadata={_PARSE_KEY: b"yes"})
+    if all(map(pa.types.is_temporal, known)):
+        return pa.field(name, pa.date32() if known == {pa.date32()} and not more else pa.timestamp("us"))
+    return pa.field(name, known.pop() if len(known) == 1 else pa.float64())
+
+
+def _cast(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)

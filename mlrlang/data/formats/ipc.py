@@ -1,4 +1,4 @@
-"""Arrow's IPC files and streams."""
+"""This module reads Arrow's IPC files and streams, which are also called Feather."""
 
 from __future__ import annotations
 

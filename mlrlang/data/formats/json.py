@@ -1,4 +1,7 @@
-"""JSON and JSON lines: records, or an object of columns. A nested object gives columns like `a.b`."""
+"""This module reads JSON and JSON lines: records, or an object of columns.
+
+A nested object gives columns with names like `a.b`.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from mlrlang.limits import SHEET_CELLS, TABLE_COLUMNS
 
 _Columns = dict[str, list[Any]]
 _BLANKS = re.compile(r"(?:[\s\ufeff]+|(?://|#|```).*)*+")
-"""What may stand between values: blanks, comments, and the fences of Markdown."""
+"""Blanks, comments and the fences of Markdown may stand between values."""
 
 
 def open_source(path: Path, options: LoadOptions) -> TableSource:
@@ -64,6 +67,7 @@ def _values(text: str) -> Iterator[Any]:
 
 
 def _columns(path: Path, values: list[Any], table: str | int | None) -> _Columns:
+    """Find the table in a file's values, in whichever layout it was written."""
     if not values:
         raise _no_table(path, "holds nothing")
     if len(values) > 1 or isinstance(document := values[0], list):
@@ -96,6 +100,7 @@ def _all_are(kind: type, values: Any) -> bool:
 
 
 def _lists_of_records(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Yield each list of objects within a document, with the path that leads to it."""
     for name, member in document.items():
         if _all_are(dict, member):
             yield prefix + name, member
@@ -104,6 +109,7 @@ def _lists_of_records(document: dict[str, Any], prefix: str = "") -> Iterator[tu
 
 
 def _from_records(path: Path, records: list[Any], prefix: str = "") -> _Columns:
+    """Turn objects into columns, with None where one lacks a member."""
     if not _all_are(dict, records):
         raise _no_table(path, "is not a list of objects with named members")
     names = dict.fromkeys(chain.from_iterable(records))
@@ -122,7 +128,7 @@ def _from_records(path: Path, records: list[Any], prefix: str = "") -> _Columns:
 
 
 def _require_small(path: Path, n_rows: int, n_columns: int) -> None:
-    """Records that share few names make a table far larger than their file."""
+    """Refuse a table past the limits, which a small file can reach if its records share few names."""
     if n_columns > TABLE_COLUMNS:
         raise too_wide(path)
     if n_rows * n_columns > SHEET_CELLS:

@@ -1,4 +1,4 @@
-"""A table of an SQLite database, or the result of a query that can do nothing but read."""
+"""This module reads a table of an SQLite database, or the result of a query that can only read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from mlrlang.wording import listed
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 _CELL_BYTES = 48
-"""About what a cell takes while it is a Python object."""
+"""A cell takes about so much while it is a Python object."""
 _STEPS_BETWEEN_SIGNALS = 100_000
 
 
@@ -47,6 +47,7 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
 
 
 def _fetched(path: Path, cursor: sqlite3.Cursor, options: LoadOptions) -> tuple[list[str], list[list[Any]]]:
+    """Return a query's names and columns, or refuse it once its rows would not fit in memory."""
     if not cursor.description:
         raise MlrError("bad-query", "the query selects nothing", 'write one such as "SELECT * FROM sales"')
     names = [column[0] for column in cursor.description]

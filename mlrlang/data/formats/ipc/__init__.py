@@ -1,1 +1,0 @@
-"""Arrow's own files, also called Feather."""

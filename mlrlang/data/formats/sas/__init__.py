@@ -1,1 +1,0 @@
-"""SAS's sas7bdat and xpt."""

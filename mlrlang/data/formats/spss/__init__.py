@@ -1,1 +1,0 @@
-"""SPSS's sav and zsav."""
