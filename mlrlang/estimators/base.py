@@ -173,6 +173,10 @@ class Fit:
         """Return the small-sample factor of each clustering with so many clusters, as in sandwich::vcovCL."""
         return [kind.of_clusters(design.rows.n_rows, self.residual_df, count) for count in counts]
 
+    def table_p_wild(self, design: Design, options: Options) -> np.ndarray | None:
+        """Give `p_wild` for each row of its own `coefficient_table`, if it has one and few clusters."""
+        return None
+
     def coefficient_table(self, spec: Spec, level: float) -> dict[str, Any] | None:
         """Give the columns of the table of coefficients, if it is not one row for each column of X."""
         return None

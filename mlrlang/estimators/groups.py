@@ -14,15 +14,17 @@ from mlrlang.data.table import Block
 from mlrlang.design.design import Design
 from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
+from mlrlang.estimators import wild
 from mlrlang.estimators.base import Estimator, Fit, Uncertainty
 from mlrlang.estimators.chow import chow_test
-from mlrlang.estimators.effects import key_codes
+from mlrlang.estimators.effects import key_codes, level_codes
 from mlrlang.estimators.group_errors import group_errors
 from mlrlang.estimators.options import Options
+from mlrlang.estimators.standard_errors import clustered_df
 from mlrlang.estimators.vcov import ROUNDING
 from mlrlang.result import Note
 from mlrlang.stats import group_regressions, triangular
-from mlrlang.stats.covariance import Covariance
+from mlrlang.stats.covariance import Covariance, selecting
 from mlrlang.stats.distributions import t_tests
 from mlrlang.stats.estimability import NullSpace, in_rounding_units, negligible
 from mlrlang.stats.figures import fit_figures
@@ -99,9 +101,39 @@ class GroupedFit(Fit):
             "r2": np.repeat(groups.r2[:-1], spec.width),
         }
 
+    def table_p_wild(self, design: Design, options: Options) -> np.ndarray | None:
+        """Bootstrap each group that has few clusters as if it were fitted alone, unless too many have."""
+        groups, width = self.groups, design.spec.width
+        if not len(chosen := _bootstrapped(groups.df[:-1], width, options)):
+            return None
+        has_se = self.coefficient_table(design.spec, options.level)["se"].reshape(-1, width) > 0
+        (positions, (codes,)), found = level_codes(design), np.full(has_se.shape, nan)
+        for group in chosen:
+            mask = np.zeros(design.rows.table.n_rows, bool)
+            mask[positions[codes == group]] = True
+            fit = Fit(
+                coefficients=groups.coefficients[group],
+                kept=groups.kept[group],
+                null_space=NullSpace.none(width),
+                residual_df=int(mask.sum() - groups.kept[group].sum()),
+                dispersion=groups.dispersion[group],
+                figures={},
+                bread=Covariance(np.zeros(width), groups.roots[group]),
+            )
+            alone, tested = replace(design, rows=design.rows.only(mask)), np.flatnonzero(has_se[group])
+            picks, estimates = selecting(tested, width), fit.coefficients[tested]
+            found[group, tested] = wild.of_combinations(fit, alone, options, picks, estimates)
+        return found.ravel()
+
     def details(self) -> dict[str, Any]:
         """Put every group's fit in the model file."""
         return {each.name: getattr(self.groups, each.name) for each in fields(GroupFits)}
+
+
+def _bootstrapped(df: np.ndarray, width: int, options: Options) -> np.ndarray:
+    """Return the groups that get `p_wild`, from the degrees of freedom of each group's tests."""
+    few = np.flatnonzero(df < clustered_df(wild.FEW_CLUSTERS))
+    return few if options.cluster and len(few) * width <= wild.MOST_COEFFICIENTS else few[:0]
 
 
 class ByGroup(Estimator):
@@ -141,7 +173,7 @@ class ByGroup(Estimator):
             residual_df=n - rank,
             dispersion=sse / (n - rank),
             figures={**figures, "n_groups": len(counts), **chow},
-            notes=[*_notes(spec, groups, residual_df), *chow_notes],
+            notes=[*_notes(spec, options, groups, residual_df), *chow_notes],
             groups=_with_unknown(groups, counts / n, sse / (n - rank)),
         )
 
@@ -202,8 +234,8 @@ def _with_unknown(groups: GroupFits, shares: np.ndarray, dispersion: float) -> G
     return replace(groups, **{name: np.concatenate([part, [unknown[name]]]) for name, part in given.items()})
 
 
-def _notes(spec: Spec, groups: GroupFits, residual_df: np.ndarray) -> Iterator[Note]:
-    """Yield the notes on groups that have too few rows, aliased columns or no standard errors."""
+def _notes(spec: Spec, options: Options, groups: GroupFits, residual_df: np.ndarray) -> Iterator[Note]:
+    """Yield the notes on groups that have too few rows or clusters, aliased columns or no standard errors."""
     levels = spec.keys[0].levels or ()
 
     def named(marked: np.ndarray) -> str:
@@ -225,6 +257,15 @@ def _notes(spec: Spec, groups: GroupFits, residual_df: np.ndarray) -> Iterator[N
     if (lone := np.isnan(groups.df) & ~saturated).any():
         message = f"No standard errors in {named(lone)}: too few clusters or times."
         yield Note("undefined", message, "use se=HC3, a finer key in cluster=, or fewer lags=")
+    if options.cluster and (few := groups.df < clustered_df(wild.TOO_FEW_CLUSTERS)).any():
+        message = (
+            f"With under {wild.TOO_FEW_CLUSTERS} clusters in {named(few)}, "
+            "the standard errors there tend to be too small."
+        )
+        hint = "so many groups get no p_wild, and their stars overstate the evidence: fit some with where"
+        if len(_bootstrapped(groups.df, spec.width, options)):
+            hint = "go by the stars, which follow p_wild"
+        yield Note("few-clusters", message, hint)
 
 
 ESTIMATOR = ByGroup()

@@ -12,6 +12,9 @@ from mlrlang.stats import wild
 from mlrlang.stats.covariance import selecting
 
 FEW_CLUSTERS = 30
+"""With fewer clusters than this, the coefficients get `p_wild`."""
+TOO_FEW_CLUSTERS = 20
+"""With fewer than this, a note also warns that the standard errors tend to be too small."""
 MOST_COEFFICIENTS = 300
 """Each coefficient takes a bootstrap of its own, and each cluster its own cross-products."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mlrlang.data.column import Field
 from mlrlang.design.design import Design
+from mlrlang.estimators.wild import TOO_FEW_CLUSTERS
 from mlrlang.expressions.lags import lag_calls
 from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
@@ -19,7 +20,6 @@ from mlrlang.syntax.nodes import Call, Name, Node
 from mlrlang.wording import counted, listed, quote_name
 
 _MANY_LEVELS = 100
-_FEW_CLUSTERS = 20
 _FILL_ALL = {"number": "fill . with=median", "factor": 'fill . with="none"'}
 
 
@@ -109,7 +109,7 @@ def _on_the_tests(model: Model) -> Iterator[Note]:
         yield Note(
             "undefined", f"With these errors there is no overall F test: {cause}.", "test a few with: test"
         )
-    if model.clusters and model.clusters < _FEW_CLUSTERS:
+    if model.clusters and model.clusters < TOO_FEW_CLUSTERS:
         message = f"With only {model.clusters} clusters, the standard errors tend to be too small."
         yield Note("few-clusters", message, "where there is a p (wild), go by that")
 

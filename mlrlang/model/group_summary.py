@@ -20,8 +20,10 @@ _STARS = (0.05, 0.01, 0.001)
 
 def groups_grid(model: Model, remarks: str, whole: bool) -> Grid:
     """Return the table `groups`, which prints its groups side by side, or the first few one under another."""
-    table, names = model.fit.coefficient_table(model.spec, model.options.level), model.spec.names
-    assert table is not None
+    table, names = model.coefficients, model.spec.names
+    starred = {**table, "p": model.honest_p}
+    if model.adjusted_p:
+        remarks += " Where the clusters are few, the stars go by the wild cluster bootstrap."
     levels = model.spec.keys[0].levels or ()
     key = label_of(model.options.by)
     look: dict[str, Any] = {
@@ -33,13 +35,13 @@ def groups_grid(model: Model, remarks: str, whole: bool) -> Grid:
         *fields, corner = unique_names([*levels, "name"])
         cells = {
             corner: [*names, *_FIGURES],
-            **{field: _fit_of(table, len(names), at) for at, field in enumerate(fields)},
+            **{field: _fit_of(starred, len(names), at) for at, field in enumerate(fields)},
         }
         return Grid(table, printed=Grid(cells, headings={corner: key}, rules=[len(names)], **look))
     shown = len(levels) if whole else min(len(levels), _FIRST_GROUPS)
     printed = Grid(
-        next(_one_under_another(table, key, names, levels[:shown])),
-        stream=partial(_one_under_another, table, key, names, levels),
+        next(_one_under_another(starred, key, names, levels[:shown])),
+        stream=partial(_one_under_another, starred, key, names, levels),
         total_rows=len(levels),
         most_rows=shown,
         **look,

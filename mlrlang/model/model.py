@@ -234,17 +234,21 @@ class Model:
     def coefficients(self) -> dict[str, Any]:
         """Return the columns of the coefficient table. Without a covariance it holds only the estimates."""
         if own := self.fit.coefficient_table(self.spec, self.options.level):
-            return own
+            return self._with_adjusted_p(own)
         estimate = self.fit.estimates
         if self.vcov is None:
             return {"name": self.spec.names, "estimate": estimate}
         tests = t_tests(estimate, self.standard_errors, self.test_df, self.options.level)
-        ends = {name: tests.pop(name) for name in ("lower", "upper")}
-        columns = {"name": self.spec.names, **tests, **self.adjusted_p, **ends}
+        columns = self._with_adjusted_p({"name": self.spec.names, **tests})
         if self.family.link != "identity":
             with np.errstate(over="ignore"):
                 columns["ratio"] = np.exp(estimate)
         return columns
+
+    def _with_adjusted_p(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """Put the adjusted p-values into a table of coefficients, just after `p`."""
+        items, after = list(columns.items()), list(columns).index("p") + 1
+        return dict([*items[:after], *self.adjusted_p.items(), *items[after:]])
 
     @cached_property
     def adjusted_p(self) -> Mapping[str, np.ndarray]:
@@ -252,6 +256,8 @@ class Model:
         if self.training and self.vcov and self.method.wild_bootstrap and wild.applies(self.vcov):
             fit, design = estimator_of(self.method).resampled(self.fit, self.training.design)
             return {**self.known_p, "p_wild": wild.p_wild(fit, self.vcov, design, self.options)}
+        if self.training and (own := self.fit.table_p_wild(self.training.design, self.options)) is not None:
+            return {"p_wild": own}
         return self.known_p
 
     @cached_property

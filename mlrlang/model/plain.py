@@ -152,6 +152,7 @@ def from_plain(saved: Mapping[str, Any]) -> Model:
     if estimator["name"] not in METHODS:
         raise ValueError(f"it names an unknown estimator, {estimator['name']}")
     found = _read_fit(saved, kept)
+    tested = width * len(spec.keys[0].counts) if options["by"] else width
     where, weights, cluster, by = (options[name] and parse_expression(options[name]) for name in _EXPRESSIONS)
     steps = (
         Step(
@@ -199,7 +200,7 @@ def from_plain(saved: Mapping[str, Any]) -> Model:
         max_leverage=float(support["max_leverage"]),
         baseline=_read_baseline(support["baseline"]),
         scores={name: float(value) for name, value in fit["scores"].items()},
-        known_p={name: array(p, width) for name, p in saved["coefficients"]["adjusted_p"].items()},
+        known_p={name: array(p, tested) for name, p in saved["coefficients"]["adjusted_p"].items()},
     )
 
 

@@ -1,10 +1,13 @@
 """What follows a fit with fixed effects, instruments or by=, on synthetic panels. Expected values are R's."""
 
+import re
+
 import numpy as np
 import pytest
 
 from mlrlang.commands.interpreter import run
 from mlrlang.errors import MlrError
+from mlrlang.render import render
 
 from support.oracle import close, oracle
 from support.panels import panel
@@ -152,8 +155,20 @@ def test_a_group_has_the_errors_of_a_fit_to_it_alone(errors, index, blocks):
     session = session_on(serial_panel(0), blocks)
     grouped = last(f"index {index}; let odd = id %% 2; fit y ~ x by=odd {errors}", session)
     alone = last(f"fit y ~ x where odd == 1 {errors}", session)
-    for field in ("se", "upper"):
+    for field in ("se", "upper", *(["p_wild"] if "cluster" in errors else [])):
         close(column(grouped, "groups", field)[2:], column(alone, "coefficients", field))
+
+
+def test_groups_with_few_clusters_are_starred_by_the_bootstrap(tmp_path):
+    session = session_on(serial_panel(0))
+    result = last("let odd = id %% 2; fit y ~ x by=odd cluster=t as m", session)
+    assert "few-clusters" in codes(result) and max(column(result, "groups", "p")) < 0.001
+    assert min(column(result, "groups", "p_wild")) == 2 / 2**5
+    for script in ("summary", "compare m, m", f"{reopened(tmp_path)}; summary"):
+        shown = render(last(script, session))
+        assert "wild cluster bootstrap" in " ".join(shown.split()) and not re.search(r"\d\*", shown)
+    many = last("fit y ~ x by=id cluster=t", serial_panel(0))
+    assert "get no p_wild" in next(note.hint for note in many.notes if note.code == "few-clusters")
 
 
 def test_groups_are_validated_like_the_fit_with_interactions():

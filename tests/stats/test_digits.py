@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 
-from mlrlang.design.design import Design
 from mlrlang.stats.descriptive import moments
 from mlrlang.stats.distributions import f_log_p
 
@@ -16,15 +15,14 @@ from support.oracle import close, public_file
 
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("gap", [1, 1e-2, 1e-5, 1e-8])
-def test_coefficients_are_those_of_exact_arithmetic(gap, large, monkeypatch):
-    if large:
-        monkeypatch.setattr("mlrlang.stats.solve._SMALL_WORK", 0)
-        monkeypatch.setattr(Design, "block_rows", 37)
+def test_coefficients_are_those_of_exact_arithmetic(gap, large):
     random = np.random.default_rng(3)
     a, noise, c, y = random.normal(size=(4, 120))
     data = {"a": a + 1e3, "b": a + gap * noise, "c": 1e9 + 1e3 * c, "y": y + a, "g": list("pqrstuvw" * 15)}
     dummies = [(np.array(data["g"]) == level) * 1.0 for level in "qrstuvw"]
     want = exact_solution([np.ones(120), data["a"], data["b"], data["c"], *dummies], data["y"])
+    if large:  # Copies of all the rows have the same solution.
+        data = {name: np.tile(column, 1_500) for name, column in data.items()}
     np.testing.assert_allclose(fitted("y ~ a + b + c + g", data).coefficients["estimate"], want, rtol=1e-13)
 
 

@@ -50,7 +50,7 @@ def specifications(name: str, model: Model) -> list[Specification]:
                 f"{name}: {level}",
                 model,
                 table,
-                table["p"],
+                model.honest_p[at * width : (at + 1) * width],
                 int(table["n"][0]),
                 {"r2": float(table["r2"][0])},
                 f"{sample}, {where}" if where else sample,
