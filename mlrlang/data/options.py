@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from mlrlang.data.cells.dates import POSIX_FIRST_YEAR
 from mlrlang.data.cells.notation import DATE_ORDERS
+from mlrlang.data.cells.parser import Measure
 from mlrlang.data.cells.profile import KnownType
 from mlrlang.data.column import Kind
 from mlrlang.errors import MlrError
@@ -174,6 +175,12 @@ _READERS: dict[str, tuple[Any, str]] = {
 """Each option has a function that returns its standard form or raises, and words for what it takes."""
 
 
+def _measure(unit: str, mark: str, durations: bool, shares: bool) -> Measure:
+    """Check a stored `Measure`. Its unit goes into a regular expression, where a backslash would count."""
+    _require("\\" not in _text(unit) and len(unit) < 20 and mark in ("", ".", ","), unit)
+    return Measure(unit, mark, bool(durations), bool(shares))
+
+
 @dataclass(frozen=True)
 class Reading:
     """A `Reading` says how a table was read, so that new rows for its models can be read in the same way."""
@@ -195,12 +202,14 @@ class Reading:
             with_na, as_written = set(record.get("na_is_level", ())), set(record.get("as_written", ()))
             years = {name: _whole(year, 1) for name, year in record.get("first_years", {}).items()}
             _require(max(years.values(), default=0) < 10_000, years)
+            measures = {name: _measure(**each) for name, each in record.get("measures", {}).items()}
             columns = {
                 _text(name): KnownType(
                     _one_of(*get_args(Kind))(kind),
                     name in with_na,
                     name in as_written,
                     POSIX_FIRST_YEAR if version == 1 else years.get(name),
+                    measures.get(name, Measure()),
                 )
                 for name, kind in record.get("columns", {}).items()
             }
@@ -218,7 +227,7 @@ class Reading:
         """Convert to plain JSON, as a table and a model file hold it."""
         kept = {name: self.options[name] for name in _KEPT if self.options.get(name) is not None}
         columns = self.columns.items()
-        return {
+        record: dict[str, Any] = {
             "version": self.version,
             "options": {name: list(value) if name == "missing" else value for name, value in kept.items()},
             "decimal": self.decimal,
@@ -228,6 +237,9 @@ class Reading:
             "as_written": [name for name, known in columns if known.as_written],
             "first_years": {name: known.first_year for name, known in columns if known.first_year},
         }
+        if measures := {name: known.measure._asdict() for name, known in columns if any(known.measure)}:
+            record["measures"] = measures
+        return record
 
     def known_types(self, names: Iterable[str]) -> dict[str, KnownType]:
         """Return what each of these columns was, ignoring letter case where no name matches exactly."""

@@ -1,5 +1,7 @@
 """A model reads new rows as it read its training rows, by every route."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -97,3 +99,22 @@ def test_dates_are_refused_where_the_model_had_numbers():
     model = mlrlang.fit("y ~ year", {"year": [2020, 2021, 2022, 2023], "y": [1, 3, 2, 5]})
     with pytest.raises(mlrlang.MlrError, match="here it has dates"):
         model.predict({"year": ["2024-01-01", "2025-01-01"]})
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "new", "expected"),
+    [
+        (lambda n: f"{n} kg", lambda n: n, ["3 kg", "5", "7 lb"], [3, 5, np.nan]),
+        (lambda n: f"{n},5 kg", lambda n: n + 0.5, ["1,250 kg", "4 kg"], [1.25, 4]),
+        (lambda n: f"{n}:00:36", lambda n: (n + 0.01) / 24, ["12:00:00", "36:00:00"], [0.5, 1.5]),
+        (lambda n: "3%" if n == 3 else n / 100, lambda n: n / 100, ["20%", "10%"], [0.2, 0.1]),
+    ],
+)
+def test_as_numeric_reads_new_rows_as_it_read_the_training_rows(tmp_path, cell, value, new, expected):
+    train, rows, model = (tmp_path / name for name in ("train.csv", "new.csv", "m.json"))
+    train.write_text("x\ty\n" + "".join(f"{cell(n)}\t{value(n) + e}\n" for n in range(30) for e in (-1, 1)))
+    rows.write_text("x\tn\n" + "".join(f"{text}\t1\n" for text in new))
+    script = f"load '{train}'; fit y ~ as.numeric(x); save '{model}'; open '{model}'; predict '{rows}'"
+    with warnings.catch_warnings(action="ignore"):
+        predictions = mlrlang.Interpreter().run(script)[-1].tables["predictions"]
+    np.testing.assert_allclose(predictions["fit"], expected)

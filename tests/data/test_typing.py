@@ -237,6 +237,7 @@ def test_options_are_kept_where_they_still_suit(tmp_path):
         {"columns": {"x": "matrix"}},
         {"columns": ["x"]},
         {"na_is_level": [[]]},
+        {"measures": {"x": {"unit": "\\E(", "mark": "", "durations": False, "shares": False}}},
     ],
 )
 def test_a_damaged_reading(tmp_path, like):

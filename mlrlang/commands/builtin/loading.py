@@ -7,17 +7,21 @@ from dataclasses import replace
 from mlrlang.commands.declaration import CommandCall, command
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import FileOrExample
+from mlrlang.data.formats import FORMATS
 from mlrlang.errors import MlrError
 from mlrlang.result import Result
 from mlrlang.syntax.options import Choice, Option, Scalar, Switch, Texts, Whole
+from mlrlang.wording import listed
+
+_FORMAT_TITLES = listed([format.title for format in FORMATS.values()], len(FORMATS))
 
 
 @command(
     "load",
     group="Data",
     summary="read a table from a file, or one of the examples",
-    help="""Reads delimited text such as CSV (also compressed), xlsx, xls, ods, Parquet, Arrow, JSON, SQLite,
-and the files of Stata, SPSS, SAS and R. A pattern such as "sales/*.parquet" reads many files as one table,
+    help=f"""Reads {_FORMAT_TITLES} files.
+A pattern such as "sales/*.parquet" reads many files as one table,
 and "-" reads standard input. The examples are deliveries, startups, ads, stores, wages, plants and cement.
 
 The separator, encoding, header, decimal mark and order of dates are found from the file, so options are

@@ -15,6 +15,7 @@ from mlrlang.data.cells.conventions import MARK_NAMES
 from mlrlang.data.cells.mixed import as_mixed, mixed_error
 from mlrlang.data.cells.notation import PERCENT, other_mark
 from mlrlang.data.cells.numbers import parse_numbers
+from mlrlang.data.cells.parser import Measure
 from mlrlang.data.cells.profile import EXACT_DIGITS, ColumnProfile, Decision
 from mlrlang.data.cells.traits import DECIMAL_CODE
 from mlrlang.errors import MlrError
@@ -91,7 +92,7 @@ def _mixed_scales(profile: ColumnProfile, column: Decision, strings: pa.Array, m
     problem = f'has "{example}" beside numbers such as {other}, which may be shares or percentages'
     # A tenth lies midway between the two scales.
     are_shares = bare.max(initial=0) <= max(1, np.nanmax(sizes[percent]) / 10)
-    parser = replace(column.parser, shares=bool(are_shares))
+    parser = replace(column.parser, measure=Measure(shares=bool(are_shares)))
     value = parser.values_of(arrow.strings([example]))[0]
     return as_mixed(profile, parser, mixed_error(profile.name, problem, f'reads "{example}" as {value:g}'))
 

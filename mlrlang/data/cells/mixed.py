@@ -12,7 +12,8 @@ from mlrlang.data import arrow
 from mlrlang.data.cells import notation
 from mlrlang.data.cells.conventions import MARK_NAMES
 from mlrlang.data.cells.counts import NOT_A_DATE, NOT_A_NUMBER
-from mlrlang.data.cells.parser import ColumnParser
+from mlrlang.data.cells.numbers import read_numbers
+from mlrlang.data.cells.parser import ColumnParser, Measure
 from mlrlang.data.cells.profile import ColumnProfile, Decision, KnownType
 from mlrlang.data.column import Field
 from mlrlang.errors import MlrError
@@ -39,14 +40,16 @@ def mixed_error(name: str, problem: str, effect: str = "makes such cells missing
 
 def as_mixed(profile: ColumnProfile, parser: ColumnParser, fault: MlrError | None) -> Decision:
     """Decide that a column is mixed, and that using it raises `fault`."""
-    missing = profile.counts.n_cells - profile.counts.filled
-    return Decision(replace(parser, kind="mixed"), Field("mixed", missing, fault=fault), KnownType("mixed"))
+    field = Field("mixed", profile.counts.n_cells - profile.counts.filled, fault=fault)
+    return Decision(replace(parser, kind="mixed"), field, KnownType("mixed", measure=parser.measure))
 
 
 def with_stray_cells(profile: ColumnProfile, parser: ColumnParser) -> Decision:
     """Decide that a column of numbers or dates is mixed, with an error that names its first stray cell."""
     if profile.counts.flagged and not parser.date_order:
-        parser = replace(parser, suffix=notation.FLAG)
+        parser = replace(parser, flags=True)
+    if profile.known:
+        parser = replace(parser, measure=profile.known.measure)
     return as_mixed(profile, parser, _stray_cell_error(profile, parser))
 
 
@@ -63,7 +66,7 @@ def _stray_cell_error(profile: ColumnProfile, parser: ColumnParser) -> MlrError 
     problem = f'holds {sort}, but row {example.row + 1} has "{excerpt(example.text)}"'
     if (others := counts.filled - readable - 1) > 0:
         problem += f" (and {others:,} more like it)"
-    if parser.suffix:
+    if parser.flags:
         return mixed_error(name, problem, "takes each number without its flag")
     if order or not notation.number_format_of(example.text):
         return mixed_error(name, problem)
@@ -87,12 +90,15 @@ def as_measurements(profile: ColumnProfile, parser: ColumnParser, levels: pa.Arr
     parser = replace(parser, markers=frozenset(counts.markers))
     if _are_durations(levels):
         fault = mixed_error(name, f'holds durations or times, such as "{sample[0]}"', "gives them in days")
-        return as_mixed(profile, replace(parser, durations=True), fault)
+        return as_mixed(profile, replace(parser, measure=Measure(durations=True)), fault)
     # Among a few levels, "12 kg" is a measurement but 12B may be a label.
     if (unit := _shared_unit(sample)) and (many or " " in sample[0]):
         example = next(level for level in sample if level.endswith(unit))
         fault = mixed_error(name, f'holds numbers with a unit, such as "{example}"', "drops the unit")
-        return as_mixed(profile, replace(parser, suffix=rf"\Q{unit}\E$"), fault)
+        mark = profile.options.decimal_mark
+        _, traits = read_numbers(arrow.replaced(levels, rf"\Q{unit}\E$", ""), mark)
+        own_mark = notation.other_mark(mark) if traits.needs_other_mark and not traits.shows_mark else ""
+        return as_mixed(profile, replace(parser, measure=Measure(unit, own_mark)), fault)
     numbers = [level for level in sample if notation.number_format_of(re.sub(notation.FLAG, "", level))]
     if many and len(numbers) >= _MOSTLY * len(sample) and NOT_A_NUMBER in counts.examples:
         return with_stray_cells(profile, parser)

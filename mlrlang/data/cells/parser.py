@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from mlrlang.data import arrow
 from mlrlang.data.cells.dates import POSIX_FIRST_YEAR, DateParts, iso_dates, parse_durations
 from mlrlang.data.cells.levels import MANY_LEVELS, ArrowLevels, as_levels, binary_search, cleaned
-from mlrlang.data.cells.notation import PERCENT
+from mlrlang.data.cells.notation import FLAG, PERCENT
 from mlrlang.data.cells.numbers import parse_numbers
 from mlrlang.data.cells.raw import (
     CellOptions,
@@ -25,6 +25,19 @@ from mlrlang.data.cells.raw import (
     numbers_of,
 )
 from mlrlang.data.column import Column, Kind
+
+
+class Measure(NamedTuple):
+    """A `Measure` says how as.numeric gets numbers from a mixed column. New files are read by it too."""
+
+    unit: str = ""
+    """This unit, such as kg, follows the numbers and is dropped."""
+    mark: str = ""
+    """The numbers before the unit have this decimal mark, which is not the table's."""
+    durations: bool = False
+    """The numbers are the lengths in days of cells such as 1:30:00."""
+    shares: bool = False
+    """The plain numbers are shares, so 30% is 0.3."""
 
 
 class _Coding(NamedTuple):
@@ -46,12 +59,9 @@ class ColumnParser:
     """It is set for dates, and for a mixed column that is mostly dates."""
     first_year: int = POSIX_FIRST_YEAR
     """Years of two digits are among the hundred that start here."""
-    suffix: str = ""
-    """This regular expression matches the unit or flag that may follow the numbers of a mixed column."""
-    durations: bool = False
-    """The numbers of this mixed column are the lengths in days of cells such as 1:30:00."""
-    shares: bool = False
-    """The other numbers of this mixed column are shares, so 30% is 0.3."""
+    measure: Measure = Measure()  # noqa: RUF009  It is immutable.
+    flags: bool = False
+    """The numbers of this mixed column may have a flag after them, such as the b of `125 b`."""
     doubtful: str = ""
     """This regular expression matches the cells of a mixed column that look like numbers but get none."""
     markers: frozenset[str] = frozenset()
@@ -165,20 +175,21 @@ class ColumnParser:
 
     def values_of(self, strings: pa.Array) -> np.ndarray:
         """Return the number, date or truth value of each string, or NaN."""
-        labels, options = self.labels(strings), self.options
+        labels, options, measure = self.labels(strings), self.options, self.measure
         if self.kind == "logical":
             lowered = pc.ascii_lower(labels)
             values = np.select(
                 [arrow.is_in(lowered, ["true"]), arrow.is_in(lowered, ["false"])], [1, 0], np.nan
             )
-        elif self.durations:
+        elif measure.durations:
             values = parse_durations(labels)
         elif self.date_order:
             values = DateParts(labels).days(self.date_order, self.first_year, options.utc)
         else:
-            stems = arrow.replaced(labels, self.suffix, "") if self.suffix else labels
-            values = options.without_codes(parse_numbers(stems, options.decimal_mark))
-        if self.shares:
+            stems = arrow.replaced(labels, rf"\Q{measure.unit}\E$", "") if measure.unit else labels
+            stems = arrow.replaced(stems, FLAG, "") if self.flags else stems
+            values = options.without_codes(parse_numbers(stems, measure.mark or options.decimal_mark))
+        if measure.shares:
             values = np.where(arrow.matches(labels, PERCENT), values / 100, values)
         if self.doubtful:
             values = np.where(arrow.matches(labels, self.doubtful), np.nan, values)

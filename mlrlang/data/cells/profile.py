@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mlrlang.data.cells import notation
 from mlrlang.data.cells.counts import CellCounts
-from mlrlang.data.cells.parser import ColumnParser
+from mlrlang.data.cells.parser import ColumnParser, Measure
 from mlrlang.data.cells.raw import CellOptions
 from mlrlang.data.column import Field, Kind
 from mlrlang.result import Note
@@ -29,6 +29,7 @@ class KnownType:
     """Its numbers were told apart by their text, as 1.1 and 1.10."""
     first_year: int | None = None
     """Years of two digits were among the hundred that start here."""
+    measure: Measure = Measure()  # noqa: RUF009  It is immutable.
 
 
 @dataclass(frozen=True, eq=False)
