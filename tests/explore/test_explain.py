@@ -8,7 +8,7 @@ from mlrlang.render import render
 
 from support.exploring import TABLE, last
 from support.oracle import agree
-from support.sessions import by_name, codes, rows_of
+from support.sessions import by_name, codes, rows_of, session_on
 
 RANDOM = np.random.default_rng(0)
 X = np.repeat(np.arange(1.0, 12), 4)
@@ -285,3 +285,26 @@ def test_variables_are_standardised_before_they_are_multiplied(right):
     )
     for field in ("estimate", "lower"):
         agree(got[field], scaled[field][1:], 1e-8)
+
+
+@pytest.mark.parametrize("formula", ["x * g", "x * z", "f * g", "g + x:g"])
+def test_an_interaction_that_is_not_clear_is_said_to_be_so_with_the_p_of_its_test(formula):
+    x, z, noise = np.random.RandomState(0).normal(size=(3, 60))
+    table = {"x": x, "z": 1e4 * z, "g": list("ab") * 30, "f": list("uvw") * 20, "y": x + noise}
+    p = last(f"fit y ~ {formula.replace('g + x:g', 'x * g')}; anova", table).tables["anova"].columns["p"][-2]
+    paragraphs = last(f"fit y ~ {formula}; explain", table).text[1:]
+    assert len(paragraphs) == 2 and all(f"(p = {p:.4f})" in each for each in paragraphs)
+    table["y"] = noise + 5 * (np.arange(60) % 2) * (x + np.arange(60) % 3) + 5 * x * z
+    assert "no clear sign" not in " ".join(last("fit y ~ x * z; explain", table).text)
+
+
+def test_a_lag_is_told_in_words_and_a_lag_of_a_logarithm_in_percent():
+    y = np.exp(np.random.RandomState(0).normal(size=80).cumsum() / 5)
+    session = session_on({"y": y, "x": np.sin(np.arange(80))})
+    slope = (
+        last("fit log(y) ~ lag(log(y)) + lag(x, 7)", session).tables["coefficients"].columns["estimate"][1]
+    )
+    result = last("explain", session)
+    assert result.text[1].startswith("Where the previous y is 10% higher")
+    assert result.text[2].startswith("Where x 7 steps before is 1 higher")
+    assert result.tables["effects"].columns["estimate"][0] == pytest.approx(100 * (1.1**slope - 1))

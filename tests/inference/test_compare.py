@@ -82,6 +82,11 @@ def test_each_group_of_a_fit_by_groups_gets_a_column():
     assert rows["Sample"] == ["won = 0", "won = 1", "won == 1"] and rows["Rows"][1] == rows["Rows"][2]
 
 
+def test_a_sample_is_named_by_its_columns_labels():
+    script = 'label won = "Victory"; fit y ~ x as a; fit y ~ x where won == 1 as b; compare'
+    assert printed(last(script, DATA))[0]["Sample"] == ["all", "Victory == 1"]
+
+
 def test_models_in_different_units_each_keep_their_digits():
     rows = printed(last("fit y ~ x as a; fit I(1e6 * y) ~ x as b; fit I(y / 1e4) ~ x as c; compare", DATA))[0]
     a, b, c = (float(cell.rstrip("*").replace(",", "")) for cell in rows["x"])

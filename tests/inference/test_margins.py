@@ -256,3 +256,10 @@ def test_the_statement_offered_for_one_slope_lets_the_slope_differ(by):
     slopes = last(f"{note.hint.partition(': ')[2]}; slopes x by={by}", session).tables["slopes"].columns
     assert len(set(slopes["estimate"])) == 3
     assert session.model.rank == {"f": 6, "x": 5}[by]
+
+
+def test_pairs_have_cohens_d_where_the_errors_have_one_standard_deviation():
+    table = {"g": list("aaabbb"), "y": [1, 3, 5, 4, 6, 8], "w": [1, 2, 3] * 2}
+    assert column("fit y ~ g; means g", "pairs", "d", table) == pytest.approx([3 / 2])
+    for fit in ("y ~ g weights=w", "log(y) ~ g", "y ~ g method=poisson"):
+        assert "d" not in last(f"fit {fit}; means g", table).tables["pairs"].columns

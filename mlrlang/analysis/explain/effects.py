@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from math import log1p
 from typing import Literal
 
 import numpy as np
 
 from mlrlang.analysis.explain.peaks import notable
 from mlrlang.analysis.explain.scales import InputScale
+from mlrlang.analysis.inference.common import most_tested
 from mlrlang.analysis.margins.averages import Crossed, InputValues, mean_rows
 from mlrlang.analysis.margins.estimates import (
     Estimates,
@@ -26,7 +28,7 @@ from mlrlang.analysis.margins.estimates import (
 from mlrlang.analysis.margins.inputs import Input, Inputs
 from mlrlang.analysis.margins.supposing import Supposed, columns_of, part_of
 from mlrlang.model.model import Model
-from mlrlang.stats.distributions import t_tests
+from mlrlang.stats.distributions import f_p, t_tests
 from mlrlang.syntax.nodes import Node
 
 ChangeKind = Literal["none", "step", "percent", "pair", "curve", "levels"]
@@ -38,6 +40,8 @@ MOST_LEVELS = 50
 """Of a factor with more, the commonest are compared, and those that a sentence names."""
 _CROSSED_LEVELS, _CROSSED_SETTINGS = 12, 3
 """So many levels of an input that interacts are compared, at so many values of its partner."""
+_ROUNDING = 1e-9
+"""A gradient that changes by a smaller share than this between settings does not change."""
 NAMED, _NAMED_CROSSED = 6, 4
 """One sentence names at most so many levels: alone, and for each value of another input."""
 
@@ -66,6 +70,8 @@ class InputEffects:
     se: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
     p_adjusted: np.ndarray = field(default_factory=lambda: np.empty((1, 0)))
     """It allows for the input's other comparisons, and rests on `p_search` or `p_wild` where those exist."""
+    p_interaction: float = np.nan
+    """This is the p-value of Wald's test that the effects are the same at every setting."""
     tied_to: Sequence[str] = ()
     """These other terms cannot stay fixed while it changes."""
     remote: frozenset[tuple[int, int]] = frozenset()
@@ -102,7 +108,9 @@ def effects_of(
         if np.isnan(found.values).any():
             draft = replace(draft, spread=(), tied_to=_tied_to(model, draft.input, found))
         p = np.minimum(_honest_p(model, found, se, own) * draft.comparisons, 1)
-        effects.append(replace(draft, p_adjusted=p.reshape(shape)))
+        effects.append(
+            replace(draft, p_adjusted=p.reshape(shape), p_interaction=_p_interaction(model, found, shape[1]))
+        )
     return effects
 
 
@@ -145,10 +153,13 @@ def _changes(each: Input, scale: InputScale) -> tuple[ChangeKind, list[tuple[flo
         return "none", []
     if scale.two_valued:
         return "pair", [(moments.low, moments.high)]
+    if each.shape == "line" and scale.lagged_log:
+        rise = log1p(scale.percent / 100) / scale.lagged_log.log_base
+        return "percent", [(moments.mean, moments.mean + rise)]
     if each.shape == "line":
         start = round(moments.mean / scale.step) * scale.step
         return "step", [(start, start + scale.step)]
-    if each.shape == "log" and moments.low > 0:
+    if each.shape == "log" and moments.low > 0 and not scale.lagged_log:
         return "percent", [(moments.mean, moments.mean * (1 + scale.percent / 100))]
     return "curve", list(pairwise(scale.marks))
 
@@ -202,6 +213,23 @@ def _same_at_all(found: Estimates, settings: int) -> bool:
         np.abs(part - part[0]).max(initial=0) <= tolerance * np.abs(part).max(initial=0)
         for part, tolerance in ((gradients, 1e-12), (values, 1e-9))
     )
+
+
+def _p_interaction(model: Model, found: Estimates, changes: int) -> float:
+    """Test that each of so many changes has the same effect at every setting as at the first."""
+    later = np.arange(changes, len(found))
+    if not len(later) or not model.testable or np.isnan(found.values).any():
+        return np.nan
+    gaps = found.differences(later, later % changes)
+    # Effects at three values of a number lie on one line, so only independent combinations are tested.
+    sizes = np.abs(gaps.gradient).max(axis=0, initial=0)
+    moving = sizes > _ROUNDING * np.abs(found.gradient[:, np.isin(found.columns, gaps.columns)]).max(axis=0)
+    left, singular, _ = np.linalg.svd(gaps.gradient[:, moving] / sizes[moving], full_matrices=False)
+    basis = left[:, singular > _ROUNDING * singular.max(initial=0)].T
+    if not 0 < len(basis) <= most_tested(model):
+        return np.nan
+    f = model.covariance.wald(basis @ gaps.spread(model.spec.width), basis @ gaps.values)
+    return float(f_p(f, len(basis), model.test_df))
 
 
 def _honest_p(model: Model, found: Estimates, se: np.ndarray, wild: np.ndarray) -> np.ndarray:

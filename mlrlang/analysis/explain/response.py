@@ -12,7 +12,8 @@ from mlrlang.analysis.margins.inputs import name_of
 from mlrlang.digits import decimal_place, in_full, interval_decimals, to_place
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.units import response_transform
-from mlrlang.syntax.nodes import Call, Node
+from mlrlang.syntax.nodes import Call, Node, Number
+from mlrlang.wording import counted
 
 PERCENT, POINTS, DAYS = "%", "percentage points", "days"
 
@@ -109,5 +110,10 @@ def _event(model: Model) -> str:
 
 
 def titled(model: Model, node: Node) -> str:
-    """Return what sentences call an expression: its column's label, if it has one."""
+    """Return what sentences call an expression: its column's label if it has one, and a lag in words."""
+    match node:
+        case Call("lag", (inner,) | (inner, Number(1))) if len(node.children) == len(node.arguments):
+            return f"the previous {titled(model, inner)}"
+        case Call("lag", (inner, Number(steps))):
+            return f"{titled(model, inner)} {counted(int(steps), 'step')} before"
     return model.recipe.labels.get(name_of(node), name_of(node))

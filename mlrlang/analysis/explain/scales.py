@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isfinite, isnan
+from math import isfinite, isnan, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mlrlang.analysis.margins.cells import Setting
 from mlrlang.analysis.margins.inputs import Inputs, name_of
 from mlrlang.digits import decimal_place, in_full
 from mlrlang.model.model import Model
+from mlrlang.model.prediction.units import transform_of
 from mlrlang.model.typical import Distribution, distributions
 from mlrlang.syntax.nodes import Call, Name, Node, walk
 
@@ -21,6 +23,14 @@ _FEW_LEVELS, _RARE = 6, 0.2
 """Among more levels, the first is no reference if it has under this share of the commonest one's rows."""
 _DAYS = (365, 30, 7, 1, 1 / 24)
 """A date's step is one of these: a year, a month, a week, a day or an hour."""
+
+
+class LaggedLog(NamedTuple):
+    """A `LaggedLog` describes an input such as `lag(log(x))`, whose changes are told in percent of x."""
+
+    title: str
+    """Sentences call the lag of x this."""
+    log_base: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +41,7 @@ class InputScale(Distribution):
     """This says that it has a meaning only at values that occur, so that none may be rounded."""
     title: str = ""
     """Sentences call it this."""
+    lagged_log: LaggedLog | None = None
 
     @property
     def name(self) -> str:
@@ -74,7 +85,9 @@ class InputScale(Distribution):
     @property
     def percent(self) -> int:
         """Return the step in percent, for an input of which the model takes the logarithm."""
-        return 10 if self.profile.moments.sd > 0.05 * self.profile.moments.mean else 1
+        moments = self.profile.moments
+        variation = moments.sd * self.lagged_log.log_base if self.lagged_log else moments.sd / moments.mean
+        return 10 if variation > 0.05 else 1
 
     def values(self, most: int) -> Sequence[float]:
         """Return the marks of a number, or the `most` commonest levels in their own order."""
@@ -116,6 +129,17 @@ def scales_of(model: Model, inputs: Inputs, all_marked: bool = False) -> dict[No
             found.quantiles,
             found.profile.kind == "date" or node in as_levels,
             titled(model, node),
+            _lagged_log(model, node),
         )
         for node, found in distributions(design, nodes, set(nodes) if all_marked else marked).items()
     }
+
+
+def _lagged_log(model: Model, node: Node) -> LaggedLog | None:
+    if not isinstance(node, Call) or node.function != "lag" or not node.arguments:
+        return None
+    transform = transform_of(node.arguments[0])
+    if not transform or not transform.base or transform.added:
+        return None
+    unlogged = replace(node, arguments=(transform.inner, *node.arguments[1:]))
+    return LaggedLog(titled(model, unlogged), log(transform.base))

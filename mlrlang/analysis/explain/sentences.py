@@ -13,7 +13,7 @@ from mlrlang.analysis.explain.scales import InputScale
 from mlrlang.digits import in_full, p_value, percent_as_typed
 from mlrlang.stats.inference.multiplicity import bonferroni_critical
 from mlrlang.syntax.nodes import Node
-from mlrlang.wording import counted, listed
+from mlrlang.wording import counted, either, listed
 
 _ALLOWANCES = {"p_search": "the search that chose the terms", "p_wild": "how few the clusters are"}
 _HELD = 3
@@ -35,6 +35,8 @@ class _Sentence:
 
 def change_words(effects: InputEffects, change: tuple[float, float]) -> str:
     """Describe a change for a table."""
+    if effects.kind == "percent" and effects.scale.lagged_log:
+        return f"{_step_words(effects)} before the logarithm"
     if effects.kind in ("step", "percent"):
         return _step_words(effects)
     return f"{effects.scale.word(change[1])} against {effects.scale.word(change[0])}"
@@ -75,19 +77,24 @@ class ParagraphWriter:
         return f"No fitted rows come near enough to compare {listed(cases)}."
 
     def _introduction(self, effects: InputEffects) -> Iterator[str]:
-        """Say that the model lets an effect bend or depend on other inputs, if it does."""
+        """Say if the model lets an effect bend or depend on other inputs, and if that is unclear."""
         freedoms = ["bend"] if effects.kind == "curve" else []
         if partners := [self.scales[node].title for node in effects.settings[0]]:
             freedoms.append(f"depend on {listed(partners, 4)}")
         if freedoms:
             link = f"the link between {effects.scale.title} and {self.response.name}"
             yield f"The model lets {link} {' and '.join(freedoms)}."
+        if effects.p_interaction >= 1 - self.level:
+            varied = either(self.scales[node].title for node in dict.fromkeys(effects.varied) if node)
+            p = p_value(effects.p_interaction)
+            yield f"The data show no clear sign that it depends on {varied} (p = {p})."
 
     def _by_partner(self, effects: InputEffects) -> Iterator[_Sentence]:
         """Plan a sentence for each partner that is varied, for an input with one change."""
         scale = effects.scale
         if effects.kind in ("step", "percent"):
-            lead = f"where {scale.title} is {_step_words(effects)}"
+            title = scale.lagged_log.title if scale.lagged_log else scale.title
+            lead = f"where {title} is {_step_words(effects)}"
         else:
             lead = _rather_than(scale, effects.changes[0])
         known = np.flatnonzero(~np.isnan(effects.estimate[:, 0])).tolist()

@@ -10,8 +10,8 @@ import numpy as np
 
 from mlrlang.errors import MlrError
 from mlrlang.model.model import Model
-from mlrlang.syntax import label_of, unparse
-from mlrlang.syntax.nodes import Chain, Name, Text
+from mlrlang.syntax import label_of
+from mlrlang.syntax.nodes import Chain, Name, Node, Text, rewrite
 
 MOST_GROUPS = 24
 
@@ -64,4 +64,13 @@ def _sample(model: Model) -> str | None:
     match where := model.options.where:
         case Chain((Name(column), Text(level)), ("==",)):
             return f"{model.recipe.labels.get(column, column)} = {level}"
-    return unparse(where) if where else None
+    return labelled(where, model)
+
+
+def labelled(node: Node | None, model: Model) -> str | None:
+    """Write an expression with each column's label in place of its name."""
+
+    def relabel(part: Node) -> Node:
+        return Name(model.recipe.labels.get(part.name, part.name)) if isinstance(part, Name) else part
+
+    return label_of(rewrite(node, relabel)) if node else None

@@ -8,11 +8,9 @@ from string import ascii_lowercase
 from typing import Any
 
 from mlrlang.analysis.inference.common import robust_errors
-from mlrlang.analysis.inference.paper_columns import Specification
+from mlrlang.analysis.inference.paper_columns import Specification, labelled
 from mlrlang.digits import significant
 from mlrlang.model.model import Model
-from mlrlang.syntax import label_of
-from mlrlang.syntax.nodes import Name, Node, rewrite
 from mlrlang.wording import listed
 
 PaperRow = tuple[str, list[Any]]
@@ -100,18 +98,9 @@ class Facts:
         return self._marked[words]
 
 
-def _labelled(node: Node | None, model: Model) -> str | None:
-    """Write an expression with each column's label in place of its name."""
-
-    def relabel(part: Node) -> Node:
-        return Name(model.recipe.labels.get(part.name, part.name)) if isinstance(part, Name) else part
-
-    return label_of(rewrite(node, relabel)) if node else None
-
-
 def _response(column: Specification) -> str:
     model = column.model
-    return model.outcome if model.spec.outcomes else str(_labelled(model.formula.response_node, model))
+    return model.outcome if model.spec.outcomes else str(labelled(model.formula.response_node, model))
 
 
 def _method(column: Specification) -> str:
@@ -136,7 +125,7 @@ def _errors(column: Specification) -> str | None:
 
 
 def _cluster_keys(column: Specification) -> str | None:
-    return _labelled(column.model.options.cluster, column.model)
+    return labelled(column.model.options.cluster, column.model)
 
 
 def _clusters(model: Model) -> Any:
@@ -156,7 +145,7 @@ _ASPECTS: dict[str, tuple[Callable[[Specification], str | None], str, str]] = {
     "Instruments": (_instruments, "none", "Instruments: {}."),
     "Sample": (lambda column: column.sample, "all", "Rows where {}."),
     "Weights": (
-        lambda column: _labelled(column.model.options.weights, column.model),
+        lambda column: labelled(column.model.options.weights, column.model),
         "none",
         "Weights: {}.",
     ),

@@ -64,6 +64,15 @@ def means(model: Model, typed: Sequence[Node], request: MarginRequest) -> Result
             columns={**differences.columns, "ratio": ratios},
             headings={**differences.headings, "ratio": heading},
         )
+    elif not undo and model.method.is_least_squares and model.testable and not model.options.weights:
+        cohens_d = differences.columns["estimate"] / np.sqrt(model.variance)  # As emmeans::eff_size.
+        differences = replace(
+            differences,
+            columns={**differences.columns, "d": cohens_d},
+            headings={**differences.headings, "d": "Cohen's d"},
+            styles={"d": "score"},
+            spare=(*differences.spare, "d"),
+        )
     headings = {"level": levels.name, "by": groups.name}
     hidden = () if groups.settings else ("by",)
     table = Grid(columns, headings=headings, hidden=hidden, footer=background(found) or None)

@@ -107,7 +107,7 @@ _WITHOUT_EQUIVALENT = {
         "append rbind bind_rows concat"
     ),
     "no test uses ranks; the nearest is fit y ~ g method=quantile": "kruskal.test wilcox.test ranksum",
-    "there is no Cohen's d; divide a difference from means g by the fit's sigma": "cohens_d cohen.d eff_size",
+    "fit the model, then means g gives Cohen's d for each pair of levels": "cohens_d cohen.d eff_size",
     "tables are not reshaped here": "reshape pivot pivot_longer pivot_wider melt transpose",
     "a fit leaves out the rows with gaps by itself; to drop them, filter !is.na(x)": "na.omit dropna drop_na",
     "show gives the first rows; for others write show where row() > 40": "tail",
