@@ -25,7 +25,7 @@ from mlrlang.expressions.learn import learn
 from mlrlang.expressions.order import TIME, group_column
 from mlrlang.expressions.readable import LONG_BLOCK_ROWS
 from mlrlang.expressions.rows import Rows
-from mlrlang.expressions.steps import Step, learned_sources, plan
+from mlrlang.expressions.steps import Step, learned_sources, plan, watching
 from mlrlang.formula import column_names
 from mlrlang.result import Note
 from mlrlang.syntax import quote_text, unparse
@@ -254,13 +254,9 @@ class Dataset:
 
     def filled(self, rows: Rows, columns: Sequence[str]) -> Counter[str]:
         """Count by column the values that `fill` made up in some rows, on the way to certain columns."""
-        behind, steps, watched = set(plan(rows.steps, columns)[0]), list[Step](), dict[str, str]()
-        for step, before in zip(self.rows.steps, self.before, strict=True):
-            if step.fills and step in behind and before.fields[step.name].missing:
-                watched[alias := f"\0{len(steps)}"] = step.name
-                steps.append(Step(alias, Name(step.name), (step.name,), {}))
-            steps.append(step)
-
+        behind, pairs = set(plan(rows.steps, columns)[0]), zip(self.rows.steps, self.before, strict=True)
+        fills = {step for step, before in pairs if step.fills and before.fields[step.name].missing}
+        steps, watched = watching(self.rows.steps, fills & behind)
         if not watched:
             return Counter()
 
@@ -270,7 +266,7 @@ class Dataset:
                 gaps[name] += int(block.columns[alias].missing().sum())
             return gaps
 
-        return sum(replace(rows, steps=tuple(steps)).map(task, list(watched)), Counter())
+        return sum(replace(rows, steps=steps).map(task, list(watched)), Counter())
 
     def _redone(
         self, wanted: Callable[[Step, Sequence[Step]], bool], among: Callable[[Rows], Rows]

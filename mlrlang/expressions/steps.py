@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from mlrlang.expressions.catalog import is_lag, look_up
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.learn import learning_calls
 from mlrlang.syntax import unparse
-from mlrlang.syntax.nodes import Name, Node, walk
+from mlrlang.syntax.nodes import Call, Name, Node, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,26 @@ class Step:
         return (
             is_lag(self.expression) and self.name == unparse(self.expression) and self.name not in self.inputs
         )
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Say whether it only replaces its column's missing values. A model file does not keep `fills`."""
+        match self.expression:
+            case Call("ifelse", (Call("is.na", (Name(tested),)), _, Name(kept))):
+                return self.name == tested == kept
+        return False
+
+
+def watching(steps: Sequence[Step], watched: Container[Step]) -> tuple[tuple[Step, ...], dict[str, str]]:
+    """Put before each watched step one that copies its column. Also map the copies' names to the columns'."""
+    extended, copies = list[Step](), dict[str, str]()
+    for step in steps:
+        if step in watched:
+            copy = f"\0before step {len(extended)}"
+            copies[copy] = step.name
+            extended.append(Step(copy, Name(step.name), (step.name,), {}))
+        extended.append(step)
+    return tuple(extended), copies
 
 
 def plan(steps: Sequence[Step], wanted: Iterable[str]) -> tuple[tuple[Step, ...], tuple[str, ...]]:

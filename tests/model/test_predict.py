@@ -227,3 +227,15 @@ def test_numbers_are_refused_for_a_column_that_held_dates(statement):
     for dated in ("day=2024-01-21", "later=2024-01-22", 'later="2024-01-22"', "day=max(day) + 11"):
         result = sessions.last(f"predict {dated}", session)
         assert result.tables["predictions"].columns["fit"] == pytest.approx([20])
+
+
+@pytest.mark.parametrize("stored", ["", 'save "m.json"; open "m.json";'])
+def test_a_note_names_the_new_rows_whose_inputs_were_filled(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.csv").write_text("x,z,v,f\n4,4,1,a\n,4,1,a\n4,4,,a\n,4,1,\n")
+    script = f'fill x, z, v with=median; fill f with="a"; fit y ~ log(x) + z + f; {stored} predict "new.csv"'
+    result = last(f"{script} strict=yes")
+    assert [note.message.partition(".")[0] for note in result.notes] == [
+        "fill made up x and f in rows 2 and 4"
+    ]
+    assert set(result.tables["predictions"]["status"]) == {"ok"}

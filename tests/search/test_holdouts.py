@@ -407,3 +407,18 @@ def test_new_rows_in_blocks_are_set_beside_the_same_naive_guess_as_in_memory():
     latest = rows[rows["t"] < 20].sort_values("t").groupby("g")["y"].last()
     naive = np.sqrt(np.mean((later["y"] - later["g"].map(latest)) ** 2))
     assert_values(last("index group=g time=t; fit y ~ x; predict later", session), {"naive_rmse": naive})
+
+
+@pytest.mark.parametrize("scoring", ["validate", "select forward", "split; validate"])
+def test_the_verdict_in_time_is_in_the_responses_units_and_leads_with_the_hardest_guess(scoring):
+    t = np.arange(200.0)
+    y = np.exp(t / 100 + np.sin(t / 9))
+    (verdict,) = (
+        line
+        for line in last(f"index time=t; fit log(y) ~ t; {scoring}", {"t": t, "y": y}).text
+        if line.startswith("On later rows")
+    )
+    held = 40 if "split" in scoring else 100
+    before = np.sqrt(np.mean(np.diff(y)[-held:] ** 2))
+    assert verdict.startswith("On later rows RMSE of y is ")
+    assert f"worse than repeating the value before each row ({before:.4g}), and " in verdict

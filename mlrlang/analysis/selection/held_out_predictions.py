@@ -45,8 +45,6 @@ class HeldOutPredictions:
     naive: np.ndarray
     interval: tuple[np.ndarray, np.ndarray] | None
     """Only the rows of a split have one."""
-    outside: np.ndarray | None = None
-    """This marks those of a split's rows that the model's `where` leaves out."""
 
     @property
     def scores(self) -> dict[str, float]:
@@ -73,7 +71,7 @@ def held_out_predictions(
         rows.require_in_memory(command)
     split = split_in_force(model, current)
     if getattr(split, role) and is_fair(model, split, holdout):
-        return predictions_of_split(model, current, role, "response")
+        return predictions_of_split(model, current, role, "response", all_rows=True)
 
     found = cross_validate(model, restarted(model.trained(command).lineage.history), folds, seed, holdout)
     if not found.accuracy.n:
@@ -81,8 +79,8 @@ def held_out_predictions(
     return predictions_of_folds(model, found, "response")
 
 
-def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
-    """Write a sentence on a simple guess in time that beats the naive one, or return None if none does.
+def best_simple_guess(model: Model, held: HeldOutPredictions) -> tuple[str, float] | None:
+    """Name a simple guess in time that clearly beats the naive one, with its RMSE. Return None if none does.
 
     The last known value may be weeks old, or a freak, or noise, and then almost any model beats it.
     """
@@ -102,12 +100,16 @@ def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
         for words, guess in guesses.items()
     }
     best = min(errors, key=errors.__getitem__)
-    if not 0 < errors[best] < _CLEARLY_LESS * scores["naive_rmse"]:
+    return (best, errors[best]) if 0 < errors[best] < _CLEARLY_LESS * scores["naive_rmse"] else None
+
+
+def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
+    """Write a sentence on a simple guess in time that beats the naive one, or return None if none does."""
+    if not (found := best_simple_guess(model, held)):
         return None
-    return (
-        f"A better simple guess, {best}, errs by {significant(errors[best])}, "
-        f"and beside that the model does {how_much_better(scores['rmse'], errors[best])}."
-    )
+    guess, rmse = found
+    verdict = f"beside that the model does {how_much_better(held.scores['rmse'], rmse)}"
+    return f"A better simple guess, {guess}, errs by {significant(rmse)}, and {verdict}."
 
 
 def how_much_better(rmse: float, other: float) -> str:
@@ -116,10 +118,15 @@ def how_much_better(rmse: float, other: float) -> str:
     return f"{percent(change, 0)} {'better' if rmse < other else 'worse'}" if change >= 0.005 else "no better"
 
 
-def predictions_of_split(model: Model, current: Dataset | None, role: str, scale: str) -> HeldOutPredictions:
-    """Predict the "test" or "validation" rows, on the "response" or the "model" scale."""
+def predictions_of_split(
+    model: Model, current: Dataset | None, role: str, scale: str, all_rows: bool = False
+) -> HeldOutPredictions:
+    """Predict the "test" or "validation" rows, on the "response" or the "model" scale.
+
+    Those that the model's `where` leaves out count only with `all_rows`.
+    """
     held = split_rows(model, current, role, PredictionRequest(scale=scale, guess=True))
-    cells = all_predictions(held.model, held.rows, held.request)
+    cells = all_predictions(held.model, held.rows if all_rows else held.inside, held.request)
     positions = cells["row"] - 1
     if held.request.naive is None:
         naive = np.full(len(positions), fitted_mean(held.model, held.request.transform(model)))
@@ -127,9 +134,8 @@ def predictions_of_split(model: Model, current: Dataset | None, role: str, scale
         naive = held.request.naive[positions]
     interval = None if np.isnan(cells["lower"]).all() else (cells["lower"], cells["upper"])
     description = counted(len(positions), f"{role} row")
-    outside = None if held.request.inside is None else ~held.request.inside[positions]
     return HeldOutPredictions(
-        held.holdout, description, positions, cells["actual"], cells["fit"], naive, interval, outside
+        held.holdout, description, positions, cells["actual"], cells["fit"], naive, interval
     )
 
 

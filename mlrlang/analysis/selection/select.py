@@ -81,7 +81,7 @@ def select(model: Model, request: SelectOptions) -> tuple[Model, Result]:
             text.append(f"The whole search was run again in {checked.description}.")
         if holdout == "time":
             scores["cv_naive_rmse"] = checked.accuracy.values["naive_rmse"]
-            text += against_naive(chosen, checked.accuracy)
+            text += against_naive(chosen, checked)
     chosen = replace(chosen, scores=scores)
 
     result = summary(chosen)

@@ -31,6 +31,11 @@ class SplitRows:
     request: PredictionRequest
     notes: Sequence[Note]
 
+    @property
+    def inside(self) -> Rows:
+        """Return those of the rows that pass the model's `where`."""
+        return self.rows if self.request.inside is None else self.rows.only(self.request.inside)
+
 
 def split_in_force(model: Model, current: Dataset | None) -> Dataset:
     """Return the current table if it has a split of the model's rows, and else the model's own table."""

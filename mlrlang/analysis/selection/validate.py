@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from heapq import nlargest
@@ -15,7 +15,7 @@ import numpy as np
 from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate
 from mlrlang.analysis.selection.held_out_predictions import (
     HeldOutPredictions,
-    better_guess,
+    best_simple_guess,
     how_much_better,
     predictions_of_folds,
     predictions_of_split,
@@ -37,7 +37,7 @@ from mlrlang.model.prediction.baseline import reads_own_past, table_rows
 from mlrlang.model.prediction.predict import totals_on
 from mlrlang.model.prediction.prediction_pass import PredictionRequest
 from mlrlang.model.prediction.scoring import score
-from mlrlang.model.prediction.units import response_transform
+from mlrlang.model.prediction.units import Transform, response_transform
 from mlrlang.result import Grid, Note, Result
 from mlrlang.syntax import label_of, unparse
 from mlrlang.wording import counted, listed
@@ -81,8 +81,7 @@ def validate(
     text = ["Every choice that saw the response was made again inside each fold."] if lineage.history else []
     result = _result(model, found.holdout, found.accuracy, found.outside, found.unscored, text, notes)
     result = replace(result, values={**result.values, "folds": found.folds, "seed": seed})
-    if found.accuracy.n:
-        result = _with_details(result, model, found.holdout, partial(predictions_of_folds, model, found))
+    result = _with_details(result, model, found.holdout, partial(predictions_of_folds, model, found))
     return _titled(result, "cross-validation", found.description, model)
 
 
@@ -93,17 +92,25 @@ def _with_details(
 
     `predictions` gives them on the "response" or the "model" scale.
     """
-    transform, details = response_transform(model), []
+    if not result.values["n"]:
+        return result
+    transform, in_time, details = response_transform(model), holdout.kind == "time", []
     if transform:
         details.append(f"the errors in the units of {unparse(transform.inner)}")
-    if holdout.kind == "time":
+    if in_time:
         details.append("the comparison with other simple guesses")
     if model.options.by:
         details.append("the scores by group")
     if details and not model.trained("validate").design.rows.has_room():
-        return replace(result, notes=[*result.notes, prediction_notes.left_out_in_blocks(details)])
-    if transform or holdout.kind == "time":
-        result = _with_other_guesses(result, model, predictions("response"))
+        verdict = _verdict(model, result.values, None) if in_time else []
+        notes = [*result.notes, prediction_notes.left_out_in_blocks(details)]
+        return replace(result, text=[*verdict, *result.text], notes=notes)
+    if transform or in_time:
+        held = predictions("response")
+        if in_time:
+            result = replace(result, text=[*_verdict(model, result.values, held), *result.text])
+        if transform:
+            result = replace(result, closing=_in_own_units(transform, held.scores))
     return _with_groups(result, model, predictions("model")) if model.options.by else result
 
 
@@ -113,8 +120,6 @@ def _with_groups(result: Result, model: Model, held: HeldOutPredictions) -> Resu
     rows = table_rows(model, "validate")
     groups = grouping(rows, model.spec.keys[0].node)
     codes = groups.codes[held.positions]
-    if held.outside is not None:
-        codes[held.outside] = -1
     order = np.argsort(codes, kind="stable")
     actual, fit = held.actual[order], held.fit[order]
     edges = np.searchsorted(codes[order], np.arange(len(groups.levels) + 1))
@@ -128,29 +133,22 @@ def _with_groups(result: Result, model: Model, held: HeldOutPredictions) -> Resu
     return replace(result, tables={"scores": grid})
 
 
-def _with_other_guesses(result: Result, model: Model, held: HeldOutPredictions) -> Result:
-    """Add the errors in the response's own units, and any simple guess that beats the naive one.
-
-    A model can beat the naive guess at a logarithm and not at the response, or beat only a poor guess.
-    """
-    transform, scores, sentences = response_transform(model), held.scores, []
+def _in_own_units(transform: Transform, scores: Mapping[str, float]) -> list[str]:
+    """Give the scores in the response's units, where a model that is good at its logarithm may be poor."""
     if not isfinite(scores["rmse"]):
-        return result
-    if transform:
-        rmse, naive, bias = (significant(scores[name]) for name in ("rmse", "naive_rmse", "bias"))
-        name = unparse(transform.inner)
-        sentences.append(
-            f"In the units of {name}, RMSE is {rmse} against a naive {naive}, and bias is {bias}."
-        )
-    if other := better_guess(model, held):
-        sentences.append(other)
-    return replace(result, closing=[" ".join(sentences)] if sentences else [])
+        return []
+    rmse, naive, bias = (significant(scores[name]) for name in ("rmse", "naive_rmse", "bias"))
+    verdict = how_much_better(scores["rmse"], scores["naive_rmse"])
+    return [
+        f"In the units of {unparse(transform.inner)}, RMSE is {rmse} against a naive {naive}, "
+        f"which is {verdict}, and bias is {bias}."
+    ]
 
 
 def _on_test_rows(held: SplitRows) -> Result:
     """Score the test rows of a split, with notes on those that were guessed or left out."""
     model, totals = held.model, totals_on(held.model, held.rows, held.request)
-    inside = held.rows if held.request.inside is None else held.rows.only(held.request.inside)
+    inside = held.inside
     unscored, notes = inside.n_rows - totals.accuracy.n, list(held.notes)
     if unscored:
         notes.append(_unscored(unscored, "a missing or undefined value"))
@@ -166,16 +164,38 @@ def _on_test_rows(held: SplitRows) -> Result:
     return _titled(result, "test", f"Error on {counted(held.rows.n_rows, 'test row')}{extent}", model)
 
 
-def against_naive(model: Model, accuracy: Accuracy) -> list[str]:
-    """Write the sentence that sets a model's error on later rows beside that of the naive guess."""
-    rmse, naive = accuracy.values["rmse"], accuracy.values["naive_rmse"]
+def against_naive(model: Model, found: CrossValidation) -> list[str]:
+    """Write the sentence that sets a model's error in folds of later rows beside that of simple guesses."""
+    is_kept = found.accuracy.n and found.accuracy.predictions
+    held = predictions_of_folds(model, found, "response") if is_kept else None
+    return _verdict(model, found.accuracy.values, held)
+
+
+def _verdict(model: Model, scores: Mapping[str, Any], held: HeldOutPredictions | None) -> list[str]:
+    """Set the error on later rows beside simple guesses: in the response's units, and the hardest first.
+
+    Without the predictions that were `held` out, it has only the `scores` on the model's scale to go by.
+    """
+    transform = response_transform(model)
+    response, guesses = model.formula.response, list[tuple[str, float]]()
+    if held and isfinite(held.scores["rmse"]):
+        scores = held.scores
+        if transform:
+            response = unparse(transform.inner)
+        if better := best_simple_guess(model, held):
+            guesses.append(better)
+    rmse, naive = scores["rmse"], scores["naive_rmse"]
     if isnan(rmse) or isnan(naive):
         return []
-    guess = "the value before each row" if reads_own_past(model) else "the last known value"
-    verdict = f"{how_much_better(rmse, naive)} than"
-    ahead = ", one step ahead," if reads_own_past(model) else ""
-    own, other = significant(rmse), significant(naive)
-    return [f"On later rows{ahead} RMSE is {own}: {verdict} repeating {guess} ({other})."]
+    one_ahead = reads_own_past(model)
+    guesses.append(("the value before each row" if one_ahead else "the last known value", naive))
+    verdicts = ", and ".join(
+        f"{how_much_better(rmse, error)} than repeating {guess} ({significant(error)})"
+        for guess, error in guesses
+    )
+    rows = "On later rows, one step ahead," if one_ahead else "On later rows"
+    subject = f"RMSE of {response}" if transform else "RMSE"
+    return [f"{rows} {subject} is {significant(rmse)}: {verdicts}."]
 
 
 def _few_bad_rows(model: Model, rows: Rows, accuracy: Accuracy) -> Iterator[Note]:
@@ -247,8 +267,7 @@ def _result(
     notes: Sequence[Note],
 ) -> Result:
     """Lay out the scores of held-out rows beside those of the fitted rows."""
-    in_time = holdout.kind == "time"
-    scores, lines = reported(accuracy, outside, model.family, in_time)
+    scores, lines = reported(accuracy, outside, model.family, in_time=holdout.kind == "time")
     fitted = {f"fitted_{name}": model.figures[name] for name in ("r2", "rmse") if name in model.figures}
     values = {"holdout": holdout.kind, "n": scores["n"], "unscored": unscored, **scores, **fitted}
     del values["mape"]
@@ -259,7 +278,7 @@ def _result(
     return Result(
         values,
         notes=[*notes, *(note for note in model.notes if note.code == "filled-response")],
-        text=[*against_naive(model, accuracy), *text] if in_time else text,
+        text=text,
         figures=[line for line in lines if line],
         labels={"n": "Rows scored", "fitted_r2": "R² as fitted", "fitted_rmse": "RMSE as fitted"},
     )

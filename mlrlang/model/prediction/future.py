@@ -155,7 +155,7 @@ def earliest_name(steps: Sequence[Step], name: str) -> tuple[str, int]:
     """Return a column's name before any renaming or filling, and the number of steps taken by then."""
     for at in reversed(range(len(steps))):
         step = steps[at]
-        if step.name != name or step.fills:
+        if step.name != name or step.fills_gaps:
             continue
         if not isinstance(step.expression, Name):
             return name, at + 1

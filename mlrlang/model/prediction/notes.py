@@ -85,6 +85,15 @@ def outside_where(model: Model, tally: Tally) -> Note:
     return Note("outside-where", message)
 
 
+def filled(tally: Tally) -> Note:
+    """Make the note on rows that were predicted from a value that `fill` made up."""
+    message = (
+        f"fill made up {listed(_about(tally), 3)} in {_rows(tally)}. "
+        "The predictions and their intervals take those values as known."
+    )
+    return Note("filled", message)
+
+
 def left_out_in_blocks(figures: Sequence[str]) -> Note:
     """Make the note on figures that a table is too large to give while it is read in blocks."""
     message = (

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlrlang.digits import percent_as_typed
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Rows
 from mlrlang.model.model import Model
@@ -15,6 +16,7 @@ from mlrlang.model.prediction import notes
 from mlrlang.model.prediction.accuracy import reported
 from mlrlang.model.prediction.prediction_pass import (
     SHOWN_OF_STREAM,
+    STATUSES,
     PredictedBlock,
     PredictionPass,
     PredictionRequest,
@@ -61,7 +63,7 @@ def predict(model: Model, given: Rows | None, request: PredictionRequest) -> Res
         stream=None if held else lambda: (part.table(limit) for part in job.run(request)),
         total_rows=None if held else new.rows.n_rows,
         styles=dict.fromkeys(job.id_fields, "data"),
-        hidden=absent if totals.tallies or remote else [*absent, "status"],
+        hidden=absent if remote or totals.tallies.keys() & STATUSES else [*absent, "status"],
         spare=("mean_lower", "mean_upper", "status"),
         footer=_footer(model, job.level, absent),
         headings={} if model.family.tau is None else {"mean_lower": "Lower", "mean_upper": "Upper"},
@@ -105,6 +107,8 @@ def _scores_and_notes(
             raise MlrError(note.code, note.message.removesuffix(".").replace("No", "no", 1), note.hint)
     if "outside-where" in totals.tallies:
         doubts.append(notes.outside_where(model, totals.tallies["outside-where"]))
+    if "filled" in totals.tallies:
+        doubts.append(notes.filled(totals.tallies["filled"]))
     doubts += notes.extrapolation(totals.tallies.get("extrapolation"), remote)
     doubts += notes.on_reading(model, job.new, job.transform, bool(job.smearing))
     if job.new.has_time and job.new.has_response and np.ndim(job.naive) == 0 and np.isnan(job.naive):
@@ -134,7 +138,7 @@ def _footer(model: Model, level: float, absent: Sequence[str]) -> str | None:
     elif "lower" in absent:
         kinds["mean_lower"] = "for the mean of many rows like it"
     present = [purpose for name, purpose in kinds.items() if name not in absent]
-    return f"{100 * level:g}% intervals: {', and '.join(present)}." if present else None
+    return f"{percent_as_typed(level)} intervals: {', and '.join(present)}." if present else None
 
 
 def _remote_rows(model: Model, highest: np.ndarray) -> tuple[float, Tally | None]:

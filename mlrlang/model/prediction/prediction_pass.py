@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from mlrlang.data.table import Block, MemoryTable
 from mlrlang.expressions import Rows
 from mlrlang.expressions.holdout import read_beyond_seasons
+from mlrlang.expressions.steps import plan, watching
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.accuracy import Accuracy
 from mlrlang.model.prediction.baseline import actual_values, fitted_mean, response_figures
@@ -67,7 +69,7 @@ class Totals:
     outside: Accuracy = field(default_factory=Accuracy)
     """It scores the rows that the model's `where` leaves out, which `accuracy` does not count."""
     tallies: Mapping[str, Tally] = field(default_factory=dict)
-    """There is one for each status that occurs."""
+    """There is one for each status that occurs, and "filled" for the rows with a filled input."""
 
     def __add__(self, other: Totals) -> Totals:
         codes = {**self.tallies, **other.tallies}
@@ -105,6 +107,8 @@ class PredictionPass:
     smearing: Sequence[float] | None
     naive: np.ndarray | float
     unfitted: bool
+    before_fills: Mapping[str, str]
+    """It maps the copies of new rows' inputs that were taken before a `fill` to those inputs."""
 
     @classmethod
     def of(cls, model: Model, given: Rows | None, request: PredictionRequest) -> PredictionPass:
@@ -114,6 +118,11 @@ class PredictionPass:
         new = conformed(model, rows, request.ids, request.numbered, is_own)
         if not request.scored:
             new = replace(new, has_response=False)
+        before_fills: dict[str, str] = {}
+        if given is not None:
+            fills = {step for step in plan(new.rows.steps, model.spec.inputs)[0] if step.fills_gaps}
+            steps, before_fills = watching(new.rows.steps, fills)
+            new = replace(new, rows=replace(new.rows, steps=steps), columns=[*new.columns, *before_fills])
         transform = request.transform(model)
         naive: np.ndarray | float | None = request.naive
         if naive is None and not is_own:
@@ -128,6 +137,7 @@ class PredictionPass:
             response_figures(model).get("smearing") if transform and not model.family.tau else None,
             naive,
             unfitted=given is not None,
+            before_fills=before_fills,
         )
 
     @property
@@ -184,6 +194,8 @@ class PredictionPass:
             if code in doubts and doubts[code][0].any():
                 marked, about = doubts[code]
                 status[marked], tallies[code] = place, Tally.of(marked, block, about)
+        if (filled := self._filled(block, found.scored.usable)).count:
+            tallies["filled"] = filled
         leverage = found.leverage if self.unfitted else np.full(len(block), np.nan)
         plain = np.flatnonzero((status == 0) & ~np.isnan(leverage))
         if most is not None:
@@ -198,6 +210,15 @@ class PredictionPass:
             Totals(accuracy, outside, tallies),
             np.array([leverage[plain], block.rows[plain] + 1]),
         )
+
+    def _filled(self, block: Block, usable: np.ndarray) -> Tally:
+        """Tally the rows that owe their prediction to a value that `fill` made up."""
+        marked, about = np.zeros(len(block), bool), Counter[str]()
+        for copy, name in self.before_fills.items():
+            gaps = block.columns[copy].missing() & usable
+            marked |= gaps
+            about[quote_name(name)] += int(np.count_nonzero(gaps))
+        return Tally.of(marked, block, +about)
 
     def _figures(self, found: Predicted, noise: Any) -> dict[str, np.ndarray]:
         """Return the predictions and their intervals, in the units asked for."""
