@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import inf, nan
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,6 +26,10 @@ class LinkedFit(Fit):
 
     limits: np.ndarray
     """Each coefficient has 0 here if it is finite, else the infinity that it tends to, or NaN if free."""
+    directions: np.ndarray
+    """Each row is a direction in which separation sends the coefficients, beside any effects."""
+    least_move: ClassVar[float] = separation.ROUNDING
+    """A row is separated if a direction moves its linear predictor by more than this."""
     excess: float
     """For a count, its variance is mean + excess * mean². It is NaN for any other response."""
 
@@ -35,9 +38,11 @@ class LinkedFit(Fit):
         """Return the coefficients as they are reported, with the infinities that separation gives some."""
         return np.where(self.kept, self.coefficients + self.limits, nan)
 
-    @abstractmethod
     def sides(self, matrix: Matrix) -> np.ndarray:
         """Return 1 or -1 for each row of X whose linear predictor separation makes infinite, else 0."""
+        if len(self.directions) and self.effects:
+            matrix = self.effects.demeaned(matrix)
+        return separation.sides(self.directions, matrix, self.least_move)
 
     def estimable_rows(self, matrix: Matrix) -> np.ndarray:
         """Add the separated rows, which are predicted with certainty, to those that the others determine."""
@@ -83,12 +88,6 @@ class GlmFit(LinkedFit, IteratedFit):
     """
 
     likelihood: Likelihood
-    directions: np.ndarray
-    """Each row is a direction in which the coefficients tend to infinity."""
-
-    def sides(self, matrix: Matrix) -> np.ndarray:
-        """Return the side to which the `directions` send each row of X, or 0."""
-        return separation.sides(self.directions, matrix)
 
     def classical_f(self, df: int) -> float:
         """Return the likelihood-ratio statistic, divided by its degrees of freedom."""

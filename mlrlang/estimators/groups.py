@@ -43,7 +43,7 @@ class GroupFits:
     coefficients: np.ndarray
     kept: np.ndarray
     roots: np.ndarray
-    """For these three, see `GroupSolutions`."""
+    """These first three fields are those of `GroupSolutions`."""
     null: np.ndarray | None
     """Each column is zero, or a null vector `in_rounding_units`. It is None if no group has one."""
     middles: np.ndarray | None

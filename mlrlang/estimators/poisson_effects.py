@@ -42,8 +42,7 @@ _SETTLED = 1e-5
 class PoissonEffectsFit(LinkedFit, WithinFit):
     """A `PoissonEffectsFit` is the within regression of the last step, with the figures of the likelihood."""
 
-    direction: np.ndarray
-    """Separation sends the coefficients this way. It is scaled to move the rows concerned by 1 or more."""
+    least_move = separation.MOVING  # Its one direction is a step of Newton's, and so is not exact.
     working: Design | None = None
     regression: WithinFit | None = None
     """These are the design of the last step's regression, and its own fit. A model file keeps neither."""
@@ -53,15 +52,9 @@ class PoissonEffectsFit(LinkedFit, WithinFit):
         assert self.regression is not None and self.working is not None
         return self.regression.linearised(self.working)
 
-    def sides(self, matrix: Matrix) -> np.ndarray:
-        """Return -1 for each row whose expected count separation takes to zero, and 0 for the others."""
-        if not self.effects or not self.direction.any():
-            return np.zeros(len(matrix))
-        return np.where(self.effects.demeaned(matrix).times(self.direction) < -separation.MOVING, -1.0, 0.0)
-
     def details(self) -> dict[str, Any]:
         """Add the direction to what a model file holds."""
-        return {**super().details(), "direction": self.direction}
+        return {**super().details(), "direction": self.directions.sum(axis=0)}
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
         """Say how sure some predictions are.
@@ -127,7 +120,7 @@ class PoissonEffects(PoissonRegression):
         return PoissonEffectsFit(
             **{**{field.name: getattr(last, field.name) for field in fields(last)}, **own},
             limits=limits,
-            direction=direction,
+            directions=_unless_zero(direction),
             working=working,
             regression=last,
             excess=self.excess(figures["dispersion"], response),
@@ -149,7 +142,12 @@ class PoissonEffects(PoissonRegression):
         absorbed = effects.FixedEffects.restored(details["effects"], width)
         direction = np.array(details["direction"], float).reshape(width)
         own = LinkedFit.restored_fields(details, width)
-        return PoissonEffectsFit(**common, **own, effects=absorbed, direction=direction)
+        return PoissonEffectsFit(**common, **own, effects=absorbed, directions=_unless_zero(direction))
+
+
+def _unless_zero(direction: np.ndarray) -> np.ndarray:
+    """Return a direction as the one row of `LinkedFit.directions`, or no row if nothing is separated."""
+    return direction[None] if direction.any() else np.empty((0, len(direction)))
 
 
 def _left_out(design: Design) -> list[Note]:

@@ -175,7 +175,7 @@ def _by_cells(
 def _crossed(
     first: np.ndarray, first_size: int, second: np.ndarray, second_size: int, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Cross-tabulate two factors: give the total weight of the rows at each pair of levels."""
+    """Return the total weight of the rows at each pair of levels of two factors."""
     cells = first.astype(np.int64) * second_size + second
     totals = np.bincount(cells, weights, first_size * second_size)
     return totals.reshape(first_size, second_size).astype(float)

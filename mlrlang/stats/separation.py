@@ -35,14 +35,14 @@ class OffsetScan(Protocol):
         """Yield the task's answer for each block, in order."""
 
 
-def sides(directions: np.ndarray, design: Matrix) -> np.ndarray:
+def sides(directions: np.ndarray, design: Matrix, least_move: float = ROUNDING) -> np.ndarray:
     """Return for each row of X 1 or -1 if its linear predictor tends to that infinity, and else 0.
 
     Each of the `directions` outruns those after it.
     """
     found = np.zeros(len(design))
     for moves in design.combine(directions)[::-1]:
-        found = np.where(np.abs(moves) > ROUNDING, np.sign(moves), found)
+        found = np.where(np.abs(moves) > least_move, np.sign(moves), found)
     return found
 
 

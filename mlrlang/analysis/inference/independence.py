@@ -74,7 +74,7 @@ def _judged(
 
     cluster = model.options.cluster
     clustered_by_key = cluster is not None and key in keys.several(cluster)
-    if clustered_by_key or model.options.se == "HAC":
+    if clustered_by_key or model.options.along_time:
         meaning += f"The standard errors ({robust_errors(model)}) allow for that."
         verdict = "ok" if clustered_by_key else "warn"
         return Check(verdict, f"{finding}; errors allow for it", meaning, "plot residuals", *found)

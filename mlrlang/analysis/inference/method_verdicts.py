@@ -16,7 +16,6 @@ from mlrlang.estimators.base import estimator_of
 from mlrlang.estimators.glm import Glm, ResponseTally, offset_scan, without_unbounded
 from mlrlang.estimators.glm_fit import LinkedFit
 from mlrlang.estimators.instruments import WEAK_F
-from mlrlang.estimators.robust import RobustFit
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
 from mlrlang.model.observations import observe
@@ -42,10 +41,10 @@ def method_checks(model: Model) -> dict[str, Check]:
             checks["linearity"] = checks["influence"] = untested("not beside fixed effects", "plot residuals")
         return checks
     checks["variance"] = untested("the errors allow for any spread", "plot residuals")
-    if isinstance(fit, RobustFit):
+    if "weighed_down" in fit.figures:
         finding = f"{counted(int(fit.figures['weighed_down']), 'row')} weighed down"
         checks["influence"] = Check("ok", finding, "Wild rows get no weight in this fit.", "outliers")
-    else:
+    elif model.family.tau:
         checks["influence"] = untested("a wild response cannot move it", "update . ~ . method=robust")
     return checks
 

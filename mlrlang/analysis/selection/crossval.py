@@ -100,7 +100,7 @@ def _in_folds(
         outside, excluded = accuracy_on(model, excluded), None  # No fit has seen these rows.
 
     # Least squares can stand in for its own refits, so long as the response chose no row and no column.
-    has_shortcut = model.estimator == "ols" and not (
+    has_shortcut = model.method.is_least_squares and not (
         len(training.lineage.removed) or learns_from_response(model)
     )
     one_by_one = units.kind == "rows" and rows.n_rows > 1 and (folds == "all" or folds >= rows.n_rows)

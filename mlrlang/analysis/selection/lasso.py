@@ -33,7 +33,7 @@ def lasso_options(model: Model, request: SelectOptions) -> Options:
 
 def least_squares_options(model: Model) -> Options:
     """Return the settled options under which the chosen terms are fitted."""
-    if model.estimator == "ols":
+    if model.method.is_least_squares:
         return model.options
     if not model.spec.every_level:
         message = (

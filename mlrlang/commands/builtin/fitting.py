@@ -83,7 +83,7 @@ def _fit_step(outline: Outline, call: CommandCall) -> None:
     plan = None
     if outline.purpose == "rehearse" and table.dataset and (former is None or former.plan):
         plan = _planned(table.dataset, tree, call, former.plan.options if former and former.plan else None)
-    elif outline.purpose != "run" and method.name != "logistic" and isinstance(formula.response_node, Name):
+    elif outline.purpose != "run" and not method.text_response and isinstance(formula.response_node, Name):
         _refuse_text(formula.response_node, table.fields.get(formula.response_node.name))
     outline.model = ModelOutline(formula, table, plan, method, searched=searched)
 

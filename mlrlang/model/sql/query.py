@@ -13,9 +13,8 @@ from mlrlang.data.column import Column
 from mlrlang.data.options import Reading
 from mlrlang.data.table import Block
 from mlrlang.design.variable import Variable
-from mlrlang.estimators.glm_fit import GlmFit
+from mlrlang.estimators.glm_fit import LinkedFit
 from mlrlang.estimators.groups import GroupedFit
-from mlrlang.estimators.poisson_effects import PoissonEffectsFit
 from mlrlang.expressions.catalog import HOSTED
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.steps import plan
@@ -38,7 +37,6 @@ from mlrlang.model.sql.fragments import (
 from mlrlang.model.sql.linear import SqlDesign
 from mlrlang.model.sql.reading import SOURCE, raw_column, respelled_column
 from mlrlang.model.sql.translate import AS_COLUMN, Translator
-from mlrlang.stats import separation
 from mlrlang.stats.estimability import LINKED
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Text, walk
@@ -186,21 +184,17 @@ def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
 
 def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) -> str:
     """Wrap a prediction so that a row along a separating direction is predicted with certainty."""
-    if isinstance(model.fit, PoissonEffectsFit) and model.fit.effects and model.fit.direction.any():
-        direction = model.fit.direction
-        of_effects = _of_effects(columns, [-direction @ own for own in model.fit.effects.columns])
-        moves = total([*columns.addends(direction), *of_effects])
-        return where(f"{linear} IS NOT NULL", cases([(f"{moves} < {number(-separation.MOVING)}", "0")], fit))
-    if not isinstance(model.fit, GlmFit) or not len(model.fit.directions):
+    if not isinstance(model.fit, LinkedFit) or not len(model.fit.directions):
         return fit
     lowest, highest = model.family.mean(np.array([-np.inf, np.inf]))
-    branches = []
+    effects, least_move, branches = model.fit.effects, model.fit.least_move, []
     for direction in model.fit.directions:
-        moves = total(columns.addends(direction))
-        branches.append((f"{moves} < {number(-separation.ROUNDING)}", number(lowest)))
-        branches.append(
-            (f"{moves} > {number(separation.ROUNDING)}", number(highest if highest < np.inf else np.nan))
-        )
+        addends = columns.addends(direction)
+        if effects:
+            addends += _of_effects(columns, [-direction @ own for own in effects.columns])
+        moves = total(addends)
+        branches.append((f"{moves} < {number(-least_move)}", number(lowest)))
+        branches.append((f"{moves} > {number(least_move)}", number(highest if highest < np.inf else np.nan)))
     return where(f"{linear} IS NOT NULL", cases(branches, fit))
 
 
