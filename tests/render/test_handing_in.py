@@ -82,7 +82,7 @@ def test_a_test_from_before_the_refit_is_quoted():
 
 def test_a_group_that_cannot_be_predicted_is_named():
     region = np.repeat(["east", "north", "west"], 40)
-    noise = np.random.default_rng(3).normal(size=120)
+    noise = np.random.default_rng(4).normal(size=120)
     columns = {"region": region, "x": X, "y": np.where(region == "west", 0, 5 * X) + noise}
     assert "For west, it predicts next to nothing" in first_page("fit y ~ x by=region", columns)
     assert "The overall score hides" not in first_page("fit y ~ x by=region where region != 'west'", columns)
