@@ -48,12 +48,9 @@ def test_it_holds_out_what_the_user_did(options):
 def test_a_stale_naive_guess_is_not_the_only_one():
     script = "index time=day; split test=0.25; fit y ~ x + day"
     yesterday = rmse(np.diff(SERIES["y"])[-30:])
-    assert (
-        f"the value before each row, errs by {yesterday:.3f}"
-        in last(f"{script}; validate", SERIES).closing[0]
-    )
+    assert f"the value before each row ({yesterday:.3f}), and" in last(f"{script}; validate", SERIES).text[0]
     page = first_page(script)
-    assert f"errs by {yesterday:.3f}" in page and "given the actual x." in page
+    assert f"each row, errs by {yesterday:.2f}" in page and "given the actual x." in page
 
 
 def test_noise_is_set_beside_its_average_as_well_as_its_last_value():
@@ -61,7 +58,7 @@ def test_noise_is_set_beside_its_average_as_well_as_its_last_value():
     average = rmse(noise["y"][90:] - noise["y"][:90].mean())
     result = last("index time=day; split test=0.25; fit y ~ lag(y); validate", noise)
     assert result.values["naive_rmse"] > 1.2 * result.values["rmse"]
-    assert f"the earlier average, errs by {average:.4g}" in result.closing[0]
+    assert f"the earlier average ({average:.4g}), and" in result.text[0]
 
 
 def test_a_forecast_says_if_the_fit_lacks_the_latest_rows():
@@ -75,7 +72,7 @@ def test_a_test_from_before_the_refit_is_quoted():
     line = np.linalg.lstsq(np.column_stack([np.ones(90), X[:90], DAYS[:90]]), SERIES["y"][:90], rcond=None)[0]
     error = rmse(SERIES["y"][90:] - line[0] - line[1] * X[90:] - line[2] * DAYS[90:])
     page = first_page(f"{tested}; split none; update . ~ .")
-    assert f"without 30 test rows and tried on them. Its typical error was {error:.3g}," in page
+    assert f"without the test rows, and tried on them. On later rows RMSE is {error:.4g}:" in page
     assert "Before that" not in first_page(f"{tested}; split none; update . ~ . - x")
     assert "Before that" not in first_page(tested)
 

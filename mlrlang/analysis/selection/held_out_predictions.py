@@ -10,7 +10,7 @@ from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate,
 from mlrlang.analysis.selection.request import FOLDS, Folds
 from mlrlang.analysis.selection.search import restarted
 from mlrlang.analysis.selection.split_rows import is_fair, split_in_force, split_rows
-from mlrlang.digits import percent, significant
+from mlrlang.digits import percent
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset
 from mlrlang.expressions.holdout import Holdout, HoldoutKind
@@ -101,15 +101,6 @@ def best_simple_guess(model: Model, held: HeldOutPredictions) -> tuple[str, floa
     }
     best = min(errors, key=errors.__getitem__)
     return (best, errors[best]) if 0 < errors[best] < _CLEARLY_LESS * scores["naive_rmse"] else None
-
-
-def better_guess(model: Model, held: HeldOutPredictions) -> str | None:
-    """Write a sentence on a simple guess in time that beats the naive one, or return None if none does."""
-    if not (found := best_simple_guess(model, held)):
-        return None
-    guess, rmse = found
-    verdict = f"beside that the model does {how_much_better(held.scores['rmse'], rmse)}"
-    return f"A better simple guess, {guess}, errs by {significant(rmse)}, and {verdict}."
 
 
 def how_much_better(rmse: float, other: float) -> str:

@@ -60,14 +60,11 @@ def _earlier_test(inquiry: Inquiry, trial: Trial) -> Iterator[str]:
     """Recall the test that the user ran before fitting to every row, which the folds have replaced."""
     tested = inquiry.earlier_test()
     if tested and trial.description != TEST_ROWS and tested.values["n"]:
-        rows, rmse, naive = (tested.values[name] for name in ("n", "rmse", "naive_rmse"))
-        scale = f" in {inquiry.model.outcome}" if response_transform(inquiry.model) else ""
-        recalled = (
-            f"Before that, the same formula was fitted without {counted(rows, 'test row')} and tried on "
-            f"them. Its typical error{scale} was {significant(rmse, 3)}, "
-            f"and the naive guess's {significant(naive, 3)}."
-        )
-        yield " ".join([recalled, *tested.closing])
+        rmse, naive = (significant(tested.values[name]) for name in ("rmse", "naive_rmse"))
+        # A test in time has its verdict as text, and any other of a transformed response in its closing.
+        verdict = tested.text or tested.closing or [f"RMSE is {rmse}, against a naive {naive}."]
+        recalled = "Before that, the same formula was fitted without the test rows, and tried on them."
+        yield " ".join([recalled, *verdict])
 
 
 def _failed_groups(inquiry: Inquiry) -> Iterator[str]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isnan, nan
 
 from mlrlang.analysis.plots.marks import Plot
 from mlrlang.analysis.plots.predictions import held_out_plot
 from mlrlang.analysis.selection.held_out_predictions import (
     HeldOutPredictions,
-    better_guess,
+    best_simple_guess,
     held_out_predictions,
     how_much_better,
 )
+from mlrlang.analysis.selection.replaying import filter_notes
 from mlrlang.commands.reporting.inquiry import Inquiry
 from mlrlang.digits import fixed, percent, significant
 from mlrlang.errors import MlrError
@@ -77,10 +79,11 @@ class Trial:
         if self.holdout == "rows" and suited.kind != "rows":
             new = "later times" if suited.kind == "time" else "other groups"
             yield f"It was tried on rows picked at random, so on {new} it may do much worse."
+        yield from (note.message for note in filter_notes(self.model))
         if self._outer_quantile:  # It does not aim at the middle, so squared errors say nothing of it.
             return
-        if scores["rmse"] >= scores["naive_rmse"]:
-            yield "On new rows it did no better than the naive guess, so do not rely on its predictions."
+        if any(scores["rmse"] >= error for _, error in self._guesses):
+            yield "On new rows it did no better than a simple guess, so do not rely on its predictions."
         if scores["rmse"] > _HEAVY_TAILS * scores["mae"] and self.model.family.name == "gaussian":
             yield "A few very large misses make up most of its error."
         if scores["n"] >= _FEW_ROWS and abs(scores["bias"]) > _LARGE_BIAS * scores["rmse"]:
@@ -98,6 +101,17 @@ class Trial:
         tau = self.model.figures.get("tau")
         return None if tau == 0.5 else tau
 
+    @cached_property
+    def _guesses(self) -> list[tuple[str, float]]:
+        """Name the guesses that need no model, each with its RMSE. The hardest to beat comes first."""
+        naive = "always the average"
+        if self.holdout == "time":
+            naive = "the value before" if reads_own_past(self.model) else "the last known value"
+        guesses = [(f"The naive guess, {naive},", self.scores["naive_rmse"])]
+        if self.predictions and (better := best_simple_guess(self.model, self.predictions)):
+            guesses.insert(0, (f"The best simple guess, {better[0]},", better[1]))
+        return guesses
+
     def _classification(self) -> Iterator[str]:
         scores = self.scores
         yield f"It called {percent(scores['accuracy'], 0)} of them correctly."
@@ -111,17 +125,13 @@ class Trial:
 
     def _errors(self) -> Iterator[str]:
         scores = self.scores
-        rmse, naive = scores["rmse"], scores["naive_rmse"]
+        rmse = scores["rmse"]
         typical, average = significant(rmse, 3), significant(scores["mae"], 3)
         yield f"Its typical error{self.scale} is {typical} (RMSE), and its average miss is {average}."
-        if naive > 0:
-            guess = "always the average"
-            if self.holdout == "time":
-                guess = "the value before" if reads_own_past(self.model) else "the last known value"
-            verdict = how_much_better(rmse, naive)
-            yield f"The naive guess, {guess}, errs by {significant(naive, 3)}, so the model does {verdict}."
-        if self.predictions and (other := better_guess(self.model, self.predictions)):
-            yield other
+        for guess, error in self._guesses:
+            if error > 0:
+                verdict = how_much_better(rmse, error)
+                yield f"{guess} errs by {significant(error, 3)}, so the model does {verdict}."
         if not isnan(scores["r2"]):
             yield f"R² on those rows is {fixed(scores['r2'], 2)}."
         if not isnan(coverage := scores.get("coverage", nan)):
