@@ -24,7 +24,7 @@ _CERTAIN = 10.0
 """In the variance among levels, this stands for a linear predictor that separation has made infinite."""
 _SEPARATED = 100.0
 """A shift of this size gives 0 or 1 to every digit, as an infinite one would, and it can still be added."""
-_MOST_SHIFTS = 1_000
+_MOST_SHIFTS = 10_000
 """Past so many, shifts within 0.01 of each other are merged, which moves a probability by under 2e-6."""
 
 
@@ -96,6 +96,16 @@ class _Shifts(NamedTuple):
         totals = np.bincount(bins, shares)
         return _Shifts(np.bincount(bins, shares * values) / totals, totals)
 
+    def mean(self, linear: np.ndarray, family: Family) -> np.ndarray:
+        """Return the mean probability or count over the shifts, at each value of the linear predictor."""
+        if len(self.values) == 1:
+            return family.mean(linear + self.values[0])
+        # Multiplying the odds spares an exponential for every pair of a row and a shift.
+        with np.errstate(over="ignore"):
+            odds_against, ratios = np.exp(-linear), np.exp(-self.values)
+            parts = np.array_split(odds_against, 1 + len(linear) * len(ratios) // _ROWS_AT_ONCE)
+            return np.concatenate([1 / (1 + np.outer(part, ratios)) @ self.shares for part in parts])
+
 
 def _mean_response(
     spec: Spec, predict: Linear, family: Family, encoded: Encoded, block: Block, shifts: _Shifts
@@ -104,8 +114,7 @@ def _mean_response(
     variable = next((v for v in (*spec.used, *spec.keys) if v.levels and (encoded[v] == UNSEEN).any()), None)
     if variable is None:
         linear = predict(spec.assemble(encoded, len(block)), block) + spec.offset(block)
-        parts = np.array_split(linear, 1 + len(linear) * len(shifts.values) // _ROWS_AT_ONCE)
-        return np.concatenate([family.mean(part[:, None] + shifts.values) @ shifts.shares for part in parts])
+        return shifts.mean(linear, family)
 
     def at_levels(rows: np.ndarray, levels: np.ndarray, shifts: _Shifts) -> np.ndarray:
         copies = _at_levels(encoded, block, rows, variable, levels)
