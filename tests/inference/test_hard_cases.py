@@ -254,3 +254,14 @@ def test_a_sound_model_with_instruments_is_offered_only_plots_that_it_has():
     offered = last("fit y ~ 1 | d ~ z; diagnose", session).closing
     assert offered[0].startswith("Nothing calls for a change")
     assert last(offered[1], session).plots
+
+
+def test_an_order_leaves_out_the_rows_that_separation_predicts_perfectly():
+    x, noise = np.random.RandomState(0).normal(size=(2, 60))
+    g = np.where(np.arange(60) < 8, "sure", "open")
+    table = {"x": x, "g": g, "t": np.arange(60)[::-1], "y": (x + noise > 0) | (g == "sure")}
+    whole, rest = (
+        by_name(last(f"fit {fit} method=logistic; diagnose order=t", table), "checks")["independence"]
+        for fit in ("y ~ x + g", 'y ~ x where g == "open"')
+    )
+    assert whole["statistic"] == pytest.approx(rest["statistic"])

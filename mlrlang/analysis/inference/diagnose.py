@@ -56,7 +56,7 @@ def diagnose(model: Model, order: Node | None = None, current: Dataset | None = 
     order = order or _default_order(model)
     own = {} if model.method.minimises_squares else method_checks(model)
     linear = linearised(model, "diagnose")
-    sorting = _sorting(model, order, current) if order else None
+    sorting = _sorting(linear, order, current) if order else None
     measures = {**_MEASURES, "normality": verdicts.normality_test(model), **_other_measures(own)}
     checks = {"collinearity": verdicts.collinearity(linear), "size": verdicts.size(linear)}
     notes = []
