@@ -1,3 +1,1 @@
-"""This package holds the commands for a look before the fit: `describe`, `table`, `correlate`
-and `screen`.
-"""
+"""This package looks at a table before any fit, for `describe`, `table`, `correlate` and `screen`."""

@@ -40,9 +40,7 @@ class _Margin:
         return cls(node, codes, np.array(list(levels), object)[codes], counts[codes].astype(np.int64))
 
     def shown(self, most: int) -> np.ndarray:
-        """Return the places of the levels to print: all if there are at most `most`, and else
-        the commonest.
-        """
+        """Return the places of the levels to print, which are the commonest if there are over `most`."""
         if len(self.codes) <= most:
             return np.arange(len(self.codes))
         return np.argsort(-self.counts, kind="stable")[:_COMMONEST]

@@ -78,9 +78,7 @@ class SimpleRegression:
 
     @property
     def strength(self) -> float:
-        """Return R² less what further columns add by chance, so that a factor compares fairly
-        with a number.
-        """
+        """Return R² less what further columns add by chance, to compare a factor fairly with a number."""
         return self.r2 - (1 - self.r2) * (self.df - 1) / max(self.n - 1 - self.df, 1) if self.df else -np.inf
 
     @property

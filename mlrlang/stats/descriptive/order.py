@@ -114,7 +114,7 @@ def _gather_and_count(
         edges[brackets[at].column][at] = _edges(brackets[at].low, brackets[at].high)
 
     def task(columns: Sequence[np.ndarray]) -> tuple[dict[int, np.ndarray], dict[int, _Histogram]]:
-        gathered, counted = {}, {}
+        gathered, counted = {}, dict[int, _Histogram]()
         for at in small:
             values = columns[brackets[at].column]
             gathered[at] = values[(values >= brackets[at].low) & (values <= brackets[at].high)]

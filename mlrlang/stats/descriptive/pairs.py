@@ -71,20 +71,15 @@ def pearson(scan: PairScan, moments: Sequence[Moments], rows: int) -> PairwiseMo
 
     n, weight, sums, raw, products = added(scan(task))
     # From here on, [a, b] is of column a on the rows where column b has a value.
-    n, weight, sums, raw = (
-        n[flag_of][:, flag_of],
-        weight[flag_of][:, flag_of],
-        sums[:, flag_of],
-        raw[:, flag_of],
-    )
+    n, weight = n[flag_of][:, flag_of], weight[flag_of][:, flag_of]
+    sums, raw = sums[:, flag_of], raw[:, flag_of]
     with np.errstate(all="ignore"):
         means = sums / weight
         squares, products = raw - sums * means, products - sums * means.T
         cancelled = (squares < _CANCELLED * raw) & (n > 1)
         if len(suspects := np.argwhere(np.triu(cancelled | cancelled.T))):
-            for (a, b), again in zip(
-                suspects, _recentred_pairs(scan, suspects, centres, scales), strict=True
-            ):
+            recentred = _recentred_pairs(scan, suspects, centres, scales)
+            for (a, b), again in zip(suspects, recentred, strict=True):
                 means[a, b], means[b, a] = again.means
                 squares[a, b], squares[b, a] = again.cross.diagonal()
                 products[a, b] = products[b, a] = again.cross[0, 1]
@@ -101,9 +96,7 @@ class FactorAssociations:
     """A `FactorAssociations` says how closely each factor goes with each number and each factor."""
 
     explained: np.ndarray
-    """This is the R² of each number (column) on each factor (row), or NaN if the number barely
-    varies there.
-    """
+    """This is the R² of each number (column) on each factor (row), or NaN if it barely varies."""
     lengths: np.ndarray
     """Each is the root of the number's centred sum of squares, on the rows that it shares with the factor."""
     cramers_v: np.ndarray

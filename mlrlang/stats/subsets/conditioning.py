@@ -1,6 +1,4 @@
-"""This module decides whether a branch can be searched on cross-products, and if not, which
-terms prevent it.
-"""
+"""This module decides whether a branch can be searched on cross-products, and which terms prevent it."""
 
 from __future__ import annotations
 

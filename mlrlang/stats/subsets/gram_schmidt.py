@@ -60,7 +60,9 @@ def orthonormal_basis(vectors: Floats, rows: int) -> Floats:
 
 def triangle(values: Floats) -> Floats:
     """Rotate vectors, or stacks of them, so that the first k lie in the first k coordinates."""
-    return np.linalg.qr(values.mT, mode="r").mT
+    if values.ndim == 2 and not np.triu(values, 1).any():  # With thousands of columns this saves seconds.
+        return values[:, : len(values)]
+    return np.swapaxes(np.linalg.qr(values.mT, mode="r"), -1, -2)
 
 
 def inverse_of(lower: Floats) -> Floats | None:

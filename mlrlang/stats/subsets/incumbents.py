@@ -71,7 +71,7 @@ class Incumbents:
         self._floor = _TIE_FLOOR * float(np.linalg.norm(problem.values[-1])) or 1.0
         self._fitted: set[Terms] = set()
         self._by_size: list[list[Subset]] = [[] for _ in range(largest + 1)]
-        self.winner: Subset | None = None
+        self._winner: Subset | None = None
         # As tuples, every subset comes before the first of these, and none before the second.
         self._after_all: Terms = (len(problem.columns),)
         self._before_all: Terms = ()
@@ -89,7 +89,7 @@ class Incumbents:
 
     def found(self) -> BestSubsets:
         """Return the incumbents, which are the optima once the whole tree is searched."""
-        return BestSubsets(tuple(subset for best in self._by_size for subset in best), self.winner)
+        return BestSubsets(tuple(subset for best in self._by_size for subset in best), self._winner)
 
     def start_from(self, subsets: Sequence[Collection[int]]) -> None:
         """Fit some subsets that are likely to be good, so that the cutoffs start low."""
@@ -126,8 +126,8 @@ class Incumbents:
         """
         sizes = members.sum(axis=1)
         may_win = bounds <= self.rank_cutoff[ranks]
-        if self.winner and self.rank_cutoff[0] == 0:
-            may_win &= sizes < len(self.winner.terms)
+        if self._winner and self.rank_cutoff[0] == 0:
+            may_win &= sizes < len(self._winner.terms)
 
         grown = sizes[:, None] + np.arange(1, min(len(free), self.largest) + 1)
         cutoffs = np.where(grown <= self.largest, self.size_cutoff.take(grown, mode="clip"), CLOSED)
@@ -156,10 +156,10 @@ class Incumbents:
 
     def _winner_rival(self, size: int) -> Terms:
         """Return the tuple that a subset of this size must precede to become the winner."""
-        if self.winner and self.rank_cutoff[0] == 0:  # The winner's score is 0, which can only be tied.
-            if size == len(self.winner.terms):
-                return self.winner.terms
-            return self._after_all if size < len(self.winner.terms) else self._before_all
+        if self._winner and self.rank_cutoff[0] == 0:  # The winner's score is 0, which can only be tied.
+            if size == len(self._winner.terms):
+                return self._winner.terms
+            return self._after_all if size < len(self._winner.terms) else self._before_all
         return self._after_all if self.rank_cutoff[0] > 0 else self._before_all
 
     def _consider(self, terms: Terms, least_sse: float, rank: int) -> None:
@@ -179,8 +179,8 @@ class Incumbents:
             if len(best) == self.top:
                 self.size_cutoff[size] = self._padded(best[-1].sse)
         if subset.sse <= self.rank_cutoff[subset.rank]:
-            self.winner = min(subset, self.winner or subset, key=self._winning_order)
-            cutoffs = (self._padded(self._score(self.winner)) - self.offset) / self.scale
+            self._winner = min(subset, self._winner or subset, key=self._winning_order)
+            cutoffs = (self._padded(self._score(self._winner)) - self.offset) / self.scale
             self.rank_cutoff[:] = np.where(np.isfinite(self.scale), cutoffs, CLOSED)
 
     def _winning_order(self, subset: Subset) -> tuple[int, int, Terms]:

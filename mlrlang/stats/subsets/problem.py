@@ -1,6 +1,4 @@
-"""This module holds the candidates of one search, and the one fit of a subset that every answer
-comes from.
-"""
+"""This module holds the candidates of a search, and the one fit that every answer comes from."""
 
 from __future__ import annotations
 

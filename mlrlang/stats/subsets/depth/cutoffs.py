@@ -62,7 +62,7 @@ def record_subset(
     members = cutoffs.members[row]
     for term in range(len(members)):
         members[term] = node.fixed[term] | (term == first) | (term == second)
-    added = (first >= 0) + (second >= 0)
+    added = int(first >= 0) + int(second >= 0)
     if sse > cutoff(cutoffs, node, added) or not _allowed(members, terms):
         return
     size, rank = node.state.fixed_terms + added, node.state.fixed_rank + added

@@ -82,9 +82,8 @@ def search(
             monitor.tick(_run_slice(busy, effort, branch, incumbents))
             effort = min(2 * effort, _MOST_EFFORT)
             if busy := [worker for worker in busy if worker.is_busy]:
-                workers += [
-                    _worker(branch, products, incumbents, by_rank) for _ in range(most - len(workers))
-                ]
+                while len(workers) < most:
+                    workers.append(_worker(branch, products, incumbents, by_rank))
                 for turn, idle in enumerate([worker for worker in workers if not worker.is_busy]):
                     _share(busy[turn % len(busy)], idle)
 
@@ -115,9 +114,7 @@ def _run_slice(workers: list[_Worker], effort: int, branch: Branch, incumbents: 
 
 
 def _worker(branch: Branch, products: BranchCrossProducts, incumbents: Incumbents, by_rank: bool) -> _Worker:
-    """Allocate a worker with an empty stack, to seek the winner if `by_rank` and else the best
-    of each size.
-    """
+    """Allocate a worker with an empty stack. It seeks the winner if `by_rank`, and else each size's best."""
     count, columns = len(branch.free), len(products.cross)
     terms = TermLayout(
         starts=np.append(0, np.cumsum(branch.widths)).astype(np.uint32),
@@ -167,7 +164,7 @@ def _make_root(worker: _Worker, products: BranchCrossProducts, most: int) -> Non
 
 
 def _share(busy: _Worker, idle: _Worker) -> None:
-    """Hand over every other waiting node: neighbours hold like amounts of work, so that is about half."""
+    """Hand over every other waiting node. Neighbours hold like amounts of work, so that is about half."""
     state = busy.stack.state[: busy.level]
     levels = np.flatnonzero(state["least"] <= state["most"])[::-2]
     if not len(levels):

@@ -53,9 +53,7 @@ class TermLayout(NamedTuple):
 
 
 class TreeNode(NamedTuple):
-    """A `TreeNode` is a node of the search tree or, with one more axis in front of each field, a stack of
-    them.
-    """
+    """A `TreeNode` is a node of the search tree. With one more axis on each field, it is a stack of them."""
 
     state: Any
     gram: Floats

@@ -30,7 +30,8 @@ from mlrlang.stats.subsets.gram_schmidt import Floats
 
 SMALLEST, LARGEST = 0, 1
 """A node keeps a g and an m for each end of its range of open sizes."""
-WITHOUT, WITH = 0, 1
+WITH = 1
+"""In `open_sizes`, side 0 is without a term, and this side is with it."""
 
 _PASSES = 4
 _MOST_RISE = 1.5
