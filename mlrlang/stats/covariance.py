@@ -144,10 +144,10 @@ class Covariance:
             basis, upper = np.linalg.qr(self.along(combinations).T)
             distances = np.linalg.solve(upper.T, distances)
             covariance = np.dot(basis.T, self.middle) @ basis
-            noise = self.noise and self.noise.middle * np.eye(len(covariance))
+            noise = self.noise.middle * np.eye(len(covariance)) if self.noise else None
         else:
             covariance = self.of(combinations)
-            noise = self.noise and self.noise.of(combinations)
+            noise = self.noise.of(combinations) if self.noise else None
         return float(wald_statistics(distances, covariance, noise)) / len(distances)
 
     def unshifted(self, rows: np.ndarray) -> np.ndarray:
@@ -171,7 +171,7 @@ def wald_statistics(distances: np.ndarray, covariances: np.ndarray, noise: np.nd
 
     It is NaN where V is singular, or in some direction no larger than the `noise` that rounding could leave.
     """
-    testable = (covariances.diagonal(axis1=-2, axis2=-1) > 0).all(axis=-1)
+    testable = np.asarray((covariances.diagonal(axis1=-2, axis2=-1) > 0).all(axis=-1))
     covariances = np.where(testable[..., None, None], covariances, np.eye(distances.shape[-1]))
     scales = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
     products = scales[..., None] * scales[..., None, :]

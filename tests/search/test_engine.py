@@ -22,11 +22,18 @@ from support.exact import exact_sse
 
 
 def synthetic(seed, aliased=0.3):
-    """[X y], weights and candidates: numbers, sums of them, factors with rare levels, and one interaction."""
+    """[X y], weights and candidates: numbers, sums of them, factors with rare levels, and one interaction.
+
+    With an odd seed, the first factor has enough levels to be absorbed.
+    """
     rng = np.random.default_rng(seed)
     n, intercept = int(rng.integers(45, 90)), seed % 4 > 0
+    shares = np.array([0.03, 0.3, 0.3, 0.2, 0.12, 0.03, 0.02])
+    if seed % 2:
+        n, shares = n + 150, np.append(shares, np.full(28, 0.08))
+    levels = len(shares)
     numbers = list(rng.normal(size=(4, n)) * 10.0 ** rng.integers(-2, 3, (4, 1)) + rng.integers(0, 3, (4, 1)))
-    codes = [rng.choice(7, n, p=[0.03, 0.3, 0.3, 0.2, 0.12, 0.03, 0.02]), rng.integers(0, 3, n)]
+    codes = [rng.choice(levels, n, p=shares / shares.sum()), rng.integers(0, 3, n)]
     extras = [
         numbers[0] - 2 * numbers[1],
         3.0 * (codes[1] == 1),
@@ -37,11 +44,11 @@ def synthetic(seed, aliased=0.3):
     numbers += [extra for extra in extras if rng.random() < aliased]
     numbers = [numbers[place] for place in rng.permutation(len(numbers))]
     y = sum(rng.choice([0, 0.3, 1]) * x / (x.std() or 1) for x in numbers) + rng.normal(size=n)
-    y += rng.choice([0, 1]) * rng.normal(size=7)[codes[0]] + rng.choice([0, 1]) * codes[1] * numbers[0] / (
-        numbers[0].std() or 1
-    )
+    y += rng.choice([0, 1]) * rng.normal(size=levels)[codes[0]] + rng.choice([0, 1]) * codes[1] * numbers[
+        0
+    ] / (numbers[0].std() or 1)
     columns, groups = [[intercept + place] for place in range(len(numbers))], []
-    for code, count, values in [(codes[0], 6, None), (codes[1], 3, None), (codes[1], 2, numbers[0])]:
+    for code, count, values in [(codes[0], levels - 1, None), (codes[1], 3, None), (codes[1], 2, numbers[0])]:
         at = np.arange(count) + columns[-1][-1] + 1
         groups.append(Group(at, code, values))
         columns.append(at.tolist())
@@ -54,6 +61,7 @@ def synthetic(seed, aliased=0.3):
 
 def posed(matrix, weights, candidates):
     summary = crossproducts.cross_products(matrix, weights, candidates.intercept, absorb=True)
+    assert len(summary.outer) or matrix.width < 30
     return search_problem(candidates, summary, lambda task: iter([task(matrix, weights)]))
 
 
@@ -135,8 +143,7 @@ def naive(fit, n, candidates, rule):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_each_search_makes_the_moves_of_a_naive_one(seed, monkeypatch):
-    monkeypatch.setattr(crossproducts, "ABSORB_FROM", 5 if seed % 2 else 100)
+def test_each_search_makes_the_moves_of_a_naive_one(seed):
     matrix, weights, candidates = synthetic(seed)
     problem, fit = posed(matrix, weights, candidates), fitter(matrix, weights, candidates)
     by = ["p", "aic", "bic", "cp", "adjr2"][seed % 5]
@@ -152,9 +159,7 @@ def test_each_search_makes_the_moves_of_a_naive_one(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeypatch):
-    monkeypatch.setattr(crossproducts, "ABSORB_FROM", 5 if seed % 2 else 100)
-    monkeypatch.setattr(folding, "_HELD_CELLS", 0 if seed % 5 == 0 else 10**6)
+def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed):
     matrix, weights, candidates = synthetic(seed)
     if seed % 7 < 2:
         matrix.dense[1:3, 0] = 1e6, -1e5
@@ -176,6 +181,18 @@ def test_folds_predict_as_fresh_fits_do_and_only_what_is_estimable(seed, monkeyp
         assert errors == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
 
 
+@pytest.mark.parametrize("n", [10, 10**6], ids=["few rows", "many rows"])
+def test_folds_said_to_be_too_wide_to_hold_get_the_cross_products_of_their_training_rows(n):
+    matrix, weights, _ = synthetic(6)
+    rows = InFourFolds(matrix, weights, np.arange(len(matrix)) % 4)
+    sums = folding.FoldCrossProducts(rows, n, 10**4, 0, True)
+    assert not sums.by_label
+    for fold, gram in zip(range(4), sums.training(), strict=True):
+        training = rows.labels != fold
+        columns = (matrix.spread() - gram.shift[:, None])[:, training]
+        assert gram.cross == pytest.approx(columns * weights[training] @ columns.T, rel=1e-9, abs=1e-8)
+
+
 def coded_by_contrasts(seed):
     """As `synthetic`, less the indicator that makes one factor aliased with the intercept."""
     matrix, weights, candidates = synthetic(seed, aliased=0.05)
@@ -184,14 +201,17 @@ def coded_by_contrasts(seed):
     third = replace(third, at=third.at - 1)
     columns[-1] = third.at.tolist()
     at = np.append(matrix.at[:-1], matrix.width - 2)
-    groups = replace(first, codes=(first.codes + 4) % 7), replace(second, at=second.at[:2]), third
+    groups = (
+        replace(first, codes=(first.codes + 4) % (len(first.at) + 1)),
+        replace(second, at=second.at[:2]),
+        third,
+    )
     return Matrix(matrix.width - 1, matrix.dense, at, groups), weights, replace(candidates, columns=columns)
 
 
-def test_searches_in_step_end_where_a_naive_one_does(monkeypatch):
+def test_searches_in_step_end_where_a_naive_one_does():
     answered = 0
     for seed in range(40):
-        monkeypatch.setattr(crossproducts, "ABSORB_FROM", 5 if seed % 2 else 100)
         matrix, weights, candidates = coded_by_contrasts(seed)
         parts = [np.flatnonzero(np.arange(len(matrix)) % 4 != fold) for fold in range(4)]
         rows = [(matrix.take(part), None if weights is None else weights[part]) for part in parts]
@@ -215,10 +235,9 @@ def test_searches_in_step_end_where_a_naive_one_does(monkeypatch):
 @pytest.mark.parametrize(
     "limits", [{}, {"size": 3}, {"most": 2}, {"keep": (1,)}, {"keep": (1, 2), "size": 2}, {"enter": 0.9}]
 )
-def test_a_swept_search_takes_the_steps_of_the_orthogonal_one(limits, monkeypatch):
+def test_a_swept_search_takes_the_steps_of_the_orthogonal_one(limits):
     answered = 0
     for seed in range(30):
-        monkeypatch.setattr(crossproducts, "ABSORB_FROM", 5 if seed % 2 else 100)
         problem = posed(*coded_by_contrasts(seed))
         rule = SearchRule(
             ["backward", "forward", "stepwise"][seed % 3], ["p", "aic"][seed // 3 % 2], **limits

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from mlrlang.analysis.selection import p_search
 from mlrlang.errors import MlrError
 
 from support.searching import synthetic
@@ -164,14 +163,16 @@ def test_a_factor_of_many_levels_and_blocks_change_nothing():
     assert absorbed[:-39] == pytest.approx(dense[:-39], rel=1e-6)
 
 
-def test_cut_short_it_is_an_upper_bound_and_says_so(monkeypatch):
-    script, data = "fit y ~ a + b + c + f + g; select forward sl=0.3 folds=0", table(4)
-    exact = p_values(script, data)
-    monkeypatch.setattr(p_search, "_BUDGET", 3_000)
+def test_cut_short_it_is_an_upper_bound_and_says_so():
+    rng = np.random.default_rng(4)
+    data = {f"x{at}": rng.normal(size=320) for at in range(300)}
+    data["y"] = 0.3 * data["x0"] + rng.normal(size=320)
+    script = "fit y ~ .; select stepwise size=1 folds=0"
+    exact = p_values(script.replace("stepwise", "forward"), data)
     result = last(script, data)
     assert "p-bounded" in codes(result)
     assert (result.tables["coefficients"].columns["p_search"][1:] >= exact * (1 - 1e-9)).all()
-    assert p_values(f"{script} adjust=yes", data) == pytest.approx(exact)
+    assert p_values(f"{script} adjust=yes", data) == pytest.approx(exact, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,7 @@ import pytest
 from scipy import stats
 
 from mlrlang import progress
-from mlrlang.design.spec import Spec
 from mlrlang.errors import MlrError
-from mlrlang.stats import crossproducts
 
 from support.oracle import public_file
 from support.searching import FORMULAS, synthetic
@@ -23,12 +21,14 @@ FIGURES = ["sse", "sigma", "r2", "adj_r2", "aic", "bic"]
 class Problem:
     """A fitted formula, and fresh fits of its subsets."""
 
-    def __init__(self, seed, monkeypatch):
+    def __init__(self, seed):
         self.formula, self.options = FORMULAS[seed % len(FORMULAS)], " weights=w" * (seed % 3 == 1)
-        if seed // len(FORMULAS) % 2:  # As if g had thousands of levels.
-            monkeypatch.setattr(crossproducts, "ABSORB_FROM", 3)
-            monkeypatch.setattr(Spec, "dense_indicators", property(lambda _: 2, lambda *_: None))
-        self.session, self._other = session_on(synthetic(seed)), session_on(synthetic(seed))
+        data = synthetic(seed)
+        if seed // len(FORMULAS) % 2:  # One factor has enough levels to be absorbed.
+            data = synthetic(seed, 250)
+            name = "f" if self.formula.startswith(("poly", "a * b")) else "g"
+            data[name] = np.char.add(data[name], (np.arange(250) % (12 if name == "f" else 9)).astype(str))
+        self.session, self._other = session_on(data), session_on(data)
         self.full = last(f"fit y ~ {self.formula}{self.options}", self.session).values
         self.terms = self.full["terms"]
         self.fresh = cache(self._fresh)
@@ -54,8 +54,8 @@ class Problem:
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_each_step_equals_a_fresh_fit(seed, monkeypatch):
-    problem = Problem(seed, monkeypatch)
+def test_each_step_equals_a_fresh_fit(seed):
+    problem = Problem(seed)
     for search in ["backward size=0", "forward sl=0.9", "stepwise start=full sl=0.1", "stepwise by=aic"]:
         result = last(f"select {search} folds=0 adjust=no", problem.session)
         terms = frozenset(problem.terms if "backward" in search or "full" in search else ())
@@ -75,8 +75,8 @@ def test_each_step_equals_a_fresh_fit(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(20, 60))
-def test_best_equals_brute_force(seed, monkeypatch):
-    problem = Problem(seed, monkeypatch)
+def test_best_equals_brute_force(seed):
+    problem = Problem(seed)
     kept = problem.terms[seed % len(problem.terms)] if seed % 3 == 0 else None
     allowed = [terms for terms in problem.subsets() if kept is None or kept in terms]
     keep = f" keep={kept}" if kept else ""

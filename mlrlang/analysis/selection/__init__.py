@@ -1,1 +1,1 @@
-"""Choosing terms, and finding out how well the choice holds on other rows."""
+"""This package chooses a model's terms, and judges a model and its choices on held-out rows."""

@@ -1,4 +1,4 @@
-"""Least squares in every fold from one pass over the rows, and its predictions from another."""
+"""This module fits least squares in every fold from one pass over the rows, and scores it in another."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from mlrlang.stats.search.submodel import Submodel
 def fold_models(
     model: Model, search: Search | None, folds: FoldAssignment
 ) -> Iterator[tuple[Predictor, Formula] | MlrError]:
-    """For each fold, what a search or the model's own terms come to on its training rows."""
+    """Yield each fold's model and formula: what the search chooses there, or else the model's own terms."""
     training, formula = model.trained("validate"), model.formula
     if search is None:
         one_term = Candidates([range(formula.intercept, model.spec.width)], [[]], formula.intercept)
@@ -50,7 +50,7 @@ def fold_models(
 def score_folds(
     design: Design, folds: FoldAssignment, predictors: Mapping[int, Predictor]
 ) -> tuple[dict[int, Accuracy], np.ndarray]:
-    """Each fold's scores, and a mask of the rows that are left out, since the fold cannot estimate them.
+    """Return each fold's scores, and a mask of the rows left out because their fold cannot estimate them.
 
     What such a row gets depends on which coefficients are aliased, and only a real fit can say that.
     """
@@ -72,7 +72,10 @@ def score_folds(
 
 
 def _narrowed(design: Design, predictors: Mapping[int, Predictor]) -> tuple[Design, dict[int, Predictor]]:
-    """Without the terms that no fold chose, which after a wide search are most."""
+    """Return the design and predictors without the terms that no fold chose.
+
+    After a wide search, most are.
+    """
     spec = design.spec
     read = np.any([np.zeros(spec.width + 1, bool), *(each.reads for each in predictors.values())], axis=0)
     read[-1], read[0] = True, read[0] or spec.formula.intercept
@@ -84,7 +87,7 @@ def _narrowed(design: Design, predictors: Mapping[int, Predictor]) -> tuple[Desi
 
 
 def _training_counts(design: Design, folds: FoldAssignment, wanted: list[int]) -> dict[int, list[np.ndarray]]:
-    """For some folds, the training rows at each level of each of the design's factors."""
+    """Count the training rows of some folds at each level of each of the design's factors."""
     spec, size = design.spec, folds.count + 1
 
     def task(block: Block, labels: np.ndarray) -> list[np.ndarray]:
@@ -99,7 +102,7 @@ def _training_counts(design: Design, folds: FoldAssignment, wanted: list[int]) -
 
 @dataclass(frozen=True, eq=False)
 class _Scorer:
-    """The tasks that score a fold's rows of a block. They hold no table, so that they can travel."""
+    """A `_Scorer` scores a fold's rows of a block. It holds no table, so that its tasks can travel."""
 
     spec: Spec
     predictors: Mapping[int, Predictor]
@@ -107,7 +110,7 @@ class _Scorer:
     counts: Mapping[int, list[np.ndarray]] = field(default_factory=dict)
 
     def as_fitted(self, fold: int, block: Block, matrix: Matrix, _: object) -> tuple[Accuracy, np.ndarray]:
-        """Also give the positions of the rows that the fold's model cannot predict."""
+        """Score the rows that the fold's model can predict, and return the positions of the others too."""
         if fold not in self.predictors:
             return Accuracy(), block.rows[:0]
         errors = self.predictors[fold].errors(matrix)
@@ -116,13 +119,15 @@ class _Scorer:
     def with_new_levels(
         self, fold: int, block: Block, matrix: Matrix, _: object
     ) -> tuple[Accuracy, np.ndarray]:
-        """Average over the levels that the fold's model saw. Also give the positions of the rows scored."""
+        """Score rows with new levels by the mean over the fold's own, and return the positions of those
+        scored.
+        """
         spec, predictor, encoded = self.spec, self.predictors[fold], self.spec.encode(block)
         counts: Counts = dict(zip((v for v in spec.used if v.levels), self.counts[fold], strict=True))
         encoded |= {v: np.where(own[encoded[v]] > 0, encoded[v], UNSEEN) for v, own in counts.items()}
 
         def mean_of(combination: np.ndarray) -> np.ndarray:
-            """Of a combination of the columns of [X y], which is linear in the row."""
+            """Return a combination of the columns of [X y] for each row, averaged over its unseen levels."""
             shift = predictor.shift
 
             def of_x(rows: Matrix, _: Block) -> np.ndarray:

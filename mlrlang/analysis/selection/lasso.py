@@ -1,4 +1,4 @@
-"""`select lasso`: the terms to which a lasso gives any coefficient, to be fitted by least squares."""
+"""This module runs `select lasso`, which keeps the terms that a lasso gives any coefficient."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mlrlang.stats.search.rule import SearchRule
 
 @dataclass(frozen=True, eq=False)
 class LassoChoice:
-    """The terms that a lasso kept, with all that they contain."""
+    """A `LassoChoice` holds a lasso's fit and the terms that it kept, with all that they contain."""
 
     terms: set[int]
     fit: Fit

@@ -1,4 +1,4 @@
-"""The column `p_search`: p-values of a chosen model's coefficients that allow for the search."""
+"""This module adds the column `p_search`: p-values of the chosen coefficients that allow for the search."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from mlrlang.stats.search.selective import selective_p_values
 from mlrlang.wording import counted, listed
 
 _BUDGET = 2e6
-"""The work done unless `adjust=yes` insists, which takes a second or two."""
+"""This much `Effort`, which takes a second or two, is spent unless `adjust=yes` insists on more."""
 _MOST_COLUMNS = 500
 _INSIST = "to work them out however long it takes, add adjust=yes"
 
@@ -55,7 +55,9 @@ def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
 
 
 def _obstacle(search: Search) -> tuple[str, str | None] | None:
-    """Why the test does not hold for this search, and what to trust in its place."""
+    """Return why the test does not hold for this search and what to trust in its place, or None
+    if it holds.
+    """
     options, hint = search.model.options, "judge the search by its cross-validated score, or by stability"
     if search.rule.method == "lasso":
         return "it is defined only for the stepwise and best-subset searches", hint
@@ -69,6 +71,7 @@ def _obstacle(search: Search) -> tuple[str, str | None] | None:
 
 
 def _slowness(search: Search) -> tuple[str, str] | None:
+    """Return why the test would be too slow to begin unasked and how to ask, or None if it would not."""
     if search.pool.spec.width > _MOST_COLUMNS:
         return f"it is slow with over {_MOST_COLUMNS} columns", _INSIST
     if search.rule.method == "best" and len(search.terms) > MOST_REPEATED:
@@ -77,7 +80,10 @@ def _slowness(search: Search) -> tuple[str, str] | None:
 
 
 def _responses(search: Search, chosen: Model, effort: Effort) -> PerturbedResponses | None:
-    """The chosen model may code a factor otherwise than the pool does. Its columns then follow the pool's."""
+    """Return the perturbed responses of the chosen coefficients, or None if the candidates leave no residual.
+
+    The chosen model may code a factor otherwise than the pool does. Its columns then follow the pool's.
+    """
     pool = search.pool.spec
     known = {(term.term, term.full) for term in pool.terms}
     others = [term for term in chosen.spec.terms if (term.term, term.full) not in known]
@@ -102,6 +108,7 @@ def _responses(search: Search, chosen: Model, effort: Effort) -> PerturbedRespon
 
 
 def _notes(search: Search, bounded: list[str]) -> list[Note]:
+    """Return notes on the coefficients whose p is only `bounded`, and on earlier choices that p ignores."""
     notes = []
     if bounded:
         which = listed(bounded) if len(bounded) <= 3 else counted(len(bounded), "coefficient")

@@ -1,4 +1,4 @@
-"""One design that holds every model that a search may visit, however R would code it."""
+"""This module builds one design that holds every model that a search may visit, however R would code it."""
 
 from __future__ import annotations
 
@@ -19,13 +19,15 @@ Parts = frozenset[Node]
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The design that holds the columns of every submodel, and where each candidate's columns are in it."""
+    """A `Pool` is the design that holds the columns of every submodel, and says where each
+    candidate's are.
+    """
 
     spec: Spec
-    """The candidates' own spec, where that will do."""
+    """This is the candidates' own spec, where that will do."""
     candidates: Candidates
     absorb: bool
-    """Whether its largest factor may be kept apart in the cross-products."""
+    """This says whether its largest factor may be kept apart in the cross-products."""
 
 
 def pool_of(spec: Spec) -> Pool:
@@ -51,20 +53,22 @@ def pool_of(spec: Spec) -> Pool:
             contains[whole].append(place)
 
     factors = {node for node, variable in spec.variables.items() if variable.levels is not None}
-    codings, linked, quirk = [], set[int](), False
+    codings, linked, needs_recoding = [], set[int](), False
     for place, (term, own) in enumerate(zip(spec.terms, parts, strict=True)):
         codings.append(tuple(v.node in factors and own - {v.node} not in certain for v in term.variables))
         for variable, full in zip(term.variables, codings[-1], strict=True):
             rest = own - {variable.node}
             earlier = [other for other in holding(rest) if other < place] if full else []
-            quirk = quirk or any(not parts[other] - rest <= factors for other in earlier)
+            needs_recoding = needs_recoding or any(not parts[other] - rest <= factors for other in earlier)
             linked.update(earlier)
         if any(codings[-1]) or (own & factors and not spec.formula.intercept):
             linked.add(place)
-    if quirk:
+    if needs_recoding:
         return _of_every_coding(spec, codings, contains, frozenset(linked))
     if codings != [term.full for term in spec.terms]:
-        spec = _with(spec, [replace(term, full=full) for term, full in zip(spec.terms, codings, strict=True)])
+        spec = _with_terms(
+            spec, [replace(term, full=full) for term, full in zip(spec.terms, codings, strict=True)]
+        )
     columns = [range(columns.start, columns.stop) for columns in spec.slices]
     return Pool(spec, Candidates(columns, contains, spec.formula.intercept), True)
 
@@ -72,6 +76,8 @@ def pool_of(spec: Spec) -> Pool:
 def _of_every_coding(
     spec: Spec, codings: Sequence[tuple[bool, ...]], contains: Sequence[Sequence[int]], linked: frozenset[int]
 ) -> Pool:
+    """Return a pool with each coding that R may give each term, for candidates that recode each other."""
+
     def variants(term: CodedTerm, fullest: tuple[bool, ...]) -> Iterator[tuple[bool, ...]]:
         pairs = zip(term.variables, fullest, strict=True)
         either = [full or (v.levels is not None and not spec.formula.intercept) for v, full in pairs]
@@ -80,7 +86,7 @@ def _of_every_coding(
     entries = [
         (place, full) for place, term in enumerate(spec.terms) for full in variants(term, codings[place])
     ]
-    pool = _with(spec, [replace(spec.terms[place], full=full) for place, full in entries])
+    pool = _with_terms(spec, [replace(spec.terms[place], full=full) for place, full in entries])
     at = {
         entry: range(columns.start, columns.stop) for entry, columns in zip(entries, pool.slices, strict=True)
     }
@@ -100,14 +106,14 @@ def _of_every_coding(
     return Pool(pool, replace(plain, linked=linked, recode=recode), absorb)
 
 
-def _with(spec: Spec, terms: Sequence[CodedTerm]) -> Spec:
+def _with_terms(spec: Spec, terms: Sequence[CodedTerm]) -> Spec:
     pool = replace(spec, terms=tuple(terms))
     pool.check_size()
     return pool
 
 
 def _certain(spec: Spec) -> set[Parts]:
-    """The terms that are in the model whenever one that contains them is. The intercept is the empty one."""
+    """Return the terms that are in the model whenever one that contains them is. The intercept is empty."""
     terms = {frozenset(term.expressions) for term in spec.formula.terms}
     return terms | {frozenset()} if spec.formula.intercept or spec.formula.fixed else terms
 

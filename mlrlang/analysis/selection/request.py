@@ -1,4 +1,4 @@
-"""What a user asked of `select`, checked and turned into the rule of a search."""
+"""This module checks what a user asked of `select`, and turns it into the rule of a search."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ FOLDS = 10
 MOST_REPEATED = 25
 """Past so many candidates, the best-subset search is run again only on request."""
 _MOST_LISTED = 50
+"""Past so many terms, with twice as many further dummies, `best` does not list each size unasked."""
 
 Folds = int | Literal["all"]
 
 
 @dataclass(frozen=True)
 class SelectOptions:
-    """The options of `select`, with None for those that were not given."""
+    """`SelectOptions` hold the options of `select`, with None for those that were not given."""
 
     method: SearchMethod
     by: By | None = None
@@ -44,15 +45,15 @@ class SelectOptions:
     seed: int = 0
     adjust: bool | None = None
     penalty: float | str | None = None
-    """What `lambda=` gave."""
+    """This is what `lambda=` gave."""
 
     @property
     def criterion(self) -> By:
-        """What the search goes by."""
+        """Return what the search goes by."""
         return self.by or ("bic" if self.method == "best" else "p")
 
     def check(self) -> None:
-        """Refuse options that contradict each other or would do nothing. Needs no model."""
+        """Refuse options that contradict each other or would do nothing. This needs no model."""
         method, by = self.method, self.criterion
         if method == "lasso":
             for name in ("by", "sl", "enter", "stay", "size", "max", "start"):
@@ -68,11 +69,8 @@ class SelectOptions:
                 hint = f"leave {name}= out, or use {'select stepwise' if method == 'best' else 'by=p'}"
                 raise _bad(f"{name}= is a limit on p-values, and this search goes by {by}", hint)
         used, unused = ("stay", "enter") if method == "backward" else ("enter", "stay")
-        if (
-            method != "stepwise"
-            and getattr(self, unused) is not None
-            and not (self.sl or getattr(self, used))
-        ):
+        only_unused = getattr(self, unused) is not None and not (self.sl or getattr(self, used))
+        if method != "stepwise" and only_unused:
             raise _bad(f"{method} makes no use of {unused}=", f"use {used}= or sl=, or select stepwise")
         if self.start and method != "stepwise" and (method, self.start) not in _OWN_STARTS:
             raise _bad(f"{method} cannot take start={self.start}", f"use select stepwise start={self.start}")
@@ -102,7 +100,9 @@ class SelectOptions:
         return replace(rule, top=self.top or 1, sizes=self._lists_sizes(candidates))
 
     def _lists_sizes(self, candidates: Candidates) -> bool:
-        """Among dozens of factors the best of every size takes many times as long as the winner alone."""
+        """Say whether `best` lists each size, which among dozens of factors takes far longer
+        than the winner.
+        """
         if self.sizes is not None:
             return self.sizes
         dummies = sum(map(len, candidates.columns)) - len(candidates)

@@ -1,4 +1,4 @@
-"""A search, run again on bootstrap samples of its rows or of their groups."""
+"""This module runs a search again on bootstrap samples of its rows, or of their groups."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from mlrlang import progress
 from mlrlang.analysis.selection.held_blocks import repeated_scan
 from mlrlang.analysis.selection.replaying import refitted
 from mlrlang.analysis.selection.search import Search
@@ -30,7 +31,7 @@ _HELD_COUNTS, _HELD_COLUMNS = 1 << 25, 80_000
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """Samples of some rows, drawn singly or in whole groups."""
+    """A `Bootstrap` draws samples of some rows, singly or in whole groups."""
 
     rows: Rows
     units: Holdout
@@ -62,11 +63,9 @@ def choices(search: Search, draws: Iterator[np.ndarray]) -> Iterator[set[int] | 
         return
     design, candidates = search.design, search.pool.candidates
     held = max(min(_HELD_COUNTS // design.rows.table.n_rows, _HELD_COLUMNS // (design.spec.width + 1)), 1)
-    scan = (
-        _sample_scan(design, search.problem.gram.shift)
-        if can_search_samples(candidates, search.rule)
-        else None
-    )
+    scan = None
+    if can_search_samples(candidates, search.rule):
+        scan = _sample_scan(design, search.problem.gram.shift)
     while batch := list(islice(draws, held)):
         found: list[set[int] | None] = [None] * len(batch)
         if scan:
@@ -93,17 +92,21 @@ def _weighted(counts: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _by_refitting(search: Search, counts: np.ndarray) -> set[int] | MlrError:
-    """A row or cluster drawn twice would be one in a sandwich, and leak between folds. So it goes once."""
+    """Return the terms chosen on the distinct rows of a sample, or why the search cannot be run there.
+
+    A row or cluster that went in twice would count as two in a sandwich, and leak between a lasso's folds.
+    """
     formula = search.model.trained("stability").candidates.formula
     try:
-        model = refitted(search.model, search.design.rows, counts > 0, [search.selection], formula)
+        with progress.listening(None):  # The count of samples stays on the screen.
+            model = refitted(search.model, search.design.rows, counts > 0, [search.selection], formula)
     except MlrError as error:
         return error
     return {place for place, term in enumerate(search.terms) if term in model.formula.terms}
 
 
 def _problem(search: Search, counts: np.ndarray) -> SearchProblem:
-    """To hold a row so many times is to multiply its weight."""
+    """Return the search problem of a sample, in which each row's weight is multiplied by its count."""
     whole, scan = search.problem, partial(_scan_sample, search.design, counts)
     task = partial(cross_products, intercept=whole.candidates.intercept, absorb=whole.absorbed is not None)
     return whole.part(replace(total(scan(task)), n=int(counts.sum())), scan)

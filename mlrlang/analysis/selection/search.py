@@ -1,4 +1,4 @@
-"""A search among a model's candidates, as a step that can be replayed on other rows."""
+"""This module binds a search to a model's candidates, as a step that can be replayed on other rows."""
 
 from __future__ import annotations
 
@@ -45,25 +45,25 @@ TIME_LIMIT = "time-limit"
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """One `select` in a model's history."""
+    """A `Selection` is one `select` in a model's history."""
 
     request: SelectOptions
     terms: tuple[Term, ...]
-    """The candidates that it first had."""
+    """These are the candidates that it first had."""
     test: TermTest
     options: Options
-    """Those of the model that was searched, whose errors a Wald test needs; or of the lasso that chose."""
+    """These are the searched model's, whose errors a Wald test needs, or those of the lasso that chose."""
     deadline: float = 0.0
-    """The value of `time.monotonic` at which the statement that is running it gives up."""
+    """The statement that is running it gives up at this value of `time.monotonic`."""
     problem: SearchProblem | None = None
-    """The cross-products that it searched, which spare the next search of the same model a pass."""
+    """These are the cross-products that it searched, which spare the next search of the model a pass."""
     full_mse: float | None = None
     result: Result | None = None
-    """What `select` printed, which `plot selection` draws."""
+    """This is what `select` printed, which `plot selection` draws."""
 
     @property
     def by_cross_products(self) -> bool:
-        """Whether it needs no more of the rows than their cross-products, so that folds need no refit."""
+        """Say whether it needs only the rows' cross-products, so that folds need no refit."""
         return self.test == "f" and self.request.method != "lasso"
 
     def starting_now(self) -> Selection:
@@ -101,7 +101,7 @@ def last_selection(model: Model) -> Selection | None:
 
 
 class Search:
-    """A selection bound to a model's rows and candidates."""
+    """A `Search` is a selection bound to a model's rows and candidates."""
 
     def __init__(self, model: Model, selection: Selection) -> None:
         self.model, self.selection = model, selection
@@ -123,12 +123,12 @@ class Search:
 
     @property
     def is_least_squares(self) -> bool:
-        """Whether the model is fitted by ordinary least squares, whatever its errors."""
+        """Say whether the model is fitted by ordinary least squares, whatever its errors."""
         return self.model.method.is_least_squares
 
     @cached_property
     def problem(self) -> SearchProblem:
-        """The candidates' cross-products."""
+        """Return the search problem of the candidates on the model's own rows."""
         training, last = self._training, last_selection(self.model)
         if last and last.problem:
             return last.problem
@@ -138,7 +138,7 @@ class Search:
 
     @cached_property
     def mse(self) -> float:
-        """The mean squared error of the least-squares model with every candidate, or NaN if it has none."""
+        """Return the mean squared error of least squares on every candidate, or NaN if there is none."""
         if not self.is_least_squares:
             return nan
         if self._training.design.spec is self._training.candidates:
@@ -221,7 +221,7 @@ class Search:
 
     @property
     def untested(self) -> list[Term]:
-        """The terms that the last search could not move, because they had no test."""
+        """Return the terms that the last search could not move, because they had no test."""
         return [self.terms[place] for place in sorted(self._tested.untested)] if self._tested else []
 
     def _refit(self, chosen: list[int]) -> tuple[Design, Fit]:
@@ -260,13 +260,18 @@ class Search:
         return with_terms(replace(self.model, training=before), own, step, gram)
 
     def _gram_of(self, chosen: Sequence[int]) -> CrossProducts | None:
-        """The cross-products of some terms in the pool's coding, unless their fit may absorb another term."""
+        """Return the cross-products of some terms in the pool's coding, or None if they lack the absorbed
+        term.
+
+        Their own fit may then absorb another.
+        """
         gram, pool = self.problem.gram, self.pool
         if len(gram.outer) and self.problem.absorbed not in chosen:
             return None
         return columns_of_gram(gram, np.array([*pool.candidates.model_columns(chosen), pool.spec.width]))
 
     def _out_of_time(self, again: bool) -> MlrError:
+        """Return the error for an exact search that ran out of time, at first or `again` on other rows."""
         seconds = self.selection.request.seconds or SECONDS
         longer = f"allow more time with seconds={10 * seconds:g}"
         if again:
@@ -287,6 +292,7 @@ class Search:
 
 
 def _saturated(n: int, rule: SearchRule) -> MlrError:
+    """Return the error for a search that needs a residual which so many rows do not leave."""
     rows = counted(n, "row")
     if rule.starts_full:
         message = (

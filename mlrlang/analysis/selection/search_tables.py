@@ -1,4 +1,6 @@
-"""The tables of the models that a search passed through, with the figures that a fit of each would give."""
+"""This module tabulates the models that a search passed through, with the figures that their
+fits would give.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +29,7 @@ _FIGURES = (
     "validation_r2",
 )
 _SPARE = ("sse", "k", "sigma", "df", "cp", "r2", "aic", "adj_r2", "bic")
-"""The columns that give way on a narrow screen, in that order."""
+"""These columns give way on a narrow screen, in this order."""
 _SPELLED_OUT = 8
 """Past so many terms, a list of them for each subset is a wall of names."""
 
@@ -70,6 +72,7 @@ def steps_table(search: Search, path: StepwisePath) -> Grid:
 
 
 def _test_remark(search: Search) -> str:
+    """Return the footnote that says which errors the tests of the steps use, if that is in doubt."""
     options, test = search.model.options, search.selection.test
     robust = bool(options.cluster) or options.se != "classical"
     if test == "wald":
@@ -111,6 +114,7 @@ def subsets_table(search: Search, ranking: SubsetRanking) -> Grid:
 
 
 def _fields(search: Search) -> list[str]:
+    """Return the names of the figures that the search's tables have."""
     known = {"k", *search.model.fit.figures}
     if search.is_least_squares:
         known.add("cp")
@@ -120,6 +124,7 @@ def _fields(search: Search) -> list[str]:
 
 
 def _look(search: Search) -> dict[str, Any]:
+    """Return the options that lay out either table."""
     wanted = "adj_r2" if search.rule.by == "adjr2" else search.rule.by
     return {
         "spare": [name for name in _SPARE if name != wanted and name in ("df", *_fields(search))],
@@ -129,5 +134,6 @@ def _look(search: Search) -> dict[str, Any]:
 
 
 def _changes(before: Sequence[str], after: Sequence[str]) -> str:
+    """Write a list of terms as changes to another, as in '+ a - b'."""
     added = (f"+ {term}" for term in after if term not in before)
     return " ".join([*added, *(f"- {term}" for term in before if term not in after)])

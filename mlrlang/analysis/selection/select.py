@@ -1,4 +1,4 @@
-"""`select`: the search, the model that it ends at, and how well such a search predicts."""
+"""This module runs `select`: the search, the model that it ends at, and how well such a search predicts."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import nan
 
-from mlrlang.analysis.selection.crossval import cross_validate
+from mlrlang.analysis.selection.crossval import CrossValidation, cross_validate
 from mlrlang.analysis.selection.lasso import LassoChoice, lasso_options, least_squares_options
 from mlrlang.analysis.selection.p_search import with_p_search
 from mlrlang.analysis.selection.request import FOLDS, MOST_REPEATED, SelectOptions
@@ -42,6 +42,51 @@ _CRITERIA = {
 
 def select(model: Model, request: SelectOptions) -> tuple[Model, Result]:
     """Run a search, and return the chosen model with its report. `request` has passed its own check."""
+    search = _checked_search(model, request)
+    terms = search.terms
+    found = search.first(quiet=False)
+    chosen = with_p_search(search, search.model_at(found.terms), found.terms)
+    notes = list(_notes(search, found))
+
+    scores = {"cv_r2": nan, "cv_rmse": nan}
+    if search.is_least_squares:
+        scores = {"cp": least_squares_figures(search, chosen.rank, chosen.sse)["cp"], **scores}
+    holdout, text = None, [f"Chose {len(found.terms):,} of {counted(len(terms), 'term')}."]
+    if request.folds is None and request.method == "best" and len(terms) > MOST_REPEATED:
+        message = f"With over {MOST_REPEATED} candidates the search was not cross-validated, so R² flatters."
+        notes.append(Note("not-validated", message, "add folds=10, which runs the search ten times more"))
+    elif request.folds != 0:
+        history = [*restarted(search.earlier), search.selection]
+        checked = cross_validate(chosen, history, request.folds or FOLDS, request.seed, request.holdout)
+        holdout = checked.holdout.kind
+        scores |= _held_out_scores(checked)
+        notes += notes_on(checked, chosen)
+        if holdout != "rows" and checked.folds:
+            text.append(f"The whole search was run again in {checked.description}.")
+        if holdout == "time":
+            text += against_naive(chosen, checked)
+    chosen = replace(chosen, scores=scores)
+
+    result = summary(chosen)
+    if isinstance(found, LassoChoice):
+        own, penalty = found.fit.tables, found.fit.figures["lambda"]
+        result = replace(result, values={**result.values, "lambda": penalty})
+        text.append(
+            f"{found.fit.remarks(search.model.spec)[0]} The terms are fitted again without the penalty."
+        )
+    elif isinstance(found, StepwisePath):
+        own = {"steps": steps_table(search, found)}
+    else:
+        own = {"subsets": subsets_table(search, found)}
+    result = replace(result, tables={**own, **result.tables}, notes=[*result.notes, *notes])
+    result = replace(
+        result, values={**result.values, "holdout": holdout}, title=describe(search.rule), text=text
+    )
+    return _with_result(chosen, result), result
+
+
+def _checked_search(model: Model, request: SelectOptions) -> Search:
+    """Bind a request to a model, or refuse one that its candidates or its method cannot meet."""
     training = model.trained("select")
     terms = training.candidates.formula.terms
     request = replace(request, keep=request.keep and resolved(request.keep, training.design.rows.fields))
@@ -56,51 +101,23 @@ def select(model: Model, request: SelectOptions) -> tuple[Model, Result]:
     request.check_against(terms, search.pool.candidates)
     if not search.is_least_squares:
         check_searchable(model, search.rule)
-    found = search.first(quiet=False)
-    chosen = with_p_search(search, search.model_at(found.terms), found.terms)
-    notes = list(_notes(search, found))
+    return search
 
-    scores = {"cv_r2": nan, "cv_rmse": nan}
-    if search.is_least_squares:
-        scores = {"cp": least_squares_figures(search, chosen.rank, chosen.sse)["cp"], **scores}
-    folds, holdout = request.folds, None
-    text = [f"Chose {len(found.terms):,} of {counted(len(terms), 'term')}."]
-    if folds is None and request.method == "best" and len(terms) > MOST_REPEATED:
-        message = f"With over {MOST_REPEATED} candidates the search was not cross-validated, so R² flatters."
-        notes.append(Note("not-validated", message, "add folds=10, which runs the search ten times more"))
-    elif folds != 0:
-        history = [*restarted(search.earlier), selection]
-        checked = cross_validate(chosen, history, folds or FOLDS, request.seed, request.holdout)
-        scores |= {f"cv_{name}": checked.accuracy.values[name] for name in ("r2", "rmse")}
-        if checked.outside.n:
-            everything = (checked.accuracy + checked.outside).values
-            scores |= {f"cv_{name}_all": everything[name] for name in ("r2", "rmse")}
-        notes += notes_on(checked, chosen)
-        holdout = checked.holdout.kind
-        if holdout != "rows" and checked.folds:
-            text.append(f"The whole search was run again in {checked.description}.")
-        if holdout == "time":
-            scores["cv_naive_rmse"] = checked.accuracy.values["naive_rmse"]
-            text += against_naive(chosen, checked)
-    chosen = replace(chosen, scores=scores)
 
-    result = summary(chosen)
-    if isinstance(found, LassoChoice):
-        own, penalty = found.fit.tables, found.fit.figures["lambda"]
-        result = replace(result, values={**result.values, "lambda": penalty})
-        text.append(f"{found.fit.remarks(model.spec)[0]} The terms are fitted again without the penalty.")
-    elif isinstance(found, StepwisePath):
-        own = {"steps": steps_table(search, found)}
-    else:
-        own = {"subsets": subsets_table(search, found)}
-    result = replace(result, tables={**own, **result.tables}, notes=[*result.notes, *notes])
-    result = replace(
-        result, values={**result.values, "holdout": holdout}, title=describe(search.rule), text=text
-    )
-    return _with_result(chosen, result), result
+def _held_out_scores(checked: CrossValidation) -> dict[str, float]:
+    """Return the values that a cross-validation adds to the chosen model."""
+    values = checked.accuracy.values
+    scores = {"cv_r2": values["r2"], "cv_rmse": values["rmse"]}
+    if checked.outside.n:
+        everything = (checked.accuracy + checked.outside).values
+        scores |= {"cv_r2_all": everything["r2"], "cv_rmse_all": everything["rmse"]}
+    if checked.holdout.kind == "time":
+        scores["cv_naive_rmse"] = values["naive_rmse"]
+    return scores
 
 
 def _with_result(model: Model, result: Result) -> Model:
+    """Return the model with the report stored in its last selection, where `plot selection` finds it."""
     training, selection = model.trained("select"), last_selection(model)
     assert selection is not None
     history = (*training.lineage.history[:-1], replace(selection, result=result))

@@ -1,4 +1,6 @@
-"""How fragile a search's choice is: on resampled rows, at other levels, and by other methods."""
+"""This module shows how fragile a search's choice is: on resampled rows, at other levels, by
+other methods.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +24,8 @@ from mlrlang.wording import counted, listed
 
 _FIRM = 0.8
 """A term that is in this share of the samples, or out of them, does not hang on a few rows."""
+_JUST_PAST = 1e-9
+"""A level is moved by this share of itself to pass the p-value of a step."""
 
 
 def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
@@ -37,8 +41,9 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
 
     counts, same, failures = np.zeros(len(terms)), 0, []
     bootstrap = Bootstrap.of(search)
-    for sample, found in enumerate(choices(search, bootstrap.counts(samples, seed))):
-        progress.report(f"resampling: {sample + 1:,} of {samples:,}", sample / samples)
+    progress.report(f"resampling: 0 of {samples:,}", 0.0)
+    for sample, found in enumerate(choices(search, bootstrap.counts(samples, seed)), 1):
+        progress.report(f"resampling: {sample:,} of {samples:,}", sample / samples)
         if isinstance(found, MlrError):
             failures.append(found)
         else:
@@ -80,10 +85,14 @@ def stability(model: Model, samples: int = 200, seed: int = 0) -> Result:
 
 
 def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:
-    """The range of `sl`, around the one used, in which the search ends at the chosen terms."""
+    """Return the range of `sl`, around the one used, in which the search ends at the chosen terms."""
     rule = search.rule
 
     def band(level: float) -> tuple[float, float] | None:
+        """Return the range of levels that take the same path as this one, if that ends at the
+        chosen terms.
+        """
+        progress.report("trying other levels")
         path = search.by_rule(replace(rule, enter=level, stay=level))
         return path.levels if isinstance(path, StepwisePath) and path.terms == chosen else None
 
@@ -94,9 +103,9 @@ def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:
         return found
     # Just past either end the search takes another path, which may still lead to the same model.
     low, high = found
-    while low > 1e-300 and (further := band(low * (1 - 1e-9))) and further[0] < low:
+    while low > 1e-300 and (further := band(low * (1 - _JUST_PAST))) and further[0] < low:
         low = further[0]
-    while high < 1 - 1e-9 and (further := band(high * (1 + 1e-9))) and further[1] > high:
+    while high < 1 - _JUST_PAST and (further := band(high * (1 + _JUST_PAST))) and further[1] > high:
         high = further[1]
     return low, high
 
@@ -121,6 +130,7 @@ def _methods(search: Search, chosen: set[int]) -> Iterator[dict[str, object]]:
             if len(search.terms) > MOST_REPEATED or not search.is_least_squares:
                 continue
             rule = replace(rule, by="bic" if rule.by == "p" else rule.by)
+        progress.report(f"trying select {method}")
         try:
             found = search.by_rule(rule).terms
         except MlrError as error:

@@ -1,1 +1,1 @@
-"""The lasso, ridge regression and the elastic net: arrays in, coefficients along a path of penalties out."""
+"""This package solves ridge, lasso and elastic-net regressions, at one penalty or along a path of them."""

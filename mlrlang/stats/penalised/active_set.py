@@ -1,4 +1,4 @@
-"""The exact lasso or elastic net at one penalty, by an active-set method.
+"""This module solves the lasso or elastic net exactly at one penalty, by an active-set method.
 
 With the signs of the non-zero coefficients fixed, the objective is quadratic, and one linear solve minimises
 it. Columns that break the optimality conditions join the set, and a coefficient that reaches zero leaves it.
@@ -14,11 +14,15 @@ from mlrlang.stats import aliasing
 from mlrlang.stats.penalised.problem import StandardForm
 
 _TOLERANCE = 1e-11
-"""How far a gradient may be from its optimal value, as a share of the most that it could be."""
+"""A gradient may miss its optimal value by this share of the most that it could be."""
 _DAMPING = 1e-10
-"""The share added to the diagonal, since the active columns may be aliased. Further steps undo its effect."""
+"""This share is added to the diagonal, since active columns may be aliased. Later steps undo its effect."""
 _ROUNDING = 1e-12
 """A coefficient under this share of the largest is zero, and has no sign."""
+_INVOLVED = 1e-7
+"""A column with a smaller entry than this in a null vector of length 1 owes it to rounding error."""
+_SIMULTANEOUS = 1e-6
+"""Coefficients that reach zero within this share of a step of each other leave together."""
 
 
 class NoConvergence(Exception):
@@ -34,7 +38,8 @@ def solve(problem: StandardForm, l1: float, l2: float, start: np.ndarray) -> np.
         if excess.max(initial=0) <= 0:
             return b
         joining = np.flatnonzero((excess > 0) & (signs == 0))
-        if len(joining) > (most := 10 + np.count_nonzero(signs) // 2):
+        most = 10 + np.count_nonzero(signs) // 2  # If more joined at once, most would only leave again.
+        if len(joining) > most:
             joining = joining[np.argsort(-excess[joining])[:most]]
         signs[joining] = np.sign(gradient[joining])
         active = np.flatnonzero(signs)
@@ -53,12 +58,12 @@ def shortest(problem: StandardForm, l1: float, b: np.ndarray) -> np.ndarray:
     slack = 10 * _TOLERANCE * np.sqrt(problem.diagonal * problem.total)
     tied = np.flatnonzero((abs(gradient) >= l1 - slack) & (problem.diagonal > 0))
     block = problem.block(tied)
-    with suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError):  # Usually no column is aliased, which Cholesky shows quickly.
         if (np.linalg.cholesky(block).diagonal() ** 2 > _DAMPING * block.diagonal()).all():
             return b
     values, vectors = np.linalg.eigh(block)
     null = vectors[:, aliasing.vanishes_in_cross_products(values, values[-1])]
-    null[abs(null) < 1e-7] = 0
+    null[abs(null) < _INVOLVED] = 0
     aliased, unit = null.any(axis=1), abs(b).max() or 1.0
     own, null, signs = tied[aliased], null[aliased], np.sign(gradient[tied[aliased]])
     found = (b[own] - null @ (b[own] @ null)) / unit
@@ -83,7 +88,7 @@ def _descend(hessian: np.ndarray, pull: np.ndarray, b: np.ndarray, signs: np.nda
         share = shares.min()
         b[free] += share * step
         stays = np.ones(len(free), bool)
-        stays[crossing[shares <= share * (1 + 1e-6)]] = False
+        stays[crossing[shares <= share * (1 + _SIMULTANEOUS)]] = False
         b[free[~stays]] = 0
         free, pull, hessian = free[stays], (1 - share) * pull[stays], hessian[stays][:, stays]
         step = np.linalg.solve(hessian, pull)

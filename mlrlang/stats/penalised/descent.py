@@ -1,6 +1,7 @@
-"""Cyclic coordinate descent with strong rules (Tibshirani and others, 2012), compiled by numba.
+"""This module runs coordinate descent with strong rules (Tibshirani and others, 2012), compiled by numba.
 
-It is quicker than the active-set method when there are many columns, but it is not exact.
+It serves the paths of hundreds of columns or more, where it is quicker than the active-set method, but it is
+not exact.
 """
 
 from __future__ import annotations
@@ -66,7 +67,7 @@ def descend(
 
 @step
 def _beyond(gradient: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray:
-    """The columns that are in the model, or whose gradient passes a threshold."""
+    """Return the columns that are in the model, or whose gradient passes a threshold."""
     columns, count = np.empty(len(b), np.intp), 0
     for j in range(len(b)):
         columns[count] = j
@@ -78,7 +79,9 @@ def _beyond(gradient: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray
 def _extrapolate(
     x: np.ndarray, residuals: np.ndarray, b: np.ndarray, before: np.ndarray, ahead: float
 ) -> None:
-    """A lasso's path is piecewise linear, so carrying it on is a good guess."""
+    """Carry the coefficients on along their last step, a good guess since a lasso's path is
+    piecewise linear.
+    """
     for j in range(len(b)):
         if b[j] != 0:
             guess = b[j] + ahead * (b[j] - before[j])

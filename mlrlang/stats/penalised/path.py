@@ -1,4 +1,6 @@
-"""Coefficients along a falling sequence of penalties, and the choice among them by held-out errors."""
+"""This module finds coefficients along a falling sequence of penalties, and chooses one by
+held-out errors.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +16,12 @@ PENALTIES = 100
 _COMPILE_FROM = 256
 """With fewer columns, the exact method has done eleven paths about as soon as numba is imported."""
 _PENALTIES_A_CALL = 20
+"""The compiled code returns after so many penalties, since Python hears Ctrl-C only between calls."""
 
 
 def penalties(problem: StandardForm, mix: float, wide: bool) -> np.ndarray:
     """Return the values of lambda to try. With `mix` above 0, the first makes every coefficient zero."""
-    if mix:
+    if mix:  # The range is that of glmnet.
         largest = abs(problem.c).max(initial=0) / mix or 1.0
         return np.geomspace(largest, largest * (1e-2 if wide else 1e-4), PENALTIES)
     # Ridge shrinks the part along an eigenvalue d by d / (d + lambda), so these run from none to all of it.
@@ -65,16 +68,20 @@ def exact(problem: StandardForm, penalty: float, mix: float, start: np.ndarray) 
 
 
 def _by_descent(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.ndarray:
-    """Single precision is ample for the tolerance, and twice as quick. The response is scaled to suit it."""
+    """Return the path by coordinate descent.
+
+    Single precision is ample for its tolerance, and twice as quick. The response is scaled to suit that.
+    """
     from mlrlang.stats.penalised.descent import descend
 
     (x, y), unit = problem.rows(), np.sqrt(problem.total)
     x, residuals = x.astype(np.float32), (y / unit).astype(np.float32)
     l1, l2 = mix * lambdas / unit, (1 - mix) * lambdas
+    # `descend` extrapolates from the two penalties before, so the first is repeated to stand for them.
     penalties = np.concatenate([[l1[0] + l2[0]] * 2, l1 + l2])
     share = l1[0] / penalties[0]
     b, gradient, found = np.zeros(len(x)), problem.c / unit, np.zeros((len(penalties), len(x)))
-    for start in range(0, len(lambdas), _PENALTIES_A_CALL):  # Python hears Ctrl-C between calls.
+    for start in range(0, len(lambdas), _PENALTIES_A_CALL):
         part = slice(start, start + _PENALTIES_A_CALL + 2)
         if not descend(x, problem.diagonal, residuals, b, gradient, penalties[part], share, found[part]):
             raise NoConvergence

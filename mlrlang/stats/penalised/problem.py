@@ -1,4 +1,4 @@
-"""A penalised regression in standard form: minimise b'Gb / 2 - c'b + penalty(b).
+"""This module puts a penalised regression in standard form: minimise b'Gb / 2 - c'b + penalty(b).
 
 The unpenalised columns, such as the intercept, are regressed out, and the others are scaled. With more rows
 than columns G is held, and with more columns than rows only the rows are.
@@ -20,7 +20,7 @@ _CONSTANT = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class ColumnRoles:
-    """How each column of X is treated. Column 0 is all ones, even in a model without an intercept."""
+    """`ColumnRoles` say how each column of X is treated. Column 0 is all ones, even without an intercept."""
 
     intercept: bool
     standardised: np.ndarray
@@ -28,20 +28,23 @@ class ColumnRoles:
 
     @property
     def unpenalised(self) -> np.ndarray:
-        """The positions of the columns, besides the intercept, that are fitted without a penalty."""
+        """Return the positions of the columns, besides the intercept, that are fitted without a penalty."""
         return np.flatnonzero(~self.penalised)[1:]
 
 
 class StandardForm(ABC):
-    """One set of rows, ready for a solver. Sums over the rows are divided by their total weight."""
+    """A `StandardForm` is one set of rows, ready for a solver. Its sums are divided by their total weight."""
 
     c: np.ndarray
     diagonal: np.ndarray
-    """That of G. It is zero for a column that can explain nothing, whose coefficient stays zero."""
+    """This is the diagonal of G.
+
+    It is zero for a column that can explain nothing, whose coefficient stays zero.
+    """
     total: float
-    """The mean square of the response, after the unpenalised columns."""
+    """This is the mean square of the response, after the unpenalised columns."""
     _slopes: np.ndarray
-    """The coefficients of the penalised columns and the response on the unpenalised ones."""
+    """These are the coefficients of the penalised columns and the response on the unpenalised ones."""
 
     def __init__(self, roles: ColumnRoles, means: np.ndarray, variances: np.ndarray) -> None:
         self._roles, self._own = roles, np.append(np.flatnonzero(roles.penalised), len(means) - 1)
@@ -56,7 +59,7 @@ class StandardForm(ABC):
 
     @property
     def centre(self) -> float:
-        """The prediction when every slope is zero: the mean response, or zero without an intercept."""
+        """Return the prediction when every slope is zero: the mean response, or zero without an intercept."""
         return float(self._shift[-1])
 
     @abstractmethod
@@ -86,7 +89,7 @@ class StandardForm(ABC):
 
 
 class FromCrossProducts(StandardForm):
-    """The standard form of cross-products that have no absorbed columns."""
+    """`FromCrossProducts` is the standard form of cross-products that have no absorbed columns."""
 
     def __init__(self, gram: CrossProducts, roles: ColumnRoles) -> None:
         weight = gram.cross[0, 0]
@@ -131,7 +134,10 @@ class FromCrossProducts(StandardForm):
 
 
 class FromRows(StandardForm):
-    """The standard form of [X y], given with a row for each column. It takes over that array."""
+    """`FromRows` is the standard form of [X y], given with a row for each column.
+
+    It takes over that array.
+    """
 
     def __init__(self, columns: np.ndarray, weights: np.ndarray, roles: ColumnRoles) -> None:
         shares = weights / weights.sum()

@@ -1,4 +1,4 @@
-"""The exact search over all subsets, posed from the same problem and score as the stepwise ones."""
+"""This module poses a search problem to the exact search over all subsets, and picks the winner."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _GUESS_FROM_TERMS = 40
 
 
 class SubsetFit(NamedTuple):
-    """A subset of the terms, with the number of its coefficients and its SSE."""
+    """A `SubsetFit` is a subset of the terms, with the number of its coefficients and its SSE."""
 
     terms: tuple[int, ...]
     k: int
@@ -30,12 +30,12 @@ class SubsetFit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SubsetRanking:
-    """What the exact search found."""
+    """A `SubsetRanking` holds what the exact search found."""
 
     terms: set[int]
-    """The winner."""
+    """These are the terms of the winner."""
     subsets: list[SubsetFit]
-    """The best of each size, by size and then SSE."""
+    """These are the best subsets of each size, in order of size and then of SSE."""
 
 
 def best(
@@ -77,9 +77,9 @@ def best(
 
 
 def _stepwise_guesses(problem: SearchProblem, rule: SearchRule) -> list[frozenset[int]]:
-    """The models that stepwise searches pass through, where the exact one would be slow to find good ones.
+    """Return the models that stepwise searches pass through, if the exact search needs a good start.
 
-    That is among many terms with aliased columns, which split it into branches that are searched in turn.
+    It does among many terms with aliased columns, which split it into branches that are searched in turn.
     """
     count, factor = len(problem.candidates), problem.factors[-1]
     if count < _GUESS_FROM_TERMS or not len(factor.aliased):
@@ -106,7 +106,9 @@ def _search(
     guesses: list[frozenset[int]],
     deadline: float | None,
 ) -> tuple[list[SubsetFit], list[SubsetFit]]:
-    """The winner, if any, and the best of each size, among the models with or without the absorbed term."""
+    """Return the winner, if any, and the best of each size, among models with or without the
+    absorbed term.
+    """
     from mlrlang.stats.subsets import COMPILE_FROM, COMPILE_REPEATED_FROM, RankPenalty, Subset, best_subsets
 
     candidates, factor = problem.candidates, problem.factors[with_absorbed]
@@ -119,9 +121,9 @@ def _search(
     if len(keep) > largest or not set(keep) <= set(terms):
         return [], []
 
-    basis = UpdatedQR(factor.matrix, factor.noise)
-    basis.enter([0] if candidates.intercept else [])
-    fixed = basis.rank + factor.absorbed_rank
+    qr = UpdatedQR(factor.matrix, factor.noise)
+    qr.enter([0] if candidates.intercept else [])
+    fixed = qr.rank + factor.absorbed_rank
     penalties = None
     if criterion:
         ks = np.arange(fixed, min(fixed + factor.matrix.shape[1], problem.n))
@@ -132,7 +134,7 @@ def _search(
         return candidates.columns_of([terms[at] for at in subset])
 
     found = best_subsets(
-        basis.residuals(),
+        qr.residuals(),
         [candidates.columns[term] for term in terms],
         requires=[[place[part] for part in candidates.contains[term]] for term in terms],
         keep=[place[term] for term in keep],

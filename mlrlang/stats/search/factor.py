@@ -1,4 +1,6 @@
-"""A factor M whose M'M is the Gram matrix: by Cholesky where that is safe, else from the rows."""
+"""This module factorises cross-products as M'M: by Cholesky where that is safe, and else by QR
+of the rows.
+"""
 
 from __future__ import annotations
 
@@ -15,18 +17,18 @@ from mlrlang.stats.solve import System
 
 @dataclass(frozen=True, eq=False)
 class GramFactor:
-    """A matrix M whose M'M is the inner columns' cross-products, with any absorbed ones regressed out."""
+    """A `GramFactor` is an M whose M'M is the inner columns' cross-products, less any absorbed ones' part."""
 
     matrix: np.ndarray
     noise: np.ndarray
-    """The rounding error that each column may carry."""
+    """This is the rounding error that each column may carry, as in `aliasing`."""
     absorbed_rank: int
     slopes: np.ndarray | None
-    """The (inner, outer) coefficients of that regression."""
+    """These are the (inner, outer) coefficients of the inner columns on the absorbed ones."""
     null: np.ndarray | None
-    """For each aliased column, the combination of X that vanishes. None if the factor came from the rows."""
+    """This has a null vector for each aliased column. It is None if the factor came from the rows."""
     aliased: np.ndarray
-    """Those columns."""
+    """These are the columns that the null vectors belong to."""
 
 
 def factorise(
@@ -68,7 +70,7 @@ def factorise(
 def _cholesky(
     system: System, places: np.ndarray, whole: GramFactor | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The factor, null vectors and aliased columns of a system, unless it is ill-conditioned."""
+    """Return the factor, null vectors and aliased columns of a system, or None if it is ill-conditioned."""
     lengths = np.sqrt(system.gram.cross.diagonal()[places])
     triangle = triangular.from_cross_products(system.cross, lengths, system.noise)
     inflation = np.einsum("ij,ij->i", triangle.inverse, triangle.inverse) * lengths**2

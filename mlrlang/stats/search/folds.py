@@ -1,4 +1,4 @@
-"""The cross-products and the search problem of each fold of a cross-validation."""
+"""This module gives the cross-products and the search problem of each fold of a cross-validation."""
 
 from __future__ import annotations
 
@@ -16,22 +16,22 @@ from mlrlang.stats.matrix import Matrix, Scan
 from mlrlang.stats.search.problem import SearchProblem
 
 _HELD_CELLS = 12_000_000
-"""Numbers in all the folds' cross-products. Past this, they are made again as they are needed."""
+"""If all the folds' cross-products hold more numbers than this, they are made again as needed."""
 
 
 class FoldedRows(Protocol):
-    """Rows labelled with the fold that holds them out, from 0 to `count` - 1."""
+    """`FoldedRows` are labelled with the fold that holds them out, from 0 to `count` - 1."""
 
     @property
     def count(self) -> int:
-        """The number of folds."""
+        """Return the number of folds."""
 
     @property
     def is_forward(self) -> bool:
-        """Whether each fold is predicted from earlier ones, and from the first rows, labelled `count`."""
+        """Say whether each fold is predicted from earlier ones and from the first rows, labelled `count`."""
 
     def training_labels(self, fold: int) -> list[int]:
-        """The labels of the rows that a fold's model is fitted to."""
+        """Return the labels of the rows that a fold's model is fitted to."""
 
     def scan(
         self, task: Callable[[int, Matrix, np.ndarray | None], Answer], /
@@ -39,11 +39,11 @@ class FoldedRows(Protocol):
         """Make one pass, giving each label with `task(label, [X y], weights)` for its rows in a block."""
 
     def among(self, labels: Sequence[int]) -> Scan:
-        """A pass over the rows that have some labels."""
+        """Return a pass over the rows that have some labels."""
 
 
 class FoldCrossProducts:
-    """The cross-products of each fold's own rows and of its training rows, in one pass where memory allows.
+    """`FoldCrossProducts` sum each fold's own rows and its training rows, in one pass if memory allows.
 
     There are `n` rows in all, and their cross-products have `inner` columns beside `outer` absorbed ones.
     """
@@ -59,7 +59,7 @@ class FoldCrossProducts:
                 sums[label] = sums[label] + gram if label in sums else gram
 
     def held_out(self, label: int) -> CrossProducts:
-        """Give the cross-products of the rows that have a label."""
+        """Return the cross-products of the rows that have a label."""
         return self.by_label[label] if self.by_label else self._of([label])
 
     def training(self) -> Iterator[CrossProducts]:
@@ -68,7 +68,7 @@ class FoldCrossProducts:
         if rows.is_forward:
             return accumulate(map(self.held_out, rows.training_labels(folds[-1])))
         if self.by_label:
-            return _others([self.by_label[fold] for fold in folds])
+            return _sums_of_others([self.by_label[fold] for fold in folds])
         if self._is_tall:
             return self._by_halves(folds)
         # Reading so few rows is quicker than adding cross-products.
@@ -78,7 +78,10 @@ class FoldCrossProducts:
         return total(self._rows.among(labels)(self._summarise))
 
     def _by_halves(self, folds: range, outside: CrossProducts | None = None) -> Iterator[CrossProducts]:
-        """As `_others`, holding only log2(folds) cross-products, and reading each row as many times."""
+        """Yield what `_sums_of_others` does, holding log2(folds) sums and reading each row as many times.
+
+        `outside` is the sum of all the rows that are not in these `folds`.
+        """
         if outside and len(folds) == 1:
             yield outside
             return
@@ -88,7 +91,7 @@ class FoldCrossProducts:
 
 
 class FoldProblems:
-    """The search problem of each fold: the candidates of `whole` on the fold's training rows."""
+    """`FoldProblems` yield the candidates of `whole` on each fold's training rows, as a search problem."""
 
     def __init__(self, whole: SearchProblem, rows: FoldedRows) -> None:
         self._whole, self._rows = whole, rows
@@ -107,35 +110,38 @@ class FoldProblems:
 
     @cached_property
     def _factors(self) -> dict[int, np.ndarray]:
-        """The triangular factor of each label's rows, about their own shift."""
+        """Return the triangular factor of each label's rows, about their own shift."""
         shifts = {label: gram.shift for label, gram in self.sums.by_label.items()}
 
         def task(label: int, matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
             columns = matrix.shifted(shifts[label]).spread()
-            return _reduced(columns if weights is None else columns * np.sqrt(weights))
+            return _fewest_rows(columns if weights is None else columns * np.sqrt(weights))
 
         factors = {label: np.empty((0, len(shift))) for label, shift in shifts.items()}
         for label, factor in self._rows.scan(task):
-            factors[label] = _reduced(np.vstack([factors[label], factor]).T)
+            factors[label] = _fewest_rows(np.vstack([factors[label], factor]).T)
         return factors
 
     def _training_factor(self, fold: int, shift: np.ndarray) -> np.ndarray:
-        """The factor of a fold's training rows about `shift`. With a shift, column 0 is all ones."""
+        """Return the factor of a fold's training rows about `shift`. With a shift, column 0 is all ones."""
         moved = []
         for label in self._rows.training_labels(fold):
             factor = self._factors[label]
             moved.append(factor + np.outer(factor[:, 0], self.sums.by_label[label].shift - shift))
-        return _reduced(np.vstack(moved).T)
+        return _fewest_rows(np.vstack(moved).T)
 
 
-def _others(grams: Sequence[CrossProducts]) -> Iterator[CrossProducts]:
-    """For each, the sum of the others. Taking it from the total would lose every digit to one large value."""
+def _sums_of_others(grams: Sequence[CrossProducts]) -> Iterator[CrossProducts]:
+    """Yield for each of some cross-products the sum of the others.
+
+    Taking it from the total would lose every digit to one large value.
+    """
     later = list(accumulate(reversed(grams[1:])))
     yield later.pop()
     for earlier in accumulate(grams[:-1]):
         yield earlier + later.pop() if later else earlier
 
 
-def _reduced(columns: np.ndarray) -> np.ndarray:
-    """Rows with the same cross-products as these (columns, rows), and no more of them than columns."""
+def _fewest_rows(columns: np.ndarray) -> np.ndarray:
+    """Return rows with the same cross-products as these (columns, rows), and no more of them than columns."""
     return columns.T if columns.shape[1] <= len(columns) else triangular.reduce_rows(columns)

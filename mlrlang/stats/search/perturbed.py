@@ -1,8 +1,8 @@
-"""Responses that differ from the observed one only in the t statistic of one chosen coefficient.
+"""This module makes responses that differ from the observed one only in the t of one chosen coefficient.
 
-Everything about y is held fixed but the angle between that coefficient's direction and the residual of
-all the candidates. Only X'y changes with the angle, so any submodel's SSE is a quadratic in one number, and
-no rows are read.
+It serves `selective`. Everything about y is held fixed but the angle between that coefficient's direction and
+the residual of all the candidates. Only X'y changes with the angle, so any submodel's SSE is a quadratic in
+one number, and no rows are read.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from mlrlang.stats.search.submodel import Submodel
 
 
 class Quadratics(NamedTuple):
-    """Sums of squares as constant + step * (linear + step * quadratic), for a step along any direction.
+    """`Quadratics` are sums of squares as constant + step * (linear + step * quadratic), for a step of y.
 
     `linear` and `quadratic` have a row for each direction.
     """
@@ -57,7 +57,7 @@ class Quadratics(NamedTuple):
 
 
 class SubmodelSquares(NamedTuple):
-    """A submodel's rank and SSE, and the df and sum of squares of each term's move."""
+    """`SubmodelSquares` hold a submodel's rank and SSE, and the df and sum of squares of each term's move."""
 
     k: int
     sse: Quadratics
@@ -66,7 +66,7 @@ class SubmodelSquares(NamedTuple):
 
 
 class PerturbedResponses:
-    """The responses for each chosen coefficient but the intercept, indexed by it and by a value of t.
+    """`PerturbedResponses` are indexed by a chosen coefficient, other than the intercept, and by its t.
 
     `problem` has no absorbed term. Its first `width` columns are the candidates', and the chosen model's
     estimable `columns` may come after them. t has the sign that makes the observed value positive.
@@ -104,7 +104,7 @@ class PerturbedResponses:
 
     @property
     def observed(self) -> np.ndarray:
-        """Each coefficient's t, with the variance estimated from the model of all the candidates."""
+        """Return each coefficient's t, with the variance estimated from the model of all the candidates."""
         return self._along / np.sqrt(self.full_sse / self.df)
 
     def steps(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
@@ -128,7 +128,9 @@ class PerturbedResponses:
 
     @cached_property
     def _submodel(self) -> Submodel:
-        """The directions stand as columns before the response, so that every rotation reaches them."""
+        """Return a submodel that has the directions as columns before y, so that every rotation
+        reaches them.
+        """
         matrix, noise = self._factor.matrix, self._factor.noise
         joined = np.hstack([matrix[:, :-1], self._directions, matrix[:, -1:]])
         noise = np.concatenate([noise[:-1], np.zeros(len(self._along)), noise[-1:]])

@@ -1,4 +1,4 @@
-"""What a search works on: the candidate terms, and the rows reduced to factors."""
+"""This module defines what a search works on: the candidate terms, and the rows reduced to factors."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from mlrlang.stats.search.factor import GramFactor, factorise
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Terms, numbered from 0, as columns of one design. An intercept is column 0, and always in the model.
+    """`Candidates` are terms, numbered from 0, as columns of one design. Any intercept is column 0.
 
-    A term's `columns` span what it adds under any coding that R may give it, so that a term which leaves
-    recodes nothing. The exceptions are the `linked` terms, whose span depends on which of them are present:
-    `recode` gives the columns of any set of those.
+    The intercept is always in the model. A term's `columns` span what it adds under any coding that R may
+    give it, so that a term which leaves recodes nothing. The exceptions are the `linked` terms, whose span
+    depends on which of them are present: `recode` gives the columns of any set of those.
     """
 
     columns: Sequence[Sequence[int]]
     contains: Sequence[Sequence[int]]
-    """For each term, all those that it is never in without."""
+    """This lists for each term all those that it is never in without."""
     intercept: bool
     linked: frozenset[int] = frozenset()
     recode: Callable[[tuple[int, ...]], Sequence[int]] | None = None
@@ -68,7 +68,7 @@ class Candidates:
         for each in np.unique(classes):
             terms = np.flatnonzero(classes == each)
             columns = np.full((len(terms), max(widths[terms].max(), 1)), -1)
-            for row, term in zip(columns, terms, strict=True):
+            for row, term in zip(columns, terms.tolist(), strict=True):
                 row[: widths[term]] = self.columns[term]
             found.append((terms, columns))
         return found
@@ -98,7 +98,7 @@ class Candidates:
 
 @dataclass(frozen=True, eq=False)
 class SearchProblem:
-    """The candidates on some rows, with their columns numbered among the inner ones of the cross-products.
+    """A `SearchProblem` is the candidates on some rows, with columns numbered among the inner ones of `gram`.
 
     A factor of very many levels, which the cross-products keep apart, is the `absorbed` term.
     """
@@ -108,27 +108,27 @@ class SearchProblem:
     absorbed: int | None
     scan: Scan
     epsilon: np.ndarray | None = None
-    """The relative rounding error of each column of X, if some were stored in single precision."""
+    """This is the relative rounding error of each column of X, if some were stored in single precision."""
     whole: SearchProblem | None = None
-    """The problem on rows that include these."""
+    """This is the problem on rows that include these, if they are a fold or a sample."""
     by_rows: Callable[[], np.ndarray] | None = None
-    """A quicker way than `scan` to the QR factor of the rows."""
+    """This gives the QR factor of the rows more quickly than `scan` would."""
     given_factor: GramFactor | None = None
-    """A factor to search in place of the rows' own, for a problem with no absorbed term."""
+    """This is searched in place of the rows' own factor, in a problem with no absorbed term."""
 
     @property
     def n(self) -> int:
-        """The number of rows."""
+        """Return the number of rows."""
         return self.gram.n
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """The length of each column about its shift."""
+        """Return the length of each column about its shift."""
         return np.sqrt(self.gram.cross.diagonal())
 
     @cached_property
     def factors(self) -> tuple[GramFactor, ...]:
-        """The factors of the cross-products that a search works on.
+        """Return the factors of the cross-products that a search works on.
 
         There is one; or with an absorbed term, one without that term and then one with it regressed out.
         """

@@ -1,4 +1,4 @@
-"""How a search is to run, and the criteria and tests that it goes by."""
+"""This module says how a search is to run, and defines the criteria and tests that it goes by."""
 
 from __future__ import annotations
 
@@ -26,24 +26,27 @@ class SaturatedModel(Exception):
 
 @dataclass(frozen=True)
 class SearchRule:
-    """The method of a search, what it goes by, and its limits. Terms are given by their numbers."""
+    """A `SearchRule` holds the method of a search, what it goes by, and its limits.
+
+    Terms are numbers here.
+    """
 
     method: SearchMethod
     by: By = "p"
     enter: float = 0.05
     stay: float = 0.05
-    """The levels of p under which a term enters, and over which it leaves."""
+    """A term enters if its p is under `enter`, and leaves if it is over `stay`."""
     size: int | None = None
-    """The number of terms that the chosen model must have."""
+    """The chosen model must have this many terms."""
     most: int | None = None
-    """The number of terms that it may have at most."""
+    """It may have at most this many."""
     keep: tuple[int, ...] = ()
-    """The terms that must stay, with all that they contain."""
+    """These terms must stay. They include all that they contain."""
     from_full: bool = False
-    """Whether a stepwise search starts from all the candidates."""
+    """This says that a stepwise search starts from all the candidates."""
     top: int = 1
     sizes: bool = True
-    """Whether the exact search lists the `top` subsets of each size, besides the winner."""
+    """This says that the exact search lists the `top` subsets of each size, besides the winner."""
 
     def largest(self, candidates: int) -> int:
         """Return the most terms that the chosen model may have."""
@@ -51,7 +54,7 @@ class SearchRule:
 
     @property
     def starts_full(self) -> bool:
-        """Whether the search starts from the model with every candidate."""
+        """Say whether the search starts from the model with every candidate."""
         return self.from_full or self.method == "backward"
 
     def start(self, candidates: int) -> Sequence[int]:
@@ -60,19 +63,19 @@ class SearchRule:
 
     @property
     def directions(self) -> tuple[bool, ...]:
-        """The kinds of move that it tries, in turn: False for a removal and True for an addition."""
+        """Return the kinds of move that it tries, in turn: False for a removal and True for an addition."""
         return {"backward": (False,), "forward": (True,), "stepwise": (False, True)}.get(self.method, ())
 
     @property
     def runs_in_lockstep(self) -> bool:
-        """Whether `LockstepSearch` can follow this rule."""
+        """Say whether `LockstepSearch` can follow this rule."""
         forced_at_the_end = self.method == "stepwise" and self.size is not None
         return bool(self.directions) and self.by != "validation" and not forced_at_the_end
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """AIC, BIC, adjusted R² or Cp, in the form scale(k) * SSE + offset(k), where k counts the coefficients.
+    """A `Criterion` is AIC, BIC, adjusted R² or Cp as scale(k) * SSE + offset(k), for k coefficients.
 
     That ranks models as the usual form does, with the lowest best. It works on numbers and on arrays alike.
     """
@@ -80,13 +83,15 @@ class Criterion:
     by: str
     n: Any
     mse: Any = nan
-    """That of the model with every candidate, which only Cp uses."""
+    """This is the mean squared error of the model with every candidate, which only Cp uses."""
 
     def scale(self, k: Any) -> Any:
         """Return what SSE is multiplied by, for k under n."""
         if self.by == "adjr2":
             return 1 / (self.n - k)
-        return np.exp((0 if self.by == "cp" else 2 if self.by == "aic" else np.log(self.n)) * k / self.n)
+        if self.by == "cp":
+            return np.ones(np.shape(k))
+        return np.exp((2 if self.by == "aic" else np.log(self.n)) * k / self.n)
 
     def offset(self, k: Any) -> Any:
         """Return what is added, which is zero but for Cp."""

@@ -1,4 +1,4 @@
-"""p-values that allow for a search: the truncated t test of Fithian, Sun and Taylor (2014).
+"""This module finds p-values that allow for a search: the truncated t test of Fithian, Sun and Taylor (2014).
 
 Under the null hypothesis a coefficient's t has Student's distribution, truncated to the values at which the
 search chooses the same terms. Those are found by searching again with the responses of `perturbed`.
@@ -20,18 +20,18 @@ from mlrlang.stats.search.submodel import TIE
 from mlrlang.stats.search.truncated import INSIDE, OUTSIDE, UNKNOWN, TruncatedTest, truncated_tests
 
 Rerun = Callable[[SearchProblem], set[int]]
-"""The search, from a problem to the terms that it chooses."""
+"""It runs the search on a problem, and gives the terms that it chooses."""
 
 _BATCH_CELLS = 1 << 18
 """So many pairs of a response and a term are searched in lockstep at a time."""
 _HELD_CELLS = 1 << 24
 """The sums of squares of the submodels that were visited are forgotten once they hold so many numbers."""
 _CHECK_SPACING = 1.0
-"""How far apart in t the exact search is run again, to look for rival subsets."""
+"""The exact search is run again at values of t this far apart, to look for rival subsets."""
 
 
 class SelectivePValues(NamedTuple):
-    """A p-value for each coefficient. Those that are not `settled` are upper bounds."""
+    """`SelectivePValues` hold a p-value for each coefficient. Those not `settled` are upper bounds."""
 
     p: np.ndarray
     settled: np.ndarray
@@ -58,7 +58,7 @@ def selective_p_values(
 
 
 class _Prober:
-    """Finds out whether the search chooses the same terms for other responses."""
+    """A `_Prober` finds out whether the search chooses the same terms for other responses."""
 
     def __init__(
         self, responses: PerturbedResponses, rule: SearchRule, chosen: set[int], rerun: Rerun
@@ -69,12 +69,13 @@ class _Prober:
         self._lockstep_agrees: bool | None = None
 
     def choice(self, coefficient: int, t: float) -> set[int]:
-        """The terms that the search itself chooses for one response."""
+        """Return the terms that the search itself chooses for one response."""
         problem = self.responses.problem(coefficient, t)
         self.effort.charge_search(len(problem.candidates), problem.factors[0].matrix.size)
         return self._rerun(problem)
 
     def one_by_one(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """Probe the truncation sets by a whole search for each response, while the budget lasts."""
         status = np.full(len(t), UNKNOWN)
         for at in range(len(t)):
             if not self.effort.exhausted:
@@ -82,7 +83,11 @@ class _Prober:
         return status
 
     def in_lockstep(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """The first batch also checks that the observed response gives the chosen terms, despite any tie."""
+        """Probe the truncation sets by searches in lockstep.
+
+        The first batch also checks that the observed response leads to the chosen terms. If a tie or the
+        budget prevents that, the probes go `one_by_one`.
+        """
         if self._lockstep_agrees is None:
             status = self._in_batches(np.append(0, coefficients), np.append(self.responses.observed[0], t))
             self._lockstep_agrees = bool(status[0] == INSIDE)
@@ -100,7 +105,9 @@ class _Prober:
         )
 
     def squares(self, inside: np.ndarray) -> SubmodelSquares | None:
-        """A submodel's sums of squares, unless they are yet to be found and the budget is spent."""
+        """Return a submodel's sums of squares, or None if they are yet to be found and the
+        budget is spent.
+        """
         key = inside.tobytes()
         if key not in self._known and not self.effort.exhausted:
             if len(self._known) * len(inside) * len(self.responses.observed) > _HELD_CELLS:
@@ -140,6 +147,7 @@ class _Prober:
         return tests, checked
 
     def _allowed(self, terms: set[int]) -> bool:
+        """Say whether the rule would let the exact search choose these terms."""
         candidates = self.responses.candidates
         small_enough = len(terms) <= self.rule.largest(len(candidates))
         return small_enough and candidates.closure([*terms, *self.rule.keep]) == sorted(terms)
@@ -147,6 +155,7 @@ class _Prober:
     def _against_rivals(
         self, coefficient: int, observed: float, own: SubmodelSquares, rivals: list[SubmodelSquares]
     ) -> TruncatedTest:
+        """Test a coefficient as if the search chose only between its `own` model and the `rivals`."""
         responses, models = self.responses, [own, *rivals]
         k = np.array([model.k for model in models])
         sse = Quadratics.joined([model.sse for model in models])
@@ -163,7 +172,7 @@ class _Prober:
 
 
 class _PerturbedSearch(LockstepSearch):
-    """Searches with many responses. Those that stand at the same terms share one least-squares fit."""
+    """A `_PerturbedSearch` follows many responses. Those at the same terms share one least-squares fit."""
 
     def __init__(self, prober: _Prober, coefficients: np.ndarray, t: np.ndarray) -> None:
         responses = prober.responses

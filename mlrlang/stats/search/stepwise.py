@@ -1,4 +1,4 @@
-"""Backward, forward and stepwise search: one loop, for least squares or any other way to fit and test."""
+"""This module runs backward, forward and stepwise searches, in one loop for every way to fit and test."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ SWEEP_FROM = 400
 
 
 class SearchStep(NamedTuple):
-    """A move, with its test and the criterion of the model that it leads to."""
+    """A `SearchStep` is a move, with its test and the criterion of the model that it leads to."""
 
     move: Move
     f: float
@@ -29,7 +29,7 @@ class SearchStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StepwisePath:
-    """The moves of a search, and the terms that they end at."""
+    """A `StepwisePath` holds the moves of a search, and the terms that they end at."""
 
     terms: set[int]
     steps: list[SearchStep]
@@ -39,13 +39,13 @@ class StepwisePath:
 
 
 class MovableModel(Protocol):
-    """A model that terms can enter and leave."""
+    """A `MovableModel` is a model that terms can enter and leave."""
 
     terms: set[int]
 
     @property
     def score(self) -> float:
-        """Its value of the search's criterion, where lower is better."""
+        """Return its value of the search's criterion, where lower is better."""
 
     def steps(self, adds: bool) -> Sequence[SearchStep]:
         """Return the additions or removals that may be best, in the order that settles ties."""
@@ -58,7 +58,7 @@ class MovableModel(Protocol):
 
 
 class LeastSquaresSteps:
-    """A least-squares model whose moves are tested by partial F, without returning to the rows."""
+    """`LeastSquaresSteps` test the moves of a model by partial F, without returning to the rows."""
 
     def __init__(
         self, problem: SearchProblem, rule: SearchRule, validation: ValidationScore | None = None
@@ -71,7 +71,7 @@ class LeastSquaresSteps:
 
     @property
     def score(self) -> float:
-        """Its value of the criterion, or NaN in a search by p."""
+        """Return its value of the criterion, or NaN in a search by p."""
         return self._score(self.submodel.k, self.submodel.sse)
 
     def _score(self, k: int, sse: float) -> float:
@@ -121,6 +121,8 @@ def stepwise_search(
 
 
 class _StepwiseSearch:
+    """A `_StepwiseSearch` moves a model by a rule, and records the steps."""
+
     def __init__(self, model: MovableModel, n: int, rule: SearchRule, largest: int, quiet: bool) -> None:
         self.model, self.n, self.rule, self.largest, self.quiet = model, n, rule, largest, quiet
         self.by_score = rule.by not in ("p", "validation")
@@ -147,17 +149,24 @@ class _StepwiseSearch:
             self._make(step)
 
     def _best(self, adds: bool) -> SearchStep | None:
+        """Return the best move of a kind. An aliased term leaves first, and enters only if no other can."""
         steps = self.model.steps(adds)
         aliased = [step for step in steps if step.move.aliased]
         steps = [step for step in steps if not step.move.aliased]
         if aliased and not (adds and steps):
             return aliased[0]
-        costs = [step.score if self.by_score else step.log_p if adds else -step.log_p for step in steps]
+        costs = [self._cost(step) for step in steps]
         least = min(costs, default=inf)
         for step, cost in zip(steps, costs, strict=True):
             if cost == least or cost - least <= TIE * abs(cost) < inf:
                 return step
         return None
+
+    def _cost(self, step: SearchStep) -> float:
+        """Return the figure by which moves of one kind are ranked, where lower is better."""
+        if self.by_score:
+            return step.score
+        return step.log_p if step.move.adds else -step.log_p
 
     def _attempt(self, adds: bool) -> bool:
         """Make the best move of a kind, if the rule accepts it."""
@@ -176,6 +185,7 @@ class _StepwiseSearch:
         return True
 
     def _accepts(self, step: SearchStep) -> bool:
+        """Say whether the criterion or the test allows a move."""
         adds = step.move.adds
         if self.by_score:
             before = self.model.score

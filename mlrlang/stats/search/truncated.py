@@ -1,4 +1,4 @@
-"""Two-sided t tests whose statistic is known to lie in a set that can only be probed a point at a time.
+"""This module makes two-sided t tests, given that t lies in a set which can only be probed point by point.
 
 The set is mapped on a grid, which is refined wherever it holds probability that matters, and by repeated
 division at its edges. A cell that is left in doubt counts against the test, so each p-value errs high.
@@ -16,7 +16,7 @@ from mlrlang.stats.distributions import f_log_p
 
 OUTSIDE, INSIDE, UNKNOWN = 0, 1, 2
 Probe = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From tests and values of t to `OUTSIDE`, `INSIDE` or `UNKNOWN` for each pair."""
+"""It takes tests and values of t, and gives `OUTSIDE`, `INSIDE` or `UNKNOWN` for each pair."""
 
 NEGLIGIBLE_P = 1e-15
 """A test is left alone once its p-value is known to be under this."""
@@ -59,7 +59,7 @@ class _Cells(NamedTuple):
 
 
 class TruncatedTest:
-    """What is known so far of one test's truncation set. The observed t is taken as positive."""
+    """A `TruncatedTest` holds what is known so far of one truncation set. The observed t is positive."""
 
     def __init__(self, observed: float, df: int) -> None:
         self.observed, self._df = observed, df
@@ -70,7 +70,7 @@ class TruncatedTest:
         self._rounds = 0
 
     def _tail(self, t: np.ndarray) -> np.ndarray:
-        """The probability beyond each |t|, as a multiple of that beyond the observed one."""
+        """Return the probability beyond each |t|, as a multiple of that beyond the observed one."""
         return np.exp(np.minimum(f_log_p(t**2, 1, self._df) - self._log_tail, _LARGEST_LOG))
 
     def _cells(self) -> _Cells:
@@ -81,14 +81,14 @@ class TruncatedTest:
 
     @property
     def p(self) -> float:
-        """The least upper bound on the p-value that the grid gives."""
+        """Return the least upper bound on the p-value that the grid gives."""
         mass, extreme, inside, outside = self._cells()
         beyond = mass[extreme & ~outside].sum()
         return float(beyond / (beyond + mass[~extreme & inside].sum()))
 
     @property
     def settled(self) -> bool:
-        """Whether the p-value is more than a bound."""
+        """Say whether the p-value is more than a bound."""
         return self.p < NEGLIGIBLE_P or not (self.status == UNKNOWN).any()
 
     def record(self, t: np.ndarray, status: np.ndarray) -> None:
