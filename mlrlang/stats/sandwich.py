@@ -170,10 +170,11 @@ def _size(part: ClusterSums) -> int:
 
 
 def _merged(parts: Sequence[ClusterSums]) -> ClusterSums:
-    clusters = np.unique(np.concatenate([part.clusters for part in parts]))
+    """Add up the sums of several blocks, which may share clusters."""
+    clusters, numbers = np.unique(np.concatenate([part.clusters for part in parts]), return_inverse=True)
     sums, links = np.zeros((len(parts[0].sums), len(clusters))), []
-    for part in parts:
-        places = np.searchsorted(clusters, part.clusters)
+    ends = np.cumsum([len(part.clusters) for part in parts])
+    for part, places in zip(parts, np.split(numbers, ends[:-1]), strict=True):
         sums[:, places] += part.sums
         columns, own, values = part.links.T
         links.append(np.column_stack([columns, places[own.astype(np.intp)], values]))
