@@ -27,17 +27,13 @@ from mlrlang.expressions.values import (
     number,
     text,
 )
+from mlrlang.formula import terms
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, Unary
 
 CONSTANTS = {
-    "TRUE": logical(True),
-    "FALSE": logical(False),
-    "True": logical(True),
-    "False": logical(False),
-    "NA": logical(False, True),
-    "pi": number(np.pi),
-    "Inf": number(np.inf),
+    name: number(value) if isinstance(value, float) else logical(bool(value), missing=value is None)
+    for name, value in terms.CONSTANTS.items()
 }
 _SWITCHES = {"TRUE": True, "T": True, "YES": True, "FALSE": False, "F": False, "NO": False}
 _BARE_DATE = re.compile(r"(?<![\w.])(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3\d{2,4})(?![\w.])")

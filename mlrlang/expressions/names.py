@@ -11,7 +11,7 @@ from mlrlang.expressions.catalog import is_lag, look_up, operands
 from mlrlang.expressions.elsewhere import column_hint
 from mlrlang.expressions.evaluate import CONSTANTS, lag_column
 from mlrlang.syntax import quote_text
-from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, Unary
+from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, map_children
 from mlrlang.wording import either, listed, quote_name
 
 
@@ -51,19 +51,8 @@ def resolve(node: Node, columns: Collection[str]) -> Node:
         _refuse_bare_level(node.operands[-1], columns)
     if isinstance(node, Chain) and node.operators[0] in ("==", "!=", "%in%"):
         node = replace(node, operands=tuple(map(with_every_digit, node.operands)))
-    changed = {id(child): resolve(child, columns) for child in operands(node)}
-    if all(id(new) == old for old, new in changed.items()):
-        return node
-    match node:
-        case Unary():
-            return replace(node, operand=changed[id(node.operand)])
-        case Chain():
-            return replace(node, operands=tuple(changed[id(operand)] for operand in node.operands))
-        case Call():
-            arguments = tuple(changed.get(id(argument), argument) for argument in node.arguments)
-            keywords = tuple((keyword, changed.get(id(value), value)) for keyword, value in node.keywords)
-            return replace(node, arguments=arguments, keywords=keywords)
-    return node
+    expressions = set(map(id, operands(node)))
+    return map_children(node, lambda child: resolve(child, columns) if id(child) in expressions else child)
 
 
 def with_every_digit(node: Node) -> Node:

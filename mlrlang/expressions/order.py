@@ -48,14 +48,13 @@ class RowOrder:
         cls, n_rows: int, positions: np.ndarray, groups: np.ndarray | None, timeline: Timeline | None
     ) -> RowOrder:
         """Sort some of the rows. Without a timeline they keep the order of `positions` within each group."""
-        chosen = slice(None) if len(positions) == n_rows and _ascends(positions) else positions
-        codes = np.zeros(len(positions), np.int32) if groups is None else groups[chosen]
-        ranks = timeline.ranks[chosen] if timeline else np.arange(len(positions))
+        codes = np.zeros(len(positions), np.int32) if groups is None else groups[positions]
+        ranks = timeline.ranks[positions] if timeline else np.arange(len(positions))
         if min(codes.min(initial=0), ranks.min(initial=0)) < 0:
             known = (codes >= 0) & (ranks >= 0)
             positions, codes, ranks = positions[known], codes[known], ranks[known]
         cells = _cells(codes, ranks, len(timeline.times) if timeline else n_rows)
-        if not _ascends(cells):
+        if (cells[1:] < cells[:-1]).any():
             order = np.argsort(cells)
             positions, codes, ranks, cells = positions[order], codes[order], ranks[order], cells[order]
         if timeline:
@@ -127,10 +126,6 @@ def _cells(groups: np.ndarray, ranks: np.ndarray, width: int) -> np.ndarray:
     cells = np.multiply(groups, width, dtype=np.int64)
     cells += ranks
     return cells
-
-
-def _ascends(values: np.ndarray) -> bool:
-    return not (values[1:] < values[:-1]).any()
 
 
 def kept_rows(order: RowOrder, index: Mapping[str, Column], values: Column) -> dict[str, Any]:

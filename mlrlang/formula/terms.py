@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from math import inf, pi
 
 from mlrlang.errors import Span
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Tilde
 
-_CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "NA", "pi", "Inf"])
+CONSTANTS = {"TRUE": True, "FALSE": False, "True": True, "False": False, "NA": None, "pi": pi, "Inf": inf}
+"""These names have a fixed value in an expression, unless a column has the name."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Formula:
             for node in nodes
             if node is not None
             for name in column_names(node)
-            if name is node or name.name not in _CONSTANTS
+            if name is node or name.name not in CONSTANTS
         )
         return tuple(dict.fromkeys(names))
 

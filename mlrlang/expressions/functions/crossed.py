@@ -13,6 +13,7 @@ from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
 from mlrlang.expressions import values
 from mlrlang.expressions.catalog import function
+from mlrlang.expressions.functions.lookup import key_numbers
 from mlrlang.stats.descriptive.grouped import distinct
 
 Levels = tuple[tuple[str, ...], ...]
@@ -28,11 +29,7 @@ def _factors(columns: Sequence[Column]) -> list[Column]:
 
 def _cells(factors: Sequence[Column], levels: Levels) -> np.ndarray:
     """Number each row's combination among all that the levels allow, or give -1 if it is none of them."""
-    cells, known = np.zeros((), np.int64), np.ones((), bool)
-    for factor, own in zip(factors, levels, strict=True):
-        codes = values.places(factor.levels, own)[factor.values]
-        cells, known = cells * len(own) + codes, known & (codes >= 0)
-    return np.where(known, cells, -1)
+    return key_numbers(factors, [{"levels": own} for own in levels])
 
 
 def _learn_combinations(scan: Callable[..., Iterator[np.ndarray]], *columns: Column) -> dict[str, Any]:

@@ -151,10 +151,11 @@ def poly(x: Numbers, degree: int = 1, raw: bool = False, *, learned: dict[str, A
     return Basis(bases.polynomials(x - learned["mean"], learned["centres"], learned["lengths"]))
 
 
-def _learn_knots(
-    values: Values, fixed: int, df: int | None, knots: Constants | None, boundary_knots: Constants | None
-) -> dict[str, list[float]]:
-    """Place a spline's knots and ends. `fixed` is its number of columns without any inner knot."""
+def _learn_knots(values: Values, fixed: int, given: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Place a spline's knots and ends. It has `fixed` columns without an inner knot or an intercept."""
+    df, knots, boundary_knots = map(given.get, ("df", "knots", "boundary_knots"))
+    if given.get("intercept"):
+        fixed += 1
     if df is not None:
         _check_size("df", df, fixed)
     _check_size("the number of knots", len(knots or ()), 0)
@@ -182,11 +183,6 @@ def _learn_knots(
     return {"knots": inner, "ends": ends}
 
 
-def _learn_ns(values: Values, x: Numbers, **given: Any) -> dict[str, list[float]]:
-    fixed = 2 if given.get("intercept") else 1
-    return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
-
-
 def ns_columns(
     x: Numbers, learned: Mapping[str, Any], order: int = 0, intercept: bool = False, **_: Any
 ) -> Numbers:
@@ -198,7 +194,7 @@ def ns_columns(
     "ns(x, df, knots, intercept=FALSE, Boundary.knots)",
     "A natural cubic spline: a smooth curve, straight past its ends. Knots are quantiles unless given.",
     "fit profit ~ ns(rd, df=3)",
-    learn=_learn_ns,
+    learn=lambda values, **given: _learn_knots(values, 1, given),
     derivative=partial(ns_columns, order=1),
     spans=True,
 )
@@ -217,8 +213,7 @@ def ns(
 
 def _learn_bs(values: Values, x: Numbers, degree: int = 3, **given: Any) -> dict[str, list[float]]:
     _check_size("degree", degree)
-    fixed = degree + 1 if given.get("intercept") else degree
-    return _learn_knots(values, fixed, given.get("df"), given.get("knots"), given.get("boundary_knots"))
+    return _learn_knots(values, degree, given)
 
 
 def bs_columns(

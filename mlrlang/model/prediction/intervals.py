@@ -6,27 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.data.table import Block
 from mlrlang.model.model import Model
-from mlrlang.model.prediction.scoring import Scored, score, spread
+from mlrlang.model.prediction.scoring import Scored, spread
 from mlrlang.stats.distributions import t_critical
-
-
-@dataclass(frozen=True, eq=False)
-class Predicted:
-    """A `Predicted` holds arrays with an entry for each row of a block.
-
-    Any link is undone, but no logarithm or power of the response.
-    """
-
-    scored: Scored
-    fit: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    mean_lower: np.ndarray
-    mean_upper: np.ndarray
-    leverage: np.ndarray
-    """It is x'(X'WX)^-1 x, or NaN if the method has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,29 +21,26 @@ class Widening:
     """It is the variance that the coefficients' errors give each row."""
 
 
-def predicted(
-    model: Model,
-    block: Block,
-    level: float,
-    weights: np.ndarray | None = None,
-    guess: bool = False,
-    widening: Widening | None = None,
-) -> Predicted:
-    """Predict a block's rows. Without `weights`, the interval of a new row is for a weight of 1."""
-    scored = score(model.spec, model.fit, model.family, block, guess)
+def with_intervals(
+    model: Model, scored: Scored, level: float, weights: np.ndarray | None, widening: Widening | None
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return some rows' predictions with the ends of both intervals, and the rows' leverages.
+
+    Any link is undone, but no logarithm or power of the response. Without `weights`, the interval of a new
+    row is for a weight of 1.
+    """
     leverage, of_mean, dispersion, critical = uncertainty(model, scored, level)
     noise = 1.0 if weights is None else 1 / np.where(weights > 0, weights, np.nan)
     if widening:
-        of_mean, noise = widening.of_mean[block.rows], noise * widening.noise[block.rows]
+        of_mean, noise = widening.of_mean, noise * widening.noise
     if scored.between is not None:
         of_mean = of_mean + scored.between
     of_mean = np.where(np.isinf(scored.fit), np.nan, of_mean)  # Separation gives a limit, and no interval.
     linear, margin, mean = scored.fit, critical * np.sqrt(of_mean), model.family.mean
     with np.errstate(all="ignore"):
         lower, upper = model.fit.row_interval(linear, of_mean, noise * dispersion, critical, level)
-        return Predicted(
-            scored, mean(linear), lower, upper, mean(linear - margin), mean(linear + margin), leverage
-        )
+        of_many = {"mean_lower": mean(linear - margin), "mean_upper": mean(linear + margin)}
+        return {"fit": mean(linear), "lower": lower, "upper": upper, **of_many}, leverage
 
 
 def uncertainty(model: Model, scored: Scored, level: float) -> tuple[np.ndarray, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,9 +16,9 @@ from mlrlang.model.model import Model
 from mlrlang.model.prediction.accuracy import Accuracy
 from mlrlang.model.prediction.baseline import actual_values, fitted_mean, response_figures
 from mlrlang.model.prediction.ending import last_known_of_new_rows
-from mlrlang.model.prediction.intervals import Predicted, Widening, predicted
+from mlrlang.model.prediction.intervals import Widening, with_intervals
 from mlrlang.model.prediction.new_rows import RowsToPredict, conformed
-from mlrlang.model.prediction.scoring import Tally, cell_text
+from mlrlang.model.prediction.scoring import Tally, cell_text, score
 from mlrlang.model.prediction.smearing import smeared
 from mlrlang.model.prediction.units import Transform, response_transform
 from mlrlang.result import Cells
@@ -171,10 +170,12 @@ class PredictionPass:
         """Predict and score one block, and mark the rows that need a note."""
         model, spec, node = self.model, self.model.spec, self.model.options.weights
         weights = spec.evaluator.numbers(node, block) if node and self.new.has_weights else None
-        found = predicted(model, block, self.level, weights, guess, widening)
+        widening = widening and Widening(widening.noise[block.rows], widening.of_mean[block.rows])
+        scored = score(spec, model.fit, model.family, block, guess)
+        figures, leverage = with_intervals(model, scored, self.level, weights, widening)
         accuracy = outside = Accuracy()
         with np.errstate(all="ignore"):
-            figures = self._figures(found, widening.noise[block.rows] if widening else 1.0)
+            figures = self._in_units(figures, widening.noise if widening else 1.0)
             if self.new.has_response:
                 actual, fit = actual_values(spec, self.transform, block), figures["fit"]
                 figures |= {"actual": actual, "error": actual - fit}
@@ -184,19 +185,20 @@ class PredictionPass:
                 interval = figures["lower"], figures["upper"]
                 accuracy = Accuracy.of(actual, fit, model.family, naive, interval)
 
-        doubts = dict(found.scored.doubts)
+        doubts = dict(scored.doubts)
         if inside is not None:
             doubts["outside-where"] = ~inside, {}
         if self.unfitted:
-            doubts["extrapolation"] = _out_of_range(model, block, found.scored.usable)
+            doubts["extrapolation"] = _out_of_range(model, block, scored.usable)
         status, tallies = np.zeros(len(block), np.uint8), {}
         for place, code in enumerate(STATUSES):
             if code in doubts and doubts[code][0].any():
                 marked, about = doubts[code]
                 status[marked], tallies[code] = place, Tally.of(marked, block, about)
-        if (filled := self._filled(block, found.scored.usable)).count:
+        if (filled := self._filled(block, scored.usable)).count:
             tallies["filled"] = filled
-        leverage = found.leverage if self.unfitted else np.full(len(block), np.nan)
+        if not self.unfitted:
+            leverage = np.full(len(block), np.nan)
         plain = np.flatnonzero((status == 0) & ~np.isnan(leverage))
         if most is not None:
             plain = np.sort(plain[np.argsort(leverage[plain])[-SHOWN_OF_STREAM:]])
@@ -220,24 +222,18 @@ class PredictionPass:
             about[quote_name(name)] += int(np.count_nonzero(gaps))
         return Tally.of(marked, block, +about)
 
-    def _figures(self, found: Predicted, noise: Any) -> dict[str, np.ndarray]:
-        """Return the predictions and their intervals, in the units asked for."""
-        figures = {
-            name: getattr(found, name) for name in ("fit", "lower", "upper", "mean_lower", "mean_upper")
-        }
+    def _in_units(self, figures: dict[str, np.ndarray], noise: np.ndarray | float) -> dict[str, np.ndarray]:
+        """Undo any transform of the response in the predictions and their intervals, and add the mean."""
         if self.transform is None:
             return figures
-        figures = {name: self.transform.undo(values) for name, values in figures.items()}
+        undone = {name: self.transform.undo(values) for name, values in figures.items()}
         if not self.transform.rising:
             for low, high in (("lower", "upper"), ("mean_lower", "mean_upper")):
-                figures[low], figures[high] = figures[high], figures[low]
+                undone[low], undone[high] = undone[high], undone[low]
         if not self.smearing:
-            return figures
-        return {
-            "fit": figures["fit"],
-            "mean": smeared(self.transform, found.fit, self.smearing, noise),
-            **figures,
-        }
+            return undone
+        mean = smeared(self.transform, figures["fit"], self.smearing, noise)
+        return {"fit": undone["fit"], "mean": mean, **undone}
 
 
 def _out_of_range(model: Model, block: Block, usable: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
