@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from mlrlang.commands.pipes import PIPE
 from mlrlang.commands.session import Session
 from mlrlang.commands.workspace import Workspace
+from mlrlang.estimators.methods import METHODS
 from mlrlang.syntax import label_of
 
 if TYPE_CHECKING:
@@ -23,15 +24,13 @@ if TYPE_CHECKING:
     from mlrlang.model.model import Model
     from mlrlang.model.prediction.new_rows import Planned
 
-MODEL_TABLES = ("coefficients", "absorbed", "first_stage", "groups", "path")
+MODEL_TABLES = ("coefficients", *(name for method in METHODS.values() for name in method.tables.split()))
 """A model's summary may have these tables, so they can be exported whenever there is a model."""
 
 MODEL_VALUES = """
-adj_r2 aic ar_lower ar_upper bic check_loss chisq chisq_p chow_f chow_p deviance deviance_explained
-df_residual df_test dispersion equation f f_p formula hausman_p lambda level loglik mix n n_groups nonzero
-null_deviance omitted pseudo_r2 r2 rmse robust_r2 sargan_p sigma singletons sse tau terms weighed_down
-within_r2
-"""
+adj_r2 aic bic chisq chisq_p df_residual df_test equation f f_p formula level loglik n omitted r2 rmse sigma
+sse terms
+""" + " ".join(method.values for method in METHODS.values())
 """These name the values that a model's summary may have, under one method or another."""
 
 Purpose = Literal["run", "rehearse", "edit"]

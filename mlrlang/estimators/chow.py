@@ -8,7 +8,7 @@ import numpy as np
 
 from mlrlang.estimators.group_errors import GroupErrors
 from mlrlang.result import Note
-from mlrlang.stats.covariance import is_singular
+from mlrlang.stats.covariance import invertible
 from mlrlang.stats.distributions import f_p
 from mlrlang.stats.group_regressions import GroupSolutions
 
@@ -44,11 +44,8 @@ def _obstacle(own: GroupSolutions, errors: GroupErrors, tested: int) -> str | No
     assert errors.middles is not None
     if not errors.independent:
         return "clusters lie in several groups"
-    if (
-        not own.kept.all()
-        or np.isnan(errors.middles).any()
-        or is_singular(np.linalg.eigvalsh(errors.middles))
-    ):
+    is_whole = own.kept.all() and not np.isnan(errors.middles).any()
+    if not is_whole or not invertible(np.linalg.eigvalsh(errors.middles)).all():
         return "some group lacks a full covariance"
     # A sandwich of k columns on v degrees of freedom has an inverse about 3 (k + 1) / v too large.
     inflation = 3 * (own.kept.shape[1] + 1) * float(np.mean(1 / errors.df))

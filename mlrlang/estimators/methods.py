@@ -6,7 +6,7 @@ It imports nothing numeric, so help is quick.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from mlrlang.errors import MlrError
@@ -52,6 +52,10 @@ class Method:
     text_response: bool = False
     """This says whether the response may be a factor."""
 
+    values: str = ""
+    """These name the figures of its fits, beyond those of least squares, so that --check knows them."""
+    tables: str = ""
+    """These name the tables that its summary has beside the coefficients."""
     minimises_squares: bool = False
     """This marks least squares of any sort: ordinary, with fixed effects, in two stages or by group."""
     label: str = ""
@@ -112,6 +116,8 @@ _NO_PULL = "no wild response can pull on it", "to find wild rows: update . ~ . m
 _SHRUNK = "its estimates are shrunk, and so have no standard errors or tests"
 _PENALISED: Mapping[str, Any] = {
     "module": "penalised",
+    "values": "lambda mix nonzero",
+    "tables": "path",
     "reasons": dict.fromkeys(
         ("test", "anova"),
         (_SHRUNK, "to fit the terms that a lasso keeps by least squares: select lasso"),
@@ -129,6 +135,32 @@ _TUNING = (
     Whole("folds", "the folds that tune the penalty", 10, least=2, most=100),
     SEED,
 )
+_TWO_STAGE = Method(
+    "ols",
+    "Two-stage least squares",
+    "instruments",
+    instruments=True,
+    label="2SLS",
+    values="hausman_p sargan_p ar_lower ar_upper",
+    tables="first_stage",
+    answers=(*_CHECKS, "plot qq"),
+    **_AS_FIXEST,
+)
+_AS_GLM: Mapping[str, Any] = {
+    "values": "deviance null_deviance deviance_explained dispersion",
+    "clustered": "HC0",
+    "offers": ("covariance",),
+    "answers": _GLM_ANSWERS,
+    "reasons": _GLM_REASONS,
+}
+_POISSON = Method(
+    "poisson",
+    "Poisson regression",
+    "poisson",
+    errors=_by_default("HC0", _ALL_ERRORS),
+    pitfall="An exposure needs its logarithm, as in offset(log(days))",
+    **_AS_GLM,
+)
 
 METHODS: Mapping[str, Method] = {
     "ols": Method(
@@ -145,31 +177,16 @@ METHODS: Mapping[str, Method] = {
         "ols",
         "Fixed effects",
         "fixed_effects",
+        values="within_r2 singletons",
+        tables="absorbed",
         label="Least squares",
         fixed_effects=True,
         wild_bootstrap=True,
         answers=(*_GLM_ANSWERS, "plot qq"),
         **_AS_FIXEST,
     ),
-    "instruments": Method(
-        "ols",
-        "Two-stage least squares",
-        "instruments",
-        instruments=True,
-        label="2SLS",
-        answers=(*_CHECKS, "plot qq"),
-        **_AS_FIXEST,
-    ),
-    "fixed-effects-instruments": Method(
-        "ols",
-        "Two-stage least squares",
-        "instruments",
-        fixed_effects=True,
-        instruments=True,
-        label="2SLS",
-        answers=(*_CHECKS, "plot qq"),
-        **_AS_FIXEST,
-    ),
+    "instruments": _TWO_STAGE,
+    "fixed-effects-instruments": replace(_TWO_STAGE, fixed_effects=True),
     "lasso": Method("lasso", "Lasso", options=_TUNING, **_PENALISED),
     "ridge": Method("ridge", "Ridge regression", options=_TUNING, **_PENALISED),
     "elastic": Method(
@@ -182,6 +199,8 @@ METHODS: Mapping[str, Method] = {
         "ols",
         "Least squares by group",
         "groups",
+        values="chow_f chow_p n_groups",
+        tables="groups",
         grouped=True,
         minimises_squares=True,
         label="Least squares",
@@ -192,6 +211,7 @@ METHODS: Mapping[str, Method] = {
         "robust",
         "Robust regression (MM)",
         "robust",
+        values="robust_r2 weighed_down",
         errors=("sandwich",),
         clustered="HC1",
         offers=("covariance",),
@@ -206,6 +226,7 @@ METHODS: Mapping[str, Method] = {
         "Quantile regression",
         "quantile",
         options=(Share("tau", "the quantile that method=quantile fits", 0.5),),
+        values="tau check_loss pseudo_r2",
         errors=("nid",),
         clustered="HC1",
         offers=("covariance",),
@@ -213,37 +234,17 @@ METHODS: Mapping[str, Method] = {
         reasons={"outliers": _NO_PULL, "plot influence": _NO_PULL, "plot qq": _GLM_REASONS["plot qq"]},
     ),
     "logistic": Method(
-        "logistic",
-        "Logistic regression",
-        "logistic",
-        errors=_ALL_ERRORS,
-        clustered="HC0",
-        offers=("covariance",),
-        answers=_GLM_ANSWERS,
-        reasons=_GLM_REASONS,
-        text_response=True,
+        "logistic", "Logistic regression", "logistic", errors=_ALL_ERRORS, text_response=True, **_AS_GLM
     ),
-    "poisson": Method(
-        "poisson",
-        "Poisson regression",
-        "poisson",
-        errors=_by_default("HC0", _ALL_ERRORS),
-        pitfall="An exposure needs its logarithm, as in offset(log(days))",
-        clustered="HC0",
-        offers=("covariance",),
-        answers=_GLM_ANSWERS,
-        reasons=_GLM_REASONS,
-    ),
-    "poisson-fixed-effects": Method(
-        "poisson",
-        "Poisson regression with fixed effects",
-        "poisson_effects",
+    "poisson": _POISSON,
+    "poisson-fixed-effects": replace(
+        _POISSON,
+        title="Poisson regression with fixed effects",
+        module="poisson_effects",
         fixed_effects=True,
         errors=_by_default("HC0", _WITHOUT_LEVERAGE),
         clustered="HC1",
-        offers=("covariance",),
         answers=_CHECKS,
-        reasons=_GLM_REASONS,
     ),
 }
 """Each method has the key under which a model file records its estimator."""

@@ -19,9 +19,9 @@ from mlrlang.estimators.tuning import TunedFit, tune
 from mlrlang.expressions.holdout import FoldAssignment, assign_folds, choose_holdout
 from mlrlang.formula import parse_formula
 from mlrlang.result import Grid, Note
+from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.distributions import t_critical
 from mlrlang.stats.estimability import NullSpace
-from mlrlang.stats.penalised.active_set import NoConvergence
 from mlrlang.stats.penalised.problem import ColumnRoles
 from mlrlang.wording import counted, listed
 
@@ -95,7 +95,7 @@ class Penalised(Estimator):
         roles = _roles(with_ones, spec.formula.intercept, options.setting("keep"))
         try:
             found = tune(replace(design, spec=with_ones), folds, roles, mix, wanted)
-        except NoConvergence:
+        except NotConverged:
             hint = "give a larger lambda=, or use method=elastic, which suits columns that are nearly alike"
             raise MlrError("no-convergence", f"method={options.method} did not converge", hint) from None
 

@@ -16,7 +16,7 @@ from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.estimators.iteration import IteratedFit, gathered, holds_blocks
 from mlrlang.estimators.options import Options
-from mlrlang.stats.covariance import Covariance, is_singular
+from mlrlang.stats.covariance import Covariance, invertible
 from mlrlang.stats.resistant.orthonormal import Orthonormal
 from mlrlang.stats.sandwich import Scores
 from mlrlang.stats.solve import Solution, solve
@@ -85,7 +85,7 @@ def bread_and_middle(
 ) -> tuple[Covariance, np.ndarray] | tuple[None, None]:
     """Put the sandwich H^-1 M H^-1, of the columns Q, in terms of X. There is none if H is singular."""
     values, vectors = np.linalg.eigh(hessian)
-    if is_singular(values):
+    if not invertible(values):
         return None, None
     root = vectors / np.sqrt(values)
     return replace(problem.inverse, factor=problem.inverse.factor @ root), root.T @ meat @ root

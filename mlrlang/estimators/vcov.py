@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import combinations
 from math import prod
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from mlrlang.estimators.base import Fit
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.standard_errors import SANDWICHES, clustered_df, serial_df
 from mlrlang.expressions import keys
+from mlrlang.parallel import added
 from mlrlang.result import Note
 from mlrlang.stats import sandwich
 from mlrlang.stats.covariance import Covariance
@@ -102,7 +101,8 @@ def _heteroskedastic(fit: Fit, bread: Covariance, design: Design, options: Optio
     """Treat the rows as independent, with variances of their own."""
     kind, n = SANDWICHES[options.se], design.rows.n_rows
     mean = fit.rank / n
-    meat = reduce(add, fit.scores(design, lambda _, own: sandwich.row_meat(bread, own, kind.discount, mean)))
+    blocks = fit.scores(design, lambda _, scores: sandwich.row_meat(bread, scores, kind.discount, mean))
+    meat = sandwich.Meat(*added(blocks))
     correction, notes = kind.factor(n, fit.residual_df), []
     if meat.leverage_one:
         message = f"{counted(meat.leverage_one, 'row')} of leverage 1 added nothing to {options.se}."

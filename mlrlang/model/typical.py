@@ -11,7 +11,6 @@ import numpy as np
 from mlrlang.data.column import Column
 from mlrlang.design.design import Design
 from mlrlang.expressions.profile import ExpressionColumns, Profile, profiles, ranked
-from mlrlang.expressions.values import places
 from mlrlang.syntax.nodes import Name, Node
 
 _SHARES = np.array([0.1, 0.5, 0.9])
@@ -66,12 +65,11 @@ def distributions(
     design: Design, nodes: Sequence[Node], with_quantiles: Collection[Node] = ()
 ) -> dict[Node, Distribution]:
     """Describe some expressions of a design. Quantiles cost further passes, so only those named get them."""
-    found = {node: Distribution(node, profile) for node, profile in _counted(design, nodes).items()}
-    if not (nodes := [node for node in nodes if node not in found]):
-        return found
+    if not nodes:
+        return {}
     expressions = ExpressionColumns(design.rows, nodes, design.spec.evaluator)
     known = profiles(expressions)
-    found |= {node: Distribution(node, profile) for node, profile in zip(nodes, known, strict=True)}
+    found = {node: Distribution(node, profile) for node, profile in zip(nodes, known, strict=True)}
     numeric = [
         at
         for at, node in enumerate(nodes)
@@ -84,18 +82,6 @@ def distributions(
         found[nodes[at]] = Distribution(
             nodes[at], known[at], np.clip(quantiles, moments.low, moments.high).tolist()
         )
-    return found
-
-
-def _counted(design: Design, nodes: Sequence[Node]) -> dict[Node, Profile]:
-    """Return the profiles of the text columns whose levels the fit has counted already, with no pass."""
-    spec, fields, found = design.spec, design.rows.fields, dict[Node, Profile]()
-    for node in nodes:
-        if isinstance(node, Name) and fields[node.name].kind == "factor" and node in spec.variables:
-            variable, levels = spec.variables[node], design.rows.sample([node.name]).columns[node.name].levels
-            counts = np.zeros(len(levels), np.int64)
-            counts[places(variable.levels, levels)[:-1]] = variable.counts
-            found[node] = Profile("factor", int(counts.sum()), levels=levels, counts=counts)
     return found
 
 

@@ -178,19 +178,15 @@ def wald_statistics(distances: np.ndarray, covariances: np.ndarray, noise: np.nd
     if noise is not None:
         testable &= np.linalg.eigvalsh((covariances - noise) / products)[..., 0] > 0
     values, vectors = np.linalg.eigh(covariances / products)
-    testable &= _invertible(values)
+    testable &= invertible(values)
     along = ((distances / scales)[..., None, :] @ vectors)[..., 0, :]
     return (along**2 / np.where(testable[..., None], values, np.nan)).sum(axis=-1)
 
 
-def _invertible(eigenvalues: np.ndarray) -> np.ndarray:
+def invertible(eigenvalues: np.ndarray) -> np.ndarray:
+    """Say whether a symmetric matrix with these ascending eigenvalues, or each in a stack, has an inverse."""
     smallest, largest = eigenvalues[..., 0], eigenvalues[..., -1]
     return (smallest > _SINGULAR * largest) & (largest > 0)
-
-
-def is_singular(eigenvalues: np.ndarray) -> bool:
-    """Say whether a symmetric matrix with these ascending eigenvalues, or any in a stack, has no inverse."""
-    return not _invertible(eigenvalues).all()
 
 
 def bartlett(lags: int, times: int) -> list[tuple[int, float]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,22 +51,13 @@ def _rotated(bread: Covariance, matrix: Matrix) -> tuple[np.ndarray, Group | Non
     return rotated, Group(group.at, group.codes, group.combine(bread.diagonal[None, group.at])[0])
 
 
-@dataclass(frozen=True, eq=False)
-class Meat:
+class Meat(NamedTuple):
     """A `Meat` holds what some independent rows add to a `Covariance`, and counts those of leverage one."""
 
     middle: np.ndarray
     diagonal: np.ndarray | float
     border: np.ndarray | float
     leverage_one: int
-
-    def __add__(self, other: Meat) -> Meat:
-        return Meat(
-            self.middle + other.middle,
-            self.diagonal + other.diagonal,
-            self.border + other.border,
-            self.leverage_one + other.leverage_one,
-        )
 
 
 def adjusted_residuals(

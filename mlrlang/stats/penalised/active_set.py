@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from mlrlang.stats import aliasing
+from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.penalised.problem import StandardForm
 
 _TOLERANCE = 1e-11
@@ -25,14 +26,10 @@ _SIMULTANEOUS = 1e-6
 """Coefficients that reach zero within this share of a step of each other leave together."""
 
 
-class NoConvergence(Exception):
-    """A solver ran out of iterations."""
-
-
 def solve(problem: StandardForm, l1: float, l2: float, start: np.ndarray) -> np.ndarray:
     """Minimise b'Gb / 2 - c'b + l1 |b| + l2 b'b / 2, from a guess at b."""
     b, slack = start.copy(), _TOLERANCE * np.sqrt(problem.diagonal * problem.total)
-    for _ in range(1_000 + 10 * len(b)):
+    for _ in range(most_steps := 1_000 + 10 * len(b)):
         gradient, signs = problem.gradient(b) - l2 * b, np.sign(b)
         excess = np.where(signs, abs(gradient - l1 * signs), abs(gradient) - l1) - slack
         if excess.max(initial=0) <= 0:
@@ -46,7 +43,7 @@ def solve(problem: StandardForm, l1: float, l2: float, start: np.ndarray) -> np.
         hessian = problem.block(active)
         hessian.flat[:: len(active) + 1] += l2 + _DAMPING * problem.diagonal[active]
         b[active] = _descend(hessian, (gradient - l1 * signs)[active], b[active], signs[active])
-    raise NoConvergence
+    raise NotConverged(most_steps)
 
 
 def shortest(problem: StandardForm, l1: float, b: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from mlrlang.stats.jit import entry, step
 
 _TOLERANCE, _OF_PENALTY = 1e-8, 0.05
 """Passes end when no step's square is above the first, and no step is above that share of the penalty."""
-_MOST_PASSES = 100_000
+MOST_PASSES = 100_000
 _CHECK_EVERY = 4
 """Every column's optimality is checked at one penalty in so many, and only the likely ones' in between."""
 _NEAR = 0.8
@@ -52,9 +52,9 @@ def descend(
         while True:
             change = _one_pass(x, squares, residuals, b, working, l1, l2)
             nonzero, passes = _beyond(gradient, b, np.inf), passes + 1
-            while change > tolerance and passes < _MOST_PASSES:
+            while change > tolerance and passes < MOST_PASSES:
                 change, passes = _one_pass(x, squares, residuals, b, nonzero, l1, l2), passes + 1
-            if passes >= _MOST_PASSES:
+            if passes >= MOST_PASSES:
                 return False
             worst = _update_gradient(x, residuals, b, gradient, _beyond(gradient, b, far))
             if worst <= l1 + math.sqrt(tolerance):

@@ -9,7 +9,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from mlrlang.stats import aliasing
-from mlrlang.stats.penalised.active_set import NoConvergence, shortest, solve
+from mlrlang.stats.convergence import NotConverged
+from mlrlang.stats.penalised.active_set import shortest, solve
 from mlrlang.stats.penalised.problem import StandardForm
 
 PENALTIES = 100
@@ -72,7 +73,7 @@ def _by_descent(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.nd
 
     Single precision is ample for its tolerance, and twice as quick. The response is scaled to suit that.
     """
-    from mlrlang.stats.penalised.descent import descend
+    from mlrlang.stats.penalised.descent import MOST_PASSES, descend
 
     (x, y), unit = problem.rows(), np.sqrt(problem.total)
     x, residuals = x.astype(np.float32), (y / unit).astype(np.float32)
@@ -84,7 +85,7 @@ def _by_descent(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.nd
     for start in range(0, len(lambdas), _PENALTIES_A_CALL):
         part = slice(start, start + _PENALTIES_A_CALL + 2)
         if not descend(x, problem.diagonal, residuals, b, gradient, penalties[part], share, found[part]):
-            raise NoConvergence
+            raise NotConverged(MOST_PASSES)
     return found[2:] * unit
 
 
