@@ -8,7 +8,9 @@ from math import isnan
 
 import numpy as np
 
+from mlrlang.design.spec import CodedTerm, Spec
 from mlrlang.digits import percent_as_typed
+from mlrlang.formula import Term
 from mlrlang.model.fit import MOST_TESTED
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note
@@ -19,6 +21,12 @@ from mlrlang.syntax import unparse
 def term_columns(model: Model) -> list[np.ndarray]:
     """Return the positions of each term's columns in the design."""
     return [np.arange(columns.start, columns.stop) for columns in model.spec.slices]
+
+
+def terms_with_intercept(spec: Spec) -> list[tuple[CodedTerm, slice]]:
+    """Return each term with its columns, after any intercept as a term of no variables."""
+    terms = list(zip(spec.terms, spec.slices, strict=True))
+    return [(CodedTerm(Term(()), (), ()), slice(0, 1)), *terms] if spec.formula.intercept else terms
 
 
 def most_tested(model: Model) -> int:

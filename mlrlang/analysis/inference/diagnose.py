@@ -24,6 +24,7 @@ from mlrlang.formula import column_names
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
 from mlrlang.result import Grid, Note, Result
+from mlrlang.stats.inference.normality import SHAPIRO_ROWS
 from mlrlang.syntax import unparse
 from mlrlang.syntax.nodes import Node
 from mlrlang.wording import counted
@@ -57,7 +58,8 @@ def diagnose(model: Model, order: Node | None = None, current: Dataset | None = 
     own = {} if model.method.minimises_squares else method_checks(model)
     linear = linearised(model, "diagnose")
     sorting = _sorting(linear, order, current) if order else None
-    measures = {**_MEASURES, "normality": verdicts.normality_test(model), **_other_measures(own)}
+    normality = "Shapiro-Wilk" if model.n <= SHAPIRO_ROWS else "Jarque-Bera"
+    measures = {**_MEASURES, "normality": normality, **_other_measures(own)}
     checks = {"collinearity": verdicts.collinearity(linear), "size": verdicts.size(linear)}
     notes = []
     if linear.testable:

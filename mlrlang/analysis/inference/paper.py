@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mlrlang.analysis.inference.common import terms_with_intercept
 from mlrlang.analysis.inference.paper_columns import Specification, specifications
 from mlrlang.analysis.inference.paper_facts import Facts, PaperRow
-from mlrlang.design.spec import INTERCEPT
 from mlrlang.errors import MlrError, closest
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.model import Model
@@ -92,11 +92,8 @@ def _key(term: Term) -> TermKey:
     return frozenset(term.factors)
 
 
-def _terms(model: Model) -> Iterator[tuple[Term, slice]]:
-    """Yield each term with its columns, the intercept first."""
-    if model.spec.names[:1] == [INTERCEPT]:
-        yield Term(()), slice(0, 1)
-    yield from zip((each.term for each in model.spec.terms), model.spec.slices, strict=True)
+def _terms(model: Model) -> list[tuple[Term, slice]]:
+    return [(each.term, columns) for each, columns in terms_with_intercept(model.spec)]
 
 
 def _tidy(columns: Sequence[Specification], keys: set[TermKey]) -> dict[str, list[Any]]:

@@ -16,10 +16,10 @@ from itertools import product
 import numpy as np
 
 from mlrlang import limits
+from mlrlang.analysis.inference.common import terms_with_intercept
 from mlrlang.design.spec import CodedTerm, Spec
 from mlrlang.design.variable import Variable
 from mlrlang.errors import MlrError
-from mlrlang.formula import Term
 from mlrlang.model.fit import estimate
 from mlrlang.model.model import Model
 from mlrlang.stats.inference.hypotheses import TermTest, Tester
@@ -27,13 +27,12 @@ from mlrlang.stats.inference.hypotheses import TermTest, Tester
 Part = frozenset[Variable]
 """A part of a term is named by the term's numeric variables and some of its factors."""
 
-_INTERCEPT = CodedTerm(Term(()), (), ())
-
 
 def depends_on_coding(spec: Spec) -> bool:
     """Say whether other contrasts could give another fit: x:z + x:f has no slope at f's first level."""
     held, fitted = (
-        {part for term, _ in _terms(spec) for part in _parts(term, as_fitted)} for as_fitted in (False, True)
+        {part for term, _ in terms_with_intercept(spec) for part in _parts(term, as_fitted)}
+        for as_fitted in (False, True)
     )
     return not fitted <= held
 
@@ -49,7 +48,7 @@ def sum_coded(model: Model) -> Model:
 
 def type3_tests(spec: Spec, tester: Tester) -> Iterator[TermTest]:
     """Test the intercept, if there is one, and then each term."""
-    terms = _terms(spec)
+    terms = terms_with_intercept(spec)
     holders = Counter(part for term, _ in terms for part in _parts(term, as_fitted=False))
     sources = defaultdict(list)
     for term, columns in terms:
@@ -73,12 +72,6 @@ def type3_tests(spec: Spec, tester: Tester) -> Iterator[TermTest]:
                 for source, at in sources[part]:
                     blocks[-1][:, at] = _part_matrix(source, part)
         yield tester.restricting(np.vstack(blocks))
-
-
-def _terms(spec: Spec) -> list[tuple[CodedTerm, slice]]:
-    """Return each term with its columns, after the intercept if there is one."""
-    terms = list(zip(spec.terms, spec.slices, strict=True))
-    return [(_INTERCEPT, slice(0, 1)), *terms] if spec.formula.intercept else terms
 
 
 def _parts(term: CodedTerm, as_fitted: bool) -> Iterator[Part]:

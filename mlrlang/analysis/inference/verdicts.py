@@ -19,7 +19,6 @@ from mlrlang.analysis.inference.vif import inflation, inflation_of_inputs
 from mlrlang.digits import fixed, percent
 from mlrlang.model.fit_notes import rows_wanted
 from mlrlang.model.model import Model
-from mlrlang.stats.inference.normality import SHAPIRO_ROWS
 from mlrlang.stats.inference.residuals import Departure, curvature_t
 from mlrlang.syntax.nodes import Call
 from mlrlang.wording import counted, listed
@@ -182,11 +181,6 @@ def normality(model: Model, evidence: Evidence) -> Check:
         remedy = remedy or remedies.for_wild_rows(model) or Remedy("The plot shows how far out.", "plot qq")
     reason, statement = remedy or ("Light tails do no harm.", "plot qq")
     return Check(GRADES[grade], f"residuals are {fault}", f"{meaning} {reason}", statement, *found)
-
-
-def normality_test(model: Model) -> str:
-    """Name the test that suits so many rows."""
-    return "Shapiro-Wilk" if model.n <= SHAPIRO_ROWS else "Jarque-Bera"
 
 
 def collinearity(model: Model) -> Check:

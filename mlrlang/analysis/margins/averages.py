@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import prod
 from operator import mul
-from typing import Protocol
 
 import numpy as np
 
@@ -47,27 +46,11 @@ class AverageTask:
     total: Callable[[InputValues, np.ndarray], np.ndarray]
 
 
-class Background(Protocol):
-    """A `Background` gives the values that the inputs which are not set run through."""
-
-    @property
-    def held(self) -> set[Node]:
-        """Return the inputs that it holds at one value."""
-
-    def means(self, tasks: Sequence[AverageTask]) -> list[np.ndarray]:
-        """Return the average that each task asks for."""
-
-
 @dataclass(frozen=True, eq=False)
 class Crossed:
     """A `Crossed` background is every combination of some `values` of each input, weighted alike."""
 
     values: InputValues
-
-    @property
-    def held(self) -> set[Node]:
-        """Return the inputs that have just one value."""
-        return {node for node, column in self.values.items() if len(column.values) == 1}
 
     def means(self, tasks: Sequence[AverageTask]) -> list[np.ndarray]:
         """Return the average that each task asks for."""
@@ -90,11 +73,6 @@ class FittedRows:
     """`FittedRows` are the background of the rows that the model was fitted to, weighted alike."""
 
     design: Design
-
-    @property
-    def held(self) -> set[Node]:
-        """Return no inputs, since each takes its values from the rows."""
-        return set()
 
     def means(self, tasks: Sequence[AverageTask]) -> list[np.ndarray]:
         """Return the average that each task asks for, all from one pass."""
@@ -121,6 +99,10 @@ class FittedRows:
         return [np.asarray(total) for total in totals]
 
 
+Background = Crossed | FittedRows
+"""A background gives the values that the inputs which are not set run through."""
+
+
 def mean_rows(
     model: Model,
     inputs: Inputs,
@@ -137,7 +119,8 @@ def mean_rows(
     chosen = list(only.terms if only else range(len(spec.terms)))
     offsets = only.offsets if only else spec.formula.offsets
     # Terms whose inputs are all held need one row between them, which matters when there are hundreds.
-    held = background.held - cells.keys()
+    values = background.values if isinstance(background, Crossed) else {}
+    held = {node for node, column in values.items() if len(column.values) == 1} - cells.keys()
     still = tuple(at for at in chosen if inputs.of_term(at) <= held)
     groups: list[tuple[int, ...]] = [(at,) for at in chosen if not inputs.of_term(at) <= held]
     if still:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import pairwise
-from math import copysign, nan, sqrt
+from math import nan
 
 import numpy as np
 
@@ -122,11 +122,13 @@ def _johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
     form -= model.critical_t(found.level) ** 2 * model.covariance.of(line.spread(model.spec.width))
     if np.isnan(form).any():
         return (nan, nan), ""
-    roots = _roots(form[1, 1], form[0, 1], form[0, 0])
+    roots = np.sort(np.roots([form[1, 1], 2 * form[0, 1], form[0, 0]]))
+    if len(roots) < 2 or np.iscomplexobj(roots):
+        roots = np.full(2, nan)
     edges = np.array([0, *(root for root in roots if 0 < root < 1), 1])
     middles = (edges[1:] + edges[:-1]) / 2
     clear = form[0, 0] + 2 * form[0, 1] * middles + form[1, 1] * middles**2 > 0
-    lower, upper = (moments.low + root * (moments.high - moments.low) for root in roots)
+    lower, upper = (moments.low + roots * (moments.high - moments.low)).tolist()
     ends = moments.low + edges * (moments.high - moments.low)
     words = Setting(by, ends.tolist()).rounded_to_days.words
     signs = np.where(clear, np.where(first + step * middles > 0, "positive", "negative"), "unclear")
@@ -136,11 +138,3 @@ def _johnson_neyman(found: Margins) -> tuple[tuple[float, float], str]:
         f"Over the fitted range of {name_of(by.node)}, the slope{scale} is {listed(stretches)} "
         f"(Johnson-Neyman, {percent_as_typed(found.level)})."
     )
-
-
-def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
-    """Return the real roots of a x² + 2 half_b x + c in order, without cancellation, or else NaN."""
-    if not a or (square := half_b**2 - a * c) <= 0:
-        return nan, nan
-    far = -half_b - copysign(sqrt(square), half_b)
-    return min(far / a, c / far), max(far / a, c / far)

@@ -35,11 +35,6 @@ _LEAST_HISTORY, _HISTORY_A_STEP = 60, 4
 """At least so many of the last times stand before a forecast, and so many for each of its steps."""
 
 
-def _response_name(model: Model) -> str:
-    transform = response_transform(model)
-    return unparse(transform.inner) if transform else str(model.formula.response)
-
-
 def predictions_plot(
     model: Model, current: Dataset | None, last: Forecast | tuple[Rows, Result] | str | None
 ) -> Drawn:
@@ -53,14 +48,15 @@ def predictions_plot(
 
 def held_out_plot(model: Model, held: HeldOutPredictions) -> Drawn:
     """Draw the predictions for rows that the model did not see."""
-    name, units = _response_name(model), held.holdout
+    transform, units = response_transform(model), held.holdout
+    name = unparse(transform.inner) if transform else str(model.formula.response)
     title = f"{name}, actual and predicted: {held.description}"
     if units.kind != "time" or units.codes is None:
         return _against_actual(title, name, held.actual, held.fit), []
     rows = passing_rows(model, "plot predictions")
     times = units.codes + 1.0 if units.timeline is None else units.timeline.times[units.codes]
     times[units.codes < 0] = np.nan
-    actual = response_everywhere(model, rows, response_transform(model))
+    actual = response_everywhere(model, rows, transform)
     figures = [held.fit, *(held.interval or ())]
     groups = rows.index.groups if rows.index is not None else None
     key = rows.index.group if rows.index is not None else None

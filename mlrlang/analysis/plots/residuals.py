@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlrlang.analysis.plots.cloud import BLOCK_ROWS, Cloud, VariableScan, captioned, clouds, extents, finite
+from mlrlang.analysis.plots.cloud import BLOCK_ROWS, VariableScan, captioned, clouds, extents, finite
 from mlrlang.analysis.plots.columns import level_means, variables_of
 from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Line, Mark, Panel, Plot, Points
 from mlrlang.errors import MlrError
@@ -66,11 +66,6 @@ def _named(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> Points:
     return Points(x, y, labels=[str(int(row) + 1) for row in rows])
 
 
-def _cloud(scan: VariableScan) -> Cloud:
-    """Reduce a scan's second variable against its first."""
-    return clouds(scan, extents(lambda task: scan(lambda arrays: task(arrays[:2]))), [(0, 1)])[0]
-
-
 def _require_residuals(model: Model) -> None:
     model.trained("plot")
     if model.fit.exact:
@@ -92,7 +87,7 @@ def residual_plot(model: Model) -> Plot:
         return [found.fitted, found.weighted_residual, found.rows, np.abs(found.weighted_residual)]
 
     scan = _scan(model, pick, leverage=False)
-    cloud = _cloud(scan)
+    (cloud,) = clouds(scan, extents(lambda task: scan(lambda arrays: task(arrays[:2]))), [(0, 1)])
     marks = [Guide(y=0), *cloud.marks, *cloud.trend(), _named(*_extremes(scan, NAMED_ROWS)[:3])]
     caption = (
         "Look for an even band around zero. A bend in the trend suggests a missing curve or interaction, "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import hypot, nan
+from math import nan
 
 import numpy as np
 
@@ -43,6 +43,4 @@ def log_gvifs(
 
 def _log_gram(rows: np.ndarray) -> float:
     """Return log det(A A') for the matrix A of these rows, without forming A A'."""
-    if len(rows) < 2:
-        return 2 * float(np.log(hypot(*rows[0]))) if len(rows) else 0.0
     return 2 * float(np.log(np.abs(triangular.reduce_rows(rows).diagonal())).sum())
