@@ -2,11 +2,13 @@
 
 import errno
 import importlib.util
+import itertools
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from mlrlang.stats.jit import entry
 from mlrlang.stats.subsets import OutOfTime, best_subsets
 
 from subsets.cases import centred, regression, singles
+from support.sessions import last
 
 
 def hopeless():
@@ -50,6 +53,17 @@ def test_progress_is_reported_and_an_interrupt_gets_out(either_search):
         either_search(hopeless(), singles(150))
 
 
+def test_a_search_in_a_fold_leaves_the_count_of_folds_on_show(monkeypatch):
+    clock, activities = itertools.count(), []
+    monkeypatch.setattr("mlrlang.stats.subsets.monitor.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    x, y = regression(0, 4)
+    with progress.listening(lambda activity, share: activities.append(activity)):
+        last("fit y ~ .; select best folds=3", {**dict(zip("abcd", x.T, strict=True)), "y": y})
+    first = activities.index("cross-validating: fold 1 of 3")
+    assert any("branches searched" in activity for activity in activities[:first])
+    assert not any("branches searched" in activity for activity in activities[first:])
+
+
 def test_too_many_candidates_are_refused():
     with pytest.raises(MlrError, match="1,000 candidate terms") as refusal:
         best_subsets(np.ones((3, 1001)), singles(1000))
@@ -60,6 +74,7 @@ def test_a_small_problem_needs_no_numba():
     code = """
 import sys
 from mlrlang.stats.subsets import best_subsets
+from support.sessions import last
 from subsets.cases import breadth_first, depth_first, centred, regression, singles
 found = best_subsets(centred(*regression(0, 20)), singles(20))
 print(len(found.subsets), "numba" in sys.modules)

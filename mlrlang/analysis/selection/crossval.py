@@ -200,9 +200,10 @@ class _Run:
         """Score the folds from their cross-products, and refit one only for rows that those cannot score."""
         predictors, formulas = dict[int, Predictor](), dict[int, Formula]()
         count = self.folds.count
-        for fold, found in enumerate(fold_models(self.model, search, self.folds)):
+        models = fold_models(self.model, search, self.folds)
+        for fold in range(count):
             progress.report(f"cross-validating: fold {fold + 1:,} of {count:,}", fold / count)
-            if isinstance(found, MlrError):
+            if isinstance(found := next(models), MlrError):
                 self._failed(found)
             else:
                 predictors[fold], formulas[fold] = found

@@ -133,6 +133,7 @@ def _search(
     def recode(subset: tuple[int, ...]) -> list[int]:
         return candidates.columns_of([terms[at] for at in subset])
 
+    repeated = bool(problem.whole or problem.given_factor)  # Folds and samples report their own progress.
     found = best_subsets(
         qr.residuals(),
         [candidates.columns[term] for term in terms],
@@ -147,7 +148,8 @@ def _search(
         linked=[place[term] for term in candidates.linked if term in place],
         guesses=[[place[term] for term in guess] for guess in guesses if {*keep} <= guess <= place.keys()],
         deadline=deadline,
-        compile_from=COMPILE_REPEATED_FROM if problem.whole or problem.given_factor else COMPILE_FROM,
+        compile_from=COMPILE_REPEATED_FROM if repeated else COMPILE_FROM,
+        quiet=repeated,
     )
 
     def fitted(subset: Subset) -> SubsetFit:

@@ -16,8 +16,8 @@ class OutOfTime(Exception):
 class Monitor:
     """A `Monitor` counts the branches searched, reports progress, and enforces the deadline."""
 
-    def __init__(self, deadline: float | None) -> None:
-        self._deadline = deadline
+    def __init__(self, deadline: float | None, quiet: bool = False) -> None:
+        self._deadline, self._quiet = deadline, quiet
         self._reported = time.monotonic()
         self._branches = 0
 
@@ -27,6 +27,6 @@ class Monitor:
         now = time.monotonic()
         if self._deadline is not None and now >= self._deadline:
             raise OutOfTime
-        if now - self._reported >= _REPORT_SECONDS:
+        if not self._quiet and now - self._reported >= _REPORT_SECONDS:
             self._reported = now
             progress.report(f"best subsets: {self._branches:,} branches searched")

@@ -49,6 +49,7 @@ def best_subsets(
     recode: Recode | None = None,
     linked: Collection[int] | None = None,
     deadline: float | None = None,
+    quiet: bool = False,
     compile_from: int = COMPILE_FROM,
     guesses: Sequence[Collection[int]] = (),
 ) -> BestSubsets:
@@ -63,11 +64,11 @@ def best_subsets(
     within its own noise plus theirs times the coefficients. Where a subset may span less than its terms'
     `columns`, `recode` names the columns to fit; only the `linked` terms (by default all) bear on that.
 
-    `OutOfTime` is raised past the `deadline`, a value of `time.monotonic`. The compiled search is loaded if
-    at least `compile_from` terms are free, and `guesses` are allowed subsets that may be good. These two
-    change only the speed.
+    `OutOfTime` is raised past the `deadline`, a value of `time.monotonic`. Unless it is `quiet`, the search
+    reports its progress. The compiled search is loaded if at least `compile_from` terms are free, and
+    `guesses` are allowed subsets that may be good. These two change only the speed.
     """
-    monitor = Monitor(deadline)
+    monitor = Monitor(deadline, quiet)
     largest = len(columns) if largest is None else min(largest, len(columns))
     _check_size(len(columns), sum(map(len, columns)), largest - len(keep))
     problem = subset_problem(factor, columns, requires, noise, recode, linked)
