@@ -15,8 +15,6 @@ from mlrlang.stats.matrix import Group, Matrix
 ABSORB_FROM = 32
 """From this many columns up, a group's diagonal block is worth keeping apart."""
 
-_JOINT_CELLS = 2_048
-"""Two factors share one sweep over the rows if they have no more pairs of levels than this."""
 _NONE = np.empty(0, np.intp)
 
 
@@ -121,8 +119,8 @@ def cross_products(
             cross[place[group.at, None], place[columns]] = products.T
 
     cross[place[matrix.at, None], place[matrix.at]] = dense
-    for group, products in _with_dense(groups, matrix.dense):
-        put(matrix.at, group, products)
+    for group in groups:
+        put(matrix.at, group, group.sums(matrix.dense))
         squares = np.bincount(group.codes, _product(group, group), len(group.at) + 1)[:-1]
         if group is absorbed:
             diagonal = squares.astype(float)
@@ -138,28 +136,7 @@ def _product(first: Group, second: Group) -> np.ndarray | None:
     return first.values if second.values is None else first.times(second.values)
 
 
-def _cells(first: Group, second: Group) -> tuple[np.ndarray, tuple[int, int]]:
-    """Number each row's pair of codes in two groups, and give the shape of the table of those pairs."""
-    shape = len(first.at) + 1, len(second.at) + 1
-    return first.codes * shape[1] + second.codes, shape
-
-
 def _by_cell(first: Group, second: Group, values: np.ndarray | None) -> np.ndarray:
     """Sum the `values`, or count the rows, at each pair of codes in two groups."""
-    cells, shape = _cells(first, second)
-    return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
-
-
-def _with_dense(groups: list[Group], dense: np.ndarray) -> Iterable[tuple[Group, np.ndarray]]:
-    """Yield each group with its products with the dense columns. Two small groups share one sweep."""
-    waiting = list(groups)
-    while waiting:
-        group = waiting.pop(0)
-        partner = waiting[-1] if waiting and waiting[-1].values is group.values else None
-        if not partner or (len(group.at) + 1) * (len(partner.at) + 1) > _JOINT_CELLS:
-            yield group, group.sums(dense)
-            continue
-        cells, shape = _cells(group, waiting.pop())
-        joint = Group(np.arange(shape[0] * shape[1]), cells, group.values).sums(dense).reshape(-1, *shape)
-        yield group, joint.sum(2)[:, :-1]
-        yield partner, joint.sum(1)[:, :-1]
+    shape = len(first.at) + 1, len(second.at) + 1
+    return np.bincount(first.codes * shape[1] + second.codes, values, shape[0] * shape[1]).reshape(shape)
