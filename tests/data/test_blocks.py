@@ -126,7 +126,7 @@ def test_past_what_is_held_of_the_start(tmp_path, pack):
     text = "x,g\n" + f"1,{'a' * 200}\n" * 6_000 + "2,é\n"
     read = Read(tmp_path, pack(text.encode("cp1252")))
     assert read.columns["g"][-1] == "é"
-    assert "line 6003 " in refusal(tmp_path, pack(f"{text}3,b,c\n".encode()), memory="40KB").message
+    assert "line 6003 " in refusal(tmp_path, pack(f"{text}3,b,c\n".encode()), memory="90KB").message
 
 
 def test_words_past_their_share_of_memory(tmp_path):

@@ -90,13 +90,26 @@ def traits_of_plain(offsets: np.ndarray, data: np.ndarray, values: np.ndarray, m
 
     Cell i is `data[offsets[i] : offsets[i + 1]]`, in which the decimal mark has been made a point.
     """
-    whole, point, fraction = data[: offsets[1]].tobytes().partition(b".")
-    not_code = mark == "," or whole[:1] in b"0+-" or len(fraction) > 3 or bool(values.min() < 1)
-    if not_code and point and (len(fraction) != 3 or whole in (b"0", b"-0")):
-        # The first number shows the mark and they are no codes, so nothing that the others show can matter.
-        return NumberTraits(shows_mark=True, unitless=True, not_whole=True, not_code=True)
-
     starts, stops = offsets[:-1], offsets[1:]
+    whole, point, fraction = data[: stops[0]].tobytes().partition(b".")
+    if point and (len(fraction) != 3 or whole in (b"0", b"-0")):
+        # The first number shows the mark, so it does not matter whether others are whole or ambiguous.
+        traits = NumberTraits(shows_mark=True, unitless=True, not_whole=True)
+    else:
+        traits = _whole_or_marked(starts, stops, data)
+    if mark == "," or whole[:1] in b"0+-" or len(fraction) > 3 or values.min() < 1:
+        return traits._replace(not_code=True)
+    if not traits.not_whole:
+        return traits
+    one, two, three = (_have_decimals(starts, stops, data, n) for n in (1, 2, 3))
+    return traits._replace(
+        decimals=frozenset(n for n, have_them in enumerate([one, two, three], 1) if have_them.any()),
+        trailing_zero=bool(((two | three) & (data.take(stops - 1) == ord("0"))).any()),
+    )
+
+
+def _whole_or_marked(starts: np.ndarray, stops: np.ndarray, data: np.ndarray) -> NumberTraits:
+    """Return the widths of plain numbers that are all whole, or else what their points show of the mark."""
     widths, first_byte = stops - starts, data.take(starts)
     signed = (first_byte == ord("-")) | (first_byte == ord("+"))
     if np.count_nonzero(~notation.are_digits(data)) == np.count_nonzero(signed):
@@ -104,28 +117,17 @@ def traits_of_plain(offsets: np.ndarray, data: np.ndarray, values: np.ndarray, m
             unitless=True,
             widths=frozenset([int(widths.min()), int(widths.max())]),
             zero_padded=bool(((first_byte == ord("0")) & (widths > 1)).any()),
-            not_code=not_code,
         )
-
-    def from_end(place: int) -> np.ndarray:
-        return data.take(stops - place, mode="clip")
-
-    has_decimals = {n: (from_end(n + 1) == ord(".")) & (widths > n) for n in ([3] if not_code else [1, 2, 3])}
-    # The point could separate thousands if three digits follow it, and 1 to 999 stand before it.
-    whole_digits = widths - signed - 4
-    ambiguous = has_decimals[3] & (whole_digits >= 1) & (whole_digits <= 3)
-    if ambiguous.any():
-        ambiguous &= (data.take(starts + signed) != ord("0")) & notation.are_digits(from_end(2))
-    traits = NumberTraits(
-        shows_mark=bool(np.count_nonzero(data == ord(".")) > np.count_nonzero(ambiguous)),
-        ambiguous=bool(ambiguous.any()),
-        unitless=True,
-        not_whole=True,
-        not_code=not_code,
+    # A point could separate thousands if 1 to 999 stands before it, and three digits (not 2e3) after it.
+    whole_digits = widths - signed - len(".000")
+    ambiguous = (whole_digits >= 1) & (whole_digits <= 3) & (data.take(starts + signed) != ord("0"))
+    ambiguous &= _have_decimals(starts, stops, data, 3) & notation.are_digits(data.take(stops - 2))
+    n_points, n_ambiguous = int(np.count_nonzero(data == ord("."))), int(np.count_nonzero(ambiguous))
+    return NumberTraits(
+        shows_mark=n_points > n_ambiguous, ambiguous=n_ambiguous > 0, unitless=True, not_whole=True
     )
-    if not_code:
-        return traits
-    return traits._replace(
-        decimals=frozenset(n for n, has_them in has_decimals.items() if has_them.any()),
-        trailing_zero=bool(((has_decimals[2] | has_decimals[3]) & (from_end(1) == ord("0"))).any()),
-    )
+
+
+def _have_decimals(starts: np.ndarray, stops: np.ndarray, data: np.ndarray, n: int) -> np.ndarray:
+    """Tell which cells have a point before their last `n` bytes."""
+    return (data.take(stops - n - 1, mode="clip") == ord(".")) & (stops - starts > n)
