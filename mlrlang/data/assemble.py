@@ -197,12 +197,8 @@ def _field(
 ) -> Field:
     """Add what the sources say of a column to what its cells showed."""
     if name in faults:
-        return with_fault(field, faults[name])
+        # It is not left mixed, since as.numeric would then get round the fault.
+        return Field("factor" if field.kind == "mixed" else field.kind, field.missing, fault=faults[name])
     source, places = files[0]
     identifier = field.identifier or name == ROW_LABEL or name in source.index
     return replace(field, identifier=identifier, label=source.labels.get(places[name]))
-
-
-def with_fault(field: Field, fault: MlrError) -> Field:
-    """Make a column unusable. It is not left mixed, since as.numeric would then get round the fault."""
-    return Field("factor" if field.kind == "mixed" else field.kind, field.missing, fault=fault)

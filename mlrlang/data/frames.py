@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlrlang.data.assemble import assemble, with_fault
+from mlrlang.data.assemble import Assembled, assemble
 from mlrlang.data.cells.from_arrow import UNNAMED_INDEX, ArrowColumns
-from mlrlang.data.cells.from_python import cells_of, copied
+from mlrlang.data.cells.from_python import cells_of
 from mlrlang.data.cells.profile import KnownType
 from mlrlang.data.cells.raw import RawCells
-from mlrlang.data.column import Column, Field
-from mlrlang.data.held import LazyColumns
-from mlrlang.data.names import named_apart
+from mlrlang.data.column import Column
 from mlrlang.data.options import LoadOptions, Reading
 from mlrlang.data.source import UNUSABLE, Batch, TableSource
-from mlrlang.data.table import MemoryTable, Table
+from mlrlang.data.table import Table
 from mlrlang.errors import MlrError
 from mlrlang.result import Note
 
@@ -42,7 +40,7 @@ def load_frame(frame: Any, like: Mapping[str, Any] | None = None) -> tuple[Table
     if hasattr(type(frame), "to_delayed") and hasattr(type(frame), "columns"):
         table, notes, _ = assemble([_dask_source(frame, options)], replace(options, engine="dask"), reading)
     else:
-        table, notes = _held_table(frame, options, reading)
+        table, notes, _ = _held_table(frame, options, reading)
     return table, [replace(note, hint=_frame_hint(note)) for note in notes if note.code != "suspect-code"]
 
 
@@ -51,29 +49,13 @@ def _frame_hint(note: Note) -> str | None:
     return _FRAME_HINT if note.hint and ("load with" in note.hint or "file" in note.hint) else note.hint
 
 
-def _held_table(frame: Any, options: LoadOptions, like: Reading) -> tuple[Table, list[Note]]:
-    """Copy a frame that is in memory to a table, and return the notes from reading its text."""
-    given, cells, n_rows, index = _cells(frame, options.legacy)
-    names, faults = named_apart(given)
-    raws = dict(zip(names, cells, strict=True))
-    # Numbers need not be examined, which would copy them once more and double the time of a large fit.
-    typed = {name: raw for name, raw in raws.items() if isinstance(raw, Column) and not options.missing}
-    rest = {name: raw for name, raw in raws.items() if name not in typed}
-    table, notes, _ = assemble(
-        [TableSource.held(list(rest), list(rest.values()), n_rows, None)], options, like
-    )
-    assert isinstance(table, MemoryTable) and isinstance(table.columns, LazyColumns)
-    fields, reading = dict(table.fields), Reading.of(table.reading)
-    for name, column in typed.items():
-        fields[name] = Field(column.kind, int(np.count_nonzero(column.missing())), epsilon=column.epsilon)
-    for name in index & fields.keys():
-        fields[name] = replace(fields[name], identifier=True)
-    for name, fault in faults.items():
-        fields[name] = with_fault(fields[name], fault)
-    types = {name: reading.columns.get(name) or KnownType(fields[name].kind) for name in names}
-    columns = LazyColumns({**table.columns.entries, **typed})
-    record = replace(reading, columns=types).record()
-    return MemoryTable(columns, {name: fields[name] for name in names}, n_rows, record), notes
+def _held_table(frame: Any, options: LoadOptions, like: Reading) -> Assembled:
+    """Copy a frame that is in memory to a table. Its numbers, logicals and dates keep their types."""
+    names, cells, n_rows, index = _cells(frame, options.legacy)
+    columns = zip(names, cells, strict=True)
+    typed = {name: KnownType(raw.kind) for name, raw in columns if isinstance(raw, Column)}
+    like = replace(like, columns={**like.known_types(names), **typed})
+    return assemble([TableSource.held(names, cells, n_rows, None, index=index)], options, like)
 
 
 def _cells(frame: Any, legacy: bool) -> tuple[list[str], list[RawCells | None], int, set[str]]:
@@ -93,7 +75,7 @@ def _cells(frame: Any, legacy: bool) -> tuple[list[str], list[RawCells | None], 
         # An unnamed pandas index is no more a column here than it was in its frame.
         table = table.drop_columns([name for name in table.column_names if name.startswith(UNNAMED_INDEX)])
         reader = ArrowColumns(table.schema, "frame", legacy)
-        cells = [copied(reader.cells(place, array)) for place, array in enumerate(table.columns)]
+        cells = [reader.cells(place, array) for place, array in enumerate(table.columns)]
         return table.column_names, cells, table.num_rows, reader.index
     else:
         hint = "give a pandas, polars or Dask DataFrame, an Arrow table, or a dict of columns"

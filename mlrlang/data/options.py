@@ -150,7 +150,9 @@ def _bytes(value: Any) -> int:
     """Return the bytes in a size such as 500MB or 2GiB."""
     if not isinstance(value, str):
         return _whole(value, 1)
-    size, unit, binary = re.fullmatch(r"([\d.]+) *(?:([KMGT])(I)?B?|B)", value.strip().upper()).groups("")  # type: ignore[union-attr]
+    if not (found := re.fullmatch(r"([\d.]+) *(?:([KMGT])(I)?B?|B)", value.strip().upper())):
+        raise ValueError(value)
+    size, unit, binary = found.groups("")
     return _whole(int(float(size) * (1024 ** list(_UNITS).index(unit) if binary else _UNITS[unit])), 1)
 
 

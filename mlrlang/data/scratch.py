@@ -1,16 +1,41 @@
-"""This module removes temporary files that have a name, even if the process is terminated."""
+"""This module makes temporary files that are removed even if the process is terminated."""
 
 from __future__ import annotations
 
+import mmap
 import shutil
 import signal
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _temporary: set[Path] = set()
+
+
+class UnnamedFile:
+    """An `UnnamedFile` is a private temporary file, which the system removes however the process ends."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile(prefix="mlrlang-", buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.size = 0
+
+    def append(self, data: bytes | memoryview) -> None:
+        """Write all the data at the end, or raise OSError."""
+        while data:
+            written = self.file.write(data)
+            data, self.size = data[written:], self.size + written
+
+    def view(self, start: int, stop: int) -> memoryview:
+        """Map some bytes into memory. A position in the file would be shared by threads and forks."""
+        lead = start % mmap.ALLOCATIONGRANULARITY
+        mapped = mmap.mmap(
+            self.file.fileno(), lead + stop - start, access=mmap.ACCESS_READ, offset=start - lead
+        )
+        return memoryview(mapped)[lead:]
 
 
 @contextmanager

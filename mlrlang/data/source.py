@@ -16,6 +16,7 @@ from mlrlang.data.column import Column
 from mlrlang.errors import MlrError
 from mlrlang.limits import TABLE_COLUMNS
 from mlrlang.result import Note
+from mlrlang.wording import excerpt
 
 UNUSABLE = "values that are neither numbers, text nor dates"
 _EXAMPLES = 5
@@ -152,7 +153,7 @@ def all_missing(n_rows: int) -> Column:
 
 
 class Reopen(Exception):
-    """A late piece raises `Reopen(path, changes)` to have its file opened again with other options."""
+    """`Reopen(path, changes)` is raised by a late piece, to have its file opened with other options."""
 
 
 def stamp_of(path: Path) -> tuple[int, int]:
@@ -185,6 +186,6 @@ def too_wide(path: Path) -> MlrError:
 
 def damaged(path: Path, sort: str, problem: object) -> MlrError:
     """Make the error for a file that cannot be read as the sort that it claims to be."""
-    detail = " ".join(str(problem).split())[:200] or type(problem).__name__
+    detail = excerpt(str(problem), 200) or type(problem).__name__
     message = f"{path.name} is damaged or cut short: it cannot be read as {sort} ({detail})"
     return MlrError("damaged-file", message, "save, copy or download it again")

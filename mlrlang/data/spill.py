@@ -1,20 +1,19 @@
 """This module keeps parsed blocks of a text file on disk, so that later passes need not parse them again.
 
-They lie in one private temporary file, which the system removes however the process ends. It makes a job of
-several passes over twice as quick, and does nothing else: what finds no room in it is read from the text.
+That makes a job of several passes over twice as quick, and does nothing else: whatever finds no room on the
+disk is read from the text.
 """
 
 from __future__ import annotations
 
-import mmap
 import shutil
 import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +22,7 @@ from mlrlang.data import arrow
 from mlrlang.data.cells.raw import EncodedCells
 from mlrlang.data.column import Column, Kind
 from mlrlang.data.formats.text.piece import TextPiece
+from mlrlang.data.scratch import UnnamedFile
 from mlrlang.data.source import Batch, Piece
 
 _SHARE = 0.25
@@ -32,25 +32,19 @@ _SPARE_BYTES = 1 << 30
 
 
 class Spill:
-    """A `Spill` is the temporary file, which is written on one thread and then read on any."""
+    """A `Spill` writes blocks to one temporary file on one thread. They can then be read on any."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.numbers = {name: number for number, name in enumerate(names)}
-        self.file: IO[bytes] | None = None
-        self.size = 0
-        try:
-            self.folder = Path(tempfile.gettempdir()).resolve()
-            if not _is_in_memory(self.folder):
-                self.file = tempfile.TemporaryFile(prefix="mlrlang-", buffering=0)  # noqa: SIM115
-                weakref.finalize(self, self.file.close)
-        except OSError:
-            pass
-        self.has_room = self.file is not None
+        self.file: UnnamedFile | None = None
+        with suppress(OSError):
+            if not _is_in_memory(Path(tempfile.gettempdir()).resolve()):
+                self.file = UnnamedFile()
 
     def packed(self, columns: Sequence[Column | EncodedCells]) -> pa.Buffer | None:
         """Serialise a block. Strings that hardly repeat are left out, as the file is as quick to read."""
         arrays = {}
-        for number, held in enumerate(columns if self.has_room else ()):
+        for number, held in enumerate(columns if self.file else ()):
             if isinstance(held, Column):
                 arrays[f"{number} {held.kind}"] = arrow.from_numpy(held.values)
             elif held.dictionary.nbytes <= 8 * len(held.codes):
@@ -65,17 +59,15 @@ class Spill:
 
     def keep(self, block: pa.Buffer) -> SpilledBlock | None:
         """Write a block. Return None from the first block on that finds no room."""
-        start, stop = self.size, self.size + len(block)
-        try:
-            free = shutil.disk_usage(self.folder).free if self.has_room else 0
-            room = stop <= _SHARE * (free + start) and free - len(block) >= _SPARE_BYTES
-            self.has_room = room and self.file is not None and self.file.write(block) == len(block)
-        except OSError:
-            self.has_room = False
-        if not self.has_room:
-            return None
-        self.size = stop
-        return SpilledBlock(self, start, stop)
+        with suppress(OSError):
+            if file := self.file:
+                start, stop = file.size, file.size + len(block)
+                free = shutil.disk_usage(tempfile.gettempdir()).free
+                if stop <= _SHARE * (free + start) and free - len(block) >= _SPARE_BYTES:
+                    file.append(memoryview(block))
+                    return SpilledBlock(file, start, stop, self.numbers)
+        self.file = None
+        return None
 
 
 def _is_in_memory(folder: Path) -> bool:
@@ -89,22 +81,16 @@ def _is_in_memory(folder: Path) -> bool:
 class SpilledBlock(NamedTuple):
     """A `SpilledBlock` is the place of one block in the temporary file."""
 
-    spill: Spill
+    file: UnnamedFile
     start: int
     stop: int
+    numbers: Mapping[str, int]
+    """The block's arrays are named by these numbers of the columns."""
 
     def in_place_of(self, piece: Piece, kinds: Mapping[str, Kind]) -> Piece:
         """Return a piece that gives these columns from this block where it can."""
         assert isinstance(piece, TextPiece)
         return _SpilledPiece(piece, self, kinds)
-
-    def batch(self) -> pa.RecordBatch:
-        """Map the block into memory. A position in the file would be shared by threads and forks."""
-        assert self.spill.file
-        lead = self.start % mmap.ALLOCATIONGRANULARITY
-        size, offset = lead + self.stop - self.start, self.start - lead
-        view = mmap.mmap(self.spill.file.fileno(), size, access=mmap.ACCESS_READ, offset=offset)
-        return pa.ipc.open_stream(pa.py_buffer(view)[lead:]).read_next_batch()
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,10 +106,11 @@ class _SpilledPiece:
 
     def _read(self, places: Sequence[int]) -> Batch:
         self.piece.content.require_unchanged()
-        batch = self.kept.batch()
+        view = self.kept.file.view(self.kept.start, self.kept.stop)
+        batch = pa.ipc.open_stream(pa.py_buffer(view)).read_next_batch()
         found: dict[int, Column | EncodedCells] = {}
         for place, (name, kind) in zip(places, self.kinds.items(), strict=True):
-            number = self.kept.spill.numbers[name]
+            number = self.kept.numbers[name]
             # Copies, since each mapping holds a file handle for as long as anything looks into it.
             if (at := batch.schema.get_field_index(f"{number} {kind}")) >= 0:
                 found[place] = Column(kind, arrow.to_numpy(batch.column(at)).copy())

@@ -49,7 +49,7 @@ def test_later_passes_parse_nothing(tmp_path, disk):
 
 def test_the_file_goes_with_the_table(tmp_path, disk):
     table = Read(tmp_path, TEXT, memory="10KB").table
-    file = table.pieces[0].spilled.spill.file
+    file = table.pieces[0].spilled.file.file
     del table
     gc.collect()
     assert file.closed

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import datetime
 import sys
-from dataclasses import replace
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -30,7 +29,7 @@ _MISSING_TYPES = ("NAType", "NaTType", "MaskedConstant")
 
 
 def cells_of(values: Any, legacy: bool = False) -> RawCells | None:
-    """Convert a caller's column, sharing no memory that the caller could write to.
+    """Convert a caller's column, perhaps sharing its memory, which the first pass then copies.
 
     Return None for values that a model has no use for. `legacy` is as for `from_arrow`.
     """
@@ -38,7 +37,7 @@ def cells_of(values: Any, legacy: bool = False) -> RawCells | None:
     if package == "polars":
         return _from_polars(values, legacy)
     if package == "pyarrow":
-        return copied(from_arrow(values, "frame", legacy))
+        return from_arrow(values, "frame", legacy)
     if package == "pandas":
         return _from_pandas(getattr(values, "array", values), legacy)
     if isinstance(values, np.ma.MaskedArray):
@@ -50,18 +49,13 @@ def cells_of(values: Any, legacy: bool = False) -> RawCells | None:
     return from_objects(list(values), "frame", legacy)
 
 
-def copied(raw: RawCells | None) -> RawCells | None:
-    """Copy a column's numbers, since Arrow's may be only a view of the caller's NumPy array."""
-    return replace(raw, values=raw.values.copy()) if isinstance(raw, Column) else raw
-
-
 def _from_polars(series: Any, legacy: bool) -> RawCells | None:
     dtype = type(series.dtype).__name__
     if series.dtype.is_nested() or dtype == "Object":
         return None
     if dtype in ("Int128", "UInt128"):  # Arrow has no such type.
         return from_objects(series.to_list(), "frame")
-    return copied(from_arrow(series.to_arrow(), "categories" if dtype == "Enum" else "frame", legacy))
+    return from_arrow(series.to_arrow(), "categories" if dtype == "Enum" else "frame", legacy)
 
 
 def _from_pandas(array: Any, legacy: bool) -> RawCells | None:
@@ -73,7 +67,7 @@ def _from_pandas(array: Any, legacy: bool) -> RawCells | None:
         return as_categories(raw or _from_strings(list(map(str, names)), "text"), array.codes)
     is_arrow_or_nullable = dtype.kind in "biuf" or getattr(dtype, "storage", "") == "pyarrow"
     if is_arrow_or_nullable and hasattr(array, "__arrow_array__"):
-        return copied(from_arrow(pa.array(array), "frame", legacy))
+        return from_arrow(pa.array(array), "frame", legacy)
     if isinstance(dtype, pandas.PeriodDtype):
         array = array.to_timestamp()
     elif getattr(dtype, "tz", None):
@@ -88,7 +82,7 @@ def _from_numpy(values: np.ndarray, legacy: bool) -> RawCells | None:
     if kind == "b":
         return Column("logical", values.astype(float))
     if kind == "f":
-        return number_column(values.copy(), legacy)
+        return number_column(values, legacy)
     if kind in "iu":
         if max(int(values.max(initial=0)), -int(values.min(initial=0))) >= EXACT_INTEGERS:
             return from_arrow(arrow.from_numpy(values))

@@ -22,12 +22,10 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
-    """A `Format` says how to recognise a kind of file, and which modules, names and options go with it."""
+    """A `Format` says how to recognise a kind of file, and which names and options go with it."""
 
     title: str
     """`help load` lists it by this name."""
-    reader: str
-    """This module of the package reads it."""
     signature: bytes
     """Its first bytes match this pattern. A file is read by those, since many an .xls is really text."""
     only_read: tuple[str, ...] = ()
@@ -54,11 +52,11 @@ class WriteOptions(NamedTuple):
 _SHEET = rb"\xd0\xcf\x11\xe0|PK\x03\x04.*?(\[Content_Types\]|_rels/|xl/|docProps/|mimetype|META-INF/)"
 _JSON = rb'(\xef\xbb\xbf|\xff\xfe)?((//|#|```)[^\n]*\n)*[\s\0]*(\[[\s\0]*)?(\{[\s\0]*["}]|\[\s*(\]\s*$|\[))'
 _R = rb"RD[AX][23]\r?\n|X\n\0\0|A\r?\n[23]\r?\n\d{6}"
+_TEXT = "text.read"
 
 FORMATS = {
-    "text": Format(
+    _TEXT: Format(
         "delimited text such as CSV (also compressed)",
-        "text.read",
         b"",
         (".gz",),
         written=(".csv", ".tsv"),
@@ -66,28 +64,27 @@ FORMATS = {
         options=("table",),
         compressible=True,
     ),
-    "sheet": Format(
+    "sheet.read": Format(
         "xlsx, xls, ods",
-        "sheet.read",
         _SHEET,
         (".xls", ".ods"),
         written=(".xlsx",),
         writer="sheet.write",
         options=("sheet", "table"),
     ),
-    "parquet": Format("Parquet", "parquet", rb"PAR1[\x00-\x1f]", written=(".parquet",)),
-    "ipc": Format("Arrow", "ipc", rb"ARROW1\0|\xff{4}..\0\0", (".arrow", ".feather")),
-    "json": Format("JSON", "json", _JSON, (".jsonl", ".ndjson"), options=("table",), compressible=True),
+    "parquet": Format("Parquet", rb"PAR1[\x00-\x1f]", written=(".parquet",)),
+    "ipc": Format("Arrow", rb"ARROW1\0|\xff{4}..\0\0", (".arrow", ".feather")),
+    "json": Format("JSON", _JSON, (".jsonl", ".ndjson"), options=("table",), compressible=True),
     "sqlite": Format(
-        "SQLite", "sqlite", rb"SQLite format 3\0", (".db", ".sqlite", ".sqlite3"), options=("table", "query")
+        "SQLite", rb"SQLite format 3\0", (".db", ".sqlite", ".sqlite3"), options=("table", "query")
     ),
-    "stata": Format("Stata", "stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00", (".dta",)),
-    "spss": Format("SPSS", "spss", rb"\$FL[23]", (".sav", ".zsav")),
-    "sas": Format("SAS", "sas", rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", (".sas7bdat", ".xpt")),
-    "r": Format("R", "r", _R, (".rds", ".rda", ".rdata"), options=("table",), compressible=True),
+    "stata": Format("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00", (".dta",)),
+    "spss": Format("SPSS", rb"\$FL[23]", (".sav", ".zsav")),
+    "sas": Format("SAS", rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", (".sas7bdat", ".xpt")),
+    "r": Format("R", _R, (".rds", ".rda", ".rdata"), options=("table",), compressible=True),
 }
-"""A file is in the last format whose signature it has, so it is text if it has no other."""
-WRITERS = {ending: each.writer or each.reader for each in FORMATS.values() for ending in each.written}
+"""Each format stands under the module that reads it. A file is in the last whose signature it has."""
+WRITERS = {ending: each.writer or reader for reader, each in FORMATS.items() for ending in each.written}
 DATA_ENDINGS = tuple(ending for each in FORMATS.values() for ending in (*each.written, *each.only_read))
 _SIGNATURE_BYTES = 200
 _REFUSALS = {
@@ -107,29 +104,29 @@ def open_source(path: Path, options: LoadOptions) -> TableSource:
         if not path.is_file():
             hint = "name a file, or pipe the data in"
             raise MlrError("not-a-file", f"{path} is a device, not a file", hint)
-        format = _format_of(path)
+        reader = _reader_of(path)
         for option, reason in _REFUSALS.items():
-            if getattr(options, option) is not None and option not in format.options:
+            if getattr(options, option) is not None and option not in FORMATS[reader].options:
                 raise MlrError("bad-option", f"{path.name} {reason}", f"leave out {option}=")
-        return import_module(f"{__name__}.{format.reader}").open_source(path, options)
+        return import_module(f"{__name__}.{reader}").open_source(path, options)
     except OSError as problem:
         hint = "check that you may read it, and that no other program has it locked"
         raise MlrError("cannot-read", f"cannot read {path}: {cause_of(problem)}", hint) from None
 
 
-def _format_of(path: Path) -> Format:
-    """Recognise a file by its first bytes, or by those that it has once it is decompressed."""
+def _reader_of(path: Path) -> str:
+    """Name the module that reads a file, from its first bytes as they are or once they are decompressed."""
     from mlrlang.data.formats.compression import compression_of, unpacked
 
-    def matching(start: bytes) -> list[Format]:
-        return [format for format in FORMATS.values() if re.match(format.signature, start, re.DOTALL)]
+    def matching(start: bytes) -> list[str]:
+        return [reader for reader, format in FORMATS.items() if re.match(format.signature, start, re.DOTALL)]
 
     with path.open("rb") as file:
-        format = matching(file.read(_SIGNATURE_BYTES))[-1]
-    if format is not FORMATS["text"] or not compression_of(path):
-        return format
-    with closing(unpacked(path, _SIGNATURE_BYTES)) as chunks:
-        return [format for format in matching(next(chunks, b"")) if format.compressible][-1]
+        readers = matching(file.read(_SIGNATURE_BYTES))
+    if readers == [_TEXT] and compression_of(path):
+        with closing(unpacked(path, _SIGNATURE_BYTES)) as chunks:
+            readers = [reader for reader in matching(next(chunks, b"")) if FORMATS[reader].compressible]
+    return readers[-1]
 
 
 def writer_for(ending: str) -> Callable[..., None]:

@@ -18,7 +18,7 @@ import python_calamine as calamine
 
 from mlrlang.data import arrow
 from mlrlang.data.cells.notation import BLANKS
-from mlrlang.data.cells.raw import EncodedCells, RawCells, SheetCells, TextCells, text_of
+from mlrlang.data.cells.raw import RawCells, SheetCells, TextCells, as_categories, text_of
 from mlrlang.data.formats.choosing import place_of
 from mlrlang.data.formats.layout import HEAD_ROWS, Placement, SplitLine, find_layout
 from mlrlang.data.formats.rows import data_rows
@@ -235,5 +235,6 @@ def _as_declared(column: TextCells | SheetCells) -> RawCells:
     """Keep as text a column that was exported as a factor."""
     words, codes = arrow.encoded(text_of(column))
     gaps = arrow.matches(words, "^(#N/A)?$")
-    kept = np.where(gaps, -1, np.cumsum(~gaps) - 1).astype(np.int32)
-    return EncodedCells(arrow.take(words, ~gaps), kept[codes], "text")
+    return as_categories(
+        TextCells(arrow.take(words, np.where(gaps, -1, np.arange(len(words))))), codes, "text"
+    )

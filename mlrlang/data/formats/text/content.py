@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
-import mmap
 import re
-import tempfile
-import weakref
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -17,6 +14,7 @@ from pathlib import Path
 from mlrlang.data.formats.compression import CHUNK_BYTES, compression_of, unpacked
 from mlrlang.data.formats.layout import HEAD_ROWS
 from mlrlang.data.options import PREVIEW_ROWS, LoadOptions
+from mlrlang.data.scratch import UnnamedFile
 from mlrlang.data.source import Reopen, require_unchanged, stamp_of
 from mlrlang.errors import MlrError, cause_of
 from mlrlang.progress import report
@@ -45,19 +43,6 @@ _FOREIGN = {
 }
 
 
-class _Copy:
-    """A `_Copy` is a temporary file without a name, which the system removes however the process ends."""
-
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile(prefix="mlrlang-")  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-
-    def read(self, start: int, stop: int) -> bytes:
-        """Read through a mapping, since a position in the file would be shared by threads and forks."""
-        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as view:
-            return view[start:stop]
-
-
 @dataclass(frozen=True)
 class Content:
     """`Content` is the text of the file `path`, held in `data`, in a temporary `copy`, or in the file."""
@@ -65,17 +50,18 @@ class Content:
     path: Path
     size: int
     data: bytes | None = field(default=None, repr=False)
-    copy: _Copy | None = None
+    copy: UnnamedFile | None = None
     stamp: tuple[int, int] | None = None
     """This is set for the file itself, which may change and is not yet known to be UTF-8 throughout."""
 
     def read(self, start: int, stop: int) -> bytes:
         """Return the bytes between two positions."""
-        stop = max(start, min(stop, self.size))
+        if (stop := min(stop, self.size)) <= start:
+            return b""
         if self.data is not None:
             return self.data[start:stop]
         if self.copy:
-            return self.copy.read(start, stop)
+            return bytes(self.copy.view(start, stop))
         try:
             with self.path.open("rb") as file:
                 file.seek(start)
@@ -191,15 +177,14 @@ def _spooled(path: Path, chunks: Iterator[bytes]) -> Content:
     else:
         return Content(path, size, b"".join(held))
     try:
-        copy = _Copy()
+        copy = UnnamedFile()
         for chunk in chain(held, chunks):
-            copy.file.write(chunk)
+            copy.append(chunk)
             report(f"Unpacking {path.name}")
-        copy.file.flush()
     except OSError as problem:
         message = f"cannot unpack {path.name} into the temporary folder: {cause_of(problem)}"
         raise MlrError("cannot-read", message, "free some space there, or set TMPDIR") from None
-    return Content(path, copy.file.tell(), copy=copy)
+    return Content(path, copy.size, copy=copy)
 
 
 def _first_lines(path: Path, chunks: Iterator[bytes]) -> Content:
