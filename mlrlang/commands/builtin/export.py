@@ -19,10 +19,11 @@ from mlrlang.errors import MlrError, closest
 from mlrlang.result import Grid, Note, Result
 from mlrlang.syntax import quote_text
 from mlrlang.syntax.options import Choice, Option, Switch, Whole
-from mlrlang.wording import counted, either
+from mlrlang.wording import counted, either, listed
 
 DOCUMENTS = (".md", ".tex", ".docx", ".html")
 SQL = ".sql"
+_DATA_FORMATS = listed([suffix.lstrip(".") for suffix in WRITERS], len(WRITERS))
 
 
 def _target(session: Session | Outline, call: CommandCall) -> tuple[Path, str]:
@@ -81,12 +82,12 @@ def _step(outline: Outline, call: CommandCall) -> None:
     "export",
     group="Output",
     summary="write the data, the fitted rows or a printed table to a file",
-    help="""`data` is the current table. `observations` is the rows fitted, each with its fitted value,
+    help=f"""`data` is the current table. `observations` is the rows fitted, each with its fitted value,
 residual, leverage and Cook's distance. `values` is the last result's figures, as one row. Any other name is
 the table that was last printed under it, such as `coefficients`, `steps`, `predictions` or `estimates`. A
 command's name stands for the first table that it printed, as in `export describe`.
 
-The file's ending picks the format. csv, tsv, xlsx and parquet hold every digit; md, tex, docx and html hold
+The file's ending picks the format. {_DATA_FORMATS} hold every digit; md, tex, docx and html hold
 the table as it prints, fitted to a page. The file "-" is CSV on standard output.
 
 `export model "model.sql"` writes a SELECT that adds the model's predictions to a table of raw columns, as

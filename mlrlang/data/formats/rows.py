@@ -201,7 +201,10 @@ def _is_footer(cells: Sequence[str], layout: Layout) -> bool:
 
 def _filled(column: pa.Array) -> np.ndarray:
     """Tell which cells hold more than blanks."""
-    return np.diff(arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]) > 0
+    offsets, data = arrow.text_bytes(column)
+    if len(data) and (data.min() <= ord(" ") or data.max() > ord("~")):  # Only then can there be blanks.
+        offsets = arrow.text_bytes(arrow.trimmed(column, BLANKS))[0]
+    return offsets[1:] > offsets[:-1]
 
 
 def _sparse_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -102,7 +102,11 @@ class Dialect:
 
 def _has_blank_before_quote(data: bytes, sep: str) -> bool:
     """Say whether blanks stand between a separator and a quote, as in `1, "a"`."""
-    return b'"' in data and b' "' in data and (f'{sep} "'.encode() in data or b'  "' in data)
+    if b'"' not in data or b" " not in data:
+        return False
+    letters = np.frombuffer(data, np.uint8)  # Searching the bytes for ` "` would take a sixth of a load.
+    before = letters[np.flatnonzero((letters[2:] == ord('"')) & (letters[1:-1] == ord(" ")))]
+    return ord(sep) in before or ord(" ") in before
 
 
 def find_dialect(head: bytes, quote: bool) -> tuple[Dialect, list[SplitLine]]:
