@@ -36,6 +36,11 @@ def test_what_needs_a_figure_for_each_row_is_the_same_in_blocks(script):
     assert difference(whole, in_blocks) is None
 
 
+def test_a_lasso_is_tuned_alike_in_blocks_where_a_fold_aliases_a_rare_levels_columns():
+    script = "let x = round(x); fit won ~ x + kind + log(w) + poly(x, 2):kind method=lasso folds=3"
+    assert difference(*(answer(started(route), script) for route in ("memory", "blocks"))) is None
+
+
 def test_a_forecast_along_row_numbers_smears_by_the_fitted_residuals():
     forecast, fitted = (
         answer(started("memory"), f"fit log(y) ~ row(); predict {what}")["tables"]["predictions"][0]
