@@ -165,7 +165,7 @@ def test_a_few_columns_of_many(seed):
     pending = [root]
     while pending:
         branch = pending.pop()
-        incumbents.start_from([np.flatnonzero(branch.fixed)])
+        incumbents.offer(branch.fixed[None], np.zeros(1), np.zeros(1, int))
         if len(not_single := branch.free[branch.widths != 1]):
             pending += [branch.dropping(not_single[:1]), branch.fixing(not_single[:1])]
         else:

@@ -20,7 +20,6 @@ from mlrlang.analysis.selection.validation_rows import ValidationRows
 from mlrlang.design.design import Design
 from mlrlang.errors import MlrError
 from mlrlang.estimators.base import Fit, estimator_of
-from mlrlang.estimators.least_squares import from_cross_products
 from mlrlang.estimators.options import Options
 from mlrlang.formula import Term
 from mlrlang.model.fit import design_under, estimate, with_terms
@@ -227,20 +226,13 @@ class Search:
     def _refit(self, chosen: list[int]) -> tuple[Design, Fit]:
         """Fit some candidates in the pool's coding, in which a term's columns span all that it adds."""
         spec = self._training.candidates.recoded(self.terms[place] for place in chosen)
-        if self.pool.candidates.recode or spec.formula.endogenous:  # Both stages must code a term alike.
-            return self._bare_fit(replace(self.design, spec=spec))
-        design = replace(
-            self.design, spec=replace(spec, terms=tuple(self.pool.spec.terms[at] for at in chosen))
-        )
-        if self.is_least_squares and (gram := self._gram_of(chosen)):
-            return design, from_cross_products(design, gram)
-        return self._bare_fit(design)
-
-    def _bare_fit(self, design: Design) -> tuple[Design, Fit]:
-        """Fit another design by the model's own estimator, without the notes and tests of a whole model."""
+        gram = None
+        if not (self.pool.candidates.recode or spec.formula.endogenous):  # Two stages must code a term alike.
+            spec = replace(spec, terms=tuple(self.pool.spec.terms[at] for at in chosen))
+            gram = self._gram_of(chosen) if self.is_least_squares else None
         estimator, options = estimator_of(self.model.method), self.model.options
-        design = estimator.prepare(design, options)
-        return design, estimator.fit(design, options)
+        design = estimator.prepare(replace(self.design, spec=spec), options)
+        return design, estimator.fit_from(design, options, gram) if gram else estimator.fit(design, options)
 
     def model_at(self, terms: set[int]) -> Model:
         """Fit the chosen terms, as a model whose history ends with this search."""

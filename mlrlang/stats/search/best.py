@@ -12,11 +12,7 @@ import numpy as np
 from mlrlang.stats.search.problem import SearchProblem
 from mlrlang.stats.search.qr_update import UpdatedQR
 from mlrlang.stats.search.rule import Criterion, SaturatedModel, SearchRule, ValidationScore, criterion_for
-from mlrlang.stats.search.stepwise import LeastSquaresSteps, stepwise_search
 from mlrlang.stats.search.submodel import TIE, Submodel
-
-_GUESS_FROM_TERMS = 40
-"""With this many candidates, some of them aliased, stepwise searches supply the first incumbents."""
 
 
 class SubsetFit(NamedTuple):
@@ -46,9 +42,9 @@ def best(
 ) -> SubsetRanking:
     """Find the best subsets, or raise `OutOfTime` past the `deadline`, a value of `time.monotonic`."""
     criterion = None if rule.size is not None or validation else criterion_for(problem, rule.by)
-    winners, subsets, guesses = [], [], _stepwise_guesses(problem, rule)
+    winners, subsets = [], []
     for with_absorbed in range(len(problem.factors)):
-        winner, found = _search(problem, rule, with_absorbed, criterion, guesses, deadline)
+        winner, found = _search(problem, rule, with_absorbed, criterion, deadline)
         winners += winner
         subsets += found
     if problem.absorbed is not None:
@@ -76,39 +72,14 @@ def best(
     return SubsetRanking(set(min(tied, key=lambda terms: (len(terms), terms))), listed)
 
 
-def _stepwise_guesses(problem: SearchProblem, rule: SearchRule) -> list[frozenset[int]]:
-    """Return the models that stepwise searches pass through, if the exact search needs a good start.
-
-    It does among many terms with aliased columns, which split it into branches that are searched in turn.
-    """
-    count, factor = len(problem.candidates), problem.factors[-1]
-    if count < _GUESS_FROM_TERMS or not len(factor.aliased):
-        return []
-    rules = [SearchRule("backward", "adjr2", size=len(rule.keep), keep=rule.keep)] if rule.sizes else []
-    if rule.by != "validation":
-        rules += [
-            SearchRule("stepwise", rule.by, most=rule.most, keep=rule.keep, from_full=full)
-            for full in (False, True)
-        ]
-    guesses = []
-    for own in rules:
-        terms = frozenset(own.start(count))
-        for step in stepwise_search(LeastSquaresSteps(problem, own), problem.n, count, own).steps:
-            guesses.append(terms := terms ^ {step.move.term})
-    return guesses
-
-
 def _search(
     problem: SearchProblem,
     rule: SearchRule,
     with_absorbed: int,
     criterion: Criterion | None,
-    guesses: list[frozenset[int]],
     deadline: float | None,
 ) -> tuple[list[SubsetFit], list[SubsetFit]]:
-    """Return the winner, if any, and the best of each size, among models with or without the
-    absorbed term.
-    """
+    """Return any winner and the best of each size, among the models with or without the absorbed term."""
     from mlrlang.stats.subsets import COMPILE_FROM, COMPILE_REPEATED_FROM, RankPenalty, Subset, best_subsets
 
     candidates, factor = problem.candidates, problem.factors[with_absorbed]
@@ -146,7 +117,6 @@ def _search(
         noise=factor.noise,
         recode=recode if candidates.recode else None,
         linked=[place[term] for term in candidates.linked if term in place],
-        guesses=[[place[term] for term in guess] for guess in guesses if {*keep} <= guess <= place.keys()],
         deadline=deadline,
         compile_from=COMPILE_REPEATED_FROM if repeated else COMPILE_FROM,
         quiet=repeated,

@@ -56,7 +56,9 @@ def factorise(
         return wide
 
     null, aliased = None, np.empty(0, np.intp)
-    if gram.n > len(places) and (found := _cholesky(system, places, whole)):
+    # If all the rows were too ill-conditioned for cross-products, some of them will be too.
+    hopeless = gram.n <= len(places) or (whole is not None and whole.null is None)
+    if not hopeless and (found := _cholesky(system, places, whole)):
         matrix, null, aliased = widened(found[0]), widened(found[1]), found[2]
     else:
         matrix = by_rows() if by_rows and not len(gram.outer) else widened(system.factor_rows())

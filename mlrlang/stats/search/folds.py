@@ -71,7 +71,7 @@ class FoldCrossProducts:
             return _sums_of_others([self.by_label[fold] for fold in folds])
         if self._is_tall:
             return self._by_halves(folds)
-        # Reading so few rows is quicker than adding cross-products.
+        # With so few rows, reading them again is quicker than adding, and holds only one large matrix.
         return (self._of(rows.training_labels(fold)) for fold in folds)
 
     def _of(self, labels: Sequence[int]) -> CrossProducts:

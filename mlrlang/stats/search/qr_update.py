@@ -204,9 +204,9 @@ class UpdatedQR:
         return (self._y[: self.rank] @ self._duals[: self.rank])[columns] ** 2 / squares
 
     def single_vectors(self, columns: np.ndarray, adds: bool) -> np.ndarray:
-        """Return the vectors of `term_bases` for single columns whose `single_squares` are not NaN."""
+        """Return as a row the vector of `term_bases` of each column whose `single_squares` is not NaN."""
         vectors = self._columns[self.rank :, columns] if adds else self._duals[: self.rank, columns]
-        return (vectors / np.linalg.norm(vectors, axis=0)).T[:, :, None]
+        return (vectors / np.linalg.norm(vectors, axis=0)).T
 
     def term_squares(self, bases: TermBases, adds: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return the size of the change in SSE that each term's move makes, and the SSE that it leads to."""

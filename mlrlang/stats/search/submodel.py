@@ -96,7 +96,7 @@ class Submodel:
         singles, _, others = self._movable(adds)
         rows = self.qr.rows_for(adds)[:, responses]
         vectors = self.qr.single_vectors(self._candidates.only_column[singles], adds)
-        yield singles, 1, (vectors[:, :, 0] @ rows)[:, None]
+        yield singles, 1, (vectors @ rows)[:, None]
         for terms, columns in self._candidates.by_width(others):
             bases = self.qr.term_bases(columns, adds)
             yield terms, bases.df, bases.vectors.mT @ rows

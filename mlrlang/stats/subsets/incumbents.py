@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import math
 from bisect import insort
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,13 +89,6 @@ class Incumbents:
     def found(self) -> BestSubsets:
         """Return the incumbents, which are the optima once the whole tree is searched."""
         return BestSubsets(tuple(subset for best in self._by_size for subset in best), self._winner)
-
-    def start_from(self, subsets: Sequence[Collection[int]]) -> None:
-        """Fit some subsets that are likely to be good, so that the cutoffs start low."""
-        members = np.zeros((len(subsets), len(self.problem.columns)), bool)
-        for row, terms in zip(members, subsets, strict=True):
-            row[list(terms)] = True
-        self.offer(members, np.zeros(len(members)), np.zeros(len(members), np.intp))
 
     def offer(self, members: Flags, least_sse: Floats, ranks: Integers) -> None:
         """Fit the subsets that a lower bound on their SSE does not rule out, and keep the best.

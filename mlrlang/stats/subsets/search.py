@@ -51,7 +51,6 @@ def best_subsets(
     deadline: float | None = None,
     quiet: bool = False,
     compile_from: int = COMPILE_FROM,
-    guesses: Sequence[Collection[int]] = (),
 ) -> BestSubsets:
     """Find the `top` subsets of each size by SSE (unless `sizes` is off), and the winner by `criterion`.
 
@@ -65,15 +64,14 @@ def best_subsets(
     `columns`, `recode` names the columns to fit; only the `linked` terms (by default all) bear on that.
 
     `OutOfTime` is raised past the `deadline`, a value of `time.monotonic`. Unless it is `quiet`, the search
-    reports its progress. The compiled search is loaded if at least `compile_from` terms are free, and
-    `guesses` are allowed subsets that may be good. These two change only the speed.
+    reports its progress. The compiled search is loaded if at least `compile_from` terms are free, which
+    changes only the speed.
     """
     monitor = Monitor(deadline, quiet)
     largest = len(columns) if largest is None else min(largest, len(columns))
     _check_size(len(columns), sum(map(len, columns)), largest - len(keep))
     problem = subset_problem(factor, columns, requires, noise, recode, linked)
     incumbents = Incumbents(problem, monitor, largest, top if sizes else 0, criterion)
-    incumbents.start_from(guesses)
     root = root_branch(problem, keep)
     compiled = len(root.free) >= compile_from and find_spec("numba") is not None
     with single_threaded_blas():
