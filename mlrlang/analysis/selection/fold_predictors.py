@@ -119,9 +119,7 @@ class _Scorer:
     def with_new_levels(
         self, fold: int, block: Block, matrix: Matrix, _: object
     ) -> tuple[Accuracy, np.ndarray]:
-        """Score rows with new levels by the mean over the fold's own, and return the positions of those
-        scored.
-        """
+        """Score rows by the mean over the levels that the fold saw, and return their positions too."""
         spec, predictor, encoded = self.spec, self.predictors[fold], self.spec.encode(block)
         counts: Counts = dict(zip((v for v in spec.used if v.levels), self.counts[fold], strict=True))
         encoded |= {v: np.where(own[encoded[v]] > 0, encoded[v], UNSEEN) for v, own in counts.items()}

@@ -55,9 +55,7 @@ def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
 
 
 def _obstacle(search: Search) -> tuple[str, str | None] | None:
-    """Return why the test does not hold for this search and what to trust in its place, or None
-    if it holds.
-    """
+    """Return why the test does not hold for this search, and what to trust instead; or None."""
     options, hint = search.model.options, "judge the search by its cross-validated score, or by stability"
     if search.rule.method == "lasso":
         return "it is defined only for the stepwise and best-subset searches", hint

@@ -25,6 +25,7 @@ from mlrlang.estimators.within import within
 from mlrlang.model.model import Model
 from mlrlang.stats.aliasing import column_noise
 from mlrlang.stats.covariance import wald_statistics
+from mlrlang.stats.crossproducts import ABSORB_FROM
 from mlrlang.stats.distributions import f_log_p
 from mlrlang.stats.figures import fit_figures
 from mlrlang.stats.matrix import Matrix
@@ -33,21 +34,21 @@ from mlrlang.stats.search.qr_update import UpdatedQR
 from mlrlang.stats.search.rule import SearchRule
 from mlrlang.stats.search.wald import Meats, PartialledTerms, WeightedRows
 
-_WIDEST_FACTOR = 200
-"""A factor of more columns is quicker to refit, which keeps it sparse, than to write out as dummies."""
-
 
 def can_partial(model: Model, design: Design, candidates: Candidates) -> bool:
     """Say whether `PartialledSteps` can search a model's candidates, which `design` holds.
 
     It cannot where one term's covariance depends on the others' scores: through the lags that HAC errors
-    choose, or the eigenvalues that are clipped in a multi-way covariance.
+    choose, or the eigenvalues that are clipped in a multi-way covariance. And a large factor that has over a
+    third of the columns is quicker to absorb in each refit than to write out as dummies.
     """
     if not model.method.minimises_squares or model.formula.instruments or model.options.along_time:
         return False
     if candidates.recode or (len(design.clusters) > 1 and model.fit.clips_eigenvalues):
         return False
-    return design.spec.largest_group <= _WIDEST_FACTOR and design.spec.width < limits.DENSE_COLUMNS
+    spec = design.spec
+    absorbable = not spec.keys and spec.largest_group >= ABSORB_FROM
+    return spec.width < limits.DENSE_COLUMNS and not (absorbable and 3 * spec.largest_group > spec.width)
 
 
 class PartialledDesign:

@@ -19,9 +19,7 @@ Parts = frozenset[Node]
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """A `Pool` is the design that holds the columns of every submodel, and says where each
-    candidate's are.
-    """
+    """A `Pool` is a design with the columns of every submodel, and says where each candidate's are."""
 
     spec: Spec
     """This is the candidates' own spec, where that will do."""

@@ -100,9 +100,7 @@ class SelectOptions:
         return replace(rule, top=self.top or 1, sizes=self._lists_sizes(candidates))
 
     def _lists_sizes(self, candidates: Candidates) -> bool:
-        """Say whether `best` lists each size, which among dozens of factors takes far longer
-        than the winner.
-        """
+        """Say whether `best` lists each size. Among dozens of factors, that is very slow."""
         if self.sizes is not None:
             return self.sizes
         dummies = sum(map(len, candidates.columns)) - len(candidates)

@@ -252,10 +252,9 @@ class Search:
         return with_terms(replace(self.model, training=before), own, step, gram)
 
     def _gram_of(self, chosen: Sequence[int]) -> CrossProducts | None:
-        """Return the cross-products of some terms in the pool's coding, or None if they lack the absorbed
-        term.
+        """Return the cross-products of some terms in the pool's coding.
 
-        Their own fit may then absorb another.
+        They are None if the terms lack the absorbed one, since their own fit may then absorb another.
         """
         gram, pool = self.problem.gram, self.pool
         if len(gram.outer) and self.problem.absorbed not in chosen:

@@ -1,6 +1,4 @@
-"""This module tabulates the models that a search passed through, with the figures that their
-fits would give.
-"""
+"""This module tabulates the models that a search passed through, with the figures of each."""
 
 from __future__ import annotations
 

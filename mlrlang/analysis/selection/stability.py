@@ -1,6 +1,4 @@
-"""This module shows how fragile a search's choice is: on resampled rows, at other levels, by
-other methods.
-"""
+"""This module shows how a search's choice changes with the rows, the level and the method."""
 
 from __future__ import annotations
 
@@ -89,9 +87,7 @@ def _levels(search: Search, chosen: set[int]) -> tuple[float, float]:
     rule = search.rule
 
     def band(level: float) -> tuple[float, float] | None:
-        """Return the range of levels that take the same path as this one, if that ends at the
-        chosen terms.
-        """
+        """Return the range of levels that take this one's path, if that ends at the chosen terms."""
         progress.report("trying other levels")
         path = search.by_rule(replace(rule, enter=level, stay=level))
         return path.levels if isinstance(path, StepwisePath) and path.terms == chosen else None

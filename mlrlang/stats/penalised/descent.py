@@ -79,9 +79,7 @@ def _beyond(gradient: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray
 def _extrapolate(
     x: np.ndarray, residuals: np.ndarray, b: np.ndarray, before: np.ndarray, ahead: float
 ) -> None:
-    """Carry the coefficients on along their last step, a good guess since a lasso's path is
-    piecewise linear.
-    """
+    """Carry the coefficients on along their last step, since a lasso's path is piecewise linear."""
     for j in range(len(b)):
         if b[j] != 0:
             guess = b[j] + ahead * (b[j] - before[j])

@@ -1,6 +1,4 @@
-"""This module finds coefficients along a falling sequence of penalties, and chooses one by
-held-out errors.
-"""
+"""This module solves a falling sequence of penalties, and chooses among them by held-out errors."""
 
 from __future__ import annotations
 

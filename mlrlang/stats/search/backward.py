@@ -24,9 +24,7 @@ def has_fixed_path(responses: PerturbedResponses, rule: SearchRule) -> bool:
 
 
 class BackwardPath:
-    """A `BackwardPath` holds the sums of squares along the observed path, as functions of the
-    perturbation.
-    """
+    """A `BackwardPath` holds the observed path's sums of squares, as functions of the perturbation."""
 
     def __init__(self, responses: PerturbedResponses, rule: SearchRule) -> None:
         self._responses, self._rule = responses, rule

@@ -1,6 +1,4 @@
-"""This module factorises cross-products as M'M: by Cholesky where that is safe, and else by QR
-of the rows.
-"""
+"""This module factorises cross-products as M'M, by Cholesky if that is safe and else by QR of the rows."""
 
 from __future__ import annotations
 

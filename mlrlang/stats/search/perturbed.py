@@ -128,9 +128,7 @@ class PerturbedResponses:
 
     @cached_property
     def _submodel(self) -> Submodel:
-        """Return a submodel that has the directions as columns before y, so that every rotation
-        reaches them.
-        """
+        """Return a submodel with the directions as columns before y, where every rotation reaches them."""
         matrix, noise = self._factor.matrix, self._factor.noise
         joined = np.hstack([matrix[:, :-1], self._directions, matrix[:, -1:]])
         noise = np.concatenate([noise[:-1], np.zeros(len(self._along)), noise[-1:]])

@@ -105,9 +105,7 @@ class _Prober:
         )
 
     def squares(self, inside: np.ndarray) -> SubmodelSquares | None:
-        """Return a submodel's sums of squares, or None if they are yet to be found and the
-        budget is spent.
-        """
+        """Return a submodel's sums of squares, or None if they are unknown and the budget is spent."""
         key = inside.tobytes()
         if key not in self._known and not self.effort.exhausted:
             if len(self._known) * len(inside) * len(self.responses.observed) > _HELD_CELLS:
