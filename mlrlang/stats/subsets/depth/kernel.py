@@ -151,7 +151,8 @@ def _branching_term(node: TreeNode, terms: TermLayout) -> int:
     Fixing a term lowers the SSE of the fixed terms by its `gain`, and dropping it raises that of all the free
     terms by its `loss`. The term with the largest product changes both children most. The product is weighted
     by the term's width, since deciding a wide term makes the nodes smaller, and by its `collinearity`, since
-    deciding a collinear one makes room for a larger diagonal.
+    deciding a collinear one makes room for a larger diagonal. The powers were found by trial, on the Ames
+    house prices and on synthetic problems.
     """
     figures = node.figures
     highest, chosen = 0.0, node.free[0]
@@ -164,7 +165,8 @@ def _branching_term(node: TreeNode, terms: TermLayout) -> int:
             gain += figures[CROSS, j] ** 2 / node.gram[j, j]
             loss += figures[COEFFICIENT, j] ** 2 / node.inverse[j, j]
             collinearity = max(collinearity, node.gram[j, j] / figures[DIAGONAL, j])
-        score = gain * loss * (stop - first) * math.sqrt(collinearity)
+        weight = (stop - first) * math.sqrt(collinearity)
+        score = gain * math.sqrt(loss) * weight**0.75
         if score > highest:
             highest, chosen = score, term
     return chosen

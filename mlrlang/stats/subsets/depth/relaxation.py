@@ -54,7 +54,10 @@ def prune_sizes(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkA
         size = state.most if end == LARGEST else state.least
         for _ in range(_PASSES):
             multiplier = state.multiplier[end]
-            shares = _descend(node, terms, point, gradient, multiplier, penalty)
+            if state.columns == state.terms:
+                shares = _descend_by_column(node, point, gradient, multiplier)
+            else:
+                shares = _descend(node, terms, point, gradient, multiplier, penalty)
             state.multiplier[end] = max(cutoffs.error, multiplier * min(_MOST_RISE, (1 + shares / size) / 2))
         _find_bounds(node, terms, point, gradient, penalty, work)
         while state.least <= state.most and bounds[state.least] > cutoff(cutoffs, node, state.least):
@@ -102,6 +105,27 @@ def _descend(
                 coefficient = share * r / (share * gram[j, j] + (1 - share) * diagonal[j])
             _shift_gradient(gram, gradient, count, j, coefficient - point[j])
             point[j] = coefficient
+    return shares
+
+
+@step
+def _descend_by_column(node: TreeNode, point: Floats, gradient: Floats, multiplier: float) -> float:
+    """Make the pass of `_descend` where every term is one column, which is then most of a search's time.
+
+    The coefficient has a closed form: r, soft-thresholded at sqrt(D m), over H - D, and at most r / H.
+    """
+    gram, diagonal, count = node.gram, node.figures[DIAGONAL], node.state.columns
+    shares = 0.0
+    for j in range(count):
+        r = gradient[j] + gram[j, j] * point[j]
+        if point[j] == 0 and r * r <= multiplier * diagonal[j]:
+            continue
+        threshold = math.sqrt(multiplier * diagonal[j])
+        shrunk = max(abs(r) - threshold, 0.0) * (1 / (gram[j, j] - diagonal[j]))
+        coefficient = math.copysign(min(shrunk, abs(r) * (1 / gram[j, j])), r)
+        shares += min(1.0, abs(coefficient) * diagonal[j] / threshold)
+        _shift_gradient(gram, gradient, count, j, coefficient - point[j])
+        point[j] = coefficient
     return shares
 
 
