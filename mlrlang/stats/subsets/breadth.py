@@ -36,7 +36,7 @@ class _Batch(NamedTuple):
 
 def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
     """Search a whole branch, one term to a level, and offer the incumbents every subset that may be best."""
-    places = _forward_path(branch, incumbents, monitor)
+    places = forward_path(branch, incumbents, monitor)
     terms, widths = branch.free[places], branch.widths[places]
     order = np.argsort(np.argsort(places)[branch.owners], kind="stable")
     pending = [(0, _start(branch, branch.vectors[np.append(order, -1)]))]
@@ -85,7 +85,7 @@ def _start(branch: Branch, vectors: Floats) -> _Batch:
     return _Batch(branch.fixed[None], np.array([branch.rank]), vectors[None], branch.problem.rows)
 
 
-def _forward_path(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> Integers:
+def forward_path(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> Integers:
     """Return the free terms' places in the order of a forward selection, and offer the subsets on its way.
 
     Strong terms come first because leaving one out then cuts off a large part of the search.

@@ -147,7 +147,11 @@ def _search_or_split(
         dependencies, involvement = near_dependencies(branch)
         drops = math.ceil(dependencies / max(1.0, involvement.max()))
         if _splitting_pays(len(branch.free), drops, room):
-            return _split(branch, branch.free[involvement.argmax()])
+            # The many branches to come are searched one by one, so good incumbents are wanted early. The
+            # other terms can stand in for this one, so the half without it is the likelier to hold them.
+            if branch.size + len(branch.free) == len(branch.fixed):  # No term has been dropped yet.
+                breadth.forward_path(branch, incumbents, monitor)
+            return _split(branch, branch.free[involvement.argmax()])[::-1]
 
     few_rows = branch.problem.rows < len(branch.free)
     if many and few_rows and 1 < room <= _MOST_CHOSEN and len(not_single) <= _MOST_CHOSEN:
