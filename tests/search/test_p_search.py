@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from mlrlang import Interpreter
 from mlrlang.errors import MlrError
 
 from support.searching import synthetic
@@ -163,16 +164,39 @@ def test_a_factor_of_many_levels_and_blocks_change_nothing():
     assert absorbed[:-39] == pytest.approx(dense[:-39], rel=1e-6)
 
 
+def many_real_inputs(inputs, real):
+    rng = np.random.default_rng(4)
+    data = {f"x{at}": rng.normal(size=200) for at in range(inputs)}
+    return {**data, "y": sum(0.5 * data[f"x{at}"] for at in range(real)) + rng.normal(size=200)}
+
+
 def test_cut_short_it_is_an_upper_bound_and_says_so():
+    data, script = many_real_inputs(60, 25), "fit y ~ .; select stepwise folds=0"
+    interpreter = Interpreter(data=data)
+    result = interpreter.run(script)[-1]
+    assert "p-bounded" in codes(result)
+    bounds = result.tables["coefficients"]["p_search"].to_numpy()[1:]
+    exact = p_values(f"{script} adjust=yes", data)
+    assert (bounds >= exact * (1 - 1e-3)).all() and (bounds > 2 * exact).any()
+    told = " ".join(str(interpreter.run("explain top=30")[-1]).split())
+    assert "was cut short, and does not confirm this" in told
+    assert "But allowing for the search" not in told
+
+
+def test_a_stepwise_search_that_only_adds_has_the_p_values_of_forward():
     rng = np.random.default_rng(4)
     data = {f"x{at}": rng.normal(size=320) for at in range(300)}
     data["y"] = 0.3 * data["x0"] + rng.normal(size=320)
-    script = "fit y ~ .; select stepwise size=1 folds=0"
-    exact = p_values(script.replace("stepwise", "forward"), data)
-    result = last(script, data)
-    assert "p-bounded" in codes(result)
-    assert (result.tables["coefficients"].columns["p_search"][1:] >= exact * (1 - 1e-9)).all()
-    assert p_values(f"{script} adjust=yes", data) == pytest.approx(exact, rel=1e-3)
+    forward = p_values("fit y ~ .; select forward size=1 folds=0", data)
+    assert p_values("fit y ~ .; select stepwise size=1 folds=0 adjust=yes", data) == pytest.approx(
+        forward, rel=1e-3
+    )
+
+
+def test_bounds_that_are_all_one_are_left_out():
+    result = last("fit y ~ .; select stepwise folds=0", many_real_inputs(120, 60))
+    assert "p_search" not in result.tables["coefficients"].columns
+    assert "not-adjusted" in codes(result)
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,9 @@ def explain(
     told = ranked(model, effects, weights)
     told = [each for each in told if each.input.node in chosen] if wanted else told[:top]
     others = len(scales) > 1 or bool(model.formula.offsets or model.formula.fixed)
+    bounded = any(note.code == "p-bounded" for note in model.notes)
     writer = ParagraphWriter(
-        response, scales, model.test_df, model.options.level, others, tuple(model.adjusted_p)
+        response, scales, model.test_df, model.options.level, others, tuple(model.adjusted_p), bounded
     )
     text = [_opening(model), *(writer.paragraph(with_remote(each, design, scales)) for each in told)]
     if not wanted and (rest := len(effects) - len(told)):

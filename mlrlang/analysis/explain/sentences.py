@@ -54,6 +54,8 @@ class ParagraphWriter:
     """This says whether the model has anything else to hold fixed."""
     adjustments: Sequence[str]
     """These are the names of the model's adjusted p-values."""
+    bounded: bool
+    """This says that some of those are only upper bounds, so a large one shows no weak effect."""
 
     def paragraph(self, effects: InputEffects) -> str:
         """Tell one input's effects, or why it has none."""
@@ -181,7 +183,9 @@ class ParagraphWriter:
         excludes_zero = np.abs(effects.estimate) > self._critical(effects) * effects.se
         if (flattered := unclear & excludes_zero[rows, changes]).any() and self.adjustments:
             allowing = f"But allowing for {listed(_ALLOWANCES[name] for name in self.adjustments)}"
-            if len(cells) == 1:
+            if self.bounded:
+                yield "The allowance for the search was cut short, and does not confirm this."
+            elif len(cells) == 1:
                 yield f"{allowing}, the direction is unclear (p = {p_value(p[0])})."
             elif not clear.any():
                 yield f"{allowing}, none of these directions is clear."

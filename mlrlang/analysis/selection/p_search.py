@@ -26,7 +26,7 @@ _INSIST = "to work them out however long it takes, add adjust=yes"
 
 def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
     """Add `p_search` to the model of the chosen `terms`, or a note that says why it has none."""
-    adjust, p = search.selection.request.adjust, np.full(chosen.spec.width, nan)
+    adjust = search.selection.request.adjust
     if adjust is False or chosen.rank == chosen.formula.intercept:
         return chosen
     obstacle = _obstacle(search) or (None if adjust else _slowness(search))
@@ -35,23 +35,25 @@ def with_p_search(search: Search, chosen: Model, terms: set[int]) -> Model:
         reason, hint = obstacle or ("the model with every candidate has no residual", None)
         if adjust:
             raise MlrError("not-adjusted", f"p_search cannot be given, since {reason}", "leave adjust= out")
-        message = (
-            f"The p-values do not allow for the search, so they flatter. There is no p_search: {reason}."
-        )
-        notes = [Note("not-adjusted", message, hint)]
-    else:
-        rule = replace(search.rule, top=1, sizes=False)
-        try:
-            found = selective_p_values(responses, rule, terms, lambda other: search.run(other, rule).terms)
-        except MlrError as error:
-            if error.code == TIME_LIMIT:
-                error.hint = "skip p_search with adjust=no, or allow more time with seconds="
-            raise
-        tested = np.flatnonzero(chosen.fit.kept)[chosen.formula.intercept :]
-        p[tested] = found.p
-        chosen = replace(chosen, known_p={**chosen.known_p, "p_search": p})
-        notes = _notes(search, [chosen.spec.names[at] for at in tested[~found.settled]])
-    return replace(chosen, notes=(*chosen.notes, *notes))
+        return _without_p_search(chosen, reason, hint)
+    rule = replace(search.rule, top=1, sizes=False)
+    try:
+        found = selective_p_values(responses, rule, terms, lambda other: search.run(other, rule).terms)
+    except MlrError as error:
+        if error.code == TIME_LIMIT:
+            error.hint = "skip p_search with adjust=no, or allow more time with seconds="
+        raise
+    if not found.settled.any() and (found.p == 1).all():  # A bound of 1 says nothing.
+        return _without_p_search(chosen, "it is slow for a search this long", _INSIST)
+    p, tested = np.full(chosen.spec.width, nan), np.flatnonzero(chosen.fit.kept)[chosen.formula.intercept :]
+    p[tested] = found.p
+    notes = _notes(search, [chosen.spec.names[at] for at in tested[~found.settled]])
+    return replace(chosen, known_p={**chosen.known_p, "p_search": p}, notes=(*chosen.notes, *notes))
+
+
+def _without_p_search(chosen: Model, reason: str, hint: str | None) -> Model:
+    message = f"The p-values do not allow for the search, so they flatter. There is no p_search: {reason}."
+    return replace(chosen, notes=(*chosen.notes, Note("not-adjusted", message, hint)))
 
 
 def _obstacle(search: Search) -> tuple[str, str | None] | None:
