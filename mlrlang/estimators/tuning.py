@@ -22,6 +22,11 @@ from mlrlang.stats.search.folds import FoldCrossProducts
 
 _MOST_ERRORS = 10_000
 """Intervals come from the held-out errors of about this many rows at most, evenly spaced."""
+_TIE_RIDGE = 1e-8
+"""A fold's lasso gets this much ridge, so that rounding error does not share an effect among aliased columns.
+
+Columns that only its training rows alias predict its held-out rows differently.
+"""
 
 Score = Callable[[np.ndarray], tuple[np.ndarray, float]]
 """For each row of coefficients this gives the weighted SSE of some rows. It also gives their weight."""
@@ -128,10 +133,10 @@ class _TuningRows:
 
         def run(job: tuple[Callable[[], StandardForm], Score | None]) -> tuple[np.ndarray, np.ndarray, float]:
             problem, score = job[0](), job[1]
-            found = path(problem, lambdas, mix)
             if score is None:
-                return found, np.empty(0), 0.0
-            return (coefficients := problem.coefficients(found)), *score(coefficients)
+                return path(problem, lambdas, mix), np.empty(0), 0.0
+            coefficients = problem.coefficients(path(problem, lambdas, mix, _TIE_RIDGE))
+            return coefficients, *score(coefficients)
 
         jobs, count = chain([(lambda: self.whole, None)], self._each_fold()), self._folds.count
         results = []

@@ -16,12 +16,6 @@ _COMPILE_FROM = 256
 """With fewer columns, the exact method has done eleven paths about as soon as numba is imported."""
 _PENALTIES_A_CALL = 20
 """The compiled code returns after so many penalties, since Python hears Ctrl-C only between calls."""
-_LEAST_RIDGE = 1e-8
-"""This much ridge leads a lasso's path to the shortest of its solutions, at no cost in time.
-
-Columns that only a fold's training rows alias predict its held-out rows differently, so rounding error must
-not decide how they share an effect.
-"""
 
 
 def penalties(problem: StandardForm, mix: float, wide: bool) -> np.ndarray:
@@ -43,8 +37,11 @@ def is_compiled(columns: int, mix: float) -> bool:
     return bool(mix) and columns >= _COMPILE_FROM and find_spec("numba") is not None
 
 
-def path(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.ndarray:
-    """Return a row of standard-form coefficients for each of some falling values of lambda."""
+def path(problem: StandardForm, lambdas: np.ndarray, mix: float, tie_ridge: float = 0.0) -> np.ndarray:
+    """Return a row of standard-form coefficients for each of some falling values of lambda.
+
+    A tiny `tie_ridge` leads the exact method to the shortest of a lasso's solutions, at no cost in time.
+    """
     found = np.zeros((len(lambdas), len(problem.c)))
     if not problem.total:
         return found
@@ -60,7 +57,7 @@ def path(problem: StandardForm, lambdas: np.ndarray, mix: float) -> np.ndarray:
             ahead = (lambdas[at - 1] - penalty) / (lambdas[at - 2] - lambdas[at - 1])
             onward = guess + min(ahead, 2) * (guess - found[at - 2])
             guess = np.where(onward * guess > 0, onward, 0)
-        found[at] = solve(problem, mix * penalty, (1 - mix) * penalty or _LEAST_RIDGE, guess)
+        found[at] = solve(problem, mix * penalty, (1 - mix) * penalty or tie_ridge, guess)
     return found
 
 
