@@ -41,6 +41,18 @@ def test_a_lasso_is_tuned_alike_in_blocks_where_a_fold_aliases_a_rare_levels_col
     assert difference(*(answer(started(route), script) for route in ("memory", "blocks"))) is None
 
 
+@pytest.mark.parametrize(
+    ("script", "route"),
+    [
+        ("fit won ~ region method=logistic; validate folds=2 holdout=time", "blocks"),
+        ('fit shade ~ firm method=logistic; predict "later.csv"', "disk"),
+    ],
+)
+def test_rounding_error_does_not_part_equal_probabilities(script, route):
+    whole, in_blocks = (answer(started(each), script)["values"] for each in ("memory", route))
+    assert (whole["auc"], whole["accuracy"]) == (in_blocks["auc"], in_blocks["accuracy"])
+
+
 def test_a_forecast_along_row_numbers_smears_by_the_fitted_residuals():
     forecast, fitted = (
         answer(started("memory"), f"fit log(y) ~ row(); predict {what}")["tables"]["predictions"][0]

@@ -13,6 +13,8 @@ from mlrlang.stats.resistant.quantile import check_loss
 
 FAMILY_SCORES = {"binomial": ("log_loss", "brier", "auc", "accuracy"), "poisson": ("deviance",)}
 """A family has these scores beyond those of every model."""
+_TIED = 1e-9
+"""Probabilities whose log odds are this close are equal, as for two levels with the same share of yeses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +118,14 @@ class Accuracy:
         noes, yeses = (np.concatenate([[], *(pair[at] for pair in self.classified)]) for at in (0, 1))
         noes.sort()
         # The AUC is the share of pairs in which the no is predicted lower than the yes. A tie counts half.
-        below = np.searchsorted(noes, yeses, "left").sum() + np.searchsorted(noes, yeses, "right").sum()
+        margin = _TIED * yeses * (1 - yeses)
+        below = noes.searchsorted(yeses - margin, "left") + noes.searchsorted(yeses + margin, "right")
+        half = 0.5 + _TIED / 4
         return {
             "log_loss": self.deviance / (2 * n),
             "brier": self.squares / n,
-            "auc": float(below) / 2 / (len(noes) * len(yeses) or nan),
-            "accuracy": int((noes <= 0.5).sum() + (yeses > 0.5).sum()) / n,
+            "auc": float(below.sum()) / 2 / (len(noes) * len(yeses) or nan),
+            "accuracy": int((noes <= half).sum() + (yeses > half).sum()) / n,
         }
 
 
