@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -92,3 +92,9 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 def cause_of(problem: Exception) -> str:
     """Return the system's words for a failure, such as 'permission denied', to follow a colon."""
     return (getattr(problem, "strerror", None) or str(problem)).lower()
+
+
+def did_you_mean(word: str, choices: Iterable[str], spell: Callable[[str], str] = str) -> str | None:
+    """Write the hint that offers the `closest` choice, as `spell` writes it, if any is near."""
+    near = closest(word, choices)
+    return f"did you mean {spell(near)}?" if near else None

@@ -125,3 +125,5 @@ class Result:
     """A report sets these sentences as a list, after the text."""
     column_labels: Mapping[str, str] = field(default_factory=dict)
     """These are what readers call the user's columns. The interpreter fills them in."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Plots and reports read these, rather than the wording. They are neither printed nor exported."""

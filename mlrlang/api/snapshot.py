@@ -61,7 +61,7 @@ _ATTRIBUTES = {
     Dataset: ("rows", "roles", "holdout", "before", "learned_filters"),
 }
 """These attributes are kept of the kinds that are no dataclasses."""
-_TRANSIENT = frozenset(["span", "checkpoint", "deadline", "problem", "plots", "stream"])
+_TRANSIENT = frozenset(["span", "checkpoint", "deadline", "problem", "plots", "stream", "facts"])
 """These fields are not kept, since they are places in a script or only spare work."""
 
 

@@ -16,7 +16,7 @@ from mlrlang.commands.outline import ModelOutline, Outline, TableOutline
 from mlrlang.commands.phrasebook.words import option_hint, value_hint
 from mlrlang.commands.session import Session
 from mlrlang.commands.shapes import NOTHING, Shape
-from mlrlang.errors import MlrError, Span, closest
+from mlrlang.errors import MlrError, Span, did_you_mean
 from mlrlang.syntax.nodes import Clause, Node
 from mlrlang.syntax.options import REPLACE, Option
 from mlrlang.syntax.statements import mark
@@ -121,8 +121,7 @@ class Command:
         """Make the error for an option that it lacks. Values may also be typed for the `inputs`."""
         name, known = clause.key.name, [*inputs, *self.option_by_name]
         hint = option_hint(self.name, self.option_by_name, name)
-        if not hint and (near := closest(name, known)):
-            hint = f"did you mean {quote_name(near)}?"
+        hint = hint or did_you_mean(name, known, quote_name)
         if inputs:
             message = f"{name} is neither a column nor an option of {self.name}"
             return MlrError(

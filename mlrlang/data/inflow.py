@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import csv
+import codecs
 import io
 import os
 import select
@@ -10,11 +10,12 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
+from mlrlang.data.formats.text.dialect import Dialect, find_dialect
 from mlrlang.data.load import Loaded, load_stream
 
 _PATIENCE = 0.25
 """A row waits so many seconds for others to join it."""
-_PART_BYTES = 4 << 20
+_HEAD_BYTES, _PART_BYTES = 1 << 16, 4 << 20
 
 
 class Inflow:
@@ -44,42 +45,36 @@ class Inflow:
             self.held += chunk
             self.ended, deadline = not chunk, deadline or time.monotonic() + _PATIENCE
 
-    def header(self) -> tuple[str | None, list[str]]:
-        """Wait for the first line, and give its likeliest separator and the names that it then has."""
+    def header(self) -> tuple[Dialect, list[str]]:
+        """Wait for the first line. Return the dialect of the lines that have come, and that line's names."""
         while not self.ended and b"\n" not in self.held and len(self.held) < _PART_BYTES:
             self.gather()
-        line = self.held[: max(self.held.find(b"\n"), 0)].decode("utf-8-sig", "replace")
-        sep = max(",;\t|", key=line.count)
-        try:
-            names = next(csv.reader([line], delimiter=sep, strict=True), [])
-        except csv.Error:
-            names = []
-        return sep if sep in line else None, [name.strip() for name in names]
+        head = self._lines()[: self.held.find(b"\n", _HEAD_BYTES) + 1 or None]
+        dialect, rows = find_dialect(head.removeprefix(codecs.BOM_UTF8), quote=True)
+        is_one_line = rows and dialect.whole_rows(head[: head.find(b"\n") + 1])
+        return dialect, rows[0].cells if is_one_line else []
 
     def tables(self, like: Mapping[str, Any]) -> Iterator[Loaded]:
         """Yield the rows as they come. A decimal mark or an order of dates holds from when it is found."""
-        sep, _ = self.header()
+        dialect, _ = self.header()
         header = self._take(self.held.find(b"\n") + 1)
         while True:
-            lines = self._take(len(self.held) if self.ended else self._whole_rows())
+            lines = self._take(len(self.held) if self.ended else dialect.whole_rows(self._lines()))
             if lines or self.ended:
-                part = load_stream(io.BytesIO(header + lines), like=like, sep=sep, skip=0, header=True)
+                part = load_stream(
+                    io.BytesIO(header + lines), like=like, sep=dialect.sep, skip=0, header=True
+                )
                 like = {**like, **{key: part.table.reading[key] for key in ("decimal", "dates")}}
                 yield part
             if self.ended:
                 return
             self.gather()
 
+    def _lines(self) -> bytes:
+        """Return what has arrived, up to its last line end."""
+        return bytes(self.held[: self.held.rfind(b"\n") + 1])
+
     def _take(self, size: int) -> bytes:
         taken = bytes(self.held[:size])
         del self.held[:size]
         return taken
-
-    def _whole_rows(self) -> int:
-        """Count the bytes up to the last line end that is outside quotes."""
-        end = self.held.rfind(b"\n") + 1
-        quotes = self.held.count(b'"', 0, end)
-        while quotes % 2:
-            earlier = self.held.rfind(b"\n", 0, self.held.rfind(b'"', 0, end)) + 1
-            quotes, end = quotes - self.held.count(b'"', earlier, end), earlier
-        return end

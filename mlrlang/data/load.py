@@ -19,7 +19,7 @@ from mlrlang.data.options import LAYOUT, LoadOptions, Reading, checked
 from mlrlang.data.scratch import temporary_folder
 from mlrlang.data.source import Reopen, TableSource, too_wide
 from mlrlang.data.table import Table
-from mlrlang.errors import MlrError, cause_of, closest
+from mlrlang.errors import MlrError, cause_of, closest, did_you_mean
 from mlrlang.limits import TABLE_COLUMNS
 from mlrlang.result import Note
 from mlrlang.wording import counted, listed
@@ -97,8 +97,7 @@ def _loaded(paths: list[Path], given: dict[str, Any], like: Mapping[str, Any] | 
 def load_example(name: str) -> Loaded:
     """Read one of the EXAMPLES."""
     if name not in EXAMPLES:
-        near = closest(name, EXAMPLES)
-        hint = f"did you mean {near}?" if near else f"the examples are {listed(EXAMPLES)}"
+        hint = did_you_mean(name, EXAMPLES) or f"the examples are {listed(EXAMPLES)}"
         raise MlrError("unknown-example", f"no example named {name}", hint)
     table, notes, _ = load(Path(__file__).with_name("examples") / f"{name}.csv")
     return Loaded(table, notes, _summary(table, f"the example {name}", EXAMPLES[name]))

@@ -223,13 +223,17 @@ def _require_numbers(nodes: Sequence[Node], formula: Formula, sample: Block, eva
     for node in nodes:
         column = evaluator.column(node, sample)
         if column.coded and node is formula.response_node:
-            text = unparse(node)
-            hint = "for a response of two levels, add method=logistic"
-            if len(column.levels) != 2:
-                level = column.levels[0] if len(column.levels) else "yes"
-                hint = f'to model one level against the rest, use I({text} == "{level}") with method=logistic'
-            raise MlrError("text-response", f"the response {text} is text", hint, node.span)
+            raise text_response(node, column.levels)
         evaluator.numbers(node, sample)
+
+
+def text_response(node: Node, levels: Sequence[str] | None = None) -> MlrError:
+    """Make the error for a response that is text, whose levels may not be known yet."""
+    text, hint = unparse(node), "for a response of two levels, add method=logistic"
+    if levels is not None and len(levels) != 2:
+        level = levels[0] if len(levels) else "yes"
+        hint = f'to model one level against the rest, use I({text} == "{level}") with method=logistic'
+    return MlrError("text-response", f"the response {text} is text", hint, node.span)
 
 
 def _require_rows(rows: Rows, given: Rows, missing: Mapping[Node, int], zero_weights: int) -> None:

@@ -22,6 +22,7 @@ from mlrlang.result import Grid, Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.estimability import NullSpace
+from mlrlang.stats.group_regressions import GroupFits
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
 
@@ -73,6 +74,12 @@ class Fit:
     """Its summary has these tables beside the coefficients."""
     effects: FixedEffects | None = None
     """These are the estimated fixed effects, if the formula has any."""
+    groups: GroupFits | None = None
+    """These are the fits of the groups, under `by=`."""
+    directions: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    """Each row is a direction in which separation sends the coefficients, beside any effects."""
+    least_move: ClassVar[float] = 0.0
+    """A row is separated if a direction moves its linear predictor by more than this."""
     gram: CrossProducts | None = None
     """These are the design's cross-products, if it was solved from them. A model file does not keep them."""
     clips_eigenvalues: ClassVar[bool] = False
@@ -109,6 +116,10 @@ class Fit:
     def hat_values(self, matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
         """Give the diagonal of the hat matrix for a block of the fitted rows."""
         return self.leverage(matrix) if weights is None else self.leverage(matrix) * weights
+
+    def robustness(self, weighted_residuals: np.ndarray) -> np.ndarray:
+        """Give the robustness weights of rows with these residuals. Only a robust fit has any below 1."""
+        return np.ones(len(weighted_residuals))
 
     def uncertainty(self, matrix: Matrix, covariance: Covariance | None, df: float) -> Uncertainty:
         """Say how sure the predictions for a block of X are, under a covariance with `df` for its tests."""
@@ -214,6 +225,10 @@ class Estimator(ABC):
     def fit_from(self, design: Design, options: Options, gram: CrossProducts) -> Fit:
         """Fit a design whose cross-products are at hand. Only least squares has a use for them."""
         return self.fit(design, options)
+
+    def submodels(self, design: Design, options: Options) -> Callable[[np.ndarray], tuple[float, int]]:
+        """Give the function from a mask of columns to their fit's deviance and rank. It needs a link."""
+        raise NotImplementedError
 
     def resampled(self, fit: Fit, design: Design) -> tuple[Fit, Design]:
         """Give the linear fit whose residuals the wild bootstrap flips, and its design."""

@@ -83,7 +83,7 @@ class Glm(Estimator):
     def fit(self, design: Design, options: Options) -> Fit:
         """Maximise the likelihood."""
         problem, n = self.problem(design, offset_scan(design)), design.rows.n_rows
-        response = self.response(problem.scan)
+        response = response_tally(self.likelihood, problem.scan)
         notes = [*self.check(design, response)]
         with converging(options):
             found = problem.maximise()
@@ -127,19 +127,19 @@ class Glm(Estimator):
             scan, self.likelihood, n, spec.width, intercept, spec.factor_slices, design.epsilon
         )
 
-    def response(self, scan: OffsetScan) -> ResponseTally:
-        """Tally the response of all the rows."""
-        likelihood = self.likelihood
-        return reduce(
-            add, scan(lambda matrix, weights, _: ResponseTally.of(likelihood, matrix.dense[-1], weights))
-        )
-
     def restored(self, common: Mapping[str, Any], details: Mapping[str, Any]) -> Fit:
         """Rebuild a fit from a model file."""
         width = len(common["kept"])
         directions = np.array(details["directions"], float).reshape(len(details["directions"]), width)
         own = LinkedFit.restored_fields(details, width)
         return GlmFit(**common, **own, likelihood=self.likelihood, directions=directions)
+
+
+def response_tally(likelihood: Likelihood, scan: OffsetScan) -> ResponseTally:
+    """Tally the response of all the rows."""
+    return reduce(
+        add, scan(lambda matrix, weights, _: ResponseTally.of(likelihood, matrix.dense[-1], weights))
+    )
 
 
 def figures(

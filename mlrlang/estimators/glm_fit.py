@@ -26,10 +26,7 @@ class LinkedFit(Fit):
 
     limits: np.ndarray
     """Each coefficient has 0 here if it is finite, else the infinity that it tends to, or NaN if free."""
-    directions: np.ndarray
-    """Each row is a direction in which separation sends the coefficients, beside any effects."""
     least_move: ClassVar[float] = separation.ROUNDING
-    """A row is separated if a direction moves its linear predictor by more than this."""
     excess: float
     """For a count, its variance is mean + excess * mean². It is NaN for any other response."""
 

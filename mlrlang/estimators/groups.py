@@ -28,29 +28,9 @@ from mlrlang.stats.covariance import Covariance, selecting
 from mlrlang.stats.distributions import t_tests
 from mlrlang.stats.estimability import NullSpace, in_rounding_units, negligible
 from mlrlang.stats.figures import fit_figures
-from mlrlang.stats.group_regressions import GroupSolutions, transformed
+from mlrlang.stats.group_regressions import GroupFits, GroupSolutions, transformed
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import counted, listed
-
-
-@dataclass(frozen=True, eq=False)
-class GroupFits:
-    """`GroupFits` holds the fit of every group.
-
-    Each field has the groups on its first axis, and after them one entry for a group that is unknown.
-    """
-
-    coefficients: np.ndarray
-    kept: np.ndarray
-    roots: np.ndarray
-    """These first three fields are those of `GroupSolutions`."""
-    null: np.ndarray | None
-    """Each column is zero, or a null vector `in_rounding_units`. It is None if no group has one."""
-    middles: np.ndarray | None
-    """This is M, where the covariance is F M F'. It is None for classical errors."""
-    dispersion: np.ndarray
-    df: np.ndarray
-    r2: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

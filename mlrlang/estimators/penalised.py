@@ -12,7 +12,7 @@ import numpy as np
 from mlrlang import limits
 from mlrlang.design.design import Design
 from mlrlang.design.spec import Spec
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.estimators.base import Estimator, Fit
 from mlrlang.estimators.options import Options
 from mlrlang.estimators.tuning import TunedFit, tune
@@ -174,8 +174,8 @@ def _roles(spec: Spec, intercept: bool, keep: str | None) -> ColumnRoles:
     penalised = np.arange(spec.width) > 0
     for term in parse_formula(keep).terms if keep else ():
         if (parts := frozenset(term.expressions)) not in places:
-            guess = closest(str(term), map(str, spec.formula.terms))
-            hint = f"did you mean {guess}?" if guess else f"its terms are {listed(spec.formula.terms, 8)}"
+            hint = f"its terms are {listed(spec.formula.terms, 8)}"
+            hint = did_you_mean(str(term), map(str, spec.formula.terms)) or hint
             raise MlrError("unknown-term", f"{term} is not in the formula, so it cannot be kept", hint)
         penalised[places[parts]] = False
     return ColumnRoles(intercept, standardised, penalised)

@@ -82,7 +82,7 @@ class PoissonEffects(PoissonRegression):
 
     def prepare(self, design: Design, options: Options) -> Design:
         """Leave out the rows that the effects fit exactly: singletons, and levels with only zeros."""
-        self.check(design, self.response(glm.offset_scan(design, hold=False)))
+        self.check(design, glm.response_tally(self.likelihood, glm.offset_scan(design, hold=False)))
         while True:
             design = effects.without_singletons(design, options)
             (positions, codes), y = effects.level_codes(design), gathered(design, design.spec.response)
@@ -96,7 +96,7 @@ class PoissonEffects(PoissonRegression):
     def fit(self, design: Design, options: Options) -> Fit:
         """Maximise the likelihood, setting aside any rows that the terms separate."""
         spec, n, scan = design.spec, design.rows.n_rows, glm.offset_scan(design, hold=False)
-        response = self.response(scan)
+        response = glm.response_tally(self.likelihood, scan)
         with converging(options):
             found, direction = _maximum(design, np.ones(spec.width, bool))
             null = self.problem(design, scan).null_deviance(response.total / response.weight, intercept=True)
@@ -116,11 +116,11 @@ class PoissonEffects(PoissonRegression):
             "dispersion": (n - 1) / max(n - k, 1),  # It is fixest's correction of classical errors.
             "figures": {**figures, "singletons": design.singletons},
             "notes": notes,
+            "directions": _unless_zero(direction),
         }
         return PoissonEffectsFit(
             **{**{field.name: getattr(last, field.name) for field in fields(last)}, **own},
             limits=limits,
-            directions=_unless_zero(direction),
             working=working,
             regression=last,
             excess=self.excess(figures["dispersion"], response),

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from mlrlang.data.column import Column
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.expressions.elsewhere import function_hint
 from mlrlang.syntax import keys
 from mlrlang.syntax.nodes import Call, Node
@@ -177,8 +177,7 @@ def look_up(call: Call) -> Function:
     """Return the function that a call names, or raise an error that suggests one."""
     if found := function_of(call):
         return found
-    guess = closest(call.function, functions())
-    hint = f"did you mean {guess}()?" if guess else "type help functions for the list"
+    hint = did_you_mean(call.function, functions(), "{}()".format) or "type help functions for the list"
     hint = function_hint(call.function) or hint
     raise MlrError("unknown-function", f"no function named {call.function}", hint, call.span)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mlrlang.data.column import Field, Kind
 from mlrlang.data.table import Block, Table
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError
 from mlrlang.expressions import keys, names
 from mlrlang.expressions.catalog import is_lag
 from mlrlang.expressions.conditions import rows_where
@@ -26,11 +26,12 @@ from mlrlang.expressions.order import TIME, group_column
 from mlrlang.expressions.readable import LONG_BLOCK_ROWS
 from mlrlang.expressions.rows import Rows
 from mlrlang.expressions.steps import Step, learned_sources, plan, watching
+from mlrlang.expressions.values import level_hint
 from mlrlang.formula import column_names
 from mlrlang.result import Note
 from mlrlang.syntax import quote_text, unparse
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Text, rewrite, walk
-from mlrlang.wording import counted, listed, quote_name
+from mlrlang.wording import counted, quote_name
 
 
 class Dataset:
@@ -182,7 +183,8 @@ class Dataset:
                     texts = other.children if isinstance(other, Call) and other.function == "c" else [other]
                     for text in texts:
                         if levels and isinstance(text, Text) and text.value not in levels:
-                            yield _absent_level(name, text.value, levels)
+                            message = f"{quote_name(name)} is never {quote_text(text.value)}."
+                            yield Note("unknown-level", message, level_hint(text.value, levels))
 
     def keep(self, columns: Iterable[str]) -> Dataset:
         """Keep only these columns, in this order."""
@@ -190,7 +192,7 @@ class Dataset:
 
     def rename(self, new: str, old: str) -> Dataset:
         """Give a column another name, in the index too."""
-        fields = {new if name == old else name: field for name, field in self.fields.items()}
+        fields = names.renamed(self.fields, new, old)
         group, time = (
             node and rewrite(node, lambda leaf: Name(new) if leaf == Name(old) else leaf)
             for node in (self.index.group, self.index.time)
@@ -334,9 +336,3 @@ class Dataset:
 def _learned_step(name: str, expression: Node, rows: Rows, learn_from: Rows) -> Step:
     inputs = names.inputs([expression], rows.fields)
     return Step(name, expression, inputs, learn([expression], learn_from, levels_from=rows).learned)
-
-
-def _absent_level(name: str, typed: str, levels: Sequence[str]) -> Note:
-    near = closest(typed, levels[:1_000])
-    hint = f"did you mean {quote_text(near)}?" if near else f"its levels are {listed(levels, 8)}"
-    return Note("unknown-level", f"{quote_name(name)} is never {quote_text(typed)}.", hint)

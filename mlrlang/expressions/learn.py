@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from mlrlang.expressions.catalog import HOSTED, WORDS, look_up
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
 from mlrlang.parallel import Answer
-from mlrlang.stats.descriptive.moments import Values
 from mlrlang.syntax.nodes import Call, Node
 
 
@@ -52,42 +52,27 @@ def learn(
             sample = rows.gather(columns) if HOSTED.get() else rows.sample(columns)
             given, named = evaluator.arguments(called, call, sample)
             try:
-                if called.learns_from_columns:
-                    scan = _arguments(call, source, evaluator)
-                else:
-                    first = called.arguments(call)[called.parameters[0].name]
-                    scan = _values(first, source, evaluator, infinite=called.names_levels)
-                learned[call] = called.learn(scan, *given, **named)
+                learned[call] = called.learn(_scan(call, source, evaluator), *given, **named)
             except MlrError as error:
                 raise error.at(call.span) from None
     return evaluator
 
 
-def _values(node: Node, rows: Readable, evaluator: Evaluator, infinite: bool) -> Values:
-    """Return a function that passes over a numeric expression's finite values, or the `infinite` too."""
-    columns = names.inputs([node], rows.fields)
+def _scan(call: Call, rows: Readable, evaluator: Evaluator) -> Callable[..., Iterator[Any]]:
+    """Return a function that runs a task on each block of rows, for a call to learn from.
 
-    def present(block: Block) -> np.ndarray:
-        values = evaluator.numbers(node, block)
-        good = ~np.isnan(values) if infinite else np.isfinite(values)
-        return values if good.all() else values[good]
+    The task gets the call's arguments if it `learns_from_columns`. Otherwise it gets the first one's finite
+    values, or for a list of levels the infinite ones too.
+    """
+    called, columns = look_up(call), names.inputs([call], rows.fields)
 
-    def scan(task: Callable[[np.ndarray], Answer]) -> Iterator[Answer]:
-        return rows.map(lambda block: task(present(block)), columns, block_rows=LONG_BLOCK_ROWS)
-
-    return scan
-
-
-def _arguments(call: Call, rows: Readable, evaluator: Evaluator) -> Callable[..., Iterator[Any]]:
-    """Return a function that passes over the rows, giving its task the arguments of a call."""
-    columns = names.inputs([call], rows.fields)
-
-    def scan(task: Callable[..., Answer]) -> Iterator[Answer]:
-        def run(block: Block) -> Answer:
+    def run(task: Callable[..., Answer], block: Block) -> Answer:
+        if called.learns_from_columns:
             with np.errstate(all="ignore"):
-                given, named = evaluator.arguments(look_up(call), call, block)
+                given, named = evaluator.arguments(called, call, block)
                 return task(*given, **named)
+        values = evaluator.numbers(called.arguments(call)[called.parameters[0].name], block)
+        good = ~np.isnan(values) if called.names_levels else np.isfinite(values)
+        return task(values if good.all() else values[good])
 
-        return rows.map(run, columns, block_rows=LONG_BLOCK_ROWS)
-
-    return scan
+    return lambda task: rows.map(partial(run, task), columns, block_rows=LONG_BLOCK_ROWS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from mlrlang.data.column import Field
 from mlrlang.errors import MlrError, Span, closest
@@ -13,6 +14,9 @@ from mlrlang.expressions.evaluate import CONSTANTS, lag_column
 from mlrlang.syntax import quote_text
 from mlrlang.syntax.nodes import Call, Chain, Name, Node, Number, Text, map_children
 from mlrlang.wording import either, listed, quote_name
+
+Described = TypeVar("Described")
+"""It is what is known of a column: its `Field`, or before a script runs, perhaps nothing."""
 
 
 def matching(name: str, columns: Collection[str]) -> list[str]:
@@ -39,6 +43,37 @@ def column_named(name: str, columns: Collection[str], span: Span | None = None) 
     )
     hint = column_hint(name, lambda bare: next(map(quote_name, matching(bare, columns)), None)) or hint
     raise MlrError("unknown-column", f"no column named {quote_name(name)}", hint, span)
+
+
+def kept(fields: Mapping[str, Described], columns: Iterable[Name]) -> dict[str, Described]:
+    """Return the fields that some typed names mean, in the order typed."""
+    spelled = (column_named(name.name, fields, name.span) for name in columns)
+    return {name: fields[name] for name in spelled}
+
+
+def dropped(fields: Mapping[str, Described], columns: Iterable[Name]) -> dict[str, Described]:
+    """Return the fields without those that some typed names mean, and refuse to leave none."""
+    gone = kept(fields, columns)
+    if len(gone) == len(fields):
+        raise MlrError("no-columns", "this would drop every column", "to start again, load a table")
+    return {name: field for name, field in fields.items() if name not in gone}
+
+
+def to_rename(new: Name, old: Name, columns: Collection[str]) -> str:
+    """Find the column that `rename new = old` means, and refuse a new name that another column has."""
+    if not matching(old.name, columns) and new.name in columns:
+        hint = f"the new name comes first: rename {quote_name(old.name)} = {quote_name(new.name)}"
+        raise MlrError("unknown-column", f"no column named {quote_name(old.name)}", hint, old.span)
+    former = column_named(old.name, columns, old.span)
+    if new.name in columns and new.name != former:
+        message = f"there is already a column named {quote_name(new.name)}"
+        raise MlrError("duplicate-column", message, "drop it first, or choose another name", new.span)
+    return former
+
+
+def renamed(fields: Mapping[str, Described], new: str, old: str) -> dict[str, Described]:
+    """Return the fields with one under a new name, in the same place."""
+    return {new if name == old else name: field for name, field in fields.items()}
 
 
 def resolve(node: Node, columns: Collection[str]) -> Node:

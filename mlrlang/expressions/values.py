@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from mlrlang.data.column import Column
-from mlrlang.errors import MlrError
+from mlrlang.errors import MlrError, did_you_mean
+from mlrlang.syntax import quote_text
+from mlrlang.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,11 @@ def label(value: float | str) -> str:
         if abs(value) < 1e18 and value % 1 == 0
         else f"{value:.15g}".replace("inf", "Inf")
     )
+
+
+def level_hint(typed: str, levels: Sequence[str]) -> str:
+    """Write the hint for text that is none of a factor's levels: the nearest, or else the first few."""
+    return did_you_mean(typed, levels[:1_000], quote_text) or f"its levels are {listed(levels, 8)}"
 
 
 def read_number(cell: str) -> float:

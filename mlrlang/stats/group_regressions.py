@@ -97,3 +97,23 @@ def transformed(squares: np.ndarray, codes: np.ndarray, columns: np.ndarray) -> 
     for at, column in enumerate(found):
         column[:] = np.einsum("nm,mn->n", squares[:, :, at].take(codes, axis=0), columns)
     return found
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFits:
+    """`GroupFits` holds the fit of every group.
+
+    Each field has the groups on its first axis, and after them one entry for a group that is unknown.
+    """
+
+    coefficients: np.ndarray
+    kept: np.ndarray
+    roots: np.ndarray
+    """These first three fields are those of `GroupSolutions`."""
+    null: np.ndarray | None
+    """Each column is zero, or a null vector `in_rounding_units`. It is None if no group has one."""
+    middles: np.ndarray | None
+    """This is M, where the covariance is F M F'. It is None for classical errors."""
+    dispersion: np.ndarray
+    df: np.ndarray
+    r2: np.ndarray

@@ -93,6 +93,7 @@ def diagnose(model: Model, order: Node | None = None, current: Dataset | None = 
         [*notes, _UNTESTABLE],
         title="Checks of the model's assumptions",
         closing=list(_advice(checks, is_least_squares=not own)),
+        facts={"failures": [check.meaning for check in checks.values() if check.verdict == "fail"]},
     )
 
 
@@ -119,7 +120,7 @@ def _table(model: Model, checks: Mapping[str, Check], measures: Mapping[str, str
         {
             "check": name,
             "measure": measures[name],
-            "advice": f"{check.meaning} Next: {check.next}",
+            "advice": f"{check.advice} Next: {check.next}",
             **vars(check),
         }
         for name, check in checks.items()
@@ -160,7 +161,7 @@ def _advice(checks: Mapping[str, Check], is_least_squares: bool) -> Iterator[str
     troubled = {name: check for name, check in checks.items() if check.verdict in ("warn", "fail")}
     # A few wild rows can set off any of the other checks, so they come first.
     for name, check in sorted(troubled.items(), key=lambda item: (item[0] != "influence", item[1].verdict)):
-        yield f"{name.capitalize()}: {check.meaning}"
+        yield f"{name.capitalize()}: {check.advice}"
         yield f"    {check.next}"
     if not troubled and checks["normality" if is_least_squares else "collinearity"].verdict == "ok":
         yield "Nothing calls for a change. To see for yourself:"

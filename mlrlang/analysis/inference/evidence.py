@@ -206,10 +206,8 @@ def _powers_within(model: Model) -> AuxiliaryFit:
 
 def _spread_on_terms(upper: np.ndarray, n: int) -> AuxiliaryFit:
     """Regress the squared residuals on the terms, from the triangular factor of [1, X, squared residuals]."""
-    _, rotated = triangular.from_factor(upper)
-    squared_mean = float(rotated[0]) ** 2 / n or 1.0
-    explained, total = (float(part @ part) / squared_mean for part in (rotated[1:], upper[1:, -1]))
-    return AuxiliaryFit(explained, total - explained, len(rotated) - 1)
+    fit, squared_mean = AuxiliaryFit.of(upper, given=1), float(upper[0, -1]) ** 2 / n or 1.0
+    return AuxiliaryFit(fit.explained / squared_mean, fit.left / squared_mean, fit.df)
 
 
 def _centre(model: Model) -> float:

@@ -96,9 +96,9 @@ def _judged(
             "standard errors are off: say so with order=."
         )
         return Check("warn", f"{finding} in file order", meaning, "diagnose order=row()", *found)
-    meaning += f"The standard errors are then too {'small' if found.size > 0 else 'large'}. "
-    meaning += "Add the trend or season that is missing, or cluster the errors by stretches of rows."
-    return Check(GRADES[grade], finding, meaning, _clustering(model, order), *found)
+    meaning += f"The standard errors are then too {'small' if found.size > 0 else 'large'}."
+    remedy = "Add the trend or season that is missing, or cluster the errors by stretches of rows."
+    return Check(GRADES[grade], finding, meaning, _clustering(model, order), *found, remedy)
 
 
 def _clustering(model: Model, order: Order) -> str:

@@ -12,14 +12,13 @@ from mlrlang.analysis.inference.common import robust_errors
 from mlrlang.analysis.inference.evidence import Evidence, Extreme, Order, least_squares_evidence
 from mlrlang.analysis.inference.verdicts import GRADES, HINT_P, Check, grade_of, untested
 from mlrlang.digits import fixed
-from mlrlang.estimators.base import estimator_of
-from mlrlang.estimators.glm import Glm, ResponseTally, offset_scan, without_unbounded
-from mlrlang.estimators.glm_fit import LinkedFit
+from mlrlang.estimators.glm import ResponseTally, offset_scan, response_tally, without_unbounded
 from mlrlang.estimators.instruments import WEAK_F
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
 from mlrlang.model.observations import observe
 from mlrlang.stats.distributions import f_p
+from mlrlang.stats.likelihoods import BINOMIAL
 from mlrlang.wording import counted
 
 DISPERSION = 1.2, 2.0
@@ -31,12 +30,14 @@ EVENTS_A_PREDICTOR = 10
 def method_checks(model: Model) -> dict[str, Check]:
     """Return the checks that replace those of least squares under another method."""
     checks = {"normality": untested("not assumed by this method")}
-    estimator, fit = estimator_of(model.method), model.fit
-    if isinstance(estimator, Glm) and isinstance(fit, LinkedFit):
-        response = estimator.response(offset_scan(model.trained("diagnose").design, hold=False))
-        checks.update(variance=_dispersion(model, response), separation=_separation(model, fit))
+    fit = model.fit
+    if model.family.link != "identity":
+        checks.update(variance=_dispersion(model), separation=_separation(model))
         if model.family.name == "binomial":
+            response = response_tally(BINOMIAL, offset_scan(model.trained("diagnose").design, hold=False))
             checks["size"] = _events(model, response)
+            if response.whole:
+                checks["variance"] = untested("yes or no has a fixed spread")
         if model.formula.fixed:
             checks["linearity"] = checks["influence"] = untested("not beside fixed effects", "plot residuals")
         return checks
@@ -65,11 +66,9 @@ def overdispersion(model: Model) -> tuple[int, float]:
     return grade_of(ratio, DISPERSION, p), p
 
 
-def _dispersion(model: Model, response: ResponseTally) -> Check:
+def _dispersion(model: Model) -> Check:
     """Judge whether the response varies more than its family allows."""
     ratio = model.figures["dispersion"]
-    if model.family.name == "binomial" and response.whole:
-        return untested("yes or no has a fixed spread")
     if isnan(ratio):
         return untested("too few rows")
     grade, p = overdispersion(model)
@@ -87,15 +86,20 @@ def _dispersion(model: Model, response: ResponseTally) -> Check:
     return Check(GRADES[grade], "overdispersed", meaning, "update . ~ . se=HC0", ratio, p, ratio)
 
 
-def _separation(model: Model, fit: LinkedFit) -> Check:
+def _separation(model: Model) -> Check:
     """Judge whether any estimate is infinite."""
-    if not fit.limits.any():
+    unbounded = model.fit.kept & ~np.isfinite(model.fit.estimates)
+    if not unbounded.any():
         return Check("ok", "every estimate is finite", "No rows are predicted perfectly.", "summary")
     meaning = (
         "The terms predict some rows perfectly, so some estimates are infinite, and like rows are predicted "
-        "with a certainty that the data cannot give. Merge the levels concerned, or leave the terms out."
+        "with a certainty that the data cannot give."
     )
-    return Check("fail", "some estimates are infinite", meaning, without_unbounded(model.spec, fit.limits))
+    remedy, statement = (
+        "Merge the levels concerned, or leave the terms out.",
+        without_unbounded(model.spec, unbounded),
+    )
+    return Check("fail", "some estimates are infinite", meaning, statement, remedy=remedy)
 
 
 def _events(model: Model, response: ResponseTally) -> Check:
@@ -130,10 +134,10 @@ def instrument_checks(model: Model) -> dict[str, Check]:
         if f < WEAK_F:
             meaning = (
                 f"The instruments say little about {term}, so the estimates lean towards those of "
-                "least squares, and their tests do not hold. Go by the Anderson-Rubin set, "
-                "or find stronger instruments."
+                "least squares, and their tests do not hold."
             )
-            strength = replace(strength, verdict="fail", finding="the instruments are weak", meaning=meaning)
+            remedy = "Go by the Anderson-Rubin set, or find stronger instruments."
+            strength = Check("fail", "the instruments are weak", meaning, "summary", f, nan, f, remedy)
     validity = untested("no instrument to spare")
     if sargan >= HINT_P:
         meaning = "The instruments agree with each other, though all could be wrong in the same way."

@@ -12,7 +12,7 @@ import numpy as np
 from mlrlang.analysis.inference.common import no_residuals
 from mlrlang.digits import fixed, significant
 from mlrlang.errors import MlrError
-from mlrlang.estimators.robust import WEIGHED_DOWN, RobustFit
+from mlrlang.estimators.robust import WEIGHED_DOWN
 from mlrlang.model.fit import without_rows
 from mlrlang.model.model import Model
 from mlrlang.model.observations import observations, observe
@@ -67,8 +67,8 @@ class _Flagged:
 
 def outliers(model: Model, rule: OutlierRule) -> Result:
     """List the rows that a rule picks, or those that a robust fit weighed down."""
-    if isinstance(model.fit, RobustFit):
-        return _weighed_down(model, model.fit, rule)
+    if "weighed_down" in model.fit.figures:
+        return _weighed_down(model, rule)
     found = _find(model, rule)
     closing = ["Check these rows for errors first. To fit again without them:", f"    {_removing(rule)}"]
     return Result(
@@ -114,14 +114,14 @@ def remove_outliers(model: Model, rule: OutlierRule) -> tuple[Model, Result]:
     )
 
 
-def _weighed_down(model: Model, fit: RobustFit, rule: OutlierRule) -> Result:
+def _weighed_down(model: Model, rule: OutlierRule) -> Result:
     """List the rows to which a robust fit gave little weight."""
     if rule.name != "mean" or rule.above is not None:
         message = "a robust fit picks its own outliers, so it takes no rule= or above="
         raise MlrError("wrong-method", message, "write outliers, or first update . ~ . method=ols")
 
     def pick(found: Observations) -> np.ndarray:
-        weights = fit.robustness(found.weighted_residual)
+        weights = model.fit.robustness(found.weighted_residual)
         return np.array([found.rows + 1, found.fitted, found.residual, weights])[:, weights < WEIGHED_DOWN]
 
     rows, fitted, residual, weights = np.hstack(list(_each(model, pick)))

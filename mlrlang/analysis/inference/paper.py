@@ -12,7 +12,7 @@ import numpy as np
 from mlrlang.analysis.inference.common import terms_with_intercept
 from mlrlang.analysis.inference.paper_columns import Specification, specifications
 from mlrlang.analysis.inference.paper_facts import Facts, PaperRow
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.model.model import Model
 from mlrlang.result import WHOLE_ROWS, Estimate, Grid
@@ -175,7 +175,6 @@ def _matching(models: Sequence[Model], named: Tilde) -> Iterator[TermKey]:
         found = [key for key, held in words.items() if wanted <= held]
         if not found and str(term) not in absorbed:
             known = list(dict.fromkeys(str(each.term) for model in models for each in model.spec.terms))
-            near = closest(str(term), known)
-            hint = f"did you mean {near}?" if near else f"their terms are {listed(known, 8) or 'none'}"
+            hint = did_you_mean(str(term), known) or f"their terms are {listed(known, 8) or 'none'}"
             raise MlrError("unknown-term", f"none of these models has a term {term}", hint, term.span)
         yield from found

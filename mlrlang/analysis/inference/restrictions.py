@@ -19,8 +19,9 @@ from mlrlang.analysis.inference.common import (
     robust_errors,
 )
 from mlrlang.analysis.inference.conditions import conditional_notes
+from mlrlang.design.spec import Spec
 from mlrlang.digits import datum
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.model.fit import MOST_TESTED
 from mlrlang.model.model import Model
 from mlrlang.result import Note, Result
@@ -166,24 +167,30 @@ class _RestrictionReader:
         if (columns := self._term(node)) is not None:
             hint = f"name one of {listed((names[column] for column in columns), 4)}, or write {name} = 0"
             raise MlrError("unknown-coefficient", f"{name} is a term, not a coefficient", hint, node.span)
-        raise MlrError("unknown-coefficient", f"no coefficient is named {name}", self._hint(name), node.span)
+        raise unknown_coefficient(name, node, names, self.model.spec)
 
-    def _hint(self, name: str) -> str:
-        """Guess what was meant by a name that no coefficient has."""
-        spec = self.model.spec
-        if " " in name and set(name.split()) <= {*spec.names, *map(str, spec.formula.terms)}:
-            return f"put commas between them: test {', '.join(name.split())}"
-        for variable in spec.used:
-            if variable.levels and folded(name) == folded(f"{variable.label}[{variable.levels[0]}]"):
-                return f"{variable.levels[0]} is the level that the others are measured from: write 0 for it"
-        if (before := name.removesuffix(" level")) != name and self._matches(before):
-            return f"an option follows a whole equation: {before} = 0 level=0.9"
-        number, _, rest = name.partition(" ")
-        if number[:1].isdigit() and self._matches(rest):
-            return f"multiply with a star: {number}*{rest}"
-        if near := closest(name, spec.names[:2_000]):
-            return f"did you mean {near}?"
-        return f"the coefficients are {listed(spec.names, 8)}" if spec.width else "this model has none"
+
+def unknown_coefficient(name: str, node: Node, names: Sequence[str], spec: Spec | None) -> MlrError:
+    """Make the error for a name that is none of the `names`. The design is not always known before a fit."""
+    hint = _slip(name, names, spec) or did_you_mean(name, names[:2_000])
+    otherwise = f"the coefficients are {listed(names, 8)}" if names else "this model has none"
+    return MlrError("unknown-coefficient", f"no coefficient is named {name}", hint or otherwise, node.span)
+
+
+def _slip(name: str, names: Sequence[str], spec: Spec | None) -> str | None:
+    """Say what to type, if an unknown name is a reference level or comes of a slip in the syntax."""
+    if " " in name and set(name.split()) <= {*names, *map(str, spec.formula.terms if spec else ())}:
+        return f"put commas between them: test {', '.join(name.split())}"
+    for variable in spec.used if spec else ():
+        if variable.levels and folded(name) == folded(f"{variable.label}[{variable.levels[0]}]"):
+            return f"{variable.levels[0]} is the level that the others are measured from: write 0 for it"
+    known = {"intercept", *map(folded, names)}
+    if (before := name.removesuffix(" level")) != name and folded(before) in known:
+        return f"an option follows a whole equation: {before} = 0 level=0.9"
+    number, _, rest = name.partition(" ")
+    if number[:1].isdigit() and folded(rest) in known:
+        return f"multiply with a star: {number}*{rest}"
+    return None
 
 
 def folded(name: str) -> str:

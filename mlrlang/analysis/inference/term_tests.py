@@ -15,7 +15,6 @@ from mlrlang.analysis.inference.method_verdicts import overdispersion
 from mlrlang.analysis.inference.type3 import depends_on_coding, sum_coded
 from mlrlang.digits import fixed
 from mlrlang.estimators.base import estimator_of
-from mlrlang.estimators.glm import Glm
 from mlrlang.estimators.methods import refusal
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
@@ -28,16 +27,16 @@ def term_tests(model: Model, kind: int) -> Result:
     """Test each term of a model that is not ordinary least squares, by hypotheses of type 1, 2 or 3."""
     if model.vcov is None:
         raise refusal(model.method, "anova", "covariance")
-    estimator, names = estimator_of(model.method), [str(term) for term in model.formula.terms]
+    has_link, names = model.family.link != "identity", [str(term) for term in model.formula.terms]
     notes = list(conditional_notes(model.spec, range(len(names)), type3=True)) if kind == 3 else []
     interacting = any(len(term.variables) > 1 for term in model.spec.terms)
-    if kind == 3 and interacting and (isinstance(estimator, Glm) or depends_on_coding(model.spec)):
+    if kind == 3 and interacting and (has_link or depends_on_coding(model.spec)):
         model = sum_coded(model)
     errors, footer, title = robust_errors(model), MEANINGS[kind], "Wald tests"
 
     # Errors that were asked for say that the likelihood is not to be trusted.
-    if isinstance(estimator, Glm) and (not errors or (model.options.default_errors and not model.clusters)):
-        tests = list(_likelihood_ratios(model, estimator, kind))
+    if has_link and (not errors or (model.options.default_errors and not model.clusters)):
+        tests = list(_likelihood_ratios(model, kind))
         cells = _columns(tests, np.inf)
         title = "Likelihood-ratio tests"
         if errors:
@@ -72,13 +71,13 @@ def _columns(tests: list[TermTest], residual_df: float) -> dict[str, list[float]
     return {**cells, "p": [float(f_p(each.f, each.df, residual_df)) for each in tests]}
 
 
-def _likelihood_ratios(model: Model, estimator: Glm, kind: int) -> Iterator[TermTest]:
+def _likelihood_ratios(model: Model, kind: int) -> Iterator[TermTest]:
     """Test each term as car::Anova does, or for type 1 as R's anova does.
 
     Each test's `f` is the fall in deviance over its df.
     """
-    fit, width = estimator.submodels(model.trained("anova").design, model.options), model.spec.width
-    known = {b"": (model.figures["deviance"], model.rank)}
+    fit = estimator_of(model.method).submodels(model.trained("anova").design, model.options)
+    width, known = model.spec.width, {b"": (model.figures["deviance"], model.rank)}
 
     def without(columns: np.ndarray) -> tuple[float, int]:
         if (key := np.sort(columns).tobytes()) not in known:

@@ -54,11 +54,19 @@ class Check:
     finding: str
     """The table shows these few words."""
     meaning: str
+    """This says what was found and what follows from it, to any reader."""
     next: str
     """This is the statement to type next, which must run as it stands."""
     statistic: float = nan
     p: float = nan
     size: float = nan
+    remedy: str = ""
+    """This tells the model's author what to do about it, and a report leaves it out."""
+
+    @property
+    def advice(self) -> str:
+        """Return the meaning, followed by any remedy."""
+        return f"{self.meaning} {self.remedy}".rstrip()
 
 
 def grade_of(size: float, bounds: tuple[float, float], p: float = 0.0) -> int:
@@ -94,17 +102,16 @@ def linearity(model: Model, evidence: Evidence) -> Check:
         return passed(found, "curvature", "the formula follows the mean", "plot residuals")
     meaning = (
         f"The residuals follow a curve that holds {percent(found.size, 0)} of their variance, so predictions "
-        "run too high in some ranges and too low in others, and the slopes are only averages. "
+        "run too high in some ranges and too low in others, and the slopes are only averages."
     )
     remedy = remedies.for_yes_or_no(model)
     if not remedy and (bent := _most_bent(model)):
-        remedy = Remedy(f"It bends most along {bent}.", f"update . ~ . + I({bent}^2)")
+        meaning += f" It bends most along {bent}."
+        remedy = Remedy("", f"update . ~ . + I({bent}^2)")
     if not remedy and evidence.cooks.value >= COOKS[0] and (remedy := remedies.for_wild_rows(model)):
-        meaning += "No one input stands out, so a few rows may be the cause. "
-    remedy = remedy or remedies.for_scale(model) or remedies.for_curve(model)
-    return Check(
-        GRADES[grade], "the residuals follow a curve", meaning + remedy.reason, remedy.statement, *found
-    )
+        meaning += " No one input stands out, so a few rows may be the cause."
+    reason, statement = remedy or remedies.for_scale(model) or remedies.for_curve(model)
+    return Check(GRADES[grade], "the residuals follow a curve", meaning, statement, *found, reason)
 
 
 def _most_bent(model: Model) -> str | None:
@@ -131,20 +138,22 @@ def variance(model: Model, evidence: Evidence) -> Check:
     if not (grade := grade_of(found.size, VARIANCE_VARIATION, found.p)):
         return passed(found, "unequal spread", "the usual standard errors hold", "plot residuals")
     meaning = "The spread of the errors changes with the inputs"
-    meaning += ", in a way that the weights do not undo. " if model.options.weights else ". "
+    meaning += ", in a way that the weights do not undo." if model.options.weights else "."
     remedy = remedies.for_yes_or_no(model)
     if errors := robust_errors(model):
-        meaning += f"The standard errors ({errors}) allow for that, but prediction intervals do not. "
+        meaning += f" The standard errors ({errors}) allow for that, but prediction intervals do not."
         bound = Remedy("A quantile fit gives a bound that follows the spread.", _UPPER_BOUND)
         if not model.asked_method.is_least_squares:
             bound = Remedy("The plot shows where they are too narrow.", "plot residuals")
         reason, statement = remedy or remedies.for_scale(model) or bound
-        return Check("warn", "unequal spread; errors allow for it", meaning + reason, statement, *found)
-    reason, statement = remedy or (
-        "The estimates stand, but their standard errors and p-values are off unless they are robust.",
-        f"update . ~ . se={'HC3' if model.asked_method.is_least_squares else 'HC1'}",
-    )
-    return Check(GRADES[grade], "the spread is unequal", meaning + reason, statement, *found)
+        return Check("warn", "unequal spread; errors allow for it", meaning, statement, *found, reason)
+    if not remedy:
+        meaning += (
+            " The estimates stand, but their standard errors and p-values are off unless they are robust."
+        )
+        remedy = Remedy("", f"update . ~ . se={'HC3' if model.asked_method.is_least_squares else 'HC1'}")
+    reason, statement = remedy
+    return Check(GRADES[grade], "the spread is unequal", meaning, statement, *found, reason)
 
 
 def normality(model: Model, evidence: Evidence) -> Check:
@@ -180,7 +189,7 @@ def normality(model: Model, evidence: Evidence) -> Check:
     elif kurtosis > 0:
         remedy = remedy or remedies.for_wild_rows(model) or Remedy("The plot shows how far out.", "plot qq")
     reason, statement = remedy or ("Light tails do no harm.", "plot qq")
-    return Check(GRADES[grade], f"residuals are {fault}", f"{meaning} {reason}", statement, *found)
+    return Check(GRADES[grade], f"residuals are {fault}", meaning, statement, *found, reason)
 
 
 def collinearity(model: Model) -> Check:
@@ -222,7 +231,7 @@ def collinearity(model: Model) -> Check:
             reason, statement = remedies.by_method(
                 "ridge", "vif lists them; ridge regression steadies them all."
             )
-        return Check(GRADES[grade], "inputs overlap", f"{meaning} {reason}", statement, largest, size=size)
+        return Check(GRADES[grade], "inputs overlap", meaning, statement, largest, nan, size, reason)
     if largest >= VIF[0]:
         meaning = "The overlap comes only from the formula, as between x and its square, and does no harm."
         return Check("ok", "only from how terms are built", meaning, "vif", largest, size=size)
@@ -240,12 +249,10 @@ def influence(model: Model, evidence: Evidence) -> Check:
     if grade := grade_of(cooks.value, COOKS):
         meaning = (
             f"Row {cooks.row} pulls hard on the fit (Cook's distance {fixed(cooks.value, 2)}), so the "
-            "conclusions may rest on it. Check it for an error. "
+            "conclusions may rest on it. Check it for an error."
         )
         reason, statement = remedies.for_wild_rows(model) or without
-        return Check(
-            GRADES[grade], f"row {cooks.row} pulls on the fit", meaning + reason, statement, *figures
-        )
+        return Check(GRADES[grade], f"row {cooks.row} pulls on the fit", meaning, statement, *figures, reason)
     if outlier.p < WARN_P and outlier.size >= OUTLIER_SHARE and (remedy := remedies.for_wild_rows(model)):
         meaning = (
             f"Row {evidence.outlier_row} lies {fixed(outlier.statistic, 1)} standard deviations from the "
@@ -273,15 +280,14 @@ def size(model: Model) -> Check:
     meaning = (
         f"{rule}. With {model.n:,}, the fit follows noise, R² flatters it, and the other checks see little."
     )
-    statement = "validate"
+    reason, statement = "", "validate"
     if model.residual_df <= 1:
         statement = "select forward" if predictors else "summary"
     if predictors > 1 and model.n >= _FEWEST_TO_TUNE and model.asked_method.is_least_squares:
         reason, statement = remedies.by_method(
             "lasso", "The lasso shrinks the estimates as far as the rows ask."
         )
-        meaning += f" {reason}"
-    return too_few(ratio, finding, meaning, statement)
+    return replace(too_few(ratio, finding, meaning, statement), remedy=reason)
 
 
 def too_few(ratio: float, finding: str, meaning: str, statement: str) -> Check:

@@ -13,10 +13,10 @@ from mlrlang import limits
 from mlrlang.analysis.margins.averages import InputValues, combinations
 from mlrlang.analysis.margins.inputs import Inputs, inputs_of, is_absorbed, name_of, uncoded
 from mlrlang.digits import significant
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError
 from mlrlang.expressions import keys, names
 from mlrlang.expressions.steps import plan
-from mlrlang.expressions.values import label, read_date, read_number
+from mlrlang.expressions.values import label, level_hint, read_date, read_number
 from mlrlang.model.model import Model
 from mlrlang.model.typical import Distribution
 from mlrlang.result import Grid
@@ -216,9 +216,9 @@ def level_named(word: str, levels: Sequence[str], of: str) -> str:
     ]
     if len(spelled) == 1:
         return spelled[0]
-    near = closest(word, levels[:1_000])
-    hint = f'did you mean "{near}"?' if near else f"its levels are {listed(levels, 8)}"
-    raise MlrError("unknown-level", f'{of} has no level "{word}" in the fitted rows', hint)
+    raise MlrError(
+        "unknown-level", f'{of} has no level "{word}" in the fitted rows', level_hint(word, levels)
+    )
 
 
 def for_reading(grid: Grid, cells: Mapping[str, ReferenceGrid]) -> Grid:

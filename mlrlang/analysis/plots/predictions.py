@@ -80,7 +80,7 @@ def held_out_plot(model: Model, held: HeldOutPredictions) -> Drawn:
 def forecast_plot(model: Model, found: Forecast) -> Drawn:
     """Draw a forecast after the last of the values that it follows, if the model still has them."""
     future, cells = found.future, found.result.tables["predictions"].columns
-    name = str(found.result.title).removeprefix("Predictions of ").partition(", for the next")[0]
+    name = found.result.facts["predicted"]
     time, keys = future.index.get(TIME), [hidden for hidden in future.index if hidden != TIME]
     names = [field for field in cells if field != "row"]
     axis = Axis(names[len(keys)], kind="date" if time and time.kind == "date" else "number")
@@ -136,7 +136,7 @@ def new_rows_plot(model: Model, given: Rows, result: Result) -> Drawn:
     if grid.stream:
         message = "these predictions were read in blocks, and are too many to draw"
         raise MlrError("needs-memory", message, "predict a part of them, or plot after a split")
-    cells, name = grid.columns, title.removeprefix("Predictions of ")
+    cells, name = grid.columns, result.facts["predicted"]
     new = conformed(model, given, numbered=True)
     if new.has_time and len(np.unique((time := new.rows.gather([TIME]).columns[TIME]).values)) > 1:
         later = _series(time.values, _with_interval(cells))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.expressions.holdout import HoldoutKind
 from mlrlang.formula import Term, Tilde, expand
 from mlrlang.stats.search.problem import Candidates
@@ -112,9 +112,8 @@ class SelectOptions:
         known = {frozenset(term.expressions) for term in terms}
         for term in self._kept():
             if frozenset(term.expressions) not in known:
-                guess = closest(str(term), map(str, terms))
                 hint = f"the candidates are {listed(terms, 8)}" if terms else "fit some terms first"
-                hint = f"did you mean {guess}?" if guess else hint
+                hint = did_you_mean(str(term), map(str, terms)) or hint
                 raise MlrError(
                     "unknown-term", f"{term} is not a candidate, so it cannot be kept", hint, term.span
                 )

@@ -40,7 +40,7 @@ def filter_rows(dataset: Dataset, condition: Node) -> Change:
 
 def keep(dataset: Dataset, columns: Sequence[Name]) -> Change:
     """Keep only some columns. Those that hold the index's groups must be among them."""
-    kept = columns_named(dataset, columns)
+    kept = names.kept(dataset.fields, columns)
     for name in dataset.group_columns:
         if name not in kept:
             hint = f"keep it, and write y ~ . - {quote_name(name)}; or first undo the index: index none"
@@ -51,23 +51,14 @@ def keep(dataset: Dataset, columns: Sequence[Name]) -> Change:
 
 def drop(dataset: Dataset, columns: Sequence[Name]) -> Change:
     """Remove some columns, but never all."""
-    dropped = columns_named(dataset, columns)
-    if len(dropped) == len(dataset.fields):
-        raise MlrError("no-columns", "this would drop every column", "to start again, load a table")
-    return keep(dataset, [Name(name) for name in dataset.fields if name not in dropped])
+    return keep(dataset, [Name(name) for name in names.dropped(dataset.fields, columns)])
 
 
 def rename(dataset: Dataset, pairs: Sequence[tuple[Name, Name]]) -> Change:
     """Give columns new names. In each pair the new name comes first."""
     said = []
     for new, old in pairs:
-        if not names.matching(old.name, dataset.fields) and new.name in dataset.fields:
-            hint = f"the new name comes first: rename {quote_name(old.name)} = {quote_name(new.name)}"
-            raise MlrError("unknown-column", f"no column named {quote_name(old.name)}", hint, old.span)
-        former = names.column_named(old.name, dataset.fields, old.span)
-        if new.name in dataset.fields and new.name != former:
-            message = f"there is already a column named {quote_name(new.name)}"
-            raise MlrError("duplicate-column", message, "drop it first, or choose another name", new.span)
+        former = names.to_rename(new, old, dataset.fields)
         dataset = dataset.rename(new.name, former)
         said.append(f"{quote_name(former)} is now {quote_name(new.name)}")
     return _said(dataset, f"{listed(said)}.")

@@ -15,12 +15,11 @@ from mlrlang.data.formats import DATA_ENDINGS
 from mlrlang.errors import MlrError
 from mlrlang.estimators import methods
 from mlrlang.result import Result
-from mlrlang.syntax import label_of, options, quote_text
+from mlrlang.syntax import options, quote_text
 from mlrlang.syntax.nodes import Name, Node, Tilde, rewrite
 from mlrlang.wording import counted, listed
 
 if TYPE_CHECKING:
-    from mlrlang.data.column import Field
     from mlrlang.design.spec import Spec
     from mlrlang.estimators.options import Options
     from mlrlang.expressions import Dataset
@@ -84,7 +83,10 @@ def _fit_step(outline: Outline, call: CommandCall) -> None:
     if outline.purpose == "rehearse" and table.dataset and (former is None or former.plan):
         plan = _planned(table.dataset, tree, call, former.plan.options if former and former.plan else None)
     elif outline.purpose != "run" and not method.text_response and isinstance(formula.response_node, Name):
-        _refuse_text(formula.response_node, table.fields.get(formula.response_node.name))
+        from mlrlang.design.design import text_response
+
+        if (field := table.fields.get(formula.response_node.name)) and field.kind == "factor":
+            raise text_response(formula.response_node)
     outline.model = ModelOutline(formula, table, plan, method, searched=searched)
 
 
@@ -105,12 +107,6 @@ def _method(
 
 def _reads_only(node: Node, columns: Collection[str]) -> bool:
     return not any(mentions.mistakes(node, columns))
-
-
-def _refuse_text(response: Name, field: Field | None) -> None:
-    if field and field.kind == "factor":
-        hint = "a response must be numbers; for one of two levels, add method=logistic"
-        raise MlrError("text-response", f"the response {label_of(response)} is text", hint, response.span)
 
 
 def _respelled(leaf: Node, columns: Collection[str]) -> Node:

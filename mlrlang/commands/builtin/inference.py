@@ -8,12 +8,11 @@ from mlrlang.commands import shapes
 from mlrlang.commands.declaration import CommandCall, command
 from mlrlang.commands.outline import Outline
 from mlrlang.commands.session import Session
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError
 from mlrlang.result import Result
 from mlrlang.syntax import label_of, options
 from mlrlang.syntax.nodes import Name, Node, walk
 from mlrlang.syntax.values import items, spelled
-from mlrlang.wording import listed
 
 
 @command(
@@ -43,23 +42,20 @@ def _test_step(outline: Outline, call: CommandCall) -> None:
     model = outline.model
     if outline.purpose == "run" or model.formula is None:  # With the solution, test itself can say more.
         return
+    from mlrlang.analysis.inference.restrictions import folded, unknown_coefficient
+
+    spec = model.plan.spec if model.plan else None
+    knows_levels = spec and not (model.searched or model.formula.endogenous)
+
+    def key(name: str) -> str:
+        return folded(name if knows_levels else re.sub(r"\[.*?\](?=:|$)", "", name))
+
     terms = [label_of(term.node) for term in (*model.formula.terms, *model.formula.endogenous)]
-    names = [*(model.plan.spec.names if model.plan else ["(Intercept)"]), *terms]
-    with_levels = bool(model.plan) and not (model.searched or model.formula.endogenous)
-    known = {_folded(name, with_levels) for name in ["intercept", *names]}
+    names = list(dict.fromkeys([*(spec.names if spec else ["(Intercept)"]), *terms]))
+    known = {key(name) for name in ["intercept", *names]}
     for node in (node for sides in call.argument for side in sides for node in walk(side)):
-        if isinstance(node, Name) and _folded(node.name, with_levels) not in known:
-            near = closest(node.name, names[:2_000])
-            hint = (
-                f"did you mean {near}?" if near else f"the coefficients are {listed(dict.fromkeys(names), 8)}"
-            )
-            raise MlrError("unknown-coefficient", f"no coefficient is named {node.name}", hint, node.span)
-
-
-def _folded(name: str, with_levels: bool) -> str:
-    from mlrlang.analysis.inference.restrictions import folded
-
-    return folded(name if with_levels else re.sub(r"\[.*?\](?=:|$)", "", name))
+        if isinstance(node, Name) and key(node.name) not in known:
+            raise unknown_coefficient(node.name, node, spec.names if spec and knows_levels else names, spec)
 
 
 @command(

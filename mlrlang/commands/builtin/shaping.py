@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mlrlang.commands import mentions, shapes
 from mlrlang.commands.declaration import CommandCall, command
-from mlrlang.commands.outline import Outline, as_spelled
+from mlrlang.commands.outline import Outline
 from mlrlang.commands.session import Session
 from mlrlang.errors import MlrError
 from mlrlang.result import Note, Result
@@ -82,13 +82,12 @@ def filter_rows(session: Session, call: CommandCall) -> Result:
     return result
 
 
-def _keep_step(outline: Outline, call: CommandCall) -> None:
-    """Leave only the named columns in the outline."""
-    fields = outline.table.fields
-    if fields is not None:
-        kept = (as_spelled(name.name, fields) for name in call.argument)
-        fields = {name: fields.get(name) for name in kept}
-    outline.table = outline.table.with_fields(fields)
+def _columns_step(outline: Outline, call: CommandCall) -> None:
+    """Leave in the outline the columns that `keep` or `drop` would."""
+    from mlrlang.expressions import names
+
+    fields, left = outline.table.fields, names.kept if call.command.name == "keep" else names.dropped
+    outline.table = outline.table.with_fields(fields and left(fields, call.argument))
 
 
 @command(
@@ -96,7 +95,7 @@ def _keep_step(outline: Outline, call: CommandCall) -> None:
     summary="keep only some columns",
     example="load example startups\nkeep profit, rd, city",
     takes=shapes.Names(1),
-    step=_keep_step,
+    step=_columns_step,
     **CHANGES_TABLE,
 )
 def keep(session: Session, call: CommandCall) -> Result:
@@ -107,21 +106,12 @@ def keep(session: Session, call: CommandCall) -> Result:
     return result
 
 
-def _drop_step(outline: Outline, call: CommandCall) -> None:
-    """Take the named columns out of the outline."""
-    fields = outline.table.fields
-    if fields is not None:
-        dropped = {as_spelled(name.name, fields) for name in call.argument}
-        fields = {name: field for name, field in fields.items() if name not in dropped}
-    outline.table = outline.table.with_fields(fields)
-
-
 @command(
     "drop",
     summary="remove columns",
     example="load example startups\ndrop administration",
     takes=shapes.Names(1),
-    step=_drop_step,
+    step=_columns_step,
     **CHANGES_TABLE,
 )
 def drop(session: Session, call: CommandCall) -> Result:
@@ -134,10 +124,11 @@ def drop(session: Session, call: CommandCall) -> Result:
 
 def _rename_step(outline: Outline, call: CommandCall) -> None:
     """Rename columns in the outline, where they keep their places and types."""
+    from mlrlang.expressions import names
+
     for new, old in call.argument:
         if (fields := outline.table.fields) is not None:
-            former = as_spelled(old.name, fields)
-            fields = {new.name if name == former else name: field for name, field in fields.items()}
+            fields = names.renamed(fields, new.name, names.to_rename(new, old, fields))
         outline.table = outline.table.with_fields(fields)
 
 

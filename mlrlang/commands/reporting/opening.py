@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mlrlang.commands.reporting.inquiry import Inquiry
 from mlrlang.commands.reporting.trial import TEST_ROWS, Trial, trial_of
-from mlrlang.digits import significant
+from mlrlang.digits import percent_as_typed, significant
 from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.units import response_transform
@@ -88,7 +88,7 @@ def _forecast(result: Result, labels: Mapping[str, str]) -> Result:
     for_one_row = "lower" not in grid.hidden
     footer = grid.footer or ""
     if for_one_row:
-        level = footer.partition(" ")[0]
+        level = percent_as_typed(result.facts["level"])
         footer = (
             f"If the model holds, each actual value has a {level} chance of lying between Lower and Upper."
         )
@@ -186,12 +186,8 @@ def _cautions(inquiry: Inquiry, trial: Trial | None, explained: Result | None) -
     first_stage = model.fit.tables.get("first_stage")
     if first_stage and min(first_stage.columns["f"]) < _WEAK_INSTRUMENTS:
         yield "The instruments are weak, so the estimates are unreliable."
-    if (checked := inquiry.latest("diagnose")) and "checks" in checked.tables:
-        checks = checked.tables["checks"].columns
-        for verdict, advice in zip(checks["verdict"], checks["advice"], strict=True):
-            if verdict == "fail":
-                # What was found and what it means. Any more is the remedy, which is for the author.
-                yield " ".join(re.split(r"(?<=\.) (?=[A-Z])", advice.partition(" Next: ")[0])[:2])
+    if checked := inquiry.latest("diagnose"):
+        yield from checked.facts["failures"]
     notes: Sequence[Note] = [
         *model.notes,
         *(note for result in inquiry.asked("validate")[-1:] for note in result.notes),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError, did_you_mean
 from mlrlang.syntax import quote_text
 from mlrlang.syntax.nodes import Name, Node, Text
 from mlrlang.syntax.options import choose
@@ -72,8 +72,7 @@ def as_word(node: Node, label: str, choices: Sequence[str], aliases: Mapping[str
         return spelled(node)
     if found := choose(spelled(node), [*choices, *aliases]):
         return aliases.get(found, found)
-    near = closest(spelled(node), [*choices, *aliases])
-    hint = f"did you mean {near}?" if near else f"write {either(choices)}"
+    hint = did_you_mean(spelled(node), [*choices, *aliases]) or f"write {either(choices)}"
     raise wrong(f"there is no {label.lower()} called {spelled(node)}", node, hint)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mlrlang import limits
 from mlrlang.data.column import Column, Kind
-from mlrlang.errors import MlrError, closest
+from mlrlang.errors import MlrError
 from mlrlang.expressions import values
 from mlrlang.expressions.catalog import Key, Numbers, Word, function
 from mlrlang.expressions.functions.learned import numeric
@@ -148,9 +148,9 @@ def _learn_reference(scan: Values, x: Column, ref: Constants, origin: int = 1) -
     if reference not in levels and (x.coded or origin == 0) and ref[0] in places:
         reference = levels[int(ref[0]) - min(origin, 1)]
     if reference not in levels:
-        guess = closest(reference, levels)
-        hint = f'did you mean "{guess}"?' if guess else f"the levels are {listed(levels)}"
-        raise MlrError("unknown-level", f'there is no level "{reference}"', hint)
+        raise MlrError(
+            "unknown-level", f'there is no level "{reference}"', values.level_hint(reference, levels)
+        )
     return {"numbers": numbers, "reference": reference}
 
 

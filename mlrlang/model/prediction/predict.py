@@ -125,6 +125,7 @@ def _scores_and_notes(
         notes=doubts,
         title=f"Predictions of {response}",
         figures=[[name for name in line if name in values] for line in figures] if values["n"] > 1 else (),
+        facts={"predicted": str(response), "level": job.level},
     )
 
 

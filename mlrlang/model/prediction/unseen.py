@@ -1,4 +1,8 @@
-"""This module predicts for levels that a fit never saw, by the mean over the fitted rows' levels."""
+"""This module predicts for levels that a fit never saw, by the mean over the fitted rows' levels.
+
+Means and variances of a linear predictor add over factors, so `averaged` takes all rows in one pass. Under a
+link they do not add, and `averaged_under_link` must part the rows by which of their levels are new.
+"""
 
 from __future__ import annotations
 
@@ -55,8 +59,7 @@ def averaged(
         return mean, variance
 
     first, second = np.zeros((2, len(unseen)))
-    step = max(_ROWS_AT_ONCE // len(unseen), 1)
-    for some in (slice(start, start + step) for start in range(0, len(levels), step)):
+    for some in _batches(len(levels), len(unseen)):
         found = averaged(spec, predict, *_at_levels(encoded, block, unseen, variable, levels[some]), counts)
         means, variances = (figures.reshape(-1, len(unseen)) for figures in found)
         first += shares[some] @ (means - mean[unseen])
@@ -103,7 +106,7 @@ class _Shifts(NamedTuple):
         # Multiplying the odds spares an exponential for every pair of a row and a shift.
         with np.errstate(over="ignore"):
             odds_against, ratios = np.exp(-linear), np.exp(-self.values)
-            parts = np.array_split(odds_against, 1 + len(linear) * len(ratios) // _ROWS_AT_ONCE)
+            parts = (odds_against[some] for some in _batches(len(linear), len(ratios)))
             return np.concatenate([1 / (1 + np.outer(part, ratios)) @ self.shares for part in parts])
 
 
@@ -134,8 +137,8 @@ def _mean_response(
             moves = np.clip(effects - effects[finite[0]], -_SEPARATED, _SEPARATED)
             means[new] = at_levels(new, finite[:1], shifts.plus(moves, shares, family))[0]
             return means
-    for some in np.array_split(levels, min(1 + len(levels) * len(new) // _ROWS_AT_ONCE, len(levels))):
-        means[new] += shares[some] @ at_levels(new, some, shifts)
+    for some in _batches(len(levels), len(new)):
+        means[new] += shares[some] @ at_levels(new, levels[some], shifts)
     return means
 
 
@@ -159,6 +162,12 @@ def _at_levels(
     copies = np.tile(rows, len(levels))
     taken = {other: values[..., copies] for other, values in encoded.items()}
     return {**taken, variable: np.repeat(levels, len(rows))}, block.take(copies)
+
+
+def _batches(count: int, rows_each: int) -> list[slice]:
+    """Split so many items, each of which takes `rows_each` rows, into batches small enough to hold."""
+    step = max(_ROWS_AT_ONCE // rows_each, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

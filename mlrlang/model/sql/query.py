@@ -13,8 +13,6 @@ from mlrlang.data.column import Column
 from mlrlang.data.options import Reading
 from mlrlang.data.table import Block
 from mlrlang.design.variable import Variable
-from mlrlang.estimators.glm_fit import LinkedFit
-from mlrlang.estimators.groups import GroupedFit
 from mlrlang.expressions.catalog import HOSTED
 from mlrlang.expressions.evaluate import Evaluator
 from mlrlang.expressions.steps import plan
@@ -140,7 +138,7 @@ def _texts(held: Any) -> Iterator[str]:
 def _addends(model: Model, columns: SqlDesign) -> list[str]:
     """Write the parts of the linear predictor, but for any offsets."""
     fit, keys = model.fit, model.spec.keys
-    if isinstance(fit, GroupedFit):
+    if fit.groups:
         return [columns.by_key(keys[0], [total(columns.addends(own)) for own in fit.groups.coefficients])]
     addends = columns.addends(fit.coefficients)
     if fit.effects:
@@ -161,7 +159,7 @@ def _of_effects(columns: SqlDesign, by_level: Any) -> list[str]:
 def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
     """Yield the conditions under which a row has one prediction, as in `Fit.estimable_rows`."""
     fit, null_space = model.fit, model.fit.null_space
-    if isinstance(fit, GroupedFit):
+    if fit.groups:
         if fit.groups.null is not None:
             conditions = [
                 " AND ".join(f"ABS({columns.check(vector)}) < 1" for vector in vectors.T if vector.any())
@@ -184,7 +182,7 @@ def _estimability(model: Model, columns: SqlDesign) -> Iterator[str]:
 
 def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) -> str:
     """Wrap a prediction so that a row along a separating direction is predicted with certainty."""
-    if not isinstance(model.fit, LinkedFit) or not len(model.fit.directions):
+    if not len(model.fit.directions):
         return fit
     lowest, highest = model.family.mean(np.array([-np.inf, np.inf]))
     effects, least_move, branches = model.fit.effects, model.fit.least_move, []

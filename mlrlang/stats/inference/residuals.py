@@ -1,7 +1,9 @@
 """This module tests for a curve in the residuals (RESET) and for unequal spread (Breusch-Pagan).
 
 Each test judges an auxiliary regression. For least squares, those are fitted here from sums that add over
-blocks of rows, and from the factor that the model already has.
+blocks of rows, and from the factor that the model already has. Beside fixed effects that factor is of
+demeaned columns, so it cannot serve: the powers must be demeaned too, and the spread is set against the terms
+as they stand.
 """
 
 from __future__ import annotations
@@ -36,6 +38,18 @@ class AuxiliaryFit(NamedTuple):
     explained: float = 0.0
     left: float = 0.0
     df: int = 0
+
+    @classmethod
+    def of(cls, upper: np.ndarray, bounds: np.ndarray | None = None, given: int = 0) -> AuxiliaryFit:
+        """Regress the last column of a triangular factor on the others, after the first `given` of them.
+
+        A column is aliased if no more than its entry in `bounds` is left of it.
+        """
+        _, rotated = triangular.from_factor(upper, bounds)
+        explained, left = float(rotated[given:] @ rotated[given:]), float(upper[-1, -1]) ** 2
+        if len(rotated) < len(upper) - 1:
+            left = float(upper[given:, -1] @ upper[given:, -1]) - explained
+        return cls(explained, left, len(rotated) - given)
 
 
 def reset_test(fit: AuxiliaryFit, residual_df: int) -> Departure:
@@ -129,13 +143,7 @@ class ResetRegression:
             outside = self._powers(rows) - rows.design.combine(slopes)
             return triangular.reduce_rows(np.vstack([outside, rows.residual]))
 
-        upper = triangular.merge(scan(task))
-        _, taken = triangular.from_factor(upper, np.sqrt(sums[:, -1]) * _NEGLIGIBLE)
-        explained = float(taken @ taken)
-        left = (
-            float(upper[-1, -1]) ** 2 if len(taken) == 2 else float(upper[:, -1] @ upper[:, -1]) - explained
-        )
-        return AuxiliaryFit(explained, left, len(taken))
+        return AuxiliaryFit.of(triangular.merge(scan(task)), np.sqrt(sums[:, -1]) * _NEGLIGIBLE)
 
     def _powers(self, rows: WeightedRows) -> np.ndarray:
         fitted = (rows.fitted - self.centre) / sqrt(self.solution.tss / self.n or 1.0)

@@ -79,6 +79,23 @@ class Dialect:
         except csv.Error:
             return
 
+    def whole_rows(self, data: bytes) -> int:
+        """Count how many of these bytes, which end in a line end, make up whole rows."""
+        # Quotes may stand behind blanks here, so they are looked for as a piece would, after squeezing.
+        squeezed = self.squeezed(data)
+        end = len(squeezed)
+        if counted := self.quoted_line_ends(squeezed):
+            ends, within = counted
+            end = int(ends[~within].max(initial=-1)) + 1
+        else:
+            for cell in reversed(list(self.long_quotes(squeezed))):
+                if cell[1] and cell.end() < end:
+                    break
+                end = squeezed.rfind(b"\n", 0, cell.start()) + 1
+        if len(squeezed) == len(data):
+            return end
+        return len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])
+
     def quoted_line_ends(self, data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
         """Return the line ends and which lie within quotes, or None if counting the quotes cannot tell.
 

@@ -244,7 +244,7 @@ def _cuts(content: Content, start: int, size: int, careful: Dialect | None) -> I
     while start + reach + least_left < content.size:
         cut = content.line_end(start + reach)
         if careful and reach < size + LINE_BYTES:  # Past that, the piece reports a quote that never closes.
-            cut = start + _whole_rows(content.read(start, cut), careful)
+            cut = start + careful.whole_rows(content.read(start, cut))
         if cut == content.size:
             return
         if cut == start:
@@ -252,21 +252,3 @@ def _cuts(content: Content, start: int, size: int, careful: Dialect | None) -> I
         else:
             yield cut
             start, reach = cut, size
-
-
-def _whole_rows(data: bytes, dialect: Dialect) -> int:
-    """Count how many of these bytes, which end in a line end, make up whole rows."""
-    # Quotes may stand behind blanks here, so they are looked for as a piece would, after squeezing.
-    squeezed = dialect.squeezed(data)
-    end = len(squeezed)
-    if counted := dialect.quoted_line_ends(squeezed):
-        ends, within = counted
-        end = int(ends[~within].max(initial=-1)) + 1
-    else:
-        for cell in reversed(list(dialect.long_quotes(squeezed))):
-            if cell[1] and cell.end() < end:
-                break
-            end = squeezed.rfind(b"\n", 0, cell.start()) + 1
-    if len(squeezed) == len(data):
-        return end
-    return len(data) - len(data.split(b"\n", squeezed.count(b"\n", 0, end))[-1])
