@@ -37,6 +37,11 @@ def datum(number: float) -> str:
     return f"{number:.10g}" if number % 1 or abs(number) >= 1e16 else f"{number:.0f}"
 
 
+def datum_or_text(cell: object) -> str:
+    """Write any cell of the user's table for a sentence, with a number as a `datum`."""
+    return datum(cell) if isinstance(cell, float) else str(cell)
+
+
 def p_value(number: float) -> str:
     """Write a p-value to four decimals, or as '<0.0001'."""
     return "<0.0001" if number < 0.0001 else f"{number:.4f}"

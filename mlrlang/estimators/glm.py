@@ -41,6 +41,11 @@ class ResponseTally:
     whole: bool
     """This says whether every value is a whole number."""
 
+    @property
+    def mean(self) -> float:
+        """Return the weighted mean of the response."""
+        return self.total / self.weight
+
     @classmethod
     def of(cls, likelihood: Likelihood, y: np.ndarray, weights: np.ndarray | None) -> ResponseTally:
         """Tally the response of one block."""
@@ -87,7 +92,7 @@ class Glm(Estimator):
         notes = [*self.check(design, response)]
         with converging(options):
             found = problem.maximise()
-            null = problem.null_deviance(response.total / response.weight, problem.intercept)
+            null = problem.null_deviance(response.mean, problem.intercept, bool(design.spec.formula.offsets))
         if found.separated:
             notes.append(separation_note(design, found.limits, found.separated))
         rank = int(np.count_nonzero(found.kept))

@@ -89,8 +89,7 @@ class GroupedFit(Fit):
         has_se = self.coefficient_table(design.spec, options.level)["se"].reshape(-1, width) > 0
         (positions, (codes,)), found = level_codes(design), np.full(has_se.shape, nan)
         for group in chosen:
-            mask = np.zeros(design.rows.table.n_rows, bool)
-            mask[positions[codes == group]] = True
+            mask = design.rows.mask_of(positions[codes == group])
             fit = Fit(
                 coefficients=groups.coefficients[group],
                 kept=groups.kept[group],

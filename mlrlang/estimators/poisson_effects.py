@@ -99,7 +99,7 @@ class PoissonEffects(PoissonRegression):
         response = glm.response_tally(self.likelihood, scan)
         with converging(options):
             found, direction = _maximum(design, np.ones(spec.width, bool))
-            null = self.problem(design, scan).null_deviance(response.total / response.weight, intercept=True)
+            null = self.problem(design, scan).null_deviance(response.mean, True, bool(spec.formula.offsets))
         last, working = found.last.regression
         limits = np.where(direction != 0, np.copysign(inf, direction), 0)
         kept = last.kept | (direction != 0)

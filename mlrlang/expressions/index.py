@@ -11,7 +11,7 @@ import numpy as np
 from mlrlang.data.table import Block
 from mlrlang.expressions import keys
 from mlrlang.expressions.order import TIME, RowOrder, group_column
-from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
+from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable, as_loaded
 from mlrlang.expressions.timeline import Timeline, ranks_among
 from mlrlang.syntax.nodes import Node
 
@@ -80,13 +80,10 @@ def timeline_of(rows: Readable, column: str) -> Timeline:
         return np.unique(block.columns[column].values)
 
     times = np.unique(np.concatenate(list(rows.map(distinct, [column], block_rows=LONG_BLOCK_ROWS))))
-    times, ranks = times[np.isfinite(times)], np.full(rows.table.n_rows, -1, np.int32)
-    for positions, found in rows.map(
-        lambda block: (block.rows, ranks_among(times, block.columns[column].values)),
-        [column],
-        block_rows=LONG_BLOCK_ROWS,
-    ):
-        ranks[positions] = found
+    times = times[np.isfinite(times)]
+    ranks = as_loaded(
+        rows, lambda block: ranks_among(times, block.columns[column].values), [column], np.int32(-1)
+    )
     return Timeline(times, ranks, rows.sample([column]).columns[column].kind == "date")
 
 
@@ -100,18 +97,18 @@ def _is_in_order(rows: Readable, name: str) -> bool:
     def task(block: Block) -> tuple[set[float], list[float]]:
         values = block.columns[name].values
         values = values[~np.isnan(values)]
-        return _directions(values), [*values[:1], *values[-1:]]
+        return directions_of(values), [*values[:1], *values[-1:]]
 
     directions, ends = set[float](), list[float]()
     for within, own in rows.map(task, [name]):
         ends = [*ends[-1:], *own]
-        directions |= within | _directions(np.array(ends))
+        directions |= within | directions_of(np.array(ends))
         if len(directions) > 1:
             return False
     return bool(directions)
 
 
-def _directions(values: np.ndarray) -> set[float]:
+def directions_of(values: np.ndarray) -> set[float]:
     """Return a set that holds 1 if some values ever rise, and -1 if they ever fall."""
     gaps = np.diff(values)
     return {sign for sign in (-1.0, 1.0) if (sign * gaps > 0).any()}

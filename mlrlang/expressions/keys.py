@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrlang.data.table import Block
 from mlrlang.expressions import names
 from mlrlang.expressions.learn import learn
-from mlrlang.expressions.readable import LONG_BLOCK_ROWS, Readable
+from mlrlang.expressions.readable import Readable, as_loaded
 from mlrlang.syntax.keys import as_factor, crossed, parts, several
 from mlrlang.syntax.nodes import Node
 
@@ -32,13 +31,7 @@ def grouping(rows: Readable, key: Node) -> Grouping:
     factor = as_factor(key)
     evaluator, columns = learn([factor], rows), names.inputs([factor], rows.fields)
     levels = evaluator.column(factor, rows.sample(columns)).levels
-
-    def task(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        return block.rows, evaluator.column(factor, block).values
-
-    codes = np.full(rows.table.n_rows, -1, np.int32)
-    for positions, found in rows.map(task, columns, block_rows=LONG_BLOCK_ROWS):
-        codes[positions] = found
+    codes = as_loaded(rows, lambda block: evaluator.column(factor, block).values, columns, np.int32(-1))
     occurs = np.zeros(len(levels) + 1, bool)
     occurs[codes] = True
     present = np.flatnonzero(occurs[:-1])

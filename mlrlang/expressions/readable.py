@@ -46,3 +46,15 @@ class Readable(Protocol):
 
     def sample(self, columns: Sequence[str]) -> Block:
         """Return a block of no rows, which still shows each column's kind and levels."""
+
+
+def as_loaded(
+    rows: Readable, task: Callable[[Block], np.ndarray], columns: Sequence[str], others: np.generic
+) -> np.ndarray:
+    """Gather a task's value for each of some rows, among all the rows as loaded. The rest get `others`."""
+    values = np.full(rows.table.n_rows, others)
+    for positions, found in rows.map(
+        lambda block: (block.rows, task(block)), columns, block_rows=LONG_BLOCK_ROWS
+    ):
+        values[positions] = found
+    return values

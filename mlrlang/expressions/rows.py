@@ -110,6 +110,12 @@ class Rows:
         """Return a new mask of these rows over all the rows as loaded, even where they are all of them."""
         return np.ones(self.table.n_rows, bool) if self.mask is None else self.mask.copy()
 
+    def mask_of(self, positions: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return a mask over all the rows as loaded, which is true at some positions."""
+        mask = np.zeros(self.table.n_rows, bool)
+        mask[positions] = True
+        return mask
+
     def positions(self) -> np.ndarray:
         """Return where these rows stand among the rows as loaded, from 0."""
         return np.arange(self.table.n_rows) if self.mask is None else np.flatnonzero(self.mask)

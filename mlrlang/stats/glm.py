@@ -15,7 +15,7 @@ from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import cross_products, total
 from mlrlang.stats.estimability import NullSpace
-from mlrlang.stats.irls import MOST_STEPS, SMALLEST_VARIANCE, Step, Trial, irls, working_residuals
+from mlrlang.stats.irls import Step, Trial, irls, working_residuals
 from mlrlang.stats.likelihoods import Likelihood
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.separation import OffsetScan
@@ -148,29 +148,28 @@ class Problem:
 
         return replace(self, scan=lambda task: scan(lambda matrix, *rest: task(zeroed(matrix), *rest)))
 
-    def null_deviance(self, mean: float, intercept: bool) -> float:
+    def null_deviance(self, mean: float, intercept: bool, has_offset: bool) -> float:
         """Return the deviance of the intercept, if there is one, and the offset. `mean` is the response's."""
-        likelihood = self.likelihood
+        likelihood, scan = self.likelihood, self.scan
+        level = float(likelihood.link(np.array(mean))) if intercept else 0.0
 
-        def sums(level: float) -> Sequence[float]:
-            def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> np.ndarray:
-                y, eta = matrix.dense[-1], np.asarray(level + offset)
-                parts = np.broadcast_arrays(likelihood.deviance(y, eta), *likelihood.moments(y, eta))
-                return np.array([part.sum() if weights is None else weights @ part for part in parts])
+        def constant(matrix: Matrix) -> Matrix:
+            return Matrix.of(np.array([np.ones(len(matrix)), matrix.dense[-1]]))
 
-            return np.sum(list(self.scan(task)), axis=0).tolist()
+        def deviance(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> float:
+            deviances = likelihood.deviance(matrix.dense[-1], np.asarray(level + offset))
+            return float(deviances.sum() if weights is None else weights @ deviances)
 
-        if not intercept:
-            return sums(0.0)[0]
-        level, low, high = float(likelihood.link(np.array(mean))), -np.inf, np.inf
-        for count in range(MOST_STEPS):  # Newton's method in one unknown, kept inside a bracket.
-            deviance, score, information = sums(level)
-            step = float(np.clip(score / max(information, SMALLEST_VARIANCE), -2.0 - count, 2.0 + count))
-            if abs(step) < _SETTLED_LONG:
-                return max(deviance - step * score, 0.0)
-            low, high = (level, high) if score > 0 else (low, level)
-            level = level + step if low < level + step < high else (low + high) / 2
-        raise NotConverged(MOST_STEPS)
+        if intercept and has_offset:
+            alone = Problem(
+                lambda task: scan(lambda matrix, *rest: task(constant(matrix), *rest)),
+                likelihood,
+                self.n,
+                1,
+                True,
+            )
+            return alone.maximise().deviance
+        return max(sum(scan(deviance)), 0.0)
 
     def _from_sample(self) -> np.ndarray | None:
         """Start a long table from the fit to a sample, unless that fails to settle quickly."""

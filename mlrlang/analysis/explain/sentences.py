@@ -1,4 +1,11 @@
-"""This module writes one input's effects as a paragraph."""
+"""This module writes one input's effects as a paragraph.
+
+The effects form a table, with a row for each setting of the input's partners and a column for each change in
+the input. The cells worth telling are first shared out among sentences, and each sentence is then written:
+
+    With the others held fixed, when z is 3, y is 2 higher where x is 5 rather than 4 (95% interval: ...).
+    [ lead ]                    [ opening ]       [ amount ] [ tail ]
+"""
 
 from __future__ import annotations
 
@@ -61,17 +68,25 @@ class ParagraphWriter:
         """Tell one input's effects, or why it has none."""
         if np.isnan(effects.estimate).all():
             return _why_nothing(effects)
-        single = len(effects.changes) == 1 and effects.kind != "levels"
-        plan = [each for each in (self._by_partner if single else self._by_setting)(effects) if each.tails]
+        lead: Sequence[str] = ()
+        if len(effects.changes) == 1 and effects.kind != "levels":
+            plan = list(self._by_partner(effects))
+        else:
+            lead, plan = self._lead(effects), list(self._by_setting(effects))
         cells = [cell for sentence in plan for cell in sentence.tails]
         remote = [cell for cell in cells if cell in effects.remote]
         if remote == cells:
             return " ".join([*self._introduction(effects), self._unsaid(effects, remote)])
-        plan = _without(plan, remote)
-        sentences = [self._written(effects, sentence, sentence is plan[0]) for sentence in plan]
+
+        sentences: list[str] = []
+        for sentence in plan:
+            if tails := {cell: tail for cell, tail in sentence.tails.items() if cell not in remote}:
+                opening = sentence.opening if sentences else [*lead, *sentence.opening]
+                sentences.append(self._written(effects, _Sentence(opening, tails), first=not sentences))
         if remote:
             sentences.append(self._unsaid(effects, remote))
-        return " ".join([*self._introduction(effects), *sentences, *self._remarks(effects, cells)])
+        closing = [*self._verdict(effects, cells), *self._coverage(effects, cells)]
+        return " ".join([*self._introduction(effects), *sentences, *closing])
 
     def _unsaid(self, effects: InputEffects, remote: Sequence[Comparison]) -> str:
         """Say which comparisons are left out for lying far from the rows."""
@@ -96,22 +111,29 @@ class ParagraphWriter:
         scale = effects.scale
         if effects.kind in ("step", "percent"):
             title = scale.lagged_log.title if scale.lagged_log else scale.title
-            lead = f"where {title} is {_step_words(effects)}"
+            change = f"where {title} is {_step_words(effects)}"
         else:
-            lead = _rather_than(scale, effects.changes[0])
+            change = _rather_than(scale, effects.changes[0])
         known = np.flatnonzero(~np.isnan(effects.estimate[:, 0])).tolist()
-        widest = 0.0
+        previous_swing = 0.0
         for partner in dict.fromkeys(effects.varied[row] for row in known):
             rows = [row for row in known if effects.varied[row] == partner]
-            if (swing := np.ptp(effects.estimate[rows])) < _MINOR * widest:
+            if (swing := np.ptp(effects.estimate[rows])) < _MINOR * previous_swing:
                 continue
-            widest = swing
+            previous_swing = swing
             if partner:
                 rows = _commonest(
                     self.scales[partner], {row: effects.settings[row][partner] for row in rows}, NAMED
                 )
             tails = {(row, 0): self._when(effects, row) for row in rows}
-            yield _Sentence([lead, self._held(effects, rows[0])], tails)
+            yield _Sentence([change, self._held(effects, rows[0])], tails)
+
+    def _lead(self, effects: InputEffects) -> list[str]:
+        """Write the phrases that start the first of the sentences `_by_setting`, and hold for them all."""
+        scale, held = effects.scale, self._held(effects, 0)
+        if effects.kind == "levels":
+            return [f"compared with rows where {scale.title} is {scale.word(effects.changes[0][0])}", held]
+        return [f"with {held}"] if held else []
 
     def _by_setting(self, effects: InputEffects) -> Iterator[_Sentence]:
         """Plan a sentence for each setting of the partners, for an input with several changes."""
@@ -119,22 +141,18 @@ class ParagraphWriter:
         ends = {at: effects.changes[at][1] for at in np.flatnonzero(known.any(axis=0)).tolist()}
         if effects.kind == "levels":
             words = {at: scale.word(level) for at, level in ends.items()}
-            telling = all(len(word) > 2 and word[0].isalpha() for word in words.values())
+            # "For Hatay" is clear, but "for 3" needs the factor's name.
+            is_clear = all(len(word) > 2 and word[0].isalpha() for word in words.values())
             tails = {
-                at: f"for {word}" if telling else f"for {scale.title} {word}" for at, word in words.items()
+                at: f"for {word}" if is_clear else f"for {scale.title} {word}" for at, word in words.items()
             }
-            opening = [
-                f"compared with rows where {scale.title} is {scale.word(effects.changes[0][0])}",
-                self._held(effects, 0),
-            ]
         else:
             tails = {at: _rather_than(scale, effects.changes[at]) for at in ends}
-            opening = [f"with {self._held(effects, 0)}"] if self.others else []
         for row in range(len(effects.settings)):
             named = [at for at in tails if effects.kind != "levels" or ends[at] in effects.named[row]]
-            if own := {(row, at): tails[at] for at in named if known[row, at]}:
-                yield _Sentence([*opening, self._when(effects, row)], own)
-                opening = []
+            yield _Sentence(
+                [self._when(effects, row)], {(row, at): tails[at] for at in named if known[row, at]}
+            )
 
     def _when(self, effects: InputEffects, row: int) -> str:
         """Write the value of the partner that a setting varies, as 'when z is 3'."""
@@ -199,9 +217,8 @@ class ParagraphWriter:
         """Name one comparison, as 'b against a when z is 3'."""
         return f"{change_words(effects, effects.changes[cell[1]])} {self._when(effects, cell[0])}".rstrip()
 
-    def _remarks(self, effects: InputEffects, cells: Sequence[Comparison]) -> Iterator[str]:
-        """Yield the closing sentences: which directions are unclear, and what was not covered."""
-        yield from self._verdict(effects, cells)
+    def _coverage(self, effects: InputEffects, cells: Sequence[Comparison]) -> Iterator[str]:
+        """Say how many levels were told of, if not all, and why any comparisons have no estimate."""
         rows, changes = np.transpose(cells)
         parts, others = [], len(effects.scale.profile.present) - 1
         if effects.kind == "levels" and others > len(set(changes)):
@@ -222,23 +239,6 @@ class ParagraphWriter:
         if np.isnan(effects.estimate).any():
             cause = f"separate them from {listed(effects.tied_to)}" if effects.tied_to else "support them"
             yield f"Some comparisons are left out, since the data cannot {cause}."
-
-
-def _without(plan: Sequence[_Sentence], cells: Sequence[Comparison]) -> list[_Sentence]:
-    """Take some cells out of a plan.
-
-    A sentence that loses all its cells hands its opening, less its own setting, to the next.
-    """
-    kept: list[_Sentence] = []
-    handed: Sequence[str] = ()
-    for sentence in plan:
-        if tails := {cell: tail for cell, tail in sentence.tails.items() if cell not in cells}:
-            alone = len(sentence.opening) == 1
-            kept.append(_Sentence([*(handed if alone else ()), *sentence.opening], tails))
-            handed = ()
-        else:
-            handed = handed or sentence.opening[:-1]
-    return kept
 
 
 def _why_nothing(effects: InputEffects) -> str:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from mlrlang.analysis.inference import independence, verdicts
 from mlrlang.analysis.inference.common import blanked, no_residuals
 from mlrlang.analysis.inference.evidence import (
@@ -20,6 +18,7 @@ from mlrlang.analysis.inference.method_verdicts import evidence_under_link, inst
 from mlrlang.analysis.inference.outliers import leverage_one_note
 from mlrlang.analysis.inference.verdicts import Check
 from mlrlang.expressions import Dataset, Rows, names
+from mlrlang.expressions.index import directions_of
 from mlrlang.formula import column_names
 from mlrlang.model.linearised import linearised
 from mlrlang.model.model import Model
@@ -176,5 +175,4 @@ def _in_time_order(rows: Rows) -> bool:
     timeline = rows.index.timeline if rows.index else None
     if timeline is None:
         return True
-    gaps = np.diff(timeline.ranks if rows.mask is None else timeline.ranks[rows.mask])
-    return bool((gaps >= 0).all() or (gaps <= 0).all())
+    return len(directions_of(timeline.ranks if rows.mask is None else timeline.ranks[rows.mask])) < 2

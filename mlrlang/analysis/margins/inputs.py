@@ -162,32 +162,44 @@ def _parts(
 ) -> Mapping[Node, list[Node]]:
     """Return the inputs of each expression, given its `meaning` once derived columns are written out.
 
-    A factor that shares no column with another expression is an input itself. So is the common core of
-    expressions that read the same columns, unless inputs were `asked` for. Otherwise the leaves are.
+    The first of three rules that applies decides:
+
+    1. A factor that shares no column with another expression is an input itself, as `cut(x, 3)` is.
+    2. If no inputs were `asked` for, expressions that share columns only through one core have that as their
+       input, as `log(a/b)` and `I((a/b)^2)` have `a/b`.
+    3. Otherwise the inputs are the columns read. A call that was asked for, such as `log(x)`, counts as one
+       column if nothing else reads its own.
     """
     leaves = {node: _leaves(meant, columns) for node, meant in meaning.items()}
-    users = defaultdict(list)
+    readers = defaultdict(list)
     for node, own in leaves.items():
         for leaf in own:
-            users[leaf].append(node)
+            readers[leaf].append(node)
     cores = {node: _core(node, columns) if meant == node else node for node, meant in meaning.items()}
-    whole = [node for node in asked or () if node.children and _separable(node, meaning.values(), columns)]
-    parts = {}
-    for node, own in leaves.items():
-        sharing = {user for leaf in own for user in users[leaf]}
-        if node in factors and sharing == {node} and not _is_opened(node, own, asked or ()):
-            parts[node] = [node]
-        elif asked is None and {cores[user] for user in sharing} == {cores[node]}:
-            parts[node] = [cores[node]]
-        else:
-            parts[node] = _leaves(meaning[node], columns, whole)
-    return parts
+    asked_calls = [
+        node for node in asked or () if node.children and _separable(node, meaning.values(), columns)
+    ]
+
+    def inputs(node: Node) -> list[Node]:
+        sharing = {reader for leaf in leaves[node] for reader in readers[leaf]}
+        if node in factors and sharing == {node} and not _is_asked_within(node, leaves[node], asked or ()):
+            return [node]
+        if asked is None and {cores[reader] for reader in sharing} == {cores[node]}:
+            return [cores[node]]
+        return _leaves(meaning[node], columns, asked_calls)
+
+    return {node: inputs(node) for node in meaning}
 
 
-def _is_opened(factor: Node, leaves: Sequence[Node], asked: Collection[Node]) -> bool:
-    """Say whether a column is asked for of which a factor is more than a recoding, as x in `I(x > 2)`."""
+def _is_asked_within(factor: Node, leaves: Sequence[Node], asked: Collection[Node]) -> bool:
+    """Say whether a column inside a factor is asked for in the factor's place, as x may be in `I(x > 2)`.
+
+    That is never so for a mere recoding such as `factor(x)`, where the column stands for the factor.
+    """
     inner = uncoded(factor)
-    return inner not in leaves and {factor, inner}.isdisjoint(asked) and not set(leaves).isdisjoint(asked)
+    if inner in leaves or factor in asked or inner in asked:
+        return False
+    return any(leaf in asked for leaf in leaves)
 
 
 def _separable(call: Node, expressions: Iterable[Node], columns: Container[str]) -> bool:

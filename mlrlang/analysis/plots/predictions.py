@@ -12,7 +12,7 @@ import numpy as np
 from mlrlang.analysis.plots.cloud import clouds, extents
 from mlrlang.analysis.plots.marks import Axis, Drawn, Guide, Intervals, Line, Mark, Panel, Plot, Points
 from mlrlang.analysis.selection.held_out_predictions import HeldOutPredictions, held_out_predictions
-from mlrlang.digits import datum
+from mlrlang.digits import datum_or_text
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, Rows
 from mlrlang.expressions.order import TIME
@@ -94,10 +94,7 @@ def forecast_plot(model: Model, found: Forecast) -> Drawn:
         past = _Series(np.empty(0), [np.empty(0)])
         if history:
             past = history(key, max(_LEAST_HISTORY, _HISTORY_A_STEP * future.steps))
-        title = ", ".join(
-            f"{field} {datum(cell) if isinstance(cell, float) else cell}"
-            for field, cell in zip(names, key, strict=False)
-        )
+        title = ", ".join(f"{field} {datum_or_text(cell)}" for field, cell in zip(names, key, strict=False))
         panels.append(_along_time(axis, name, past, later, title))
     title = f"{name}: the next {counted(future.steps, 'step')}"
     return Plot(title, panels, _captioned("", len(figures) > 1, False)), _more_groups(future.groups)

@@ -66,9 +66,7 @@ def leave_one_out(model: Model) -> tuple[Accuracy, list[MlrError]]:
 
 
 def _mask(model: Model, positions: Sequence[int]) -> np.ndarray:
-    mask = np.zeros(model.trained("validate").design.rows.table.n_rows, bool)
-    mask[positions] = True
-    return mask
+    return model.trained("validate").design.rows.mask_of(positions)
 
 
 def _alike_when_left_out(model: Model, learners: Sequence[Call]) -> list[list[int]]:

@@ -9,7 +9,7 @@ from math import isnan
 from mlrlang.analysis.tables.shaping import columns_named
 from mlrlang.analysis.tables.views import Change, missing_counts, overview
 from mlrlang.data.column import Column
-from mlrlang.digits import datum
+from mlrlang.digits import datum_or_text
 from mlrlang.errors import MlrError
 from mlrlang.expressions import Dataset, names
 from mlrlang.expressions.evaluate import CONSTANTS, Evaluator
@@ -75,9 +75,7 @@ def _one_value(dataset: Dataset, step: Step, filler: Node) -> object:
 
 
 def _spelled(cell: object, filler: Node) -> str:
-    if cell is None:
-        return unparse(filler)
-    return datum(cell) if isinstance(cell, float) else str(cell)
+    return unparse(filler) if cell is None else datum_or_text(cell)
 
 
 def _is_bare_level(value: Node, dataset: Dataset) -> bool:

@@ -63,8 +63,7 @@ def show(dataset: Dataset, rows: int, columns: Sequence[Name] = (), where: Node 
 
 def _in_sorted_order(dataset: Dataset, most: int | None = None) -> Block:
     positions = dataset.index.as_sorted(dataset.rows)[:most]
-    chosen = np.zeros(dataset.table.n_rows, bool)
-    chosen[positions] = True
+    chosen = dataset.rows.mask_of(positions)
     block = dataset.rows.only(chosen).gather(list(dataset.fields))
     return block.take(chosen.cumsum()[positions] - 1)
 

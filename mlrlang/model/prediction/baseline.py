@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from mlrlang.expressions.conditions import rows_where
 from mlrlang.expressions.holdout import Holdout
 from mlrlang.expressions.keys import Grouping, grouping
 from mlrlang.expressions.order import RowOrder
+from mlrlang.expressions.readable import as_loaded
 from mlrlang.expressions.steps import plan
 from mlrlang.expressions.timeline import Timeline
 from mlrlang.model.model import Model, Training
@@ -77,12 +79,8 @@ def reads_own_past(model: Model) -> bool:
 
 def response_everywhere(model: Model, rows: Rows, transform: Transform | None) -> np.ndarray:
     """Return an array over all the rows as loaded, with the response of some and NaN for the rest."""
-    spec, values = model.spec, np.full(rows.table.n_rows, np.nan)
-    for positions, found in rows.map(
-        lambda block: (block.rows, actual_values(spec, transform, block)), spec.response_inputs
-    ):
-        values[positions] = found
-    return values
+    spec = model.spec
+    return as_loaded(rows, partial(actual_values, spec, transform), spec.response_inputs, np.float64("nan"))
 
 
 def last_known(

@@ -13,7 +13,7 @@ from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Encoded, Spec
 from mlrlang.design.variable import MISSING, UNSEEN, Variable
-from mlrlang.digits import datum
+from mlrlang.digits import datum_or_text
 from mlrlang.estimators.base import Fit
 from mlrlang.estimators.family import Family
 from mlrlang.expressions.functions.factors import as_factor
@@ -164,8 +164,7 @@ def _combination(spec: Spec, fitted: Fit, matrix: Matrix, row: Block) -> str:
 
 def cell_text(column: Column, row: int) -> str:
     """Write one value of a column for a message."""
-    cell = column.take([row]).cells().tolist()[0]
-    return datum(cell) if isinstance(cell, float) else str(cell)
+    return datum_or_text(column.take([row]).cells().tolist()[0])
 
 
 def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
