@@ -53,6 +53,12 @@ def test_rounding_error_does_not_part_equal_probabilities(script, route):
     assert (whole["auc"], whole["accuracy"]) == (in_blocks["auc"], in_blocks["accuracy"])
 
 
+def test_a_robust_fit_with_a_spline_and_a_rare_level_finds_the_same_minimum_from_disk():
+    formula = "I(1 / y) ~ kind + kind:flag + bs(x, 4) + ifelse(flag, x, 0) - 1"
+    script = f"fill . with=mean; fit {formula} method=robust"
+    assert difference(*(answer(started(route), script) for route in ("memory", "disk"))) is None
+
+
 def test_a_forecast_along_row_numbers_smears_by_the_fitted_residuals():
     forecast, fitted = (
         answer(started("memory"), f"fit log(y) ~ row(); predict {what}")["tables"]["predictions"][0]

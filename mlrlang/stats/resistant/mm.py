@@ -145,7 +145,9 @@ def _exact_fits(q: np.ndarray, y: np.ndarray, priorities: np.ndarray) -> np.ndar
     for step in range(width):
         chosen = (priorities * (room > 0)).argmax(axis=1)
         rows, earlier = q.T[chosen], basis[:, :step]
-        new = rows - (np.einsum("bij,bj->bi", earlier, rows)[:, None] @ earlier)[:, 0]
+        new = rows
+        for _ in range(2):  # After one pass of Gram-Schmidt, rounding can pass a dependent row for a new one.
+            new = new - (np.einsum("bij,bj->bi", earlier, new)[:, None] @ earlier)[:, 0]
         lengths = np.sqrt(np.maximum((new**2).sum(1), 1e-300))[:, None]
         basis[:, step] = new = new / lengths
         fits += new * (y[chosen] - (rows * fits).sum(1))[:, None] / lengths
