@@ -101,6 +101,14 @@ def test_dates_are_refused_where_the_model_had_numbers():
         model.predict({"year": ["2024-01-01", "2025-01-01"]})
 
 
+def test_a_far_value_with_a_unit_is_not_said_to_be_within_range():
+    model = mlrlang.fit("y ~ as.numeric(x)", {"x": [f"{n} kg" for n in range(30)], "y": np.sin(range(30))})
+    with warnings.catch_warnings(action="ignore"):
+        (note,) = model.predict({"x": ["900 kg"]}).attrs["notes"]
+    assert note.code == "extrapolation"
+    assert "further out than in any fitted row" in note.message
+
+
 @pytest.mark.parametrize(
     ("cell", "value", "new", "expected"),
     [

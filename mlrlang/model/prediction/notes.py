@@ -102,12 +102,15 @@ def left_out_in_blocks(figures: Sequence[str]) -> Note:
     return Note("needs-memory", message, 'load the table with more memory, as in memory="8GB"')
 
 
-def extrapolation(outside: Tally | None, remote: Tally | None) -> Iterator[Note]:
+def extrapolation(model: Model, outside: Tally | None, remote: Tally | None) -> Iterator[Note]:
     """Yield a note on the rows `outside` some column's range, and on those in range but `remote`."""
     parts = []
     if outside:
         parts.append(f"Outside the fitted data in {_rows(outside)}: {listed(_about(outside), 3)}.")
-    if remote:
+    # A mixed column has no fitted range, so nothing is known of its values alone.
+    if remote and any(model.recipe.kinds.get(name) == "mixed" for name in model.spec.inputs):
+        parts.append(f"In {_rows(remote)} the inputs lie further out than in any fitted row.")
+    elif remote:
         parts.append(f"In {_rows(remote)} each value is within range, but no fitted row combines them so.")
     if parts:
         yield Note("extrapolation", " ".join([*parts, "The model may not hold there."]))

@@ -109,7 +109,7 @@ def _scores_and_notes(
         doubts.append(notes.outside_where(model, totals.tallies["outside-where"]))
     if "filled" in totals.tallies:
         doubts.append(notes.filled(totals.tallies["filled"]))
-    doubts += notes.extrapolation(totals.tallies.get("extrapolation"), remote)
+    doubts += notes.extrapolation(model, totals.tallies.get("extrapolation"), remote)
     doubts += notes.on_reading(model, job.new, job.transform, bool(job.smearing))
     if job.new.has_time and job.new.has_response and np.ndim(job.naive) == 0 and np.isnan(job.naive):
         doubts.append(notes.left_out_in_blocks(["naive_rmse"]))
