@@ -45,7 +45,7 @@ If the table is indexed by time, or the model reads a date, each fold is predict
 the error stands beside that of repeating the last value. Groups and clusters are held out whole.
 
 The figures are on the model's scale and unweighted. Every held-out row that has its inputs is scored: a \
-level that the fit never saw counts as the average level."""
+level that the fit never saw gets the mean prediction over the levels."""
 
 _STABILITY = """\
 Runs the last select again on bootstrap samples of the rows, and gives the share of them in which each term \
