@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from mlrlang.expressions.readable import LONG_BLOCK_ROWS
 from mlrlang.expressions.steps import plan
 from mlrlang.expressions.values import hashed
 from mlrlang.formula import Formula
-from mlrlang.parallel import Answer
+from mlrlang.parallel import Answer, ordered_map
 from mlrlang.stats.crossproducts import CrossProducts, cross_products, total
 from mlrlang.stats.matrix import Matrix
 from mlrlang.syntax import unparse
@@ -120,6 +120,25 @@ class Design:
     def scan(self, task: Callable[..., Answer], /, *aligned: np.ndarray | None) -> Iterator[Answer]:
         """Yield `task([X y], weights, *slices)` for each block."""
         return self.map(lambda _, *given: task(*given), *aligned)
+
+    def repeated(
+        self, read: Callable[[Block], Any], hold: bool, also: Sequence[str] = ()
+    ) -> Callable[..., Iterator[Any]]:
+        """Return `scan(task, *aligned)`, which yields `task(read(block), *slices)` for each block.
+
+        Making the columns is most of the cost of a pass. So with `hold`, each block is read only once and
+        kept. The rest is as in `map`.
+        """
+        columns = tuple(dict.fromkeys([*self.columns, *also]))
+        blocks = partial(self.rows.map, block_rows=self.block_rows)
+        if not hold:
+            return lambda task, *aligned: blocks(
+                lambda block, *slices: task(read(block), *slices), columns, *aligned
+            )
+        held = list(blocks(lambda block: (read(block), block.rows), columns))
+        return lambda task, *aligned: ordered_map(
+            lambda block: task(block[0], *(array[block[1]] for array in aligned)), held
+        )
 
     def gram(self, absorb: bool = True) -> CrossProducts:
         """Sum the cross-products of [X y] in one pass. With `absorb`, a large factor is kept apart."""

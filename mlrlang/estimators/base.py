@@ -22,12 +22,12 @@ from mlrlang.result import Grid, Note
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import CrossProducts
 from mlrlang.stats.estimability import NullSpace
-from mlrlang.stats.group_regressions import GroupFits
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.sandwich import Scores
 
 if TYPE_CHECKING:
     from mlrlang.estimators.effects import FixedEffects
+    from mlrlang.stats.group_regressions import GroupFits
 
 
 @dataclass(frozen=True, eq=False)

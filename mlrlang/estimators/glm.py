@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import inf, log, nan
@@ -19,7 +19,6 @@ from mlrlang.estimators.base import Estimator, Fit
 from mlrlang.estimators.glm_fit import GlmFit, LinkedFit, reader
 from mlrlang.estimators.iteration import converging, holds_blocks
 from mlrlang.estimators.options import Options
-from mlrlang.parallel import Answer, ordered_map
 from mlrlang.result import Note
 from mlrlang.stats import glm
 from mlrlang.stats.likelihoods import Likelihood
@@ -165,15 +164,9 @@ def figures(
 
 def offset_scan(design: Design, hold: bool = True) -> OffsetScan:
     """Give a scan of a design's rows, which with `hold` encodes them only once if there is room."""
-    read = reader(design)
-
-    def scan(task: Callable[..., Answer], /) -> Iterator[Answer]:
-        return design.rows.map(lambda block: task(*read(block)), design.columns, block_rows=design.block_rows)
-
-    if not hold or not holds_blocks(design, design.spec.width - design.spec.largest_group):
-        return scan
-    blocks = list(scan(lambda *block: block))
-    return lambda task: ordered_map(lambda block: task(*block), blocks)
+    hold = hold and holds_blocks(design, design.spec.width - design.spec.largest_group)
+    scan = design.repeated(reader(design), hold)
+    return lambda task: scan(lambda block: task(*block))
 
 
 def bad_response(design: Design, message: str, hint: str, code: str = "bad-response") -> MlrError:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from mlrlang import cli
+from mlrlang import Interpreter, cli
 from mlrlang.editors.document import errors_in, outline_at
 from mlrlang.editors.hover import help_at
-from mlrlang.errors import Source
+from mlrlang.errors import MlrError, Source
 from mlrlang.render import render
 from mlrlang.repl.completion import suggestions
 
@@ -173,3 +173,20 @@ def test_the_lexer_that_the_entry_point_names():
         ("Name.Variable", "$kind"),
         ("Comment.Single", "# why"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("statement", "hint"),
+    [
+        ("rename rd = city", "drop it first"),
+        ("keep rd; drop rd", "to start again"),
+        ("fit profit ~ rd; test 2 rd", "multiply with a star"),
+        ("fit profit ~ rd + marketing; test rd marketing", "put commas between them"),
+    ],
+)
+def test_an_editor_gives_the_error_that_running_would(statement, hint):
+    script = f"load example startups; {statement}"
+    (error,) = errors_in(script, None)
+    with pytest.raises(MlrError) as raised:
+        Interpreter().run(script)
+    assert hint in error.hint and (error.code, error.hint) == (raised.value.code, raised.value.hint)

@@ -206,13 +206,15 @@ class Answering(io.BytesIO):
         self.flushed.release()
 
 
-def test_a_pipe_gets_each_answer_before_it_sends_more(mlr, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ['id,rd,city\na,5e4,Hatay\n"b\n', 'c",6e4,Hatay\nd,,Hatay\ne,7', "e4,Paris\nf,9e9,Hatay\n"],
+        ['\ufeffid;rd;city\n5" pipe;5e4;Hatay\n', "b;6e4;Hatay\n", "c;7e4;Hatay\n"],
+    ],
+)
+def test_a_pipe_gets_each_answer_before_it_sends_more(mlr, monkeypatch, capsys, parts):
     script = JOB + 'fit profit ~ rd + city; predict "-" id=id; export predictions "-"'
-    parts = [
-        'id,rd,city\na,5e4,Hatay\n"b\n',
-        'c",6e4,Hatay\nd,,Hatay\ne,7',
-        "e4,Paris\nf,9e9,Hatay\n",
-    ]
     _, whole, said = mlr(script, "-q", piped="".join(parts))
     (source, sink), output, answered = os.pipe(), Answering(), []
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from mlrlang.data.table import Block
 from mlrlang.design.design import Design
-from mlrlang.parallel import Answer, ordered_map
 from mlrlang.stats.matrix import Matrix
 
 _HELD_CELLS = 30_000_000
-"""A design of up to this many numbers is held, since making its columns is most of the cost of a pass."""
+"""A design of up to this many numbers is held between passes."""
 
 
 def repeated_scan(
@@ -23,19 +22,6 @@ def repeated_scan(
 
     `prepare` makes what the tasks need of a block, its [X y] and its weights. The rest is as in `Design.map`.
     """
-
-    def read_again(task: Callable[..., Answer], *aligned: np.ndarray) -> Iterator[Answer]:
-        return design.map(
-            lambda block, matrix, weights, *slices: task(prepare(block, matrix, weights), *slices),
-            *aligned,
-            also=also,
-        )
-
-    if not design.rows.table.in_memory or design.rows.n_rows * design.spec.width > _HELD_CELLS:
-        return read_again
-    held = list(design.map(lambda block, *rest: (prepare(block, *rest), block.rows), also=also))
-
-    def from_memory(task: Callable[..., Answer], *aligned: np.ndarray) -> Iterator[Answer]:
-        return ordered_map(lambda block: task(block[0], *(array[block[1]] for array in aligned)), held)
-
-    return from_memory
+    read = design.read
+    hold = design.rows.table.in_memory and design.rows.n_rows * design.spec.width <= _HELD_CELLS
+    return design.repeated(lambda block: prepare(block, *read(block)), hold, also)
