@@ -277,6 +277,15 @@ def test_a_percentage_typed_as_text_takes_the_scale_of_its_column(tmp_path, cell
     assert sorted(rate.numbers) == numbers
 
 
+@pytest.mark.parametrize(
+    ("cells", "code", "numbers"),
+    [(["30%", -99, "10%"], -99, [30, None, 10]), ([0.3, "-99%", 0.1], "-99%", [0.3, None, 0.1])],
+)
+def test_a_code_for_missing_on_another_scale_leaves_a_column_of_numbers(tmp_path, cells, code, numbers):
+    read = Read(*sheet(tmp_path, [["rate", "n"], *zip(cells, range(3), strict=True)]), missing=code)
+    assert read.columns["rate"] == numbers
+
+
 def test_a_named_zone_keeps_the_local_time(tmp_path):
     cells = ["2024-01-01 23:00:00 EST", "2024-07-01 00:30:00 CEST", "7/2/2024 1:00 PM PDT"]
     assert column(tmp_path, cells, dates="mdy").columns["v"] == [

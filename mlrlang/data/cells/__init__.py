@@ -12,6 +12,9 @@ A column takes the same five steps whether its table is held in memory or read i
    looking at the distinct strings where counts are not enough (`doubtful`, `mixed` and `spellings`).
 5. **Convert.** The decision holds a `ColumnParser`, which converts every block in the same way.
 
+`data.assemble` drives the steps. Beside the counts go the numbers' `traits` (how they are written) and
+`extremes` (codes such as -99), and the distinct strings, which `levels` gathers. `patterns` speeds step 2.
+
 A column is "mixed" when most of its cells, but not all, are numbers or dates. Using one is an error that
 names a stray cell, so that a slip never turns measurements into a factor.
 """

@@ -43,7 +43,10 @@ def shown_mark(columns: _Columns, tried: str) -> str | None:
 
 
 def assumed_mark_note(columns: _Columns, mark: str, point_is_usual: bool) -> Note | None:
-    """Say how numbers such as 1,234 were read in a table where no column shows the mark."""
+    """Say how numbers such as 1,234 were read in a table where no column shows the mark.
+
+    `point_is_usual` unless semicolons separate the cells. Reading 1.234 as it stands then needs no note.
+    """
     doubtful = {
         name: counts.examples[AMBIGUOUS_NUMBER].text
         for name, counts in _numeric(columns).items()
@@ -99,7 +102,10 @@ def order_for(counts: CellCounts, table_order: str | None) -> str:
 
 
 def date_order(columns: _Columns, known: str | None, european: bool) -> Convention:
-    """Choose the order for columns that do not show their own. `known` is that of the training file."""
+    """Choose the order for columns that do not show their own. `known` is that of the training file.
+
+    A table is `european` if it has decimal commas or is separated by semicolons.
+    """
     dated = {
         name: counts
         for name, counts in columns.items()

@@ -71,7 +71,8 @@ class DateParts:
     def days(self, order: str, first_year: int = LAST_YEAR - 99, utc: bool = False) -> np.ndarray:
         """Return each cell's date, or NaN. A year of two digits is one of the hundred from `first_year` on.
 
-        A time with a zone keeps its local date and time, unless `utc` is set.
+        A time keeps its local date and time, unless it has an offset and `utc` is set. The order "ymd" bears
+        only on cells such as 24/01/31. Under it, one that ends in a year of four digits is read day first.
         """
         if not self.any:
             return np.full(self._n_cells, np.nan)
@@ -139,6 +140,7 @@ def first_year_for(short_years: Collection[int]) -> int:
     the room to spare is shared between both ends.
     """
     years = sorted(LAST_YEAR - (LAST_YEAR - year) % 100 for year in short_years)
+    # The years lie on a circle of 100, so the last is followed by the first.
     neighbours = [(years[-1], years[0] + 100), *pairwise(years)]
     last, following = max(neighbours, key=lambda pair: pair[1] - pair[0])
     return min((last + following + 1) // 2 - 100, LAST_YEAR - 99)

@@ -62,24 +62,22 @@ def decide_column(
     field = Field(kind, counts.n_cells - counts.filled, epsilon=counts.epsilon)
     if kind == "number" and not profile.known:
         note = _serial_dates_note(profile)
-    column = Decision(parser, field, KnownType(kind, first_year=first_year), note)
-    if profile.needs_strings:
+    decision = Decision(parser, field, KnownType(kind, first_year=first_year), note)
+    if profile.needs_strings:  # These are numbers, but something in how they are written raises a doubt.
         strings = parser.levels_among(distinct.strings())
         if note := doubtful.codes_note(profile, strings):
             return _as_factor(profile, parser, distinct, note)
-        return doubtful.revised(profile, column, strings)
+        return doubtful.revised(profile, decision, strings)
     if kind == "number" and counts.traits.zero_padded and not counts.traits.not_whole:
         parser.digits = max(counts.traits.widths)
-    return column
+    return decision
 
 
 def _serial_dates_note(profile: ColumnProfile) -> Note | None:
     """Tell of a column that is named for dates, and holds the numbers that a spreadsheet keeps them as."""
     extremes, name = profile.counts.extremes, quote_name(profile.name)
-    if not (
-        SERIAL_1970 <= extremes.low <= extremes.high < _LAST_LIKELY_SERIAL
-        and re.search(_DATE_NAME, profile.name)
-    ):
+    in_range = SERIAL_1970 <= extremes.low <= extremes.high < _LAST_LIKELY_SERIAL
+    if not (in_range and re.search(_DATE_NAME, profile.name)):
         return None
     message = f"{profile.name} was read as numbers, but {extremes.low:.0f} may be a spreadsheet's date."
     return Note("assumed", message, f"if so: let {name} = as.Date({name} - {SERIAL_1970})")
@@ -112,14 +110,14 @@ def _as_factor(
         return measurements
     missing = counts.nulls + sum(n for text, n in counts.markers.items() if text in parser.markers)
     categorical = parser.level_order != "sorted"
-    if distinct.overflowed:
+    if distinct.overflowed:  # Not all the strings were kept, so go by whether any was seen twice.
         all_differ = not (counts.has_repeats or distinct.has_repeats)
     else:
         all_differ = 1 < len(levels) == counts.n_cells - missing and not categorical
     are_keys = all_differ and len(levels) >= _FEWEST_KEYS
     if not (note or profile.known or are_keys or distinct.overflowed) and len(levels) <= MANY_LEVELS:
         note = _merge_spellings(profile, parser, distinct, levels)
-    field = Field("factor", missing, all_differ and not parser.merged)
+    field = Field("factor", missing, identifier=all_differ and not parser.merged)
     return Decision(parser, field, KnownType("factor", bool(arrow.is_in(levels, ["NA"]).any())), note)
 
 

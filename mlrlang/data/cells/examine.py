@@ -145,7 +145,8 @@ class _Tally:
         counts.numbers, counts.extremes = self._total(is_number), Extremes.of(values, self.weights)
         if counts.traits.ambiguous and not counts.traits.shows_mark:
             text = text_of(self.cells)
-            sign = "," if (arrow.text_bytes(text)[1] == ord(",")).any() else "."  # A comma is more doubtful.
+            # Prefer an example with a comma, since one with a point gets no note where points are usual.
+            sign = "," if (arrow.text_bytes(text)[1] == ord(",")).any() else "."
             self._keep_example([AMBIGUOUS_NUMBER], arrow.matches(text, rf"\d[{sign}]\d{{3}}") & ~is_other)
         is_filled = is_number
         if is_other.any():
@@ -203,9 +204,8 @@ class _Tally:
                 days[order] = arrow.spread(parts.days(order), is_text, len(is_text))
                 is_date, day = ~np.isnan(days[order]), np.floor(days[order]).astype("datetime64[D]")
                 years = frozenset(np.unique(parts.short_years(order)[is_date[is_text]]).tolist()) - {-1}
-                dates = DateCounts(
-                    self._total(is_date), self._total(day == day.astype("datetime64[M]")), years
-                )
+                month_starts = self._total(day == day.astype("datetime64[M]"))
+                dates = DateCounts(self._total(is_date), month_starts, years)
             self.counts.dates[order] = dates
             self._keep_example([NOT_A_DATE[order]], is_filled & ~is_date)
         if parts.order_matters:

@@ -18,6 +18,7 @@ _USUAL_CODES = frozenset(
         *(-code for code in (7, 8, 9, 9.9, 9.99, 9.999, 32_767, 32_768, *_ROUND)),
     ]
 )
+"""These are the numbers that surveys and instruments write for missing, such as 88, 998, 99.9 and -200."""
 
 
 class Extremes(NamedTuple):
@@ -32,7 +33,7 @@ class Extremes(NamedTuple):
     def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> Extremes:
         """Find the extremes of one block, in which each value occurs `weights` times."""
         codes: list[tuple[float, int]] = []
-        while True:
+        while True:  # Peel codes off the two ends, until both are ordinary numbers.
             low = float(np.fmin.reduce(values, initial=inf))
             high = float(np.fmax.reduce(values, initial=-inf))
             if low not in _USUAL_CODES and high not in _USUAL_CODES:

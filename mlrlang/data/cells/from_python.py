@@ -1,8 +1,8 @@
 """This module makes cells from lists, and from the arrays of NumPy, pandas and polars.
 
 Numbers, logicals and dates become a typed `Column` at once, and text becomes `EncodedCells`, whose type is
-then decided as for a file. pandas and polars are never imported here: a caller who has their arrays already
-has.
+then decided as for a file. pandas and polars are never imported here: whoever passes their arrays has
+imported them already.
 """
 
 from __future__ import annotations

@@ -44,6 +44,7 @@ class DistinctStrings:
         self._bytes += strings.nbytes
         # Merging only when the size has doubled keeps the work in proportion to the strings.
         if self._bytes > max(2 * self._merged_bytes, min(self.most_bytes, 1 << 20)):
+            # If merging loses more strings than the markers account for, some level was in two blocks.
             before = sum(len(part) - _MARKER_SPELLINGS for part, _ in self._parts)
             self.has_repeats |= len(self.strings()) < before
             self._bytes = self._merged_bytes = self.strings().nbytes
@@ -80,9 +81,8 @@ def binary_search(levels: pa.Array, strings: pa.Array) -> np.ndarray:
     places = np.zeros(len(strings), np.int32)
     for bit in reversed(range(len(levels).bit_length())):
         further = np.minimum(places + (1 << bit), len(levels) - 1)
-        places = np.where(
-            arrow.to_numpy(pc.less_equal(arrow.take(levels, further), strings)), further, places
-        )
+        not_past = arrow.to_numpy(pc.less_equal(arrow.take(levels, further), strings))
+        places = np.where(not_past, further, places)
     return np.where(arrow.to_numpy(pc.equal(arrow.take(levels, places), strings)), places, -1)
 
 

@@ -28,6 +28,7 @@ _MOSTLY = 0.8
 _ONE_UNIT = 0.9
 """This share must end in the same unit. It is higher, since labels such as 1A or 2nd look like that too."""
 _NUMBER_AND_UNIT = r"(.*\d ?)([^\W\d][^\d\\]{0,11}[23]?|°[CF]?)"
+"""This splits 12 kg or 80m2 in two. A unit has no backslash, since it is later quoted within \\Q and \\E."""
 _QUARTER_HOUR = r"^([01]?\d|2[0-4]):(00|15|30|45):00$"
 
 
@@ -79,7 +80,8 @@ def _stray_cell_error(profile: ColumnProfile, parser: ColumnParser) -> MlrError 
 def as_measurements(profile: ColumnProfile, parser: ColumnParser, levels: pa.Array) -> Decision | None:
     """Make a would-be factor mixed if its levels are really measurements, and otherwise return None.
 
-    They are if they are many, and are durations, numbers with one unit, or numbers beside a commoner word.
+    They are if they are many or hardly repeat, and are durations or numbers with one unit. So are many
+    numbers in a column where a word, such as "refused", fills most of the cells.
     """
     name, counts = profile.name, profile.counts
     many = len(levels) > _MOST_CATEGORIES

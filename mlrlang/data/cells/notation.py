@@ -166,14 +166,12 @@ def date_format(pattern: str) -> DateFormat | None:
     time = re.search(_TIME, bare, flags)
     for expression in (*_IN_FIGURES, *_IN_WORDS):
         if day := re.fullmatch(expression, bare[: time.start()] if time else bare, flags):
+            # Each named part, such as "year" or "hour", is looked up in the match that has it.
             found = {part: match for match in filter(None, [day, time]) for part in match.re.groupindex}
             parts = {part: match[part].lower() for part, match in found.items() if match[part]}
-            quantitative = [part for part, text in parts.items() if text.isdigit()]
+            in_digits = [part for part, text in parts.items() if text.isdigit()]
             return DateFormat(
-                {
-                    part: (lead + found[part].start(part), lead + found[part].end(part))
-                    for part in quantitative
-                },
+                {part: (lead + found[part].start(part), lead + found[part].end(part)) for part in in_digits},
                 1 + _SHORT_MONTHS.index(parts["name"][:3]) if "name" in parts else 0,
                 ("", "am", "pm").index(parts.get("meridiem", "")),
                 {"+": 1, "-": -1, "": 0}[parts.get("zone", "")],

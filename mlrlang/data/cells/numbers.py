@@ -32,11 +32,12 @@ def parse_numbers(text: pa.Array, mark: str) -> np.ndarray:
 def read_numbers(text: pa.Array, mark: str) -> tuple[np.ndarray, NumberTraits]:
     """Return each cell's number, or NaN, and the ways in which they are written. No cell may be null.
 
-    The answer is that of `read_by_pattern`, which takes twice as long over plain numbers as Arrow alone.
+    The numbers are those of `read_by_pattern`, which takes twice as long over plain ones as Arrow alone. The
+    traits may leave out what cannot change the column's type, as `traits_of_plain` explains.
     """
     offsets, data = arrow.text_bytes(text)
     start = data[:_SAMPLE_BYTES].tobytes()
-    if start.translate(None, _PLAIN_OR_MISSING + mark.encode()):
+    if start.translate(None, _PLAIN_OR_MISSING + mark.encode()):  # Some other byte is left, such as $.
         return read_by_pattern(text, mark)
     if b" " in start:
         text = arrow.trimmed(text, " ")

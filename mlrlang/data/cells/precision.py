@@ -40,4 +40,5 @@ def _shortest_decimals(narrow: np.ndarray) -> tuple[np.ndarray, bool]:
         rounded = np.rint(wide * scale) / scale
         converts_back = rounded.astype(narrow.dtype) == narrow
         shortest = np.where(fractional & converts_back, rounded, shortest)
+    # The last round had the fewest digits, which are those that the type keeps of any typed number.
     return shortest, bool((converts_back | ~fractional).all())

@@ -66,7 +66,7 @@ class ColumnProfile:
             return known
         if counts.is_declared_text:
             return "factor"
-        if not filled:
+        if not filled:  # Every cell would be missing among numbers.
             if not known and self.options.missing is None and counts.markers.keys() - _NEVER_LEVELS:
                 return "factor"
             return known or min(counts.typed_as, default="number")
@@ -87,12 +87,13 @@ class ColumnProfile:
     def _is_plain_text_of_a_frame(self) -> bool:
         """Say whether these are a DataFrame's strings that are text on purpose.
 
-        They are if any program that made the frame would have read them as numbers.
+        A program such as pandas reads plain numbers as numbers, so strings like "12" were kept so by choice.
+        It leaves strings with a unit, a thousands separator, a decimal comma or a "?" because it must.
         """
         counts, traits = self.counts, self.counts.traits
         decorated = traits.units or traits.maybe_grouped or traits.surely_grouped
-        pointed = not traits.not_whole or self.options.decimal_mark == "."
-        return "frame" in counts.origins and pointed and not decorated and counts.markers.keys() <= {""}
+        has_comma = traits.not_whole and self.options.decimal_mark == ","
+        return "frame" in counts.origins and not (has_comma or decorated) and counts.markers.keys() <= {""}
 
     @property
     def may_be_whole_codes(self) -> bool:

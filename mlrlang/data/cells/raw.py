@@ -70,7 +70,7 @@ class CellOptions:
     formula_guard: bool = False
     """Text may carry the apostrophe that keeps a spreadsheet from running it."""
     utc: bool = False
-    """Times with a zone are converted to UTC."""
+    """Times with an offset, such as +02:00, are converted to UTC. A zone's name, such as EST, is ignored."""
 
     @cached_property
     def missing_codes(self) -> np.ndarray:
@@ -106,8 +106,9 @@ def text_of(raw: TextCells | SheetCells, rows: np.ndarray | None = None) -> pa.A
         return arrow.take(raw.cells, rows)
     values, others = raw.values, raw.others
     if rows is not None:
-        values, among = values[rows], np.cumsum(np.isnan(values))[rows] - 1
-        others = arrow.take(others, among[np.isnan(values)])
+        place_in_others = np.cumsum(np.isnan(values)) - 1
+        values = values[rows]
+        others = arrow.take(others, place_in_others[rows][np.isnan(values)])
     return pc.replace_with_mask(as_text(Column("number", values)), arrow.from_numpy(np.isnan(values)), others)
 
 

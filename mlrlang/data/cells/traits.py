@@ -49,7 +49,10 @@ class NumberTraits(NamedTuple):
     """Some whole number, like 007, starts with a zero."""
 
     not_code: bool = False
-    """Some number does not match DECIMAL_CODE. The next two fields are complete only if all do."""
+    """Some number was seen not to match DECIMAL_CODE. The next two fields are complete only if all match.
+
+    `traits_of_plain` makes only quick tests, so a column may lack this trait and still be no list of codes.
+    """
     decimals: frozenset[int] = frozenset()
     """Such codes have these numbers of digits after the point."""
     trailing_zero: bool = False
@@ -97,6 +100,7 @@ def traits_of_plain(offsets: np.ndarray, data: np.ndarray, values: np.ndarray, m
         traits = NumberTraits(shows_mark=True, unitless=True, not_whole=True)
     else:
         traits = _whole_or_marked(starts, stops, data)
+    # The first number or the least one usually shows that these are no codes, which spares the passes below.
     if mark == "," or whole[:1] in b"0+-" or len(fraction) > 3 or values.min() < 1:
         return traits._replace(not_code=True)
     if not traits.not_whole:
