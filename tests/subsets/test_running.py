@@ -82,6 +82,16 @@ print(len(found.subsets), "numba" in sys.modules)
     assert python(code) == "21 False"
 
 
+def test_the_compiled_search_reads_only_within_its_arrays():
+    # Compiled code checks no index, so here it runs as Python.
+    code = """
+from subsets.cases import breadth_first, depth_first, centred, regression, singles
+data = centred(*regression(0, 9, rows=40))
+print(depth_first(data, singles(9)) == breadth_first(data, singles(9)))
+"""
+    assert python(code, NUMBA_DISABLE_JIT="1") == "True"
+
+
 def test_a_large_problem_is_solved_where_numba_is_absent(monkeypatch):
     data = centred(*regression(0, 34))
     expected = best_subsets(data, singles(34))

@@ -102,9 +102,8 @@ class Branch:
         for place in np.flatnonzero((self.widths > 1) | requires.any(axis=1)):
             own = np.flatnonzero(owners == place)
             required = gram_schmidt.orthonormal_basis(self.vectors[:-1][requires[place, owners]], rows)
-            basis = gram_schmidt.orthonormal_basis(
-                gram_schmidt.residuals(self.vectors[own], required, rows), rows
-            )
+            added = gram_schmidt.residuals(self.vectors[own], required, rows)
+            basis = gram_schmidt.orthonormal_basis(added, rows)
             vectors[own[: len(basis)]] = basis
             real[own] = np.arange(len(own)) < len(basis)
         widths = np.bincount(owners[real], minlength=len(self.free))

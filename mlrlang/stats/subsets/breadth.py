@@ -38,7 +38,7 @@ def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
     """Search a whole branch, one term to a level, and offer the incumbents every subset that may be best."""
     places = forward_path(branch, incumbents, monitor)
     terms, widths = branch.free[places], branch.widths[places]
-    order = np.argsort(np.argsort(places)[branch.owners], kind="stable")
+    order = np.argsort(np.argsort(places)[branch.owners], kind="stable")  # The vectors follow their terms.
     pending = [(0, _start(branch, branch.vectors[np.append(order, -1)]))]
     while pending:
         level, batch = pending.pop()
@@ -77,6 +77,7 @@ def try_sets(branch: Branch, sets: Integers, noise: Floats, incumbents: Incumben
         members = np.tile(branch.fixed, (len(places), 1))
         np.put_along_axis(members, branch.free[places], True, axis=1)
         batch = _Batch(members, np.full(len(places), branch.rank), vectors, rows)
+        # The whole set goes in as if it were one wide term. Its members are flagged already.
         sse.append(_offer(_adding(batch, branch.free[places[:, 0]], size), incumbents))
     return np.concatenate(sse)
 
@@ -96,7 +97,7 @@ def forward_path(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> In
     for step in range(len(branch.free)):
         monitor.tick()
         growing = branch.size + step < incumbents.largest
-        if growing:
+        if growing:  # Past the largest size wanted, the last gains order the remaining terms.
             gains = np.bincount(owners, _column_gains(batch), minlength=len(waiting))
         place = int(np.where(waiting & (unmet == 0), gains, -1.0).argmax())
         places.append(place)
@@ -136,6 +137,7 @@ def _try_each(batch: _Batch, terms: Integers, widths: Integers, incumbents: Incu
 def _allowed(batch: _Batch, requires: Flags) -> Flags:
     """Say whether each subset holds all that a term requires, or that each of several does."""
     required = np.flatnonzero(np.atleast_2d(requires).any(axis=0))
+    # A product of flags is true where any pair is: here, where some required term is absent.
     return ~(~batch.members[:, required] @ requires[..., required].T)
 
 

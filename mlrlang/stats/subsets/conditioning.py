@@ -38,10 +38,12 @@ def branch_cross_products(branch: Branch) -> BranchCrossProducts | None:
     inverse = gram_schmidt.inverse_of(lower)
     if inverse is None:
         return None
-    # Each row of the inverse gives a combination of length 1, so these sum to over 1 if any can be aliased.
+    # A combination of length 1 has at most sqrt(inflation[i]) of vector i. So this sum bounds its noise, and
+    # if that is well under 1, nothing is aliased in any subset, nor is any fit exact.
     inflation = np.vecdot(inverse.T, inverse.T)
     if np.sqrt(inflation) @ gram_schmidt.noise_in(branch.vectors, branch.problem.rows) > 0.5:
         return None
+    # `root` is the inverse of the columns' own triangle, so root' root is that of their cross-products.
     columns, response, root = lower[:-1], lower[-1], inverse[:-1, :-1]
     fixed_sse, full_sse = float(response @ response), float(response[-1] ** 2)
     # An error of eps in the matrices moves an SSE by eps times the squared length of the coefficients.
@@ -83,5 +85,6 @@ def near_dependencies(branch: Branch) -> tuple[int, Floats]:
     variances, axes = np.linalg.eigh(unit.T @ unit)
     # The most nearly dependent direction always counts, so that there is a term to split on.
     sound = np.flatnonzero(variances > _ROUNDING * len(lower) / _TOLERABLE)[::-1][: len(lower) - 1]
+    # A column's squared loadings on all the axes sum to 1, so take away those on the sound ones.
     weak = 1 - (unit[:-1] @ axes[:, sound]) ** 2 @ (1 / variances[sound])
     return len(lower) - len(sound), np.bincount(branch.owners, weak, len(branch.free)).astype(float)

@@ -67,10 +67,8 @@ def triangle(values: Floats) -> Floats:
 
 def inverse_of(lower: Floats) -> Floats | None:
     """Invert a lower triangle, unless it is not square or too near to singular for that to mean anything."""
-    if (
-        lower.shape[0] != lower.shape[1]
-        or not (np.abs(lower.diagonal()) > 1e-15 * np.abs(lower).max(1)).all()
-    ):
+    is_square = lower.shape[0] == lower.shape[1]
+    if not is_square or not (np.abs(lower.diagonal()) > 1e-15 * np.abs(lower).max(1)).all():
         return None
     # Solving with the upper triangle involves no row exchanges, so it is plain back-substitution.
     inverse = np.asarray(np.linalg.inv(lower.T).T, dtype=np.float64)

@@ -82,9 +82,8 @@ class SubsetProblem:
         basis = gram_schmidt.orthonormal_basis(vectors[:-1], self.rows)
         residual = gram_schmidt.residuals(vectors[-1], basis, self.rows)
         norm = float(gram_schmidt.length(residual, self.rows))
-        exact = norm <= min(
-            gram_schmidt.noise_in(residual, self.rows), _EXACT * gram_schmidt.length(vectors[-1], self.rows)
-        )
+        response_length = gram_schmidt.length(vectors[-1], self.rows)
+        exact = norm <= min(gram_schmidt.noise_in(residual, self.rows), _EXACT * response_length)
         return Subset(terms, 0.0 if exact else norm**2, len(basis))
 
 
@@ -119,7 +118,8 @@ def subset_problem(
     values[-1] *= scale[-1]
     noise[-1] *= scale[-1]
     is_linked = np.zeros(len(columns), dtype=bool)
-    is_linked[slice(None) if linked is None else list(linked)] = recode is not None
+    if recode:
+        is_linked[slice(None) if linked is None else list(linked)] = True
     needs = _closure(requires or (), len(columns))
     return SubsetProblem(values, noise, own_columns, needs, recode, is_linked, independent)
 
@@ -130,7 +130,7 @@ def _closure(requires: Sequence[Collection[int]], count: int) -> Flags:
     for term, required in enumerate(requires):
         if required:
             needs[term, list(required)] = True
-    for middle in np.flatnonzero(needs.any(axis=0) & needs.any(axis=1)):
+    for middle in np.flatnonzero(needs.any(axis=0) & needs.any(axis=1)):  # This is Warshall's algorithm.
         needs[needs[:, middle]] |= needs[middle]
     if needs.diagonal().any():
         raise ValueError("terms require each other in a circle")

@@ -145,6 +145,7 @@ def _search_or_split(
             driver.search(branch, products, incumbents, monitor)
             return []
         dependencies, involvement = near_dependencies(branch)
+        # Dropping a term breaks about as many dependencies as its involvement, and at least one.
         drops = math.ceil(dependencies / max(1.0, involvement.max()))
         if _splitting_pays(len(branch.free), drops, room):
             # The many branches to come are searched one by one, so good incumbents are wanted early. The

@@ -46,6 +46,7 @@ def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
         if target < 0:
             return True
         gain = fixed_sse - target
+        # If the fixed terms reach the cutoff alone, every set does, and zeros let them all pass.
         shrunk = gram - np.outer(cross / gain, cross) if gain > 0 else np.zeros(gram.shape)
         for sets in _indefinite(shrunk, size):
             monitor.tick(len(sets))
@@ -60,9 +61,8 @@ def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
     forward = places[:0]
     for size in range(1, min(incumbents.largest - branch.size, len(places)) + 1):
         # A step of forward selection sets the first cutoff. The first step tries every single column.
-        grown = np.column_stack(
-            [np.tile(forward, (len(places) - len(forward), 1)), np.delete(places, forward)]
-        )
+        unused = np.delete(places, forward)
+        grown = np.column_stack([np.tile(forward, (len(unused), 1)), unused])
         forward = grown[breadth.try_sets(branch, grown, noise, incumbents).argmin()]
         patience = len(places)
         while size > 1 and not try_all_that_pass(size, patience):
@@ -70,7 +70,7 @@ def search(branch: Branch, incumbents: Incumbents, monitor: Monitor) -> None:
 
 
 def _early_enough(sets: Integers, branch: Branch, rival: tuple[int, ...]) -> Integers:
-    """Leave out the sets that cannot come before a rival, because even their first term is later than its."""
+    """Leave out the sets whose subsets start with a later term than the `rival`, and so cannot precede it."""
     if not rival:
         return sets[:0]
     if branch.fixed[: rival[0] + 1].any():
@@ -84,7 +84,8 @@ def _indefinite(matrix: Floats, size: int) -> Iterator[Integers]:
     The matrix is overwritten.
     """
     count = len(matrix)
-    # A part that holds a correlation of 1 is not definite, whatever else it holds.
+    # Scale to correlations. A place whose diagonal is not positive spoils every part that holds it, and gets
+    # correlations of 1, which do the same.
     lacking = matrix.diagonal() <= 0
     scale = np.where(lacking, 1, matrix.diagonal()) ** -0.5
     matrix *= scale

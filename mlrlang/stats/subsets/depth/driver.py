@@ -1,6 +1,6 @@
 """This module runs the compiled search in time slices.
 
-Between them, Python hears Ctrl-C and shares the work.
+Between them, Python hears Ctrl-C, fits the subsets that were logged, and hands waiting nodes to idle threads.
 """
 
 from __future__ import annotations
@@ -158,6 +158,7 @@ def _make_root(worker: _Worker, products: BranchCrossProducts, most: int) -> Non
     state = root.state
     state["terms"], state["columns"], state["most"] = len(root.free), columns, most
     state["fixed_sse"], state["full_sse"] = products.fixed_sse, products.full_sse
+    # The multipliers are rough guesses. The age of a wide root has its timid diagonal renewed at once.
     state["multiplier"] = products.fixed_sse / columns, products.full_sse / columns**2
     state["age"], state["branched_on"] = columns, -1
     worker.level = 0

@@ -90,7 +90,7 @@ def _visit(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkArrays
         for side in range(2):
             work.open_sizes[place, side, SMALLEST] = state.least
             work.open_sizes[place, side, LARGEST] = state.most
-    for end in range(2):
+    for end in range(2):  # These are SMALLEST and LARGEST.
         prune_sizes(node, terms, cutoffs, work, end)
 
 
@@ -98,7 +98,7 @@ def _visit(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkArrays
 def _try_smallest(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkArrays) -> None:
     """Try the fixed terms alone and, if each free term is one column, with every one and every pair."""
     state, gram, cross = node.state, node.gram, node.figures[CROSS]
-    if state.least == 0 <= state.most:
+    if state.least == 0 and state.most >= 0:
         record_subset(cutoffs, node, terms, state.fixed_sse, _NO_TERM, _NO_TERM)
         state.least += 1
     if state.columns != state.terms:
@@ -106,13 +106,13 @@ def _try_smallest(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: Wor
     squares = work.vector
     for j in range(state.columns):
         squares[j] = gram[j, j]
-    if state.least == 1 <= state.most:
+    if state.least == 1 and state.most >= 1:
         for i in range(state.columns):
             sse = state.fixed_sse - cross[i] ** 2 / squares[i]
             if sse <= cutoff(cutoffs, node, state.least):
                 record_subset(cutoffs, node, terms, sse, terms.owner[node.column_in[i]], _NO_TERM)
         state.least += 1
-    if state.least == 2 <= state.most:
+    if state.least == 2 and state.most >= 2:
         for i in range(state.columns):
             slope, reciprocal = cross[i] / squares[i], 1 / squares[i]
             sse = state.fixed_sse - slope * cross[i]

@@ -25,21 +25,20 @@ EIGENVECTOR = 3  # the eigenvector that limits that diagonal, from which the pow
 RELAXED = 4  # two rows: the relaxed problem's coefficients for the smallest open size, and for the largest
 FIGURES = 6
 
-STATE = np.dtype(
-    [
-        ("fixed_terms", np.int64),
-        ("fixed_rank", np.int64),
-        ("fixed_sse", np.float64),  # the SSE with no free term in
-        ("terms", np.int64),  # the number of free terms
-        ("columns", np.int64),  # the number of their columns
-        ("full_sse", np.float64),  # the SSE with every free term in
-        ("least", np.int64),  # the smallest open size, counted in free terms to add
-        ("most", np.int64),  # the largest, which is under `least` once the node is finished
-        ("multiplier", np.float64, 2),  # the Lagrange multiplier that goes with each `RELAXED` row
-        ("age", np.int64),  # the number of terms decided since the diagonal was renewed
-        ("branched_on", np.int64),  # the term to drop once the subsets with it are searched, or -1
-    ]
-)
+_STATE_FIELDS = [
+    ("fixed_terms", np.int64),
+    ("fixed_rank", np.int64),
+    ("fixed_sse", np.float64),  # the SSE with no free term in
+    ("terms", np.int64),  # the number of free terms
+    ("columns", np.int64),  # the number of their columns
+    ("full_sse", np.float64),  # the SSE with every free term in
+    ("least", np.int64),  # the smallest open size, counted in free terms to add
+    ("most", np.int64),  # the largest, which is under `least` once the node is finished
+    ("multiplier", np.float64, 2),  # the Lagrange multiplier that goes with each `RELAXED` row
+    ("age", np.int64),  # the number of terms decided since the diagonal was renewed
+    ("branched_on", np.int64),  # the term to drop once the subsets with it are searched, or -1
+]
+STATE = np.dtype((np.record, _STATE_FIELDS))
 
 
 class TermLayout(NamedTuple):

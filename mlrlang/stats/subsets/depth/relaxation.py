@@ -49,7 +49,7 @@ def prune_sizes(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkA
     for j in range(state.columns):
         _shift_gradient(gram, gradient, state.columns, j, point[j])
 
-    size = 0
+    size = 0  # The relaxation is solved for the size at this end, and again whenever that size is closed.
     while state.least <= state.most and size != (state.most if end == LARGEST else state.least):
         size = state.most if end == LARGEST else state.least
         for _ in range(_PASSES):
@@ -58,6 +58,7 @@ def prune_sizes(node: TreeNode, terms: TermLayout, cutoffs: Cutoffs, work: WorkA
                 shares = _descend_by_column(node, point, gradient, multiplier)
             else:
                 shares = _descend(node, terms, point, gradient, multiplier, penalty)
+            # Shares that sum to more than the size call for a higher price, and to less for a lower one.
             state.multiplier[end] = max(cutoffs.error, multiplier * min(_MOST_RISE, (1 + shares / size) / 2))
         _find_bounds(node, terms, point, gradient, penalty, work)
         while state.least <= state.most and bounds[state.least] > cutoff(cutoffs, node, state.least):
@@ -180,6 +181,8 @@ def _probe_terms(node: TreeNode, cutoffs: Cutoffs, work: WorkArrays) -> None:
         for side in range(2):
             sizes, sign = work.open_sizes[place, side], -1 if side == WITH else 1
             least, most = max(sizes[SMALLEST], state.least), min(sizes[LARGEST], state.most)
+            if side != WITH:  # The largest size would take every term, and has no bound k + 1 to read.
+                most = min(most, state.terms - 1)
             gain = sign * work.gains[place]
             while least <= most and bounds[least + sign] + gain > cutoff(cutoffs, node, least):
                 least += 1
