@@ -214,6 +214,17 @@ def test_samples_of_a_wide_design_choose_as_their_own_rows_do(search, n):
         assert row["share"] == np.mean([row["term"] in terms for terms in picks])
 
 
+def test_samples_of_a_wide_design_are_searched_when_all_lack_a_level_of_a_kept_factor():
+    rng = np.random.default_rng(0)
+    data = {f"x{at}": rng.normal(size=200) for at in range(300)}
+    data |= {
+        "g": np.array([*"abcdefghijklmno", *["usual"] * 185]),
+        "y": 9 * data["x0"] + rng.normal(size=200),
+    }
+    found = last("fit y ~ .; select forward keep=g max=2 folds=0 adjust=no; stability samples=4", data)
+    assert found.values["same"] == 1
+
+
 @pytest.mark.parametrize("by", ["aic", "p"])
 def test_groups_are_drawn_whole_and_only_once_for_a_wald_test(by):
     data = synthetic(3) | {"who": np.arange(70) // 5}

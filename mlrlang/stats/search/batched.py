@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from math import log
 
 import numpy as np
 
@@ -49,11 +48,10 @@ class ChosenModel:
 
 @dataclass(eq=False)
 class SearchLog:
-    """A `SearchLog` records a single search: its moves, and the log p of every test that decided one."""
+    """A `SearchLog` records a single search: its moves, and the (log p, adds) of each deciding test."""
 
     moves: list[Move] = field(default_factory=list)
-    significant: list[float] = field(default_factory=list)
-    insignificant: list[float] = field(default_factory=list)
+    tests: list[tuple[float, bool]] = field(default_factory=list)
 
 
 def can_sweep(problem: SearchProblem, rule: SearchRule) -> bool:
@@ -63,6 +61,7 @@ def can_sweep(problem: SearchProblem, rule: SearchRule) -> bool:
         return False
     if problem.n < len(problem.gram.cross):  # The rows are then smaller than their cross-products.
         return False
+    # A sweep needs every term to have inner columns, but for the absorbed one, which must have none.
     return all(bool(columns) == (term != absorbed) for term, columns in enumerate(candidates.columns))
 
 
@@ -78,7 +77,7 @@ def in_batches(
         cells = first.gram.cross.size + first.gram.border.size
         batch = [first, *islice(waiting, _BATCH_CELLS // cells)]
         ends = batched_search(batch, rule)
-        hopeful = any(ends)
+        hopeful = any(ends)  # What fails a whole batch, such as an aliased column, will fail the rest too.
         yield from zip(batch, ends, strict=True)
 
 
@@ -102,9 +101,8 @@ class _SweptSearch(LockstepSearch):
         self._widths = np.array([len(columns) for columns in candidates.columns])
         columns = candidates.model_columns(rule.start(len(candidates)))
         cross = self._cross_products()
-        self._sweeps = SweepStack(
-            StoredProducts(cross, columns), cross.shape[-1], candidates.columns, columns
-        )
+        products = StoredProducts(cross, columns)
+        self._sweeps = SweepStack(products, cross.shape[-1], candidates.columns, columns)
         self._k = candidates.intercept + (self._df * self.inside).sum(axis=1)
         if rule.by == "cp":
             full = _SweptSearch(problems, SearchRule("backward"), None)
@@ -115,7 +113,9 @@ class _SweptSearch(LockstepSearch):
     def _cross_products(self) -> np.ndarray:
         """Return the stack of cross-products, with every column scaled to length 1.
 
-        An empty column, as of a level that the rows lack, acts as one unrelated to all the others.
+        An empty column, as of a level that the rows lack, acts as one unrelated to all the others. On the way
+        this sets the columns' `_lengths`, each problem's `_df` for each term, and the `_slopes` on any
+        absorbed term. It gives up the problems that have a constant column or a wholly empty term.
         """
         grams = [problem.gram for problem in self._problems]
         cross = np.array([gram.cross for gram in grams])
@@ -133,6 +133,7 @@ class _SweptSearch(LockstepSearch):
             self._slopes = border / np.where(diagonal > 0, diagonal, np.inf)[:, None]
             cross = np.array([cross, cross - self._slopes @ border.mT])
         shifts = np.array([gram.shift for gram in grams])[:, grams[0].inner]
+        # With a shift, column 0 is the intercept, whose square is the sum of the weights.
         varied = (squares >= (_NEARLY_CONSTANT * shifts) ** 2 * squares[:, :1]).all(axis=1)
         self.alive &= varied & ~empty[:, -1] & self._df.all(axis=1)
         cross /= self._lengths[:, None]
@@ -160,11 +161,9 @@ class _SweptSearch(LockstepSearch):
     def close_call(self, regressions: np.ndarray) -> None:
         self.alive[regressions] = False
 
-    def tested(self, costs: np.ndarray, adds: bool) -> None:
+    def tested(self, log_p: np.ndarray, adds: bool) -> None:
         if self._record:
-            for log_p in (costs if adds else -costs).tolist():
-                is_significant = log_p < log(self.rule.enter if adds else self.rule.stay)
-                (self._record.significant if is_significant else self._record.insignificant).append(log_p)
+            self._record.tests += [(each, adds) for each in log_p.tolist()]
 
     def refit(self, moves: Moves, adds: bool) -> None:
         problems, term, df, squares = moves
@@ -175,28 +174,23 @@ class _SweptSearch(LockstepSearch):
             self._sweeps.flip(np.append(problems, problems + len(self._problems)), np.tile(term, 2))
         self._drop_unsound()
         if self._record:
-            total = self._lengths[0, -1] ** 2
-            moved, sse = (
-                float(total * squares[0]),
-                float(total * self._sweeps.sse[self._present(problems)[0]]),
-            )
+            total = float(self._lengths[0, -1] ** 2)  # The sweeps' figures are shares of this.
+            moved, sse = total * squares.item(), total * self._sweeps.sse[self._present(problems)].item()
             before = sse + moved if adds else sse - moved
-            self._record.moves.append(
-                Move(int(term[0]), adds, int(df[0]), moved, int(self._k[0]), sse, before)
-            )
+            self._record.moves.append(Move(term.item(), adds, df.item(), moved, self._k.item(), sse, before))
             progress.report(f"searching: step {len(self._record.moves)}")
 
     def chosen_models(self) -> list[ChosenModel | None]:
         """Return where each search ended, or None for one that was given up."""
         gram, lengths = self._problems[0].gram, self._lengths
+        # Each row of weights gives y - Xb in the columns' own units: -b on X, and 1 on y.
         inner = -self._sweeps.coefficients[self._present(np.arange(len(lengths)))] * lengths[:, -1:] / lengths
         inner[:, -1] = 1
         residuals = np.zeros((len(inner), len(gram.shift)))
         residuals[:, gram.inner] = inner
         if self._absorbed is not None:
-            residuals[:, gram.outer] = (
-                -(inner[:, None] @ self._slopes)[:, 0] * self.inside[:, [self._absorbed]]
-            )
+            level_means = (inner[:, None] @ self._slopes)[:, 0]
+            residuals[:, gram.outer] = -level_means * self.inside[:, [self._absorbed]]
         no_empty_column = (self.inside * (self._widths - self._df)).sum(axis=1) == 0
         ends: list[ChosenModel | None] = [None] * len(inner)
         for at in np.flatnonzero(self.alive & (self._k < self.n)).tolist():

@@ -97,6 +97,7 @@ def _search(
     fixed = qr.rank + factor.absorbed_rank
     penalties = None
     if criterion:
+        # The subsets' ranks count from `fixed`. A last scale of infinity bars those with no residual df.
         ks = np.arange(fixed, min(fixed + factor.matrix.shape[1], problem.n))
         penalties = RankPenalty(np.append(criterion.scale(ks), inf), np.append(criterion.offset(ks), 0))
     place = {term: place for place, term in enumerate(terms)}

@@ -48,10 +48,9 @@ def search_samples(
 
     `counts` is how often each sample holds each row, as (rows, samples). [X y] has `width` columns.
     """
+    n = counts.sum(axis=0, dtype=np.intp)
     with np.errstate(all="ignore"):  # NaN marks a sample as unsound.
-        search = _SampleSearch(
-            _SampleProducts(scan, width, counts), counts.sum(axis=0, dtype=np.intp), candidates, rule
-        )
+        search = _SampleSearch(_SampleProducts(scan, width, counts), n, candidates, rule)
         search.run()
     pairs = zip(search.inside, search.alive, strict=True)
     return [set(np.flatnonzero(inside).tolist()) if alive else None for inside, alive in pairs]
@@ -104,18 +103,17 @@ class _SampleSearch(LockstepSearch):
         start, self._steps = candidates.model_columns(rule.keep), 0
         for column in start:
             self._sweeps.sweep(np.arange(len(n)), np.full(len(n), column))
+        self._sweeps.check_soundness()  # A sample may lack a level of a kept factor.
         self._k = np.full(len(n), len(start))
 
     def move_table(self, regressions: np.ndarray) -> MoveTable:
         self._steps += 1
         progress.report(f"resampling: step {self._steps:,} in {len(self.n):,} samples")
         squares, pivots = self._sweeps.changes(regressions)
+        # An aliased single column just has no df. A wider term near aliasing would need its rank found.
         aliased = aliasing.vanishes_in_cross_products(pivots, 1.0) & (self._widths == 1)
-        doubtful = (
-            ~(pivots > 1 / aliasing.MAX_SWEPT_INFLATION)
-            & (self._widths > 1)
-            & self.movable(regressions, True)
-        )
+        is_clear = pivots > 1 / aliasing.MAX_SWEPT_INFLATION
+        doubtful = ~is_clear & (self._widths > 1) & self.movable(regressions, adds=True)
         self.alive[regressions] &= self._sweeps.sound[regressions] & ~doubtful.any(axis=1)
         df = np.where(aliased, 0, self._widths)
         return MoveTable(self._k[regressions], self._sweeps.sse[regressions], df, squares)

@@ -49,6 +49,7 @@ def factorise(
     places = np.flatnonzero(wanted[gram.inner])
 
     def widened(rows: np.ndarray) -> np.ndarray:
+        """Put back, as zeros, the empty columns that the system leaves out."""
         wide = np.zeros((len(rows), len(norms)))
         wide[:, places] = rows
         return wide
@@ -70,7 +71,11 @@ def factorise(
 def _cholesky(
     system: System, places: np.ndarray, whole: GramFactor | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Return the factor, null vectors and aliased columns of a system, or None if it is ill-conditioned."""
+    """Return the factor, null vectors and aliased columns of a system, or None if it is ill-conditioned.
+
+    `places` are the system's columns among the inner ones. Cross-products can only suspect that a column is
+    aliased, so the rows must confirm it. It is then rebuilt in the factor as an exact combination of others.
+    """
     lengths = np.sqrt(system.gram.cross.diagonal()[places])
     triangle = triangular.from_cross_products(system.cross, lengths, system.noise)
     inflation = np.einsum("ij,ij->i", triangle.inverse, triangle.inverse) * lengths**2
@@ -92,6 +97,6 @@ def _cholesky(
     matrix = np.empty((len(kept), len(places)))
     matrix[:, kept], matrix[:, triangle.passed] = upper, -upper @ null[:, kept].T
     if system.gram.shift.any() and triangle.kept[0]:
-        # Other rows have other means, which moves the intercept of each combination and nothing else.
+        # Null vectors from `whole` are about its means, not these rows'. That spoils the intercept's row.
         matrix[0] = system.cross[0] / upper[0, 0]
     return matrix, null, aliased

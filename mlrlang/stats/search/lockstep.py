@@ -2,13 +2,13 @@
 
 The regressions share their candidate terms, and differ in their rows (`batched`, `bootstrap`) or in their
 response (`selective`). For the thousands of searches behind `p_search`, that is ten times quicker than one by
-one.
+one. A move is ranked by its *cost*, of which the least is best: log p for an addition and -log p for a
+removal, or else the relative change in the criterion.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -55,15 +55,15 @@ class LockstepSearch(ABC):
     def __init__(self, candidates: Candidates, rule: SearchRule, n: np.ndarray) -> None:
         self.rule, self.n = rule, n
         self.inside = np.zeros((len(n), len(candidates)), bool)
-        """Which terms each regression holds."""
+        """This says which terms each regression holds."""
         self.inside[:, rule.start(len(candidates))] = True
         self.alive = np.ones(len(n), bool)
-        """False for a regression that has been given up, whose terms then mean nothing."""
+        """This is false for a regression that has been given up, whose terms then mean nothing."""
         self.hashes = np.zeros(len(n), np.uint64)
-        """Equal for regressions that hold the same terms: the exclusive or of a random key for each move."""
+        """These are equal for regressions that hold the same terms, as each move flips its term's key in."""
         self._keys = np.random.default_rng(0).integers(2**64, size=len(candidates), dtype=np.uint64)
         self.full_mse = np.zeros(len(n))
-        """That of the model with every candidate, which a subclass must fill in for Cp."""
+        """This is the MSE of the model with every candidate, which a subclass must fill in for Cp."""
         self._candidates, self._kept = candidates, candidates.mask(rule.keep)
 
     @abstractmethod
@@ -76,28 +76,27 @@ class LockstepSearch(ABC):
 
     @abstractmethod
     def close_call(self, regressions: np.ndarray) -> None:
-        """Hear that rounding may have decided these regressions' last move, or that it closed a cycle."""
+        """Act on regressions whose next move is near a tie or the rule's edge, or that have cycled."""
 
-    def tested(self, costs: np.ndarray, adds: bool) -> None:  # noqa: B027
-        """Hear the costs of the moves that a search by p has just accepted or refused."""
+    def tested(self, log_p: np.ndarray, adds: bool) -> None:  # noqa: B027
+        """Take note of the tests by which a search by p has just accepted or refused moves."""
 
     def run(self) -> None:
         """Move every regression until its search ends."""
         rule, count = self.rule, self.inside.shape[1]
-        largest, active = rule.largest(count), np.arange(len(self.n))
-        seen = self.hashes[:, None].copy()
+        active, seen = np.arange(len(self.n)), self.hashes[:, None].copy()
         while len(active := active[self.alive[active]]):
             table, sizes = self.move_table(active), self.inside[active].sum(axis=1)
             unmoved = np.ones(len(active), bool)
-            for adds in rule.directions:
-                asked = unmoved & (sizes < largest if adds else sizes > (rule.size or 0))
+            for adds in rule.move_kinds:
+                asked = unmoved & rule.has_room(sizes, count, adds)
                 if not asked.any():
                     continue
-                forced = (rule.size is not None) | (sizes[asked] > largest)
+                forced = rule.forces(sizes[asked], count)
                 best, cost, accepted = self._best(active[asked], table.take(asked), adds)
                 wanted = (accepted | forced) & (best.term >= 0)
                 if rule.by == "p":
-                    self.tested(cost[~forced & (best.term >= 0)], adds)
+                    self.tested((cost if adds else -cost)[~forced & (best.term >= 0)], adds)
                 unmoved[asked] = ~wanted
                 if wanted.any():
                     made = Moves(*(field[wanted] for field in best))
@@ -118,11 +117,7 @@ class LockstepSearch(ABC):
     def _best(
         self, regressions: np.ndarray, table: MoveTable, adds: bool
     ) -> tuple[Moves, np.ndarray, np.ndarray]:
-        """Return each regression's best move, its cost, and whether the rule accepts it.
-
-        The term is -1 if there is no move. The cost is log p for an addition and -log p for a removal, or
-        else the relative change in the criterion.
-        """
+        """Return each regression's best move (term -1 if none), its cost, and whether the rule accepts it."""
         each, sign = np.arange(len(regressions)), 1 if adds else -1
         movable, df, squares = self.movable(regressions, adds), table.df, table.squares
 
@@ -133,7 +128,8 @@ class LockstepSearch(ABC):
         contending[each, single] |= singles[each, single]
         rows, terms = contending.nonzero()
         n, k = self.n[regressions], table.k
-        self.alive[regressions[rows[(n - k)[rows] <= (df[rows, terms] if adds else 0)]]] = False
+        saturated = (n - k)[rows] <= (df[rows, terms] if adds else 0)  # No residual df is left for a test.
+        self.alive[regressions[rows[saturated]]] = False
         if len(rows) > len(regressions):  # F's tail is slow to compute, so it pays to score fewer moves.
             hopeful = _undominated(rows, sign * df[rows, terms], sign * squares[rows, terms], slack[rows])
             rows, terms = rows[hopeful], terms[hopeful]
@@ -145,20 +141,23 @@ class LockstepSearch(ABC):
         if self.rule.by == "p":
             f = moved / moved_df / (sse - moved if adds else sse) * residual_df
             costs[rows, terms] = sign * f_log_p(f, moved_df, residual_df)
-            limit = sign * log(self.rule.enter if adds else self.rule.stay)
         else:
             criterion = Criterion(self.rule.by, n, self.full_mse[regressions[rows]])
             after = criterion.at(k + sign * moved_df, sse - sign * moved)
-            costs[rows, terms], limit = after / criterion.at(k, sse) - 1, 0.0
+            costs[rows, terms] = after / criterion.at(k, sse) - 1
         if not adds:
             costs[movable & (df == 0)] = _ALIASED_COST
 
         term, tied = _least(costs, _CLEAR_COST, adds)
         cost = costs[each, term]
-        close |= tied | ~(abs(cost - limit) > _CLEAR_COST + _CLEAR * abs(limit))
+        if self.rule.by == "p":
+            accepted, edge = self.rule.accepts_p(sign * cost, adds), sign * self.rule.log_level(adds)
+        else:
+            accepted, edge = self.rule.accepts_score(1.0, 1 + cost, adds), 0.0
+        close |= tied | ~(abs(cost - edge) > _CLEAR_COST + _CLEAR * abs(edge))  # NaN counts as close.
         self.close_call(regressions[close])
         moves = Moves(regressions, np.where(cost < np.inf, term, -1), df[each, term], squares[each, term])
-        return moves, cost, cost < limit
+        return moves, cost, accepted
 
 
 def _undominated(rows: np.ndarray, df: np.ndarray, gains: np.ndarray, slack: np.ndarray) -> np.ndarray:
@@ -166,6 +165,7 @@ def _undominated(rows: np.ndarray, df: np.ndarray, gains: np.ndarray, slack: np.
 
     No test or criterion prefers any of the others. For removals, `df` and the `gains` in SSE are negative.
     """
+    # `best` gets each row's greatest gain at each df, and its running maximum is that at no more df.
     distinct, places = np.unique(df, return_inverse=True)
     best = np.full((rows[-1] + 1, len(distinct)), -np.inf)
     np.maximum.at(best.ravel(), rows * len(distinct) + places, gains)

@@ -1,8 +1,12 @@
 """This module makes responses that differ from the observed one only in the t of one chosen coefficient.
 
-It serves `selective`. Everything about y is held fixed but the angle between that coefficient's direction and
-the residual of all the candidates. Only X'y changes with the angle, so any submodel's SSE is a quadratic in
-one number, and no rows are read.
+It serves `selective`. A coefficient's *direction* u is the unit vector along what the other chosen columns
+leave of its own. Let y have the length `along` on u, and the residual r on all the candidates, so that
+t = along / (|r| / sqrt(df)). Turning y in the plane of u and r changes t, and holds fixed both y'y and all
+that the null hypothesis leaves unknown. The `radius` of that turn is the root of along² + |r|².
+
+The candidates see only that y moves some distance d along u. So any submodel's SSE is a quadratic in d, and
+no rows are read.
 """
 
 from __future__ import annotations
@@ -22,7 +26,7 @@ from mlrlang.stats.search.submodel import Submodel
 
 
 class Quadratics(NamedTuple):
-    """`Quadratics` are sums of squares as constant + step * (linear + step * quadratic), for a step of y.
+    """`Quadratics` are sums of squares as constant + d * (linear + d * quadratic), when y moves by d.
 
     `linear` and `quadratic` have a row for each direction.
     """
@@ -41,17 +45,17 @@ class Quadratics(NamedTuple):
         return Quadratics(self.constant[which], self.linear[:, which], self.quadratic[:, which])
 
     def least(self, direction: int, low: float, high: float) -> np.ndarray:
-        """Return the least value of each, if it is convex, for steps in a range along one direction."""
+        """Return the least value of each, if it is convex, for distances in a range along one direction."""
         linear, quadratic = self.linear[direction], self.quadratic[direction]
-        step = np.clip(-linear / np.maximum(2 * quadratic, 1e-100), low, high)
-        return self.constant + step * (linear + step * quadratic)
+        d = np.clip(-linear / np.maximum(2 * quadratic, 1e-100), low, high)
+        return self.constant + d * (linear + d * quadratic)
 
-    def at(self, directions: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Return the sums of squares, with a row for each pair of a direction and a step."""
+    def at(self, directions: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Return the sums of squares, with a row for each pair of a direction and a distance."""
         values = self.quadratic[directions]
-        values *= steps[:, None]
+        values *= distances[:, None]
         values += self.linear[directions]
-        values *= steps[:, None]
+        values *= distances[:, None]
         values += self.constant
         return values
 
@@ -89,8 +93,9 @@ class PerturbedResponses:
         matrix[-1, -1] = np.sqrt(full.sse)
 
         q, r = np.linalg.qr(matrix[:, columns])
-        slopes = slice(problem.candidates.intercept, None)
-        duals, estimates = np.linalg.solve(r, q.T)[slopes], estimates[slopes]
+        tested = slice(1 if problem.candidates.intercept else 0, None)
+        # An estimate is the product of its dual with y, so the dual points along its direction.
+        duals, estimates = np.linalg.solve(r, q.T)[tested], estimates[tested]
         lengths = np.linalg.norm(duals, axis=1)
         self._directions = (duals * (np.where(estimates < 0, -1, 1) / lengths)[:, None]).T
         self._along = abs(estimates) / lengths
@@ -107,7 +112,7 @@ class PerturbedResponses:
         """Return each coefficient's t, with the variance estimated from the model of all the candidates."""
         return self._along / np.sqrt(self.full_sse / self.df)
 
-    def steps(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
+    def distances(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Return how far y moves along each coefficient's direction to give it that t."""
         return self._radius[coefficients] * t / np.sqrt(self.df + t**2) - self._along[coefficients]
 
@@ -119,7 +124,7 @@ class PerturbedResponses:
         """Return the search problem with one of the responses."""
         at = np.array([coefficient]), np.array([t])
         matrix = self._factor.matrix.copy()
-        matrix[:, -1] += self.steps(*at) * self._directions[:, coefficient]
+        matrix[:, -1] += self.distances(*at) * self._directions[:, coefficient]
         matrix[-1, -1] = np.sqrt(self.df * self.full_mse(*at)[0])
         return self._with_factor(replace(self._factor, matrix=matrix))
 
@@ -134,12 +139,13 @@ class PerturbedResponses:
         noise = np.concatenate([noise[:-1], np.zeros(len(self._along)), noise[-1:]])
         return Submodel(self._with_factor(replace(self._factor, matrix=joined, noise=noise)), ())
 
-    def squares(self, terms: Collection[int], directions: Sequence[bool] = ()) -> SubmodelSquares:
+    def squares(self, terms: Collection[int], move_kinds: Sequence[bool] = ()) -> SubmodelSquares:
         """Return a submodel's sums of squares, with its additions (True) and removals (False) if asked."""
         submodel, count = self._submodel, len(self._along)
         moved = submodel.move_to(terms)
         responses = slice(-count - 1, None)
         fitted = submodel.qr.fitted_part()[:, responses]
+        # y'y is fixed, so the SSE falls by just what the fitted sum of squares gains.
         sse = Quadratics(
             np.array([submodel.sse]),
             -2 * (fitted[:, -1] @ fitted[:, :-1])[:, None],
@@ -148,7 +154,7 @@ class PerturbedResponses:
         df = np.zeros(len(self.candidates), np.intp)
         constant, (linear, quadratic) = np.zeros(len(df)), np.zeros((2, count, len(df)))
         self.effort.charge_fit(moved, self._factor.matrix.size)
-        for adds in directions:
+        for adds in move_kinds:
             groups = list(submodel.effects(adds, responses))
             self.effort.charge_weighing(sum(len(own) for own, _, _ in groups[1:]))
             for own, ranks, effects in groups:

@@ -49,7 +49,7 @@ class Predictor:
     def sse(self, gram: CrossProducts) -> float | None:
         """Return the SSE of the rows behind some cross-products, or None if it would lose too many digits."""
         residual = self.residual.copy()
-        residual[0] += (gram.shift - self.shift) @ self.residual
+        residual[0] += (gram.shift - self.shift) @ self.residual  # The intercept makes up for other means.
         return gram.squares(residual)
 
 

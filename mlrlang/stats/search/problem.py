@@ -51,6 +51,7 @@ class Candidates:
         """
         wholes, parts = self._containments
         movable = ~inside if adds else inside & ~kept
+        # A part that is out blocks the entry of its whole, and a whole that is in blocks its part's removal.
         *models, pairs = (~inside[..., parts] if adds else inside[..., wholes]).nonzero()
         movable[(*models, (wholes if adds else parts)[pairs])] = False
         return movable

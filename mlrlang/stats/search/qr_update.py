@@ -135,8 +135,10 @@ class UpdatedQR:
     def _enter_leading(self, panel: np.ndarray, slopes: np.ndarray) -> int:
         """Add the columns up to the first that is aliased with those before it, and say how many that is."""
         rank = self.rank
+        # `packed` is LAPACK's array transposed: R' is its lower triangle, and the reflections lie above that.
         packed, scales = np.linalg.qr(self._columns[rank:, panel], mode="raw")
         count = _before_first(is_aliased(np.abs(packed.diagonal()), self._noise[panel[: len(scales)]]))
+        # Weights that give each new column's residual on the model, times R'^-1, give the new basis vectors.
         duals = -slopes[:, :count].T
         duals[np.arange(count), panel[:count]] = 1
         # By substitution, which keeps each dual orthogonal to the other columns however ill-conditioned they
@@ -255,6 +257,7 @@ class UpdatedQR:
         """
         dropped = [column for column in leaving if self.counted[column]]
         offered = [*sorted(set(self.aliased).difference(leaving)), *entering, -1]
+        # The dropped columns' duals span what the model loses, and that joins the residuals.
         lost = np.linalg.qr(self._duals[: self.rank, dropped])[0].T @ self._columns[: self.rank, offered]
         residuals = np.vstack([lost, self._columns[self.rank :, offered]])
         x, y, noise = residuals[None, :, :-1], residuals[:, -1], self._residual_noise(offered[:-1])[None]

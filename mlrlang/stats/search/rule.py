@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from math import inf, log, nan
+from dataclasses import dataclass, replace
+from math import exp, inf, log, nan
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from mlrlang.stats.distributions import f_log_p, f_p
 from mlrlang.stats.search.predictor import Predictor
 from mlrlang.stats.search.problem import SearchProblem
-from mlrlang.stats.search.submodel import Move, Submodel
+from mlrlang.stats.search.submodel import TIE, Move, Submodel
 
 SearchMethod = Literal["backward", "forward", "stepwise", "best", "lasso"]
 By = Literal["p", "aic", "bic", "adjr2", "cp", "validation"]
@@ -21,14 +21,17 @@ ValidationScore = Callable[[Predictor], float]
 
 
 class SaturatedModel(Exception):
-    """The search needs the residual of the model with every candidate, and there is none."""
+    """A `SaturatedModel` is raised if a search needs a residual of the full model, and there is none."""
 
 
 @dataclass(frozen=True)
 class SearchRule:
     """A `SearchRule` holds the method of a search, what it goes by, and its limits.
 
-    Terms are numbers here.
+    A stepwise search tries its `move_kinds` in turn, where it `has_room` for them. It makes the best move of
+    the first kind that the rule `forces` or accepts, and starts again. It ends when there is no such move, or
+    when it returns to a model that it has left. Terms are numbers here, and the methods that judge a move
+    take arrays as well, so that one search and many in lockstep go by the same rule.
     """
 
     method: SearchMethod
@@ -62,22 +65,56 @@ class SearchRule:
         return range(candidates) if self.starts_full else self.keep
 
     @property
-    def directions(self) -> tuple[bool, ...]:
+    def move_kinds(self) -> tuple[bool, ...]:
         """Return the kinds of move that it tries, in turn: False for a removal and True for an addition."""
         return {"backward": (False,), "forward": (True,), "stepwise": (False, True)}.get(self.method, ())
 
     @property
     def runs_in_lockstep(self) -> bool:
         """Say whether `LockstepSearch` can follow this rule."""
-        forced_at_the_end = self.method == "stepwise" and self.size is not None
-        return bool(self.directions) and self.by != "validation" and not forced_at_the_end
+        return bool(self.move_kinds) and self.by != "validation" and len(self.stages) == 1
+
+    @property
+    def stages(self) -> tuple[SearchRule, ...]:
+        """Return the rules to follow in turn. Stepwise treats a `size` as a limit, and then makes it up."""
+        if self.method != "stepwise" or self.size is None:
+            return (self,)
+        return replace(self, size=None, most=self.size), replace(self, method="forward")
+
+    def has_room(self, terms: Any, candidates: int, adds: bool) -> Any:
+        """Say whether the limits of size let a model of so many `terms` gain one, or lose one."""
+        return terms < self.largest(candidates) if adds else terms > (self.size or 0)
+
+    def forces(self, terms: Any, candidates: int) -> Any:
+        """Say whether a model of so many `terms` must take any move that it has room for, however poor."""
+        return (self.size is not None) | (terms > self.largest(candidates))
+
+    def log_level(self, adds: bool) -> float:
+        """Return the logarithm of the significance level for an addition, or for a removal."""
+        return log(self.enter if adds else self.stay)
+
+    def accepts_p(self, log_p: Any, adds: bool) -> Any:
+        """Say whether a search by p makes a move that has this test."""
+        return log_p < self.log_level(adds) if adds else log_p > self.log_level(adds)
+
+    def accepts_score(self, before: Any, after: Any, adds: bool) -> Any:
+        """Say whether a search by a criterion makes a move. A tie goes to the smaller model."""
+        margin = TIE * abs(before)
+        return after < before - margin if adds else after <= before + margin
+
+    def level_range(self, tests: Sequence[tuple[float, bool]]) -> tuple[float, float]:
+        """Return the largest p that was significant and the smallest that was not, given (log p, adds)."""
+        significant = [log_p for log_p, adds in tests if self.accepts_p(log_p, adds) == adds]
+        others = [log_p for log_p, adds in tests if self.accepts_p(log_p, adds) != adds]
+        return exp(max(significant, default=-inf)), exp(min(others, default=0.0))
 
 
 @dataclass(frozen=True)
 class Criterion:
     """A `Criterion` is AIC, BIC, adjusted R² or Cp as scale(k) * SSE + offset(k), for k coefficients.
 
-    That ranks models as the usual form does, with the lowest best. It works on numbers and on arrays alike.
+    That ranks models as the usual form does, with the lowest best: AIC = n log(SSE) + 2k, for one, rises with
+    exp(2k / n) * SSE. It works on numbers and on arrays alike.
     """
 
     by: str
@@ -126,6 +163,7 @@ def partial_f(move: Move, n: int, far_tail: bool = False) -> tuple[float, float]
 
     A p that underflows has the logarithm -inf, unless the slow sum for the `far_tail` is asked for.
     """
+    # The error variance is that of the larger model.
     k, sse = (move.k, move.sse) if move.adds else (move.k + move.df, move.former_sse)
     residual_df = n - k
     if move.aliased or residual_df <= 0 or not (sse or move.squares):

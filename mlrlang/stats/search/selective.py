@@ -100,9 +100,8 @@ class _Prober:
     def _in_batches(self, coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
         size = max(_BATCH_CELLS // len(self.responses.candidates), 1)
         parts = (slice(start, start + size) for start in range(0, len(t), size))
-        return np.concatenate(
-            [_PerturbedSearch(self, coefficients[part], t[part]).status() for part in parts]
-        )
+        searches = (_PerturbedSearch(self, coefficients[part], t[part]) for part in parts)
+        return np.concatenate([search.status() for search in searches])
 
     def squares(self, inside: np.ndarray) -> SubmodelSquares | None:
         """Return a submodel's sums of squares, or None if they are unknown and the budget is spent."""
@@ -110,7 +109,7 @@ class _Prober:
         if key not in self._known and not self.effort.exhausted:
             if len(self._known) * len(inside) * len(self.responses.observed) > _HELD_CELLS:
                 self._known.clear()
-            self._known[key] = self.responses.squares(np.flatnonzero(inside).tolist(), self.rule.directions)
+            self._known[key] = self.responses.squares(np.flatnonzero(inside).tolist(), self.rule.move_kinds)
         return self._known.get(key)
 
     def best_subset_tests(self, observed: list[float]) -> tuple[list[TruncatedTest], np.ndarray]:
@@ -123,26 +122,28 @@ class _Prober:
         neighbours = [self.chosen ^ {term} for term in everything] if self.rule.size is None else []
         rivals = {frozenset(terms): responses.squares(terms) for terms in filter(self._allowed, neighbours)}
         own = responses.squares(self.chosen)
-        tests, checked = [], np.zeros(len(observed), bool)
-        for coefficient, t in enumerate(observed):
-            won: set[float] = set()
-            while True:
-                test = self._against_rivals(coefficient, t, own, list(rivals.values()))
-                before = len(rivals)
-                for point in set(test.checkpoints(_CHECK_SPACING).tolist()) - won:
-                    if self.effort.exhausted or len(rivals) > before:
-                        break
-                    winner = frozenset(self.choice(coefficient, point))
-                    if winner == self.chosen or winner in rivals:
-                        won.add(point)
-                    else:
-                        rivals[winner] = responses.squares(winner)
-                else:
-                    checked[coefficient] = len(rivals) == before
-                if checked[coefficient] or self.effort.exhausted:
+        found = [self._checked_test(coefficient, t, own, rivals) for coefficient, t in enumerate(observed)]
+        return [test for test, _ in found], np.array([checked for _, checked in found], bool)
+
+    def _checked_test(
+        self, coefficient: int, t: float, own: SubmodelSquares, rivals: dict[frozenset[int], SubmodelSquares]
+    ) -> tuple[TruncatedTest, bool]:
+        """Test a coefficient, adding to the `rivals` until no more turn up. Say whether it got so far."""
+        confirmed: set[float] = set()
+        while True:
+            test = self._against_rivals(coefficient, t, own, list(rivals.values()))
+            for point in set(test.checkpoints(_CHECK_SPACING).tolist()) - confirmed:
+                if self.effort.exhausted:
+                    return test, False
+                winner = frozenset(self.choice(coefficient, point))
+                if winner != self.chosen and winner not in rivals:  # A known rival can only have tied here.
+                    rivals[winner] = self.responses.squares(winner)
                     break
-            tests.append(test)
-        return tests, checked
+                confirmed.add(point)
+            else:
+                return test, True
+            if self.effort.exhausted:
+                return test, False
 
     def _allowed(self, terms: set[int]) -> bool:
         """Say whether the rule would let the exact search choose these terms."""
@@ -160,7 +161,7 @@ class _Prober:
 
         def probe(_: np.ndarray, t: np.ndarray) -> np.ndarray:
             which = np.full(len(t), coefficient)
-            scores = sse.at(which, responses.steps(which, t))
+            scores = sse.at(which, responses.distances(which, t))
             if self.rule.size is None:
                 mse = responses.full_mse(which, t)[:, None]
                 scores = Criterion(self.rule.by, responses.n, mse).at(k, scores)
@@ -176,9 +177,11 @@ class _PerturbedSearch(LockstepSearch):
         responses = prober.responses
         super().__init__(responses.candidates, prober.rule, np.full(len(t), responses.n))
         self._prober, self._coefficients = prober, coefficients
-        self._steps, self.full_mse = responses.steps(coefficients, t), responses.full_mse(coefficients, t)
+        self._distances = responses.distances(coefficients, t)
+        self.full_mse = responses.full_mse(coefficients, t)
         self._chosen = responses.candidates.mask(prober.chosen)
         self._strayed = np.zeros(len(t), bool)
+        """This marks the searches that were given up because they can no longer end at the chosen terms."""
 
     def status(self) -> np.ndarray:
         """Run the searches, and say for each whether it ends at the chosen terms."""
@@ -192,11 +195,12 @@ class _PerturbedSearch(LockstepSearch):
         inside = self.inside[regressions]
         k, sse = np.zeros(len(inside), np.intp), np.ones(len(inside))
         df, squares = np.zeros(inside.shape, np.int32), np.zeros(inside.shape)
+        # Take together the searches that stand at the same terms.
         groups = np.unique(self.hashes[regressions], return_inverse=True)[1]
         for rows in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
             own = regressions[rows]
             if submodel := self._prober.squares(inside[rows[0]]):
-                at = self._coefficients[own], self._steps[own]
+                at = self._coefficients[own], self._distances[own]
                 k[rows], sse[rows] = submodel.k, submodel.sse.at(*at)[:, 0]
                 df[rows], squares[rows] = submodel.df, submodel.squares.at(*at)
             else:

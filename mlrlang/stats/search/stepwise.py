@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, inf, log, nan
+from math import inf, nan
 from typing import NamedTuple, Protocol
 
 from mlrlang import progress
@@ -81,7 +81,7 @@ class LeastSquaresSteps:
         """Return the best move of each df."""
         moves = self.submodel.moves(adds)
         tests = [partial_f(move, self._n) for move in moves]
-        if sum(log_p == -inf for _, log_p in tests) > 1:
+        if sum(log_p == -inf for _, log_p in tests) > 1:  # Several p-values underflow, and have to be ranked.
             tests = [partial_f(move, self._n, far_tail=True) for move in moves]
         return [
             SearchStep(move, *test, self._score(move.k, move.sse))
@@ -104,49 +104,38 @@ def swept_search(problem: SearchProblem, rule: SearchRule) -> StepwisePath | Non
     if end is None:
         return None
     steps = [SearchStep(move, *partial_f(move, problem.n)) for move in record.moves]
-    levels = exp(max(record.significant, default=-inf)), exp(min(record.insignificant, default=0.0))
-    return StepwisePath(end.terms, steps, levels=levels)
+    return StepwisePath(end.terms, steps, levels=rule.level_range(record.tests))
 
 
 def stepwise_search(
     model: MovableModel, n: int, candidates: int, rule: SearchRule, quiet: bool = True
 ) -> StepwisePath:
     """Move a model of `n` rows, which stands at the rule's start, until the rule is met."""
-    search, cycled = _StepwiseSearch(model, n, rule, rule.largest(candidates), quiet), False
-    if rule.method == "stepwise" or rule.size is None:
-        cycled = search.follow_rule()
-    if rule.size is not None:
-        search.force(rule.size)
-    return StepwisePath(set(model.terms), search.steps, cycled, (exp(search.low), exp(search.high)))
+    search = _StepwiseSearch(model, n, candidates, rule, quiet)
+    cycles = [search.follow(stage) for stage in rule.stages]
+    return StepwisePath(set(model.terms), search.steps, any(cycles), rule.level_range(search.tests))
 
 
 class _StepwiseSearch:
     """A `_StepwiseSearch` moves a model by a rule, and records the steps."""
 
-    def __init__(self, model: MovableModel, n: int, rule: SearchRule, largest: int, quiet: bool) -> None:
-        self.model, self.n, self.rule, self.largest, self.quiet = model, n, rule, largest, quiet
+    def __init__(self, model: MovableModel, n: int, candidates: int, rule: SearchRule, quiet: bool) -> None:
+        self.model, self.n, self.candidates, self.rule, self.quiet = model, n, candidates, rule, quiet
         self.by_score = rule.by not in ("p", "validation")
         self.steps: list[SearchStep] = []
-        self.low, self.high = -inf, 0.0
-        """These are the largest log p that was found significant, and the smallest that was not."""
+        self.tests: list[tuple[float, bool]] = []
+        """These are the log p and the kind of each move that a test decided."""
         self.validation_sse = model.validation_sse()
 
-    def follow_rule(self) -> bool:
-        """Move while the rule allows. Return True if that led back to a model already seen."""
-        if len(self.model.terms) > self.largest:
-            self.force(self.largest)
+    def follow(self, stage: SearchRule) -> bool:
+        """Move while a stage of the rule allows. Return True if that led back to a model already seen."""
         seen = {frozenset(self.model.terms)}
-        while any(map(self._attempt, self.rule.directions)):
-            if self.rule.method == "stepwise":
+        while any(self._attempt(stage, adds) for adds in stage.move_kinds):
+            if stage.method == "stepwise":
                 if (terms := frozenset(self.model.terms)) in seen:
                     return True
                 seen.add(terms)
         return False
-
-    def force(self, size: int) -> None:
-        """Make the best moves towards a size, whatever the rule says of them."""
-        while (short := size - len(self.model.terms)) and (step := self._best(short > 0)):
-            self._make(step)
 
     def _best(self, adds: bool) -> SearchStep | None:
         """Return the best move of a kind. An aliased term leaves first, and enters only if no other can."""
@@ -155,48 +144,44 @@ class _StepwiseSearch:
         steps = [step for step in steps if not step.move.aliased]
         if aliased and not (adds and steps):
             return aliased[0]
-        costs = [self._cost(step) for step in steps]
+        # The best addition has the least p, and the best removal the greatest.
+        costs = [step.score if self.by_score else step.log_p * (1 if adds else -1) for step in steps]
         least = min(costs, default=inf)
-        for step, cost in zip(steps, costs, strict=True):
+        for step, cost in zip(steps, costs, strict=True):  # The first that ties with the least is taken.
             if cost == least or cost - least <= TIE * abs(cost) < inf:
                 return step
         return None
 
-    def _cost(self, step: SearchStep) -> float:
-        """Return the figure by which moves of one kind are ranked, where lower is better."""
+    def _attempt(self, stage: SearchRule, adds: bool) -> bool:
+        """Make the best move of a kind if the rule forces or accepts it, and say whether it was made."""
+        size = len(self.model.terms)
+        if not stage.has_room(size, self.candidates, adds) or not (step := self._best(adds)):
+            return False
+        if stage.forces(size, self.candidates) or (step.move.aliased and not adds):
+            self._make(step)
+            return True
+        if adds and (step.move.aliased or step.move.k >= self.n):
+            return False
+        if self.rule.by == "validation":
+            return self._try_on_validation_rows(step)
         if self.by_score:
-            return step.score
-        return step.log_p if step.move.adds else -step.log_p
+            accepted = self.rule.accepts_score(self.model.score, step.score, adds)
+        else:
+            accepted = self.rule.accepts_p(step.log_p, adds)
+            self.tests.append((step.log_p, adds))
+        if accepted:
+            self._make(step)
+        return bool(accepted)
 
-    def _attempt(self, adds: bool) -> bool:
-        """Make the best move of a kind, if the rule accepts it."""
-        step = None if adds and len(self.model.terms) >= self.largest else self._best(adds)
-        if step is None or (adds and (step.move.aliased or step.move.k >= self.n)):
-            return False
-        by_validation = self.rule.by == "validation"
-        if not (step.move.aliased or by_validation or self._accepts(step)):
-            return False
+    def _try_on_validation_rows(self, step: SearchStep) -> bool:
+        """Make a move, and take it back unless the validation SSE falls. Say whether it stands."""
         before = self.validation_sse
         self._make(step)
-        if by_validation and not (step.move.aliased or self.validation_sse < before * (1 - TIE)):
-            self.model.make(self.steps.pop().move.term)
-            self.validation_sse = before
-            return False
-        return True
-
-    def _accepts(self, step: SearchStep) -> bool:
-        """Say whether the criterion or the test allows a move."""
-        adds = step.move.adds
-        if self.by_score:
-            before = self.model.score
-            margin = TIE * abs(before)
-            return step.score < before - margin if adds else step.score <= before + margin
-        significant = step.log_p < log(self.rule.enter) if adds else step.log_p <= log(self.rule.stay)
-        if significant:
-            self.low = max(self.low, step.log_p)
-        else:
-            self.high = min(self.high, step.log_p)
-        return significant == adds
+        if self.validation_sse < before * (1 - TIE):
+            return True
+        self.model.make(self.steps.pop().move.term)
+        self.validation_sse = before
+        return False
 
     def _make(self, step: SearchStep) -> None:
         self.model.make(step.move.term)

@@ -44,6 +44,7 @@ class Submodel:
         self._inside, self._kept = candidates.mask(terms), candidates.mask(kept)
         # These terms change more than their own columns when they move, so each is weighed by a trial.
         self._irregular = candidates.mask([problem.absorbed, *candidates.linked])
+        # With an absorbed term, the model is kept up both without it (0) and with it (1).
         self._qrs = [UpdatedQR(factor.matrix, factor.noise) for factor in problem.factors]
         for with_absorbed, qr in enumerate(self._qrs):
             present = self.terms if with_absorbed else self.terms - {problem.absorbed}
@@ -67,10 +68,8 @@ class Submodel:
         if len(singles):
             best = squares.max() if adds else squares.min()
             near = np.flatnonzero(abs(squares - best) <= self._tie(best, adds))[0 if adds else -1]
-            moved = float(squares[near])
-            moves.append(
-                Move(int(singles[near]), adds, 1, moved, self.k + sign, self.sse - sign * moved, self.sse)
-            )
+            term, moved = int(singles[near]), float(squares[near])
+            moves.append(Move(term, adds, 1, moved, self.k + sign, self.sse - sign * moved, self.sse))
         if not others.any():
             return moves
         for terms, columns in self._candidates.by_width(others & ~self._irregular):
@@ -80,7 +79,7 @@ class Submodel:
                 moves.append(Move(term, adds, df, moved if df else 0.0, self.k + sign * df, sse, self.sse))
         moves += [self._trial(term, adds) for term in np.flatnonzero(others & self._irregular).tolist()]
         by_df: dict[int, Move] = {}
-        for move in sorted(moves, reverse=not adds):
+        for move in sorted(moves, reverse=not adds):  # They sort by term, so ties add the earlier one.
             if move.df not in by_df or self._beats(move, by_df[move.df]):
                 by_df[move.df] = move
         return sorted(by_df.values(), reverse=not adds)
@@ -102,7 +101,7 @@ class Submodel:
             yield terms, bases.df, bases.vectors.mT @ rows
 
     def _movable(self, adds: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the terms of one plain column that may move, their squares, and a mask of the other such."""
+        """Return the movable terms that `single_squares` can weigh, their squares, and a mask of the rest."""
         movable = self._candidates.movable(self._inside, self._kept, adds)
         singles = np.flatnonzero(movable & ~self._irregular & (self._candidates.only_column >= 0))
         squares = self.qr.single_squares(self._candidates.only_column[singles], adds)
@@ -137,8 +136,9 @@ class Submodel:
             rank, sse, rise = self.qr.trial(*self._change(term, adds))
             k = self.k + rank - self.qr.rank
         else:
-            rank, sse, _ = self._qrs[adds].trial((), self._candidates.columns[term] if adds else ())
-            k = rank + self.problem.factors[adds].absorbed_rank
+            after = 1 if adds else 0  # The move changes which of the two factors applies.
+            rank, sse, _ = self._qrs[after].trial((), self._candidates.columns[term] if adds else ())
+            k = rank + self.problem.factors[after].absorbed_rank
             rise = sse - self.sse if k != self.k else 0.0
         if k == self.k and abs(rise) <= TIE * self.sse:
             rise = 0.0

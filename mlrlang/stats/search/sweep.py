@@ -1,5 +1,9 @@
 """This module runs many regressions at once, by the sweep operator on their cross-products (Goodnight, 1979).
 
+Sweeping on column c, whose pivot is d = A[c, c], takes A[i, c] A[c, j] / d from the other entries, divides
+the rest of c's row and column by |d|, and leaves -1 / d as the pivot. That brings c into the regression, or
+takes it out again. The block of the columns that are in holds minus the inverse of their cross-products.
+
 A move costs a small part of an orthogonal update, but is right only far from aliasing. So each regression
 says whether it is still `sound`. `batched` and `bootstrap` run their searches on it.
 """
@@ -47,6 +51,7 @@ class StoredProducts:
             roots = np.linalg.inv(uppers).mT
         else:
             roots = np.array([triangular.invert(upper).T for upper in uppers])
+        # With R'R the start's block, `rows` become R^-T [-I, A[inside, outside]], and give all its sweeps.
         rows[:, :, outside] = roots @ rows.take(outside, axis=2)
         rows[:, :, inside] = -roots
         matrices[:, inside], matrices[:, :, inside] = 0, 0
@@ -106,7 +111,7 @@ class SweepStack:
         self._pending = np.zeros(count, np.intp)
         self.sound = np.ones(count, bool)
         """This says whether each regression has kept clear of aliasing among its columns and the response."""
-        self._check_soundness()
+        self.check_soundness()
 
     def _blocks_of(self, size: int) -> _TermBlocks:
         """Read the blocks of the terms that have so many columns."""
@@ -116,7 +121,8 @@ class SweepStack:
         entries = self._products.entries(down.ravel(), across.ravel())
         return _TermBlocks(terms, columns, entries.reshape(-1, *down.shape))
 
-    def _check_soundness(self) -> None:
+    def check_soundness(self) -> None:
+        """Bring `sound` up to date. `flip` does so itself, but `sweep` does not."""
         inflation = -self._diagonal  # It is at least 1, unless rounding has ruined the sweep.
         self.sound &= (~self._inside | ((inflation > 0.5) & (inflation < MAX_SWEPT_INFLATION))).all(axis=1)
         self.sound &= self.sse > 1 / MAX_SWEPT_INFLATION
@@ -144,6 +150,7 @@ class SweepStack:
         for terms, columns, entries in self._blocks:
             # The change is r' B^-1 r for the block B and the response's entries r. That is the squared
             # length of the last row of Cholesky's factor of [[B, r], [r', c]], for any c above the change.
+            # No change is over 1, so c is 2. The block of a term that is in is negative, and is turned round.
             size = columns.shape[1]
             bordered = np.full((len(which), len(terms), size + 1, size + 1), 2.0)
             bordered[..., :size, :size] = entries[which]
@@ -161,13 +168,14 @@ class SweepStack:
         for column in range(widths.max(initial=0)):
             wide = widths > column
             self.sweep(which[wide], self._term_columns[starts[wide] + column])
-        self._check_soundness()
+        self.check_soundness()
 
     def sweep(self, which: np.ndarray, columns: np.ndarray) -> None:
         """For each of some regressions, in ascending order, bring one column in or take it out."""
         self._make_room()
         everyone, pending = len(which) == len(self.sound), self._pending[which].max()
         rows = slice(None) if everyone else which
+        # Read the column's row as stored, and bring it up to date with the pending sweeps.
         shares = self._vectors[which, :pending, columns] * self._factors[rows, :pending]
         vectors = self._products.rows(which, columns)
         if everyone:

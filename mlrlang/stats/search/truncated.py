@@ -1,7 +1,8 @@
 """This module makes two-sided t tests, given that t lies in a set which can only be probed point by point.
 
 The set is mapped on a grid, which is refined wherever it holds probability that matters, and by repeated
-division at its edges. A cell that is left in doubt counts against the test, so each p-value errs high.
+division at its edges. The p-value is P(|T| >= t and T in the set) / P(T in the set). A cell whose ends agree
+is taken to be wholly in the set or out of it. Any other counts against the test, so the p-value errs high.
 """
 
 from __future__ import annotations
@@ -81,7 +82,7 @@ class TruncatedTest:
 
     @property
     def p(self) -> float:
-        """Return the least upper bound on the p-value that the grid gives."""
+        """Return the p-value, with each doubtful cell in the set if it is extreme, and else out of it."""
         mass, extreme, inside, outside = self._cells()
         beyond = mass[extreme & ~outside].sum()
         return float(beyond / (beyond + mass[~extreme & inside].sum()))
@@ -96,7 +97,7 @@ class TruncatedTest:
         self.knots, first = np.unique(np.append(t, self.knots), return_index=True)
         self.status = np.append(status, self.status)[first]
         self._tails = np.append(self._tail(t), self._tails)[first]
-        self.status[[0, -1]] = self.status[[1, -2]]
+        self.status[[0, -1]] = self.status[[1, -2]]  # Infinity is taken to be like the furthest point probed.
         self._rounds += 1
 
     def next_points(self, most_parts: int) -> np.ndarray:
@@ -144,6 +145,7 @@ class TruncatedTest:
             own = np.flatnonzero(runs == run)
             ends = [at for at in (own[0], own[-1] + 1) if 0 < at < len(self.knots) - 1]
             points += [self.knots[at] for at in ends if self._tails[at] > _TOLERANCE]
+        # Of the cells that matter, take the first in each stretch of `spacing`, measured in the grid's angle.
         starts = self.knots[:-1][matters & np.isfinite(self.knots[:-1])]
         steps = np.floor(sqrt(self._df) * np.arctan(starts / sqrt(self._df)) / spacing)
         points += starts[np.unique(steps, return_index=True)[1]].tolist()

@@ -48,6 +48,8 @@ class PartialledTerms:
         """This is the SSE after each term's move."""
         self.rank = qr.rank + self.df if adds else np.full(len(columns), qr.rank)
         """This is the rank of each larger model."""
+        # An entering term's basis is its columns' residuals on the model, orthonormalised by `_to_basis`. A
+        # leaving term's lies within the model. `_on_model` is in the coordinates of the model's own basis.
         if adds:
             self._columns = columns[self.is_real]
             self._on_model = qr.fitted_part()[:, self._columns].T
