@@ -52,6 +52,13 @@ class PoissonEffectsFit(LinkedFit, WithinFit):
         assert self.regression is not None and self.working is not None
         return self.regression.linearised(self.working)
 
+    def sides(self, matrix: Matrix) -> np.ndarray:
+        """Return -1 for each row whose expected count separation takes to zero, and 0 for the others.
+
+        A row that the direction raises is a combination that the fit cannot estimate, not an infinite count.
+        """
+        return np.minimum(super().sides(matrix), 0)
+
     def details(self) -> dict[str, Any]:
         """Add the direction to what a model file holds."""
         return {**super().details(), "direction": self.directions.sum(axis=0)}

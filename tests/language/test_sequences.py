@@ -59,6 +59,14 @@ def test_a_robust_fit_with_a_spline_and_a_rare_level_finds_the_same_minimum_from
     assert difference(*(answer(started(route), script) for route in ("memory", "disk"))) is None
 
 
+def test_separation_beside_fixed_effects_leaves_no_held_out_count_unscored():
+    script = "split test=0.2 validation=0.2; fit visits ~ x + kind * region | firm method=poisson"
+    fitted, scored = (
+        answer(started("memory"), script + more)["values"] for more in ("", "; validate folds=2")
+    )
+    assert scored["n"] == fitted["n"]
+
+
 def test_a_forecast_along_row_numbers_smears_by_the_fitted_residuals():
     forecast, fitted = (
         answer(started("memory"), f"fit log(y) ~ row(); predict {what}")["tables"]["predictions"][0]

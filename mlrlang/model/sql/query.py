@@ -192,7 +192,9 @@ def _with_separation(model: Model, columns: SqlDesign, linear: str, fit: str) ->
             addends += _of_effects(columns, [-direction @ own for own in effects.columns])
         moves = total(addends)
         branches.append((f"{moves} < {number(-least_move)}", number(lowest)))
-        branches.append((f"{moves} > {number(least_move)}", number(highest if highest < np.inf else np.nan)))
+        if not effects:  # See `PoissonEffectsFit.sides`.
+            raised = number(highest if highest < np.inf else np.nan)
+            branches.append((f"{moves} > {number(least_move)}", raised))
     return where(f"{linear} IS NOT NULL", cases(branches, fit))
 
 
