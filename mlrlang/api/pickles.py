@@ -36,8 +36,12 @@ def restore(saved: Mapping[str, Any]) -> Any:
     session = Session(parts["table"], plain.from_plain(parts["model"]), saved["files"])
     session.loaded, session.functions = tuple(map(Path, saved["loaded"])), saved["functions"]
     if parts["lineage"]:
-        with session.hosting():
-            session.model = with_rows(session.model, parts["lineage"], parts["candidates"])
+        try:
+            with session.hosting():
+                session.model = with_rows(session.model, parts["lineage"], parts["candidates"])
+        except MlrError as error:
+            if error.code != "bad-response":  # A fit that is no longer allowed keeps its stored estimates.
+                raise
     return Model(session, parts["result"], saved["index"])
 
 

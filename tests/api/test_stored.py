@@ -117,3 +117,12 @@ def test_load_pickle_reads_a_design_matrix_of_today(tmp_path):
     (path := tmp_path / "design.pickle").write_bytes(pickle.dumps(made))
     again = mlrlang.load_pickle(path)
     assert list(again.rows) == [0, 2] and again.X.equals(made.X) and again.notes == made.notes
+
+
+def test_a_pickle_opens_though_its_method_refuses_to_fit_the_response_again():
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    model = mlrlang.fit("y ~ x", {"x": x, "y": y}, method="robust")
+    opened = pickle.loads(pickle.dumps(model).replace(y.tobytes(), np.sign(y).tobytes()))
+    assert opened.predict(x=1).equals(model.predict(x=1))
+    with pytest.raises(mlrlang.MlrError, match="rows"):
+        opened.diagnose()
