@@ -110,6 +110,18 @@ def test_a_far_value_with_a_unit_is_not_said_to_be_within_range():
 
 
 @pytest.mark.parametrize(
+    ("lines", "expected"),
+    [("3 kg", [3]), ("1 kg\n2 kg\n3 kg", [1, 2, 3]), ("76,8 kg\n64,4 kg", [76.8, 64.4])],
+)
+def test_new_rows_may_be_a_lone_column_with_a_unit(tmp_path, lines, expected):
+    (tmp_path / "train.csv").write_text("x;y\n" + "".join(f"{n},5 kg;{n},5\n" for n in range(80)))
+    (tmp_path / "new.csv").write_text(f"x\n{lines}\n")
+    with warnings.catch_warnings(action="ignore"):
+        predictions = mlrlang.fit("y ~ as.numeric(x)", tmp_path / "train.csv").predict(tmp_path / "new.csv")
+    np.testing.assert_allclose(predictions["fit"], expected)
+
+
+@pytest.mark.parametrize(
     ("cell", "value", "new", "expected"),
     [
         (lambda n: f"{n} kg", lambda n: n, ["3 kg", "5", "7 lb"], [3, 5, np.nan]),

@@ -94,7 +94,7 @@ def as_measurements(profile: ColumnProfile, parser: ColumnParser, levels: pa.Arr
         fault = mixed_error(name, f'holds durations or times, such as "{sample[0]}"', "gives them in days")
         return as_mixed(profile, replace(parser, measure=Measure(durations=True)), fault)
     # Among a few levels, "12 kg" is a measurement but 12B may be a label.
-    if (unit := _shared_unit(sample)) and (many or " " in sample[0]):
+    if (unit := shared_unit(sample)) and (many or " " in sample[0]):
         example = next(level for level in sample if level.endswith(unit))
         fault = mixed_error(name, f'holds numbers with a unit, such as "{example}"', "drops the unit")
         mark = profile.options.decimal_mark
@@ -113,7 +113,7 @@ def _are_durations(levels: pa.Array) -> bool:
     return bool(share >= _MOSTLY) and not arrow.matches(levels, _QUARTER_HOUR).all()
 
 
-def _shared_unit(levels: list[str]) -> str | None:
+def shared_unit(levels: list[str]) -> str | None:
     """Return the unit that follows a number in nearly all these levels, if there is one."""
     splits = (re.fullmatch(_NUMBER_AND_UNIT, level) for level in levels)
     units = Counter(split[2] for split in splits if split and notation.number_format_of(split[1]))

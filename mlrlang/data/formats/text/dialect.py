@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mlrlang.data.cells.mixed import shared_unit
 from mlrlang.data.cells.notation import BLANKS, is_number_or_date, number_format_of
 from mlrlang.data.formats.layout import HEAD_ROWS, SplitLine
 from mlrlang.result import Note
@@ -163,7 +164,7 @@ def _score(rows: list[list[str]], sep: str) -> float:
 
 
 def _is_one_column(rows: list[SplitLine], sep: str, head: bytes) -> bool:
-    """Say whether one name stands above values such as `1,5` or `3 Jan 2020`, which `sep` would tear.
+    """Say whether one name stands above values such as `1,5`, `3 kg` or `3 Jan 2020`, which `sep` would tear.
 
     The same lines could be row labels and a column, as R writes them.
     """
@@ -174,7 +175,8 @@ def _is_one_column(rows: list[SplitLine], sep: str, head: bytes) -> bool:
     if start and len(rows[start - 1].cells) == 1 and all(r.prose or len(r.cells) == 1 for r in rows[:start]):
         # A gap, a footer or the name again is no reason to split the other lines.
         body = [at for at in range(start, len(rows)) if len(rows[at].cells) > 1 or _is_value(lines[at])]
-        values = [_is_value(lines[at]) for at in body]
+        unit = shared_unit([lines[at] for at in body]) or ""
+        values = [_is_value(lines[at]) or _is_value(lines[at].removesuffix(unit).rstrip()) for at in body]
         if _counts_rows([rows[at].cells[0] for at in body]):
             labelled = len(body) >= _SURELY_LABELS and len({tuple(rows[at].cells[1:]) for at in body}) > 1
             return all(values) and not labelled and b'"1"' + sep.encode() not in head
