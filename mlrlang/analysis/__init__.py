@@ -1,1 +1,1 @@
-"""The questions that can be asked of a model or a table, each answered as a Result."""
+"""This package answers the questions that can be asked of a model or a table, each with a `Result`."""
