@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -243,8 +243,9 @@ class Reading:
             record["measures"] = measures
         return record
 
-    def known_types(self, names: Iterable[str]) -> dict[str, KnownType]:
+    def known_types(self, names: Collection[str]) -> dict[str, KnownType]:
         """Return what each of these columns was, ignoring letter case where no name matches exactly."""
-        folded = {name.casefold(): known for name, known in self.columns.items()}
+        exact = set(names)
+        folded = {name.casefold(): known for name, known in self.columns.items() if name not in exact}
         found = {name: self.columns.get(name) or folded.get(name.casefold()) for name in names}
         return {name: known for name, known in found.items() if known}

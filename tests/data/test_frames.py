@@ -126,3 +126,9 @@ def test_what_is_not_a_table(frame):
 def test_a_pandas_index_that_came_through_arrow_is_no_column():
     table = pa.Table.from_pandas(pd.DataFrame({"x": [1, 5, 2]}, index=[4, 1, 9]))
     assert list(from_frame(table).fields) == ["x"]
+
+
+def test_columns_whose_names_differ_only_in_case_keep_their_own_types():
+    table = from_frame({"X": [1.5, 2.5], "x": ["a", "b"], "ID": [1, 2], "id": ["01", "02"]})
+    kinds = {name: field.kind for name, field in table.fields.items()}
+    assert kinds == {"X": "number", "x": "factor", "ID": "number", "id": "factor"}
