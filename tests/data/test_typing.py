@@ -206,6 +206,14 @@ def test_the_order_of_day_and_month(tmp_path):
     assert (read.columns["a"], read.notes) == (["2020-04-03"], [])
 
 
+def test_year_first_does_not_silently_settle_a_date_that_ends_in_its_year(tmp_path):
+    read = Read(tmp_path, "a,b,c\n24/01/02,25/02/2024,NA\n05/01/05,25/03/2024,01/02/2024\n", dates="ymd")
+    assert (read.columns["a"][0], read.columns["c"][1]) == ("2024-01-02", "2024-02-01")
+    [note] = read.notes
+    assert note.message.startswith('In c, dates such as "01/02/2024" end in their year, so dates=ymd')
+    assert "dates=mdy" in note.hint
+
+
 def test_a_new_file_is_read_like_the_first(tmp_path):
     first = (
         "x;code;day;region;gone;flag;z\n1,5;07;25/12/2020;NA;2020-01-01;TRUE;1\n2;7;26/12/2020;EU;;FALSE;2\n"

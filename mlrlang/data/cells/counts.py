@@ -14,6 +14,7 @@ from mlrlang.data.cells.traits import NumberTraits
 from mlrlang.data.column import Kind
 
 NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE = "not a number", "ambiguous number", "ambiguous date"
+AMBIGUOUS_YEAR_LAST = "ambiguous date that ends in a year of four digits"
 NOT_A_DATE = {"dmy": "not dmy", "mdy": "not mdy", "ymd": "not ymd"}
 """These are the sorts of cell of which an example is kept."""
 

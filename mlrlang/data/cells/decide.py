@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from mlrlang.data import arrow
 from mlrlang.data.cells import doubtful, mixed, notation
+from mlrlang.data.cells.counts import AMBIGUOUS_YEAR_LAST
 from mlrlang.data.cells.dates import SERIAL_1970, first_year_for
 from mlrlang.data.cells.levels import MANY_LEVELS, DistinctStrings
 from mlrlang.data.cells.parser import ColumnParser
@@ -56,6 +57,7 @@ def decide_column(
     note, first_year = None, None
     if kind == "date" or (kind == "mixed" and (mostly_dates or was_date)):
         first_year, note = _century(profile)
+        note = _year_last_note(profile) or note
         parser = replace(parser, date_order=profile.date_order, first_year=first_year or parser.first_year)
     if kind == "mixed":
         return mixed.with_stray_cells(profile, parser)
@@ -81,6 +83,18 @@ def _serial_dates_note(profile: ColumnProfile) -> Note | None:
         return None
     message = f"{profile.name} was read as numbers, but {extremes.low:.0f} may be a spreadsheet's date."
     return Note("assumed", message, f"if so: let {name} = as.Date({name} - {SERIAL_1970})")
+
+
+def _year_last_note(profile: ColumnProfile) -> Note | None:
+    """Tell of dates such as 01/02/2024 under dates=ymd, which does not say whether day or month is first."""
+    example = profile.counts.examples.get(AMBIGUOUS_YEAR_LAST)
+    if profile.date_order != "ymd" or not example:
+        return None
+    message = (
+        f'In {profile.name}, dates such as "{example.text}" end in their year, '
+        "so dates=ymd does not fit them, and they were read day first."
+    )
+    return Note("assumed", message, "to settle their order, load with dates=dmy or dates=mdy")
 
 
 def _century(profile: ColumnProfile) -> tuple[int | None, Note | None]:

@@ -18,6 +18,7 @@ from mlrlang.data.cells import notation
 from mlrlang.data.cells.counts import (
     AMBIGUOUS_DATE,
     AMBIGUOUS_NUMBER,
+    AMBIGUOUS_YEAR_LAST,
     NOT_A_DATE,
     NOT_A_NUMBER,
     CellCounts,
@@ -209,7 +210,10 @@ class _Tally:
             self.counts.dates[order] = dates
             self._keep_example([NOT_A_DATE[order]], is_filled & ~is_date)
         if parts.order_matters:
-            self._keep_example([AMBIGUOUS_DATE], np.abs(days["dmy"] - days["mdy"]) > 0)
+            is_ambiguous = np.abs(days["dmy"] - days["mdy"]) > 0
+            self._keep_example([AMBIGUOUS_DATE], is_ambiguous)
+            has_full_year = _within(is_text, parts.short_years("ymd") < 0)
+            self._keep_example([AMBIGUOUS_YEAR_LAST], is_ambiguous & has_full_year)
 
     def _total(self, chosen: np.ndarray) -> int:
         return int(np.count_nonzero(chosen) if self.weights is None else self.weights[chosen].sum())
