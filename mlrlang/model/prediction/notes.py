@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from mlrlang.errors import closest
-from mlrlang.estimators.family import GAUSSIAN
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.new_rows import RowsToPredict
 from mlrlang.model.prediction.scoring import Tally
@@ -129,7 +128,8 @@ def on_reading(
         if has_mean:
             message += " For totals use mean, which is Duan's smearing estimate."
         yield Note("back-transformed", message, f"for {model.formula.response} itself: scale=model")
-    if (weights := model.options.weights) and not new.has_weights and model.family == GAUSSIAN:
+    weights_set_spread = model.family.link == "identity" and model.family.tau is None
+    if (weights := model.options.weights) and not new.has_weights and weights_set_spread:
         needed = listed(map(quote_name, model.spec.reads[weights]))
         hint = f"give {needed} to use each row's own"
         yield Note("unit-weight", "lower and upper are for a row of weight 1.", hint)
