@@ -239,3 +239,18 @@ def test_a_note_names_the_new_rows_whose_inputs_were_filled(stored, tmp_path, mo
         "fill made up x and f in rows 2 and 4"
     ]
     assert set(result.tables["predictions"]["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize("method", ["ols", "robust"])
+def test_an_interval_says_when_it_takes_a_row_to_have_weight_one(method):
+    x = np.arange(30.0)
+    model = mlrlang.fit("y ~ x", {"x": x, "y": x + np.sin(x), "w": 1 + x}, weights="w", method=method)
+    assert "unit-weight" in [note.code for note in model.predict(x=3).attrs["notes"]]
+
+
+def test_a_separated_level_does_not_make_a_new_levels_count_infinite():
+    # Level c has a count at x = 1 and none at x = 0, so its slope is infinite.
+    counts = {"f": list("aaaabbbbcc"), "x": [0, 1] * 5, "y": [1, 2, 1, 2, 2, 6, 2, 6, 0, 3]}
+    model = mlrlang.fit("y ~ x * f", counts, method="poisson")
+    found = model.predict({"f": ["new"] * 3, "x": [0, 1, 2]}, unseen="average")["fit"]
+    assert list(found) == pytest.approx([0.4 * (1 + 2), 0.4 * (2 + 6) + 0.2 * 3, 0.4 * (4 + 18)])

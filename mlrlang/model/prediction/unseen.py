@@ -113,7 +113,10 @@ class _Shifts(NamedTuple):
 def _mean_response(
     spec: Spec, predict: Linear, family: Family, encoded: Encoded, block: Block, shifts: _Shifts
 ) -> np.ndarray:
-    """Return each row's mean prediction over some shifts and over the levels that it might have had."""
+    """Return each row's mean prediction over some shifts and over the levels that it might have had.
+
+    A level at which separation makes the count infinite adds nothing, as in SQL, where that count is NULL.
+    """
     variable = next((v for v in (*spec.used, *spec.keys) if v.levels and (encoded[v] == UNSEEN).any()), None)
     if variable is None:
         linear = predict(spec.assemble(encoded, len(block)), block) + spec.offset(block)
@@ -133,12 +136,17 @@ def _mean_response(
         # A level adds the same to every row, so one row shows what that is, unless it is separated.
         row, copies = _at_levels(with_first_levels(spec, encoded), block, new[:1], variable, levels)
         effects = predict(spec.assemble(row, len(levels)), copies)
-        if len(finite := np.flatnonzero(np.isfinite(effects))):
+        has_infinite_count = family.link == "log" and np.isposinf(effects).any()
+        if len(finite := np.flatnonzero(np.isfinite(effects))) and not has_infinite_count:
             moves = np.clip(effects - effects[finite[0]], -_SEPARATED, _SEPARATED)
             means[new] = at_levels(new, finite[:1], shifts.plus(moves, shares, family))[0]
             return means
+    always_infinite = np.ones(len(new), bool)
     for some in _batches(len(levels), len(new)):
-        means[new] += shares[some] @ at_levels(new, levels[some], shifts)
+        found = at_levels(new, levels[some], shifts)
+        always_infinite &= np.isinf(found).all(axis=0)
+        means[new] += shares[some] @ np.where(np.isinf(found), 0, found)
+    means[new[always_infinite]] = np.inf
     return means
 
 
