@@ -308,3 +308,14 @@ def test_a_lag_is_told_in_words_and_a_lag_of_a_logarithm_in_percent():
     assert result.text[1].startswith("Where the previous y is 10% higher")
     assert result.text[2].startswith("Where x 7 steps before is 1 higher")
     assert result.tables["effects"].columns["estimate"][0] == pytest.approx(100 * (1.1**slope - 1))
+
+
+@pytest.mark.parametrize("formula", ["x * z * g", "x * h"])
+def test_an_interaction_is_not_denied_from_comparisons_that_miss_it(formula):
+    x, z, noise = np.random.RandomState(0).normal(size=(3, 580))
+    h = np.repeat(np.arange(60), [10] * 50 + [8] * 10)
+    rare = h >= 50
+    y = noise + 5 * x * rare * (z if "z" in formula else 1)
+    table = {"x": x, "z": z, "g": np.where(rare, "b", "a"), "h": np.char.add("h", h.astype(str)), "y": y}
+    assert last(f"fit y ~ {formula}; anova", table).tables["anova"].columns["p"][-2] < 1e-20
+    assert "no clear sign" not in " ".join(last(f"fit y ~ {formula}; explain x", table).text)

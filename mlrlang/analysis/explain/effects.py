@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from math import log1p
+from math import log1p, prod
 from typing import Literal
 
 import numpy as np
@@ -109,7 +109,7 @@ def effects_of(
             draft = replace(draft, spread=(), tied_to=_tied_to(model, draft.input, found))
         p = np.minimum(_honest_p(model, found, se, own) * draft.comparisons, 1)
         effects.append(
-            replace(draft, p_adjusted=p.reshape(shape), p_interaction=_p_interaction(model, found, shape[1]))
+            replace(draft, p_adjusted=p.reshape(shape), p_interaction=_p_interaction(model, draft, found))
         )
     return effects
 
@@ -215,8 +215,13 @@ def _same_at_all(found: Estimates, settings: int) -> bool:
     )
 
 
-def _p_interaction(model: Model, found: Estimates, changes: int) -> float:
-    """Test that each of so many changes has the same effect at every setting as at the first."""
+def _p_interaction(model: Model, draft: InputEffects, found: Estimates) -> float:
+    """Test that each change has the same effect at every setting as at the first.
+
+    There is no test where those few comparisons miss a part of the interaction, such as a three-way term or
+    a rare level, since a large p would then deny a dependence that the data may show plainly.
+    """
+    changes = len(draft.changes)
     later = np.arange(changes, len(found))
     if not len(later) or not model.testable or np.isnan(found.values).any():
         return np.nan
@@ -226,7 +231,12 @@ def _p_interaction(model: Model, found: Estimates, changes: int) -> float:
     moving = sizes > _ROUNDING * np.abs(found.gradient[:, np.isin(found.columns, gaps.columns)]).max(axis=0)
     left, singular, _ = np.linalg.svd(gaps.gradient[:, moving] / sizes[moving], full_matrices=False)
     basis = left[:, singular > _ROUNDING * singular.max(initial=0)].T
-    if not 0 < len(basis) <= most_tested(model):
+    interaction_df = sum(
+        prod(variable.columns(full=False) for variable in model.spec.terms[at].variables)
+        for at, partners in draft.input.terms.items()
+        if any(partner in draft.varied for partner in partners)
+    )
+    if not max(interaction_df, 1) <= len(basis) <= most_tested(model):
         return np.nan
     f = model.covariance.wald(basis @ gaps.spread(model.spec.width), basis @ gaps.values)
     return float(f_p(f, len(basis), model.test_df))
