@@ -77,6 +77,13 @@ def test_a_test_from_before_the_refit_is_quoted():
     assert "Before that" not in first_page(tested)
 
 
+def test_an_earlier_test_of_a_quantile_is_not_told_by_squared_errors():
+    tested = "index time=day; split test=0.25; fit y ~ 1 method=quantile tau=0.75; validate"
+    share = np.mean(SERIES["y"][90:] <= np.sort(SERIES["y"][:90])[67])
+    page = first_page(f"{tested}; split none; update . ~ .")
+    assert f"tried on them. Its predictions lay above {share:.0%} of them." in page
+
+
 def test_a_group_that_cannot_be_predicted_is_named():
     region = np.repeat(["east", "north", "west"], 40)
     noise = np.random.default_rng(4).normal(size=120)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mlrlang.commands.reporting.inquiry import Inquiry
 from mlrlang.commands.reporting.trial import TEST_ROWS, Trial, trial_of
-from mlrlang.digits import percent_as_typed, significant
+from mlrlang.digits import percent, percent_as_typed, significant
 from mlrlang.expressions.steps import plan
 from mlrlang.model.model import Model
 from mlrlang.model.prediction.units import response_transform
@@ -63,6 +63,9 @@ def _earlier_test(inquiry: Inquiry, trial: Trial) -> Iterator[str]:
         rmse, naive = (significant(tested.values[name]) for name in ("rmse", "naive_rmse"))
         # A test in time has its verdict as text, and any other of a transformed response in its closing.
         verdict = tested.text or tested.closing or [f"RMSE is {rmse}, against a naive {naive}."]
+        # A quantile other than the median does not aim at the middle, so squared errors say nothing of it.
+        if "share_below" in tested.values and inquiry.model.family.tau != 0.5:
+            verdict = [f"Its predictions lay above {percent(tested.values['share_below'], 0)} of them."]
         recalled = "Before that, the same formula was fitted without the test rows, and tried on them."
         yield " ".join([recalled, *verdict])
 
