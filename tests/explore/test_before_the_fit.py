@@ -13,7 +13,7 @@ from mlrlang.render import render
 
 from support.exploring import TABLE, last
 from support.oracle import agree
-from support.sessions import InBlocks, by_name, codes, rows_of, session_on
+from support.sessions import InBlocks, by_name, codes, rows_of, session_in_blocks_of, session_on
 
 N = 60
 RANDOM = np.random.default_rng(0)
@@ -91,7 +91,9 @@ def test_describe_finds_the_quartiles_of_more_values_than_it_can_sort():
     columns = {f"x{at}": random.lognormal(size=220_000).round(at % 5) for at in range(20)}
     for column in columns.values():
         column[::1_000] = np.nan
-    found = last("describe", columns).tables["columns"].columns
+    session = session_in_blocks_of(100_000, columns)
+    found = last("describe", session).tables["columns"].columns
+    assert session.table.table.passes <= 3  # The columns share the passes that make histograms too.
     quartiles = [np.nanquantile(column, [0.25, 0.5, 0.75]) for column in columns.values()]
     agree(np.transpose([found["q1"], found["median"], found["q3"]]), quartiles)
 

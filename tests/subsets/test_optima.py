@@ -1,5 +1,7 @@
 """Both searches against trying every subset, and against each other where that would take too long."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 
@@ -181,6 +183,15 @@ def test_a_factor_and_a_constant_among_many_more_columns_than_rows(exact):
     score = criterion("bic", 12, 34)
     found = best_subsets(data, columns, largest=3, top=2, criterion=score)
     assert_matches(found, every_subset(data, columns, largest=3), score, top=2)
+
+
+def test_four_of_many_more_columns_than_rows():
+    data = centred(*regression(9, 30, rows=12))
+    subsets = np.array(list(combinations(range(30), 4)))
+    factors = np.linalg.qr(data.T[np.column_stack([subsets, np.full(len(subsets), 30)])].swapaxes(1, 2), "r")
+    sses = factors[:, -1, -1] ** 2
+    found = breadth_first(data, singles(30), largest=4).subsets[-1]
+    assert (found.terms, found.sse) == (tuple(subsets[sses.argmin()]), pytest.approx(sses.min()))
 
 
 def test_a_constant_response_or_no_terms():
