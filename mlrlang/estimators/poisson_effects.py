@@ -29,7 +29,7 @@ from mlrlang.parallel import Answer
 from mlrlang.result import Note
 from mlrlang.stats import separation
 from mlrlang.stats.covariance import Covariance
-from mlrlang.stats.irls import Step, Stop, Trial, irls, working_residuals
+from mlrlang.stats.irls import NewtonStep, Stop, TrialStep, irls, working_residuals
 from mlrlang.stats.likelihoods import POISSON
 from mlrlang.stats.matrix import Matrix
 from mlrlang.wording import counted
@@ -189,7 +189,7 @@ class _WithinSolver:
         self.offset = gathered(design, spec.offset) if spec.formula.offsets else 0.0
         self.free: Sequence[np.ndarray] = ()
 
-    def step(self, start: np.ndarray | None) -> Step[_Regression]:
+    def step(self, start: np.ndarray | None) -> NewtonStep[_Regression]:
         """Regress the working response on the terms and the effects."""
         spec = self.design.spec
         if start is None:
@@ -209,11 +209,11 @@ class _WithinSolver:
             return fit.linear_predictor(spec.assemble(spec.encode(block), len(block)), block)
 
         reached = np.append(fit.coefficients, gathered(self.design, predict) + self.offset)
-        return Step(start, reached - start, _Regression(fit, working), fit.rank)
+        return NewtonStep(start, reached - start, _Regression(fit, working), fit.rank)
 
-    def trial(self, start: np.ndarray, move: np.ndarray) -> Trial:
+    def trial(self, start: np.ndarray, move: np.ndarray) -> TrialStep:
         """Say what a step would do to all the rows."""
-        return Trial.of(POISSON, self.y, self.weights, start[self.width :], move[self.width :])
+        return TrialStep.of(POISSON, self.y, self.weights, start[self.width :], move[self.width :])
 
     def separating(self, move: np.ndarray) -> np.ndarray:
         """Return a step's move of the coefficients, with 0 for those that it all but leaves alone."""

@@ -15,7 +15,7 @@ from mlrlang.stats.convergence import NotConverged
 from mlrlang.stats.covariance import Covariance
 from mlrlang.stats.crossproducts import cross_products, total
 from mlrlang.stats.estimability import NullSpace
-from mlrlang.stats.irls import Step, Trial, irls, working_residuals
+from mlrlang.stats.irls import NewtonStep, TrialStep, irls, working_residuals
 from mlrlang.stats.likelihoods import Likelihood
 from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.separation import OffsetScan
@@ -108,7 +108,7 @@ class Problem:
             found, coefficients=zeros, null_space=null_space, inverse=inverse, deviance=0.0, pearson=0.0
         )
 
-    def step(self, start: np.ndarray | None) -> Step[_Regression]:
+    def step(self, start: np.ndarray | None) -> NewtonStep[_Regression]:
         """Regress the working residuals at some coefficients, or else a guess at the linear predictor."""
         likelihood, scan, intercept = self.likelihood, self.scan, self.intercept
 
@@ -119,17 +119,17 @@ class Problem:
         solution = solve(gram, working, intercept, self.factors, refine=False, epsilon=self.epsilon)
         regression = _Regression(solution, float(gram.norms()[-1] ** 2))
         start_or_zero = np.zeros(self.width) if start is None else start
-        return Step(start_or_zero, solution.coefficients, regression, solution.rank)
+        return NewtonStep(start_or_zero, solution.coefficients, regression, solution.rank)
 
-    def trial(self, start: np.ndarray, move: np.ndarray) -> Trial:
+    def trial(self, start: np.ndarray, move: np.ndarray) -> TrialStep:
         """Say what adding `move` to the coefficients would do to all the rows."""
         likelihood, both = self.likelihood, np.array([start, move])
 
-        def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> Trial:
+        def task(matrix: Matrix, weights: np.ndarray | None, offset: np.ndarray | float) -> TrialStep:
             eta, moves = matrix.without_response().combine(both)
-            return Trial.of(likelihood, matrix.dense[-1], weights, eta + offset, moves)
+            return TrialStep.of(likelihood, matrix.dense[-1], weights, eta + offset, moves)
 
-        return reduce(Trial.joined, self.scan(task))
+        return reduce(TrialStep.joined, self.scan(task))
 
     def separating(self, move: np.ndarray) -> np.ndarray | None:
         """Return the separating direction that a suspect step approaches, if the rows bear one out."""

@@ -31,8 +31,8 @@ _ALL_BUT_STILL = 1e-5
 Regression = TypeVar("Regression")
 
 
-class Trial(NamedTuple):
-    """A `Trial` says what a step would do to the deviance, and how far it moves the linear predictors."""
+class TrialStep(NamedTuple):
+    """A `TrialStep` says what a step would do to the deviance, and how far it moves the linear predictors."""
 
     before: float
     after: float
@@ -50,22 +50,22 @@ class Trial(NamedTuple):
         weights: np.ndarray | None,
         eta: np.ndarray,
         moves: np.ndarray,
-    ) -> Trial:
+    ) -> TrialStep:
         """Try a step that adds `moves` to the linear predictors `eta` of some rows."""
         deviances = likelihood.deviance(y, np.array([eta, eta + moves]))
         before, after = (deviances.sum(axis=1) if weights is None else deviances @ weights).tolist()
         largest = (np.abs(moves) / np.maximum(np.abs(eta) / _FAR_OUT, 1)).max(initial=0)
         return cls(before, after, float(largest), *separation.movement(likelihood.side(y), moves))
 
-    def joined(self, other: Trial) -> Trial:
+    def joined(self, other: TrialStep) -> TrialStep:
         """Return the trial of two blocks of rows together."""
         furthest = np.maximum(self[2:], other[2:]).tolist()
-        return Trial(self.before + other.before, self.after + other.after, *furthest)
+        return TrialStep(self.before + other.before, self.after + other.after, *furthest)
 
 
 @dataclass(frozen=True, eq=False)
-class Step(Generic[Regression]):
-    """A `Step` is one of Newton's. Its `start` and `move` are in whatever parameters the solver chooses."""
+class NewtonStep(Generic[Regression]):
+    """A `NewtonStep` is one step of IRLS. Its `start` and `move` are in the solver's own parameters."""
 
     start: np.ndarray
     move: np.ndarray
@@ -76,10 +76,10 @@ class Step(Generic[Regression]):
 class WeightedSolver(Protocol[Regression]):
     """A `WeightedSolver` holds the rows of a generalised linear model, and regresses its working response."""
 
-    def step(self, start: np.ndarray | None) -> Step[Regression]:
+    def step(self, start: np.ndarray | None) -> NewtonStep[Regression]:
         """Find Newton's step from `start`. With None, find a step from zero to a first guess."""
 
-    def trial(self, start: np.ndarray, move: np.ndarray) -> Trial:
+    def trial(self, start: np.ndarray, move: np.ndarray) -> TrialStep:
         """Say what a step would do to all the rows."""
 
     def separating(self, move: np.ndarray) -> np.ndarray | None:
@@ -90,8 +90,8 @@ class WeightedSolver(Protocol[Regression]):
 class Stop(Generic[Regression]):
     """A `Stop` is where IRLS ended: at the maximum, or on finding a `direction` that separates some rows."""
 
-    first: Step[Regression]
-    last: Step[Regression]
+    first: NewtonStep[Regression]
+    last: NewtonStep[Regression]
     deviance: float
     direction: np.ndarray | None = None
 

@@ -32,7 +32,7 @@ from mlrlang.stats.matrix import Matrix
 from mlrlang.stats.search.problem import Candidates
 from mlrlang.stats.search.qr_update import UpdatedQR
 from mlrlang.stats.search.rule import SearchRule
-from mlrlang.stats.search.wald import Meats, PartialledTerms, WeightedRows
+from mlrlang.stats.search.wald import CandidateBlock, Meats, PartialledTerms
 
 
 def can_partial(model: Model, design: Design, candidates: Candidates) -> bool:
@@ -65,11 +65,11 @@ class PartialledDesign:
             self.noise = column_noise(np.sqrt(data.norms**2 + data.total_weight * shift**2), epsilon)
         groups = clusterings(design, model.options)
 
-        def prepare(block: Block, matrix: Matrix, weights: np.ndarray | None) -> WeightedRows:
+        def prepare(block: Block, matrix: Matrix, weights: np.ndarray | None) -> CandidateBlock:
             columns = data.columns(block, matrix)
             if weights is not None:
                 columns *= np.sqrt(weights)
-            return WeightedRows(columns, groups.of(block, None) if groups else ())
+            return CandidateBlock(columns, groups.of(block, None) if groups else ())
 
         if model.options.se in SANDWICHES:
             self.scan = repeated_scan(design, prepare, groups.columns if groups else ())

@@ -17,8 +17,8 @@ from mlrlang.stats import sandwich
 from mlrlang.stats.search.qr_update import UpdatedQR
 
 
-class WeightedRows(NamedTuple):
-    """`WeightedRows` are a block of the fitted rows."""
+class CandidateBlock(NamedTuple):
+    """A `CandidateBlock` is a block of the fitted rows."""
 
     columns: np.ndarray
     """This is [X y] as (columns, rows), times the roots of the weights."""
@@ -29,7 +29,7 @@ class WeightedRows(NamedTuple):
 class WeightedScan(Protocol):
     """A `WeightedScan` is a pass over the fitted rows."""
 
-    def __call__(self, task: Callable[[WeightedRows], Answer], /) -> Iterator[Answer]:
+    def __call__(self, task: Callable[[CandidateBlock], Answer], /) -> Iterator[Answer]:
         """Yield the task's answer for each block."""
 
 
@@ -91,7 +91,7 @@ class Meats:
         self._groups, self._scan = groups, scan
         counted, weights, effects = np.flatnonzero(qr.counted), qr.model_basis(), qr.fitted_part()[:, -1]
 
-        def scores(rows: WeightedRows, discount: sandwich.Discount | None) -> Iterator[np.ndarray]:
+        def scores(rows: CandidateBlock, discount: sandwich.Discount | None) -> Iterator[np.ndarray]:
             basis = weights @ rows.columns[counted]
             model = _ModelRows(basis, rows.columns[-1] - effects @ basis, np.einsum("kn,kn->n", basis, basis))
             return (group.scores(rows.columns, model, discount, n) for group in groups)
@@ -107,7 +107,7 @@ class Meats:
         """Return each group's (terms, clusterings, width, width) meats, and the numbers of clusters."""
         scores, masks = self._scores, [group.is_real for group in self._groups]
 
-        def task(rows: WeightedRows) -> list[sandwich.ClusterSums]:
+        def task(rows: CandidateBlock) -> list[sandwich.ClusterSums]:
             real = np.vstack([own[mask] for own, mask in zip(scores(rows, None), masks, strict=True)])
             return [sandwich.summed(real, np.ones(real.shape[1]), clusters) for clusters in rows.clusters]
 
