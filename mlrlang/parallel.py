@@ -22,6 +22,10 @@ BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _limiting = threading.Lock()
 
+# glibc returns large arrays to the system as they are freed, until it has seen a still larger one freed
+# (see M_MMAP_THRESHOLD in mallopt(3)). Every block would then get fresh pages, which doubles a pass's time.
+bytes(16 << 20)
+
 
 @cache
 def _blas_controller() -> Any:
