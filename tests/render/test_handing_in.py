@@ -74,6 +74,7 @@ def test_a_test_from_before_the_refit_is_quoted():
     page = first_page(f"{tested}; split none; update . ~ .")
     assert f"without the test rows, and tried on them. On later rows RMSE is {error:.4g}:" in page
     assert "Before that" not in first_page(f"{tested}; split none; update . ~ . - x")
+    assert "Before that" not in first_page(f"{tested}; split none; update . ~ . method=robust")
     assert "Before that" not in first_page(tested)
 
 

@@ -19,8 +19,9 @@ class Inquiry:
         self.labels = session.column_labels()
         self._session = Session(session.current_table, self.model, files=False)
         final = session.transcript.ancestry(self.model)
-        self._entries, self._final = entries, final
         self._asked = [entry.result for entry in entries if entry.of_model and entry.model is final]
+        parent = final and final.parent
+        self._asked_before = [entry.result for entry in entries if entry.of_model and entry.model is parent]
 
     def answer(self, statement: str) -> Result | None:
         """Give a statement's result, or None if this model cannot answer it, as when it has no rows."""
@@ -41,13 +42,8 @@ class Inquiry:
         return earlier[-1] if earlier else self.answer(command)
 
     def earlier_test(self) -> Result | None:
-        """Find the user's last `validate` on test rows of a model with this formula that led to this one."""
-        line = set(self._final.line()) - {self._final} if self._final else set()
-        entries = [entry for entry in self._entries if entry.of_model and entry.model in line]
-        formula = self.model.values["formula"]
-        alike = {entry.model for entry in entries if entry.result.values.get("formula") == formula}
-        for entry in reversed(entries):
-            result = entry.result
-            if entry.model in alike and result.command == "validate" and result.values["method"] == "test":
-                return result
-        return None
+        """Find the last test of the model that a bare `update . ~ .` made this one from."""
+        if not any(result.statement.replace(" ", "") == "update.~." for result in self.asked("update")):
+            return None
+        tests = [result for result in self._asked_before if result.command == "validate"]
+        return next((result for result in reversed(tests) if result.values["method"] == "test"), None)
