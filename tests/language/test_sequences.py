@@ -67,6 +67,12 @@ def test_separation_beside_fixed_effects_leaves_no_held_out_count_unscored():
     assert scored["n"] == fitted["n"]
 
 
+def test_the_naive_guess_in_time_is_scored_on_the_rows_that_the_model_is():
+    found = answer(started("memory"), "fit y ~ cut(z, 3) + gappy; validate folds=2 holdout=time")
+    assert found["values"]["unscored"]
+    assert f"the last known value ({found['values']['naive_rmse']:.4g})" in found["text"][0]
+
+
 def test_a_forecast_along_row_numbers_smears_by_the_fitted_residuals():
     forecast, fitted = (
         answer(started("memory"), f"fit log(y) ~ row(); predict {what}")["tables"]["predictions"][0]

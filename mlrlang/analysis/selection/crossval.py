@@ -243,8 +243,10 @@ class _Run:
         """Return the sum of squared errors from guessing each fold by the last values before it."""
         if not total.n:
             return np.nan
-        scored = self.inside & np.isin(
-            self.folds.labels, [fold for fold, own in self.scores.items() if own.n]
-        )
+        if total.predictions:
+            scored = np.concatenate([positions for positions, _ in total.predictions])
+        else:  # There was no room to note the rows, so those that a fold left unscored count too.
+            with_scores = [fold for fold, own in self.scores.items() if own.n]
+            scored = self.inside & np.isin(self.folds.labels, with_scores)
         actual, naive = last_known_in_folds(self.model, self.folds, scored, None)
         return float(np.nanmean((actual - naive) ** 2) * total.n)
