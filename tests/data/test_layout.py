@@ -346,3 +346,8 @@ def test_a_long_count_is_a_column_of_its_own_unless_the_steps_are_even(tmp_path,
 def test_a_row_of_unbreakable_blanks_is_empty_whatever_its_neighbours(tmp_path, blank, level):
     read = Read(tmp_path, f"x,g\n1,{level}\n2,b\n{blank},{blank}\n3,b\n4,{level}\n")
     assert list(read.columns["x"]) == [1, 2, 3, 4]
+
+
+def test_a_comment_above_a_lone_column_with_a_unit_is_not_its_header(tmp_path):
+    cells = ["43 kg", "40 kg", "41 kg"]
+    assert Read(tmp_path, "\n".join(["# from scale", "weight", *cells])).columns == {"weight": cells}

@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from mlrlang.data.cells.mixed import shared_unit
 from mlrlang.data.cells.notation import FORMULA_START, is_number_or_date, number_format_of
 from mlrlang.data.formats.headers import are_years
 from mlrlang.data.formats.layout import SplitLine, find_layout
@@ -157,6 +158,8 @@ def _is_header_with_hash(
         return False
     dialect, rows = split(rest)
     numeric = [any(map(is_number_or_date, row.cells)) for row in rows[:2]]
+    if dialect.sep == NO_SEPARATOR and shared_unit([row.text for row in rows[1:] if row.filled]):
+        return bool(shared_unit([rows[0].text]))
     return numeric != [False, True] and not (dialect.sep == " " and any(numeric))
 
 
