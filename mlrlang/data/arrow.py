@@ -68,7 +68,7 @@ def valid(array: pa.Array) -> np.ndarray:
 
 
 def spread(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
-    """Make an array with the values at `rows`, and NaN elsewhere."""
+    """Make an array with the values at `rows`, which are positions or a mask, and NaN elsewhere."""
     everywhere = np.full(n_rows, np.nan)
     everywhere[rows] = values
     return everywhere

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import nan
 
 import numpy as np
 
+from mlrlang.data import arrow
 from mlrlang.data.column import Column
 from mlrlang.data.table import Block
 from mlrlang.design.spec import Encoded, Spec
@@ -169,8 +169,4 @@ def cell_text(column: Column, row: int) -> str:
 
 def spread(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Put the usable rows' values in their places, with NaN for the other rows."""
-    if len(values) == len(usable):
-        return values
-    everywhere = np.full(len(usable), nan)
-    everywhere[usable] = values
-    return everywhere
+    return values if len(values) == len(usable) else arrow.spread(values, usable, len(usable))
