@@ -85,6 +85,12 @@ def test_an_earlier_test_of_a_quantile_is_not_told_by_squared_errors():
     assert f"tried on them. Its predictions lay above {share:.0%} of them." in page
 
 
+def test_a_quantile_is_tried_by_the_share_that_validate_gives():
+    script = "index time=day; split test=0.25; fit y ~ x + day method=quantile tau=0.9; validate"
+    share = last(script, SERIES).values["share_below"]
+    assert f"They lay above {share:.0%} of them." in first_page(script)
+
+
 def test_a_group_that_cannot_be_predicted_is_named():
     region = np.repeat(["east", "north", "west"], 40)
     noise = np.random.default_rng(4).normal(size=120)

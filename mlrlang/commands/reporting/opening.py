@@ -63,8 +63,7 @@ def _earlier_test(inquiry: Inquiry, trial: Trial) -> Iterator[str]:
         rmse, naive = (significant(tested.values[name]) for name in ("rmse", "naive_rmse"))
         # A test in time has its verdict as text, and any other of a transformed response in its closing.
         verdict = tested.text or tested.closing or [f"RMSE is {rmse}, against a naive {naive}."]
-        # A quantile other than the median does not aim at the middle, so squared errors say nothing of it.
-        if "share_below" in tested.values and inquiry.model.family.tau != 0.5:
+        if trial.outer_quantile:
             verdict = [f"Its predictions lay above {percent(tested.values['share_below'], 0)} of them."]
         recalled = "Before that, the same formula was fitted without the test rows, and tried on them."
         yield " ".join([recalled, *verdict])

@@ -64,10 +64,9 @@ class Trial:
         yield f"The model was tried on {kinds[self.holdout]} that it had not seen ({self.description})."
         if self.model.family.name == "binomial":
             yield from self._classification()
-        elif tau := self._outer_quantile:
+        elif tau := self.outer_quantile:
             yield f"Its predictions are meant to lie above {percent(tau, 0)} of the actual values."
-            if "below" in self.scores:
-                yield f"They lay above {percent(self.scores['below'], 0)} of them."
+            yield f"They lay above {percent(self.scores['share_below'], 0)} of them."
         else:
             yield from self._errors()
 
@@ -80,7 +79,7 @@ class Trial:
             new = "later times" if suited.kind == "time" else "other groups"
             yield f"It was tried on rows picked at random, so on {new} it may do much worse."
         yield from (note.message for note in filter_notes(self.model))
-        if self._outer_quantile:  # It does not aim at the middle, so squared errors say nothing of it.
+        if self.outer_quantile:
             return
         if any(scores["rmse"] >= error for _, error in self._guesses):
             yield "On new rows it did no better than a simple guess, so do not rely on its predictions."
@@ -96,9 +95,9 @@ class Trial:
             yield "Its intervals were too narrow on new rows."
 
     @property
-    def _outer_quantile(self) -> float | None:
-        """Return the quantile that the model aims at, unless it aims at the median or at none."""
-        tau = self.model.figures.get("tau")
+    def outer_quantile(self) -> float | None:
+        """Return the model's quantile unless it is the median. Squared errors say nothing of such a fit."""
+        tau = self.model.family.tau
         return None if tau == 0.5 else tau
 
     @cached_property
@@ -162,7 +161,6 @@ def trial_of(inquiry: Inquiry) -> Trial | None:
     scores = {**held.scores, **Accuracy.of(held.actual, held.fit, model.family).family_scores(model.family)}
     if not scores["n"]:
         return None
-    scores["below"] = float((held.actual <= held.fit).sum() / scores["n"])
     yeses = float((held.actual == 1).sum() / scores["n"])
     scores["commonest"] = max(yeses, 1 - yeses)
     description = TEST_ROWS if held.description.endswith(("test row", "test rows")) else held.description
